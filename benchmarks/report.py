@@ -14,7 +14,7 @@ import civicflow
 from benchmarks.generated_tables import register
 from benchmarks.targets import at_most
 from civicflow.analysis.cluster.options import MapOptions
-from civicflow.report.cluster.map import map_section
+from civicflow.analysis.cluster.section.map import map_section
 from civicflow.report.contents import Report
 from civicflow.report.entries import analysis_entry
 from civicflow.report.write import write_report

@@ -23,10 +23,10 @@ from benchmarks.targets import at_least, at_most
 from civicflow.practice.officials import BODIES, FIELDS, POSTS, UNITS
 from civicflow.storage.database import open_database
 from civicflow.studies.load import built_in_studies
+from civicflow.translation.columns import Job, translate
 from civicflow.translation.glossary import Glossary
 from civicflow.translation.options import Translation
 from civicflow.translation.question import Question
-from civicflow.translation.step import Job, translate
 from civicflow.translation.translator import Translator
 from tests.translation.server import ModelServer
 

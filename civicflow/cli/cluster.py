@@ -28,8 +28,8 @@ def cluster(
         The folder for report.html, results.json and tables/cluster.csv.
     """
     from civicflow.analysis.cluster.run import cluster_cells
+    from civicflow.analysis.cluster.section.map import map_section
     from civicflow.cli.table import analyse_file
-    from civicflow.report.cluster.map import map_section
     from civicflow.tables.read import read_file
 
     boundaries = read_file(map.boundaries, needed=[]) if map and map.boundaries else None

@@ -1,6 +1,6 @@
-from civicflow.storage.dataset import DECLARED
-
 """How the verbs that read the history print what sites wrote."""
+
+from civicflow.storage.dataset import DECLARED
 
 
 def print_line(text: str) -> None:

@@ -29,7 +29,7 @@ translations = App(name="translations", help="Estimate, try, review and correct 
 @translations.command(sort_key=0)
 def estimate(study: str, /, *, name: Name = None, inputs: Inputs = (), parameters: Parameters = ()) -> None:
     """Say what a run would send to the model, and what that would cost. Nothing is sent."""
-    from civicflow.translation.step import HOW_TO_SET_A_MODEL
+    from civicflow.translation.columns import HOW_TO_SET_A_MODEL
 
     for translator in _translators(load(study, inputs, parameters), name):
         model, values = translator.settings.name, counted(len(translator.values), "distinct value")
@@ -55,7 +55,7 @@ def trial(
 ) -> None:
     """Have the model answer a dozen values, and print the answers. A run does not pay for them again."""
     from civicflow.translation import review
-    from civicflow.translation.step import spending
+    from civicflow.translation.columns import spending
 
     for translator in _translators(load(study, inputs, parameters), name):
         fields, lines = translator.job.options.fields, []

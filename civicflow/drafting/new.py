@@ -16,7 +16,7 @@ from civicflow.drafting.copies import copied
 from civicflow.drafting.draft import Draft, Section
 from civicflow.drafting.files import draft_file
 from civicflow.drafting.probe import opened, sampled
-from civicflow.drafting.schema import PUBLISHED
+from civicflow.drafting.schema import schema_text
 from civicflow.drafting.web import draft_page
 from civicflow.errors import CivicflowError, InputError, suggest
 from civicflow.options import explain
@@ -120,9 +120,9 @@ def _refuse_existing(path: Path) -> None:
 
 
 def _write(study: Path, text: str, files: dict[Path, bytes]) -> list[Path]:
-    schema = Path(PUBLISHED.name)
+    schema = Path("civicflow.schema.json")
     if not os.path.lexists(schema):
-        files = files | {schema: PUBLISHED.read_bytes()}
+        files = files | {schema: schema_text().encode()}
     everything = files | {study: f"#:schema ./{schema}\n\n{text}".encode()}
     for path in everything:
         _refuse_existing(path)

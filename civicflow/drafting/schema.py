@@ -1,7 +1,6 @@
 """The study file's JSON Schema, for editors. It describes the file as it is written."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
@@ -10,7 +9,6 @@ from pydantic_core import core_schema
 from civicflow.studies.model import Study
 from civicflow.studies.parse import PLACE
 
-PUBLISHED = Path(__file__).with_name("civicflow.schema.json")
 TEXT = {"type": "string"}
 
 

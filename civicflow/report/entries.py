@@ -17,7 +17,7 @@ if TYPE_CHECKING:  # The one-table verbs write reports too, and load no scraper 
     from civicflow.preparation.prepare import Prepared
     from civicflow.scrapers.collect import Collected
     from civicflow.storage.changes import Changes
-    from civicflow.translation.step import Translated
+    from civicflow.translation.columns import Translated
 
 
 MOST_CHANGES = 100
@@ -26,9 +26,9 @@ LONGEST_VALUE = 200
 
 
 def analysis_entry(name: str, result: Result, **context: Any) -> Entry:
-    """The result of `analysis/KIND/` is put into words and pictures by `report/KIND/section.py`."""
+    """The result of `analysis/KIND/` is put into words and pictures by its `section`."""
     kind = type(result).__module__.split(".")[2]
-    section = import_module(f"civicflow.report.{kind}.section").section(result, **context)
+    section = import_module(f"civicflow.analysis.{kind}.section").section(result, **context)
     return Entry(
         "analyses", name, {"kind": kind, **result.figures(), **section.figures}, section, result.table
     )

@@ -12,7 +12,7 @@ from civicflow.scrapers.job import Job
 from civicflow.scrapers.options import BaseSource
 from civicflow.storage import archive
 from civicflow.storage.archive import Crawl
-from civicflow.storage.coverage import Part
+from civicflow.storage.dataset import Part
 from civicflow.tables.columns import fold
 
 ENOUGH_VALUES = 5

@@ -10,7 +10,7 @@ from civicflow.scrapers.job import Job
 from civicflow.scrapers.options import BaseSource
 from civicflow.scrapers.rows import converted
 from civicflow.scrapers.tally import Tally
-from civicflow.storage.coverage import Coverage
+from civicflow.storage.dataset import Coverage
 from civicflow.tables.columns import find_columns, fold
 
 

@@ -22,7 +22,7 @@ from civicflow.options import File, Function, OneOrMore, Options
 from civicflow.scrapers.browser.options import Visit
 from civicflow.scrapers.credentials import is_secret
 from civicflow.scrapers.fields import Css, HtmlDetail, HtmlRows, JsonDetail, JsonRows, Reading, valid_css
-from civicflow.storage.coverage import Coverage
+from civicflow.storage.dataset import Coverage
 from civicflow.tables.options import ReadOptions
 
 

@@ -13,8 +13,7 @@ import zstandard
 
 from civicflow.errors import InputError, suggest
 from civicflow.storage import blobs
-from civicflow.storage.column_types import UtcTime
-from civicflow.storage.database import metadata, upsert
+from civicflow.storage.database import UtcTime, metadata, upsert
 
 GATHER_SECONDS = 0.002
 State = Literal["open", "abandoned", "drifted", "accepted", "loaded"]

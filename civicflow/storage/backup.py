@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from civicflow.errors import InputError
 from civicflow.saving import saving
-from civicflow.storage.faults import describe
+from civicflow.storage.database import describe
 
 
 def back_up(db: sa.Engine, path: Path) -> None:

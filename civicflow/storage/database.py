@@ -8,15 +8,127 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError, InputError, PassingFault
 from civicflow.settings import Settings
-from civicflow.storage import faults, format
+
+
+class UtcTime(sa.TypeDecorator[datetime]):
+    """A moment, given with any time zone and returned in UTC. SQLite by itself would drop the zone."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+_SETTING = "Check CIVICFLOW_DATABASE_URL."
+_RESTORE = "Restore it from a backup, or name another with CIVICFLOW_DATABASE_URL."
+_SPACE = "Free some space, and run again: nothing stored is lost."
+_RIGHTS = "Use a database and an account that may write."
+
+# By SQLite's result code (sqlite.org/rescode.html), or by the start of Postgres's SQLSTATE.
+_FAULTS: dict[str, tuple[type[CivicflowError], str]] = {
+    "SQLITE_BUSY": (PassingFault, "Close the program that is writing to it, and run again."),
+    "SQLITE_CANTOPEN": (InputError, "Check the path, and that its folder may be written."),
+    "SQLITE_READONLY": (CivicflowError, "Make the file and its folder writable."),
+    "SQLITE_NOTADB": (InputError, _RESTORE),
+    "SQLITE_CORRUPT": (CivicflowError, _RESTORE),
+    "SQLITE_FULL": (CivicflowError, _SPACE),
+    "SQLITE_IOERR": (CivicflowError, "Check the disk and its free space, and run again."),
+    "SQLITE_TOOBIG": (InputError, "Split the input."),
+    "08": (PassingFault, "Check that the server is up, and run again."),
+    "25006": (CivicflowError, _RIGHTS),
+    "2BP01": (CivicflowError, "The source's columns have changed: drop your own views on it, and run again."),
+    "3F000": (InputError, _RIGHTS),
+    "40": (PassingFault, "Run again."),
+    "42501": (CivicflowError, _RIGHTS),
+    "53100": (CivicflowError, _SPACE),
+    "53": (PassingFault, "Run again when the server is less busy."),
+    "54": (InputError, "Leave some columns out, split the source in two, or use SQLite."),
+    "57": (PassingFault, "Run again."),
+}
+
+
+def describe(url: sa.URL) -> str:
+    """The database's name for a message. A password may also be in the query, so that is left out."""
+    if url.drivername == "sqlite":
+        return str(url.database)
+    return sa.URL.create(
+        "postgresql", url.username, None, url.host, url.port, url.database
+    ).render_as_string()
+
+
+def plain(url: sa.URL, error: BaseException) -> CivicflowError | None:
+    """The expected failure that a driver's error stands for, or None if it is a mistake in our own SQL."""
+    code = getattr(error, "sqlite_errorname", None) or getattr(error, "sqlstate", None) or ""
+    fault = next((fault for start, fault in _FAULTS.items() if code.startswith(start)), None)
+    cause = str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip(" .")
+    if not code and type(error).__module__.startswith("psycopg"):  # The server was never reached, or is gone.
+        turned_away = "FATAL" in str(error) and "database system" not in cause and "too many" not in cause
+        if turned_away or "connection option" in cause or "no password" in cause:
+            fault = InputError, _SETTING
+        elif type(error).__name__ in ("OperationalError", "ConnectionTimeout"):
+            fault = PassingFault, f"Check that the server is up. {_SETTING}"
+    return fault and fault[0](f"Cannot use the database {describe(url)}: {cause}.\n{fault[1]}")
+
+
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+FORMAT = 1
+FORMAT_TABLE = "civicflow_format"  # Not Alembic's usual name, which another program may be using.
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+def stored_format(connection: sa.Connection) -> str:
+    if not sa.inspect(connection).has_table(FORMAT_TABLE):
+        return "0"
+    return str(connection.exec_driver_sql(f"SELECT version_num FROM {FORMAT_TABLE}").scalar() or 0)
+
+
+def is_behind(connection: sa.Connection) -> bool:
+    """Whether the database needs an upgrade. One that is ahead is refused."""
+    stored = stored_format(connection)
+    if not stored.isdecimal() or int(stored) > FORMAT:
+        raise InputError(
+            f"The database {describe(connection.engine.url)} has format {stored}, from a newer civicflow. "
+            f"This one reads up to format {FORMAT}.\nUpgrade civicflow. The database was not touched."
+        )
+    return int(stored) < FORMAT
+
+
+def upgrade(connection: sa.Connection) -> None:
+    from alembic import command
+
+    try:
+        command.upgrade(alembic_config(connection), "head")
+    except sa.exc.DBAPIError as error:
+        if "already exists" not in (cause := str(error.orig)):
+            raise
+        raise InputError(
+            f"The database {describe(connection.engine.url)} holds another program's tables: {cause}.\n"
+            "Give civicflow a database of its own."
+        ) from None
+
+
+def alembic_config(connection: sa.Connection, **options: object) -> "Config":
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection, "options": options})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    return config
+
 
 LOCK_WAIT_SECONDS = 600
 
@@ -59,7 +171,7 @@ def transaction(db: sa.Engine) -> Iterator[sa.Connection]:
         with db.connect() as connection, connection.begin():
             yield connection
     except db.dialect.loaded_dbapi.Error as error:
-        raise faults.plain(db.url, error) or error from None
+        raise plain(db.url, error) or error from None
 
 
 def upsert(connection: sa.Connection, table: sa.Table) -> Any:
@@ -95,15 +207,15 @@ def _open(url: sa.URL, process: int) -> sa.Engine:
 
     @sa.event.listens_for(engine, "handle_error")
     def explain(context: sa.engine.ExceptionContext) -> None:
-        if not context.is_pre_ping and (plain := faults.plain(url, context.original_exception)):
-            raise plain from None
+        if not context.is_pre_ping and (explained := plain(url, context.original_exception)):
+            raise explained from None
 
     with engine.connect() as connection:
-        behind = format.is_behind(connection)
+        behind = is_behind(connection)
     if behind:
         with writing(engine, "format") as connection:
-            if format.is_behind(connection):  # Another process may have been quicker.
-                format.upgrade(connection)
+            if is_behind(connection):  # Another process may have been quicker.
+                upgrade(connection)
     if url.drivername == "sqlite":
         with suppress(CivicflowError):  # A read-only copy can still be read.
             _use_write_ahead_log(engine)

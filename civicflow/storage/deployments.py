@@ -5,8 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from civicflow.storage.column_types import UtcTime
-from civicflow.storage.database import metadata, upsert
+from civicflow.storage.database import UtcTime, metadata, upsert
 
 deployments = sa.Table(
     "deployments",

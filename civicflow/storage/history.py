@@ -11,9 +11,8 @@ import sqlalchemy as sa
 
 from civicflow.errors import InputError, suggest
 from civicflow.progress import log
-from civicflow.storage.database import open_database
+from civicflow.storage.database import describe, open_database
 from civicflow.storage.dataset import DECLARED, Dataset
-from civicflow.storage.faults import describe
 from civicflow.storage.loads import State, datasets, latest, loads, states
 from civicflow.storage.records import read
 from civicflow.words import listed

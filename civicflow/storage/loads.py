@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from civicflow.storage.blobs import blobs
-from civicflow.storage.column_types import UtcTime
-from civicflow.storage.database import metadata
+from civicflow.storage.database import UtcTime, metadata
 from civicflow.tables.columns import fold
 
 datasets = sa.Table(

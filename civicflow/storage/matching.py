@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from civicflow.errors import InputError
 from civicflow.storage import cells
-from civicflow.storage.coverage import Coverage, Part
+from civicflow.storage.dataset import Coverage, Part
 
 Mask = NDArray[np.bool_]
 Positions = NDArray[np.int64]

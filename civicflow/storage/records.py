@@ -13,9 +13,8 @@ import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError
 from civicflow.storage import cells, matching, views
-from civicflow.storage.coverage import Coverage, Part
 from civicflow.storage.database import transaction, writing
-from civicflow.storage.dataset import Dataset
+from civicflow.storage.dataset import Coverage, Dataset, Part
 from civicflow.storage.loads import Column, Load, datasets, latest, loads, named
 from civicflow.storage.matching import Positions, others, pair
 from civicflow.storage.versions import FINGERPRINT, PAGES, VALID_FROM, Ids, Versions, current_ids, store_order

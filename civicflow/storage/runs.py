@@ -7,8 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from civicflow.storage import blobs
-from civicflow.storage.column_types import UtcTime
-from civicflow.storage.database import metadata
+from civicflow.storage.database import UtcTime, metadata
 from civicflow.storage.locks import is_alive
 
 runs = sa.Table(

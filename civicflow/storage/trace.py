@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,13 +13,14 @@ import sqlalchemy as sa
 
 from civicflow.errors import InputError
 from civicflow.storage import cells
+from civicflow.storage.archive import pages
 from civicflow.storage.database import transaction
 from civicflow.storage.dataset import Dataset
 from civicflow.storage.history import stored
-from civicflow.storage.loads import Column, State, datasets, loads, named, states
+from civicflow.storage.loads import Column, State, datasets, latest, loads, named, states
 from civicflow.storage.matching import starting_with
 from civicflow.storage.runs import applied_corrections
-from civicflow.storage.versions import FINGERPRINT, PAGES, VALID_FROM, VALID_TO, Ids, Versions
+from civicflow.storage.versions import FINGERPRINT, PAGES, VALID_FROM, VALID_TO, Ids, Versions, current_ids
 from civicflow.tables.columns import fold
 from civicflow.words import listed
 
@@ -127,3 +129,22 @@ class _History:
             if all(folded.get(fold(name), "") == cells.key_of([v]) for name, v in correction["key"].items())
         }
         return list(found.values())
+
+
+class Citation(NamedTuple):
+    url: str
+    way: str
+    fetched_at: datetime
+
+
+def first_pages(db: sa.Engine, load: int, places: Sequence[int]) -> list[Citation | None]:
+    """For the rows at these positions after a load, the page that first showed their present values."""
+    with transaction(db) as connection:
+        state = latest(connection, loads.c.id == load)
+        assert state
+        ids, own = np.unique(current_ids(connection, state)[list(places)], return_inverse=True)
+        versions = Versions(connection, state.dataset).get(ids, PAGES).to_pylist()
+        numbers = [version["page"] or version["list_page"] for version in versions]
+        query = sa.select(pages.c.id, *pages.c[Citation._fields]).where(pages.c.id.in_(set(numbers) - {None}))
+        found = {row[0]: Citation(*row[1:]) for row in connection.execute(query)}
+    return [found.get(numbers[n]) for n in own]

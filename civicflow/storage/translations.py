@@ -7,8 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from civicflow.storage.column_types import UtcTime
-from civicflow.storage.database import metadata, upsert
+from civicflow.storage.database import UtcTime, metadata, upsert
 
 KEYS_AT_ONCE = 900  # Within the smallest of SQLite's limits on a statement's variables.
 

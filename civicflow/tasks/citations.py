@@ -6,7 +6,7 @@ from pathlib import PurePath
 import pandas as pd
 
 from civicflow.analysis.leads.result import LeadsResult
-from civicflow.storage.evidence import first_pages
+from civicflow.storage.trace import first_pages
 from civicflow.tasks.workspace import Done, Workspace
 
 

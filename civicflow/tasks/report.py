@@ -7,10 +7,10 @@ import pandas as pd
 from prefect import task
 
 from civicflow.analysis.cluster.options import MapOptions
+from civicflow.analysis.cluster.section.map import map_section
 from civicflow.errors import InputError
 from civicflow.progress import log
 from civicflow.report import entries
-from civicflow.report.cluster.map import map_section
 from civicflow.report.contents import Entry, Report
 from civicflow.report.page import plotly
 from civicflow.report.write import write_report

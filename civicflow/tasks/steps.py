@@ -21,7 +21,7 @@ from civicflow.tasks.attempt import Attempt, content_digest
 from civicflow.tasks.events import announce_changes
 from civicflow.tasks.shares import collect_in_shares, is_shared
 from civicflow.tasks.workspace import Done
-from civicflow.translation import step as translation
+from civicflow.translation import columns as translation
 
 # Prefect's cache keeps pickles on one machine's disk, and sees only a task's own text. Attempt has ours.
 OWN_CACHE: dict[str, Any] = {"cache_policy": NO_CACHE, "persist_result": False}

@@ -17,7 +17,7 @@ from civicflow.storage import blobs, records, runs
 from civicflow.storage.database import open_database
 from civicflow.studies import saved
 from civicflow.studies.request import RunOptions
-from civicflow.translation.step import Translated
+from civicflow.translation.columns import Translated
 
 adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 

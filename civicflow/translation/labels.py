@@ -8,9 +8,9 @@ import sqlalchemy as sa
 from civicflow.analysis.classify.options import SecondOpinion
 from civicflow.analysis.classify.result import ClassifyResult
 from civicflow.analysis.classify.spelling import key
+from civicflow.translation.columns import HOW_TO_SET_A_MODEL, spending
 from civicflow.translation.corrections import Corrections
 from civicflow.translation.options import NO_CATEGORY, Translation
-from civicflow.translation.step import HOW_TO_SET_A_MODEL, spending
 from civicflow.translation.translator import Job, Translator
 from civicflow.words import counted
 

@@ -7,9 +7,9 @@ import pandas as pd
 
 from civicflow.errors import InputError
 from civicflow.tables.write import write_table
+from civicflow.translation.columns import HOW_TO_SET_A_MODEL
 from civicflow.translation.corrections import Corrections
 from civicflow.translation.doubts import doubts
-from civicflow.translation.step import HOW_TO_SET_A_MODEL
 from civicflow.translation.translator import Translator, Value
 from civicflow.words import counted
 

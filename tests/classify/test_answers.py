@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from benchmarks.generated_ledger import CYRILLIC, hide, ledger
 from civicflow import InputError, classify
 from civicflow.analysis.classify.result import ClassifyResult
-from civicflow.report.classify.section import section
+from civicflow.analysis.classify.section import section
 
 
 def small(*rows, **options):

@@ -9,7 +9,7 @@ from benchmarks.generated_ledger import ledger
 from civicflow import classify
 from civicflow.analysis.classify.explain import cramers_v
 from civicflow.analysis.classify.features import kind_of, words
-from civicflow.report.classify.section import section
+from civicflow.analysis.classify.section import section
 
 
 @pytest.mark.parametrize(

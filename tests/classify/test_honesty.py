@@ -13,9 +13,9 @@ from civicflow.analysis.classify import confidence, scores
 from civicflow.analysis.classify.features import kinds_of, views_of
 from civicflow.analysis.classify.options import ClassifyOptions
 from civicflow.analysis.classify.records import read_records
+from civicflow.analysis.classify.section import section
 from civicflow.analysis.classify.validation import Learner
 from civicflow.progress import Progress
-from civicflow.report.classify.section import section
 
 COLUMNS = {"text": "account", "label": "kind"}
 

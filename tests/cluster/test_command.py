@@ -7,8 +7,8 @@ import pytest
 from selenium.webdriver.common.by import By
 
 from civicflow.analysis.cluster.options import ClusterOptions
+from civicflow.analysis.cluster.section import section
 from civicflow.cli import main
-from civicflow.report.cluster.section import section
 
 QUICK = ["--methods", "kmeans,ward,dbscan", "--tsne", "none", "--max-k", "5", "--starts", "5"]
 

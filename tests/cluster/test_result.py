@@ -14,7 +14,7 @@ import civicflow
 from benchmarks.generated_tables import named, register
 from civicflow.analysis.cluster import sweep
 from civicflow.analysis.cluster.result import ClusterResult
-from civicflow.report.cluster.section import section
+from civicflow.analysis.cluster.section import section
 
 MEASURES = ["income", "area", "rain"]
 

@@ -91,7 +91,7 @@ def test_on_the_real_sample_the_study_skips_jumps_and_says_why(civicflow, real_d
 
 def test_a_stored_result_is_shown_without_numerical_libraries():
     code = (
-        "import sys, civicflow.report.leads.section; "
+        "import sys, civicflow.analysis.leads.section; "
         "sys.exit(bool({'scipy', 'sklearn', 'numba'} & {*sys.modules}))"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

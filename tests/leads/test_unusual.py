@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 import civicflow
 from civicflow import InputError
 from civicflow.analysis.leads.result import LeadsResult
-from civicflow.report.leads.section import section
+from civicflow.analysis.leads.section import section
 
 SHAPES = {
     "normal": lambda dice, size: dice.normal(50, 10, size),

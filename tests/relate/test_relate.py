@@ -8,7 +8,7 @@ from civicflow import InputError, relate
 from civicflow.analysis.imputation import impute
 from civicflow.analysis.methods import threads
 from civicflow.analysis.relate.result import RelateResult
-from civicflow.report.relate.section import section
+from civicflow.analysis.relate.section import section
 
 
 def findings(result):

@@ -56,9 +56,8 @@ def test_the_study_runs_on_the_practice_portal_and_says_that_its_data_is_generat
 
 
 def test_a_cached_result_is_reported_without_the_numerical_libraries():
-    check = (
-        "import sys, civicflow.report.relate.section; print({'numba', 'scipy', 'sklearn'} & set(sys.modules))"
-    )
+    check = "import sys, civicflow.analysis.relate.section;"
+    check += "print({'numba', 'scipy', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "set()"
 
 

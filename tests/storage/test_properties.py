@@ -9,8 +9,7 @@ import pyarrow as pa
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from civicflow.storage.coverage import Part
-from civicflow.storage.dataset import Dataset
+from civicflow.storage.dataset import Dataset, Part
 from civicflow.storage.records import load, read
 
 shares_the_database = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=30)

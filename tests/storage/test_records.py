@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError, InputError
 from civicflow.storage import cells, views
-from civicflow.storage.coverage import Part
+from civicflow.storage.dataset import Part
 from civicflow.storage.records import read
 from civicflow.tables.read import read_file
 

@@ -5,8 +5,8 @@ import pytest
 
 from civicflow.storage.database import open_database
 from civicflow.translation import sender
+from civicflow.translation.columns import Job, translate
 from civicflow.translation.options import Translation
-from civicflow.translation.step import Job, translate
 from tests.translation.server import KEY, ModelServer
 
 

@@ -2,7 +2,7 @@
 
     python -m civicflow.storage.migrations "What changed"
 
-Read it, and raise FORMAT in format.py to its number.
+Read it, and raise FORMAT in database.py to its number.
 """
 
 import pkgutil
@@ -15,8 +15,7 @@ import sqlalchemy as sa
 from alembic import command
 
 from civicflow import storage
-from civicflow.storage.database import metadata
-from civicflow.storage.format import MIGRATIONS, alembic_config, stored_format
+from civicflow.storage.database import MIGRATIONS, alembic_config, metadata, stored_format
 
 
 def declared_tables() -> sa.MetaData:

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from civicflow.storage.format import FORMAT_TABLE
+from civicflow.storage.database import FORMAT_TABLE
 
 given = context.config.attributes
 context.configure(given["connection"], version_table=FORMAT_TABLE, **given.get("options", {}))

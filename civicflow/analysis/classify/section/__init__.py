@@ -7,9 +7,9 @@ import pandas as pd
 
 from civicflow.analysis.classify.result import ClassifyResult, Forward
 from civicflow.analysis.classify.scores import Accepted, Scores
+from civicflow.analysis.classify.section.findings import cautions, filled, to_review, trust
+from civicflow.analysis.classify.section.totals import BASES, totals
 from civicflow.report.blocks import COLOURS, GREY, INK, Block, Chart, Heading, Listing, Paragraph, Section
-from civicflow.report.classify.findings import cautions, filled, to_review, trust
-from civicflow.report.classify.totals import BASES, totals
 from civicflow.report.publication import LEAST_GROUP, TOO_FEW
 from civicflow.report.rounding import percent
 

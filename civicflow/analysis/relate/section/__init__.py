@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from civicflow.analysis.columns import left_out_in_words
 from civicflow.analysis.relate.result import ALPHA, RelateResult
+from civicflow.analysis.relate.section import answers, factors, gaps, groups, maps
+from civicflow.analysis.relate.section.style import named, quoted
 from civicflow.report.blocks import Section
 from civicflow.report.publication import LEAST_GROUP, TOO_FEW
-from civicflow.report.relate import answers, factors, gaps, groups, maps
-from civicflow.report.relate.style import named, quoted
 from civicflow.words import counted
 
 PAIRS_NAMED = 3

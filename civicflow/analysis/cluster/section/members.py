@@ -7,8 +7,8 @@ import pandas as pd
 from civicflow.analysis.cluster.changes import Changes
 from civicflow.analysis.cluster.figures import Cluster
 from civicflow.analysis.cluster.result import ClusterResult
+from civicflow.analysis.cluster.section.style import NO_BREAK, by_difference, noun, title_of
 from civicflow.report.blocks import Block, Chart, Heading, Listing
-from civicflow.report.cluster.style import NO_BREAK, by_difference, noun, title_of
 from civicflow.report.drawing.marks import grid_layout, heat_map
 from civicflow.report.rounding import decimals
 from civicflow.words import counted, listed

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from civicflow.analysis.relate.result import Missing, RelateResult
+from civicflow.analysis.relate.section.style import named, one_row_each
 from civicflow.report.blocks import Block, Bullets, Chart, Heading, Listing, Paragraph
-from civicflow.report.relate.style import named, one_row_each
 from civicflow.report.rounding import decimals, share
 from civicflow.words import counted
 

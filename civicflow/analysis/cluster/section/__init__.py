@@ -6,9 +6,9 @@ import pandas as pd
 
 from civicflow.analysis.cluster.figures import Cluster
 from civicflow.analysis.cluster.result import ClusterResult
+from civicflow.analysis.cluster.section import choice, columns, members, methods, public, views
+from civicflow.analysis.cluster.section.style import noun, title_of
 from civicflow.report.blocks import Heading, Section
-from civicflow.report.cluster import choice, columns, members, methods, public, views
-from civicflow.report.cluster.style import noun, title_of
 from civicflow.report.publication import LEAST_GROUP, TOO_FEW
 from civicflow.report.rounding import share
 from civicflow.words import counted, listed

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from civicflow.analysis.relate.result import SALIENT, Factors, RelateResult
+from civicflow.analysis.relate.section.style import named, one_row_each
 from civicflow.report.blocks import GREY, Block, Chart, Heading, Listing
 from civicflow.report.drawing.marks import heat_map
-from civicflow.report.relate.style import named, one_row_each
 from civicflow.report.rounding import decimals
 from civicflow.words import counted, listed
 

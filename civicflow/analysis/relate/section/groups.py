@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from civicflow.analysis.relate.result import Groups, RelateResult
+from civicflow.analysis.relate.section.style import one_row_each
 from civicflow.report.blocks import Block, Chart, Heading, Listing
 from civicflow.report.drawing.marks import CUT_LINE, WHOLE_NUMBERS, marker, vote_bars
-from civicflow.report.relate.style import one_row_each
 from civicflow.words import counted, listed
 
 

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from civicflow.analysis.cluster.options import MapOptions
 from civicflow.analysis.cluster.result import ClusterResult
+from civicflow.analysis.cluster.section import outlines
+from civicflow.analysis.cluster.section.style import noun, title_of
 from civicflow.errors import InputError
 from civicflow.report.blocks import GREY, INK, Block, Chart, Choice, Heading, Notice, Section
-from civicflow.report.cluster import outlines
-from civicflow.report.cluster.style import noun, title_of
 from civicflow.report.drawing.marks import marker
 from civicflow.report.rounding import share
 from civicflow.tables.columns import find_column

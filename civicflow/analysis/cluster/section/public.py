@@ -6,9 +6,9 @@ import pandas as pd
 
 from civicflow.analysis.cluster.figures import Cluster
 from civicflow.analysis.cluster.result import ClusterResult
+from civicflow.analysis.cluster.section.members import profiles, standings
+from civicflow.analysis.cluster.section.style import noun, title_of
 from civicflow.report.blocks import Block, Heading, Listing
-from civicflow.report.cluster.members import profiles, standings
-from civicflow.report.cluster.style import noun, title_of
 from civicflow.report.publication import LEAST_GROUP, blurred
 from civicflow.report.rounding import share
 from civicflow.words import counted, keys_by_value, listed

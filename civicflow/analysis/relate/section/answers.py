@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from civicflow.analysis.relate.result import ALPHA, Answers, Breakdown, RelateResult
+from civicflow.analysis.relate.section.style import named, one_row_each, quoted
 from civicflow.report.blocks import COLOURS, Block, Chart, Heading, Listing
 from civicflow.report.drawing.marks import marker
 from civicflow.report.drawing.panels import Panels, short, titled
 from civicflow.report.publication import LEAST_GROUP
-from civicflow.report.relate.style import named, one_row_each, quoted
 from civicflow.report.rounding import decimals
 from civicflow.words import keys_by_value
 

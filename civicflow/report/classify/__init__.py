@@ -1,1 +1,0 @@
-"""A classification in a report."""

@@ -1,1 +1,0 @@
-"""A cluster analysis in a report."""

@@ -1,1 +1,0 @@
-"""A search for leads in a report."""

@@ -1,1 +1,0 @@
-"""How columns hang together, in a report."""

@@ -20,7 +20,7 @@ from huggingface_hub import try_to_load_from_cache
 from tokenizers import Tokenizer
 
 from benchmarks.targets import at_least, at_most
-from civicflow.practice.officials import BODIES, FIELDS, POSTS, UNITS
+from civicflow.practice.officials import BODIES, POSTS, SECTORS, UNITS
 from civicflow.storage.database import open_database
 from civicflow.studies.load import built_in_studies
 from civicflow.translation.columns import Job, translate
@@ -41,7 +41,7 @@ ENGLISH = [
 
 def generated_titles(count: int) -> list[str]:
     """Distinct titles: first those of two to four parts, then as many with a numbered body before them."""
-    short = [" ".join(filter(None, parts)).capitalize() for parts in product(FIELDS, UNITS, POSTS)]
+    short = [" ".join(filter(None, parts)).capitalize() for parts in product(SECTORS, UNITS, POSTS)]
     random.Random(0).shuffle(short)
     numbered = (f"{n}-р {BODIES[n % 4]}, {title.lower()}" for n in range(1, 1000) for title in short)
     return [*short, *islice(numbered, max(0, count - len(short)))][:count]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
-from civicflow.practice.web import Request, Response, Routes, Row, json
+from civicflow.practice.web import Received, Response, Routes, Row, json
 
 MOST_ROWS = 50_000
 NUMBERS = ("appropriation", "fiscal_year")
@@ -20,13 +20,13 @@ ACCOUNTS = {
 PURPOSES = ["General", "Field", "Library", "Harbour", "Parks", "Streets", "Housing", "Youth", "Lighting"]
 
 
-class Budget:
+class Appropriations:
     def __init__(self, rows: int | Iterable[Row], seed: int) -> None:
         self._given, self._seed = rows, seed
 
     @cached_property
     def rows(self) -> list[Row]:
-        """As Socrata sends them: names in lower case, every value a string, and gaps left out."""
+        """The rows as Socrata sends them: names in lower case, values as strings, and blanks left out."""
         rows = _generated(self._given, self._seed) if isinstance(self._given, int) else self._given
         return [
             {name.lower(): str(x) for name, x in row.items() if x is not None and x != "" and x == x}
@@ -36,7 +36,7 @@ class Budget:
     def routes(self) -> Routes:
         return {r"/resource/5242-pnmt\.json": self._resource}
 
-    def _resource(self, request: Request) -> Response:
+    def _resource(self, request: Received) -> Response:
         query = request.query
         limit, offset = int(query.get("$limit", 1000)), int(query.get("$offset", 0))
         if limit > MOST_ROWS:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from html import escape
 
-from civicflow.practice.web import Request, Response, Routes, Row, cells, page, table
+from civicflow.practice.web import Received, Response, Routes, Row, cells, page, table
 
 DISTRICTS = {"N": "North", "S": "South", "E": "East", "W": "West"}
 DATE = "%m/%d/%Y"
@@ -31,7 +31,7 @@ FORM = """<form id="form" method="post" action="./permits.aspx">
 
 @dataclass(frozen=True)
 class _View:
-    """What a token stands for."""
+    """The state of the form that one `__VIEWSTATE` token stands for."""
 
     session: str
     issued: float
@@ -65,7 +65,7 @@ class Permits:
     def routes(self) -> Routes:
         return {r"/permits\.aspx": self._answer}
 
-    def _answer(self, request: Request) -> Response:
+    def _answer(self, request: Received) -> Response:
         session = request.headers.get("cookie", "").partition("ASP.NET_SessionId=")[2].partition(";")[0]
         if request.method != "POST":
             return self._form(_View(session or secrets.token_hex(12), request.arrived), "")

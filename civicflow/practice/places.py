@@ -4,7 +4,18 @@ import random
 from datetime import date, timedelta
 from html import escape
 
-from civicflow.practice.web import Request, Response, Routes, Row, cells, json, not_found, page, script, table
+from civicflow.practice.web import (
+    Received,
+    Response,
+    Routes,
+    Row,
+    cells,
+    json,
+    not_found,
+    page,
+    script,
+    table,
+)
 
 KINDS = {"эмнэлэг": "clinic", "сургууль": "school", "шүүх": "court"}
 HEADER = ["Id", "Title", "Score"]
@@ -66,7 +77,7 @@ class Places:
         item = '<li class="menu"><a href="/">A section of the site</a></li>'
         return page(title, f"<nav><ul>{item * (self.padding // len(item))}</ul></nav>{body}")
 
-    def _list(self, request: Request) -> Response:
+    def _list(self, request: Received) -> Response:
         number = int(request.query.get("page", 1))
         end = number * self.page_size
         lines = [
@@ -78,14 +89,14 @@ class Places:
         total = f'<p id="total">{len(self.rows):,} places</p>'
         return self._page("Places", total + table("list", HEADER, lines) + more)
 
-    def _detail(self, _: Request, id: str) -> Response:
+    def _detail(self, _: Received, id: str) -> Response:
         if not (row := self._find(id)):
             return not_found()
         visits = [cells(f"{date.fromisoformat(v['date']):%d/%m/%Y}", v["result"]) for v in row["visits"]]
         heading = f'<h1>{escape(row["title"])}</h1><p id="owner">{escape(row["owner"])}</p>'
         return self._page(row["title"], heading + table("visits", ["Date", "Result"], visits))
 
-    def _api(self, request: Request) -> Response:
+    def _api(self, request: Received) -> Response:
         """Pages by `offset`, by `page`, by `cursor`, or by the link in `next`."""
         query = request.query
         rows = self.rows

@@ -12,15 +12,14 @@ from time import monotonic
 from typing import Any, Self
 
 from civicflow.errors import InputError
-from civicflow.practice import boundaries, hobbies, jobs
-from civicflow.practice.budget import Budget
-from civicflow.practice.incomes import Incomes
+from civicflow.practice import downloads
+from civicflow.practice.budget import Appropriations
 from civicflow.practice.permits import Permits
 from civicflow.practice.places import Places
 from civicflow.practice.register import Register
-from civicflow.practice.surveys import Surveys
+from civicflow.practice.schools import Incomes, Surveys
 from civicflow.practice.trouble import Fault, Trouble
-from civicflow.practice.web import Request, Response, Routes, Row, page, route
+from civicflow.practice.web import Received, Response, Routes, Row, page, route
 
 CONTENTS = {
     "/places": "A paged list with detail pages",
@@ -32,15 +31,15 @@ CONTENTS = {
     "/zipcodes-chicago-il": "Income by ZIP code",
     "/xacxom": "Declarations of income and assets",
     "/resource/5242-pnmt.json": "A city budget, as Socrata serves it",
-    jobs.PATH: "Employment by sector, as a CSV file",
-    hobbies.PATH: "A survey of interests, as a CSV file",
-    boundaries.ZIP_PATH: "ZIP code areas, as GeoJSON",
-    boundaries.COUNTRIES_PATH: "Countries, as GeoJSON",
+    downloads.JOBS_PATH: "Employment by sector, as a CSV file",
+    downloads.HOBBIES_PATH: "A survey of interests, as a CSV file",
+    downloads.ZIP_PATH: "ZIP code areas, as GeoJSON",
+    downloads.COUNTRIES_PATH: "Countries, as GeoJSON",
 }
 
 
 @dataclass(frozen=True)
-class Visit(Request):
+class LogEntry(Received):
     """A line of the log: a request, and what became of it."""
 
     status: int
@@ -73,16 +72,18 @@ class Portal:
         self.register = Register(people, seed)
         self.places = Places(places, seed)
         self.permits = Permits(permits, seed)
-        self.budget = Budget(budget, seed)
+        self.budget = Appropriations(budget, seed)
         self.latency, self.trouble, self.robots, self.port = latency, trouble, robots, port
-        self.log: list[Visit] = []
+        self.log: list[LogEntry] = []
         self.routes: Routes = {
             "/": _contents,
             "/robots.txt": lambda _: Response(self.robots.encode(), content_type="text/plain"),
-            hobbies.PATH: lambda _: Response(hobbies.responses(seed), content_type="text/csv"),
-            boundaries.ZIP_PATH: lambda _: Response(boundaries.zip_areas(), content_type="application/json"),
-            boundaries.COUNTRIES_PATH: lambda _: Response(boundaries.countries(), content_type="text/plain"),
-            jobs.PATH: lambda _: Response(jobs.csv(seed), content_type="text/plain; charset=utf-8"),
+            downloads.HOBBIES_PATH: lambda _: Response(downloads.hobbies_file(seed), content_type="text/csv"),
+            downloads.ZIP_PATH: lambda _: Response(downloads.zip_areas(), content_type="application/json"),
+            downloads.COUNTRIES_PATH: lambda _: Response(downloads.countries(), content_type="text/plain"),
+            downloads.JOBS_PATH: lambda _: Response(
+                downloads.jobs_file(seed), content_type="text/plain; charset=utf-8"
+            ),
         }
         for site in (self.register, self.surveys, self.incomes, self.places, self.permits, self.budget):
             self.routes |= site.routes()
@@ -95,7 +96,7 @@ class Portal:
         """What has been asked for under a path, with its query, in order. robots.txt is left out."""
         return [v.target for v in self.log if v.target.startswith(start) and v.path != "/robots.txt"]
 
-    def answer(self, request: Request) -> Response:
+    def answer(self, request: Received) -> Response:
         """The response of a site that behaves."""
         try:
             response = route(self.routes, request)
@@ -122,7 +123,7 @@ class Portal:
         self._server.close()
 
 
-def _contents(_: Request) -> Response:
+def _contents(_: Received) -> Response:
     items = "".join(f'<li><a href="{path}">{title}</a></li>' for path, title in CONTENTS.items())
     return page("Practice portal", f"<h1>civicflow's practice portal</h1><ul>{items}</ul>")
 
@@ -160,12 +161,12 @@ class _Handler(BaseHTTPRequestHandler):
         arrived, portal, trouble = monotonic(), self.server.portal, self.server.portal.trouble
         headers = {name.lower(): value for name, value in self.headers.items()}
         body = self.rfile.read(int(headers.get("content-length", 0)))
-        request = Request(self.command, self.path, headers, body, arrived)
+        request = Received(self.command, self.path, headers, body, arrived)
         response = portal.answer(request)
         fault = trouble.fault(request) if trouble else None
         if trouble and fault:
             response = trouble.spoil(response, fault)
-        portal.log.append(Visit(**vars(request), status=response.status, fault=fault))
+        portal.log.append(LogEntry(**vars(request), status=response.status, fault=fault))
         self.server.closing.wait(arrived + portal.latency - monotonic())
 
         head = _head(response)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
-from civicflow.practice import cases, officials, wealth
+from civicflow.practice import officials
 from civicflow.practice.officials import YEARS, Official
-from civicflow.practice.web import Request, Response, Routes, Row, json, page, script, table
+from civicflow.practice.web import Received, Response, Routes, Row, json, page, script, table
 
 WINDOW = 5
 NULLS = dict.fromkeys(
@@ -50,7 +50,7 @@ class _Wealth(NamedTuple):
     group: str
     amounts: np.ndarray
     cash: np.ndarray
-    case: cases.Case | None
+    case: officials.Case | None
 
 
 class Register:
@@ -64,19 +64,19 @@ class Register:
 
     @cached_property
     def people(self) -> dict[int, Official]:
-        return {person.id: person for person in officials.generate(self._size, self._seed)}
+        return {person.id: person for person in officials.generate_officials(self._size, self._seed)}
 
     @cached_property
     def _wealth(self) -> dict[int, _Wealth]:
         dice = np.random.default_rng(self._seed)
-        groups, amounts = wealth.generate(self._size, YEARS, dice)
-        planted, cash = cases.plant(list(self.people.values()), amounts, dice)
+        groups, amounts = officials.generate_wealth(self._size, YEARS, dice)
+        planted, cash = officials.plant_cases(list(self.people.values()), amounts, dice)
         return {
             id: _Wealth(str(groups[number]), amounts[number], cash[number], planted.get(id))
             for number, id in enumerate(self.people)
         }
 
-    def case(self, id: int) -> cases.Case | None:
+    def case(self, id: int) -> officials.Case | None:
         """What is planted in a person's filings, which the site does not tell."""
         return self._wealth[id].case
 
@@ -85,7 +85,7 @@ class Register:
         return self._wealth[id].group
 
     def amounts(self, id: int) -> np.ndarray:
-        """A person's amounts, by `YEARS` and `wealth.SHAPES`. What is written to them is served."""
+        """A person's amounts, by `YEARS` and `officials.SHAPES`. What is written to them is served."""
         return self._wealth[id].amounts
 
     def filings(self, id: int) -> list[Row]:
@@ -123,7 +123,7 @@ class Register:
         cash = float(self._wealth[person.id].cash[YEARS.index(year)])
         amounts = {
             name: int(value) if name.startswith("count_") else value
-            for name, value in zip(wealth.SHAPES, values, strict=True)
+            for name, value in zip(officials.SHAPES, values, strict=True)
         }
         return {
             "org_names": self.institutions[person.institution],
@@ -140,13 +140,13 @@ class Register:
             "rocivilservice": f"ТЗ-{person.id % 12 + 1}",
             "gift_total_value": 0,
             **NULLS,
-            cases.NEW_FIELD: cash if year >= cases.NEW_FIELD_YEAR else None,
+            officials.NEW_FIELD: cash if year >= officials.NEW_FIELD_YEAR else None,
         }
 
-    def _detail(self, _: Request, id: str) -> Response:
+    def _detail(self, _: Received, id: str) -> Response:
         return _envelope(self.filings(int(id)) if int(id) in self.people else [])
 
-    def _search(self, request: Request) -> Response:
+    def _search(self, request: Received) -> Response:
         query = orjson.loads(request.body)
         found = list(self.people.values())
         if institution := int(query.get("organizationID") or 0):
@@ -175,7 +175,7 @@ class Register:
             ][: self.cap]
         )
 
-    def _search_page(self, _: Request) -> Response:
+    def _search_page(self, _: Received) -> Response:
         options = "".join(
             f'<option value="{id}">{escape(name)}</option>' for id, name in self.institutions.items()
         )

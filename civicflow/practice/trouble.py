@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Literal, get_args
 
-from civicflow.practice.web import Request, Response, page
+from civicflow.practice.web import Received, Response, page
 
 PassingKind = Literal["429", "503", "stall", "cut", "drop", "error_page"]
 Fault = Literal[PassingKind, "404", "redesign", "challenge", "login"]
@@ -47,7 +47,7 @@ class Trouble:
         self._failed: Counter[tuple[str, bytes]] = Counter()
         self._lock = threading.Lock()
 
-    def fault(self, request: Request) -> Fault | None:
+    def fault(self, request: Received) -> Fault | None:
         spared = request.path == "/robots.txt" and "robots" not in self.where
         if spared or not re.search(self.where, request.target):
             return None

@@ -13,7 +13,9 @@ Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Request:
+class Received:
+    """A request as the portal received it."""
+
     method: str
     target: str
     """The path with its query, as it was sent."""
@@ -21,7 +23,7 @@ class Request:
     """Names are in lower case."""
     body: bytes
     arrived: float
-    """By `time.monotonic()`."""
+    """The time of arrival, by `time.monotonic()`."""
 
     @property
     def path(self) -> str:
@@ -45,7 +47,7 @@ class Response:
 
 
 Routes = dict[str, Callable[..., Response]]
-"""From a path's pattern to a function of the request and the pattern's groups."""
+"""Maps a path's pattern to a function, which is given the request and the pattern's groups."""
 
 FRAME = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><title>{title}</title>
@@ -92,7 +94,7 @@ def cells(*values: object) -> str:
     return "".join(f"<td>{escape(str(value))}</td>" for value in values)
 
 
-def route(routes: Routes, request: Request) -> Response:
+def route(routes: Routes, request: Received) -> Response:
     for pattern, answer in routes.items():
         if match := re.fullmatch(pattern, request.path):
             return answer(request, *match.groups())

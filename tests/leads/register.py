@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from civicflow.practice import cases
+from civicflow.practice import officials
 from civicflow.practice.register import Register
 
-ASSETS = [*(cases.FIELDS[n] for n in cases.ASSETS), cases.NEW_FIELD]
+ASSETS = [*(officials.FIELDS[n] for n in officials.ASSETS), officials.NEW_FIELD]
 INCOME = ["owner_total", "family_total"]
 MONEY = [*ASSETS, "loan_total_value", *INCOME]
 OPTIONS = {
     "entity": "aid_user_num",
     "period": "year",
     "group": "org_names",
-    "columns": [name for name in MONEY if name != cases.NEW_FIELD],
+    "columns": [name for name in MONEY if name != officials.NEW_FIELD],
     "assets": ASSETS,
     "debts": "loan_total_value",
     "income": INCOME,

@@ -6,13 +6,13 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
 
-from civicflow.practice import wealth
+from civicflow.practice import officials
 
 
 @pytest.fixture(scope="module")
 def generated():
-    groups, amounts = wealth.generate(6000, range(2021, 2023), np.random.default_rng(1))
-    return groups, *(pd.DataFrame(amounts[:, year], columns=list(wealth.SHAPES)) for year in (0, 1))
+    groups, amounts = officials.generate_wealth(6000, range(2021, 2023), np.random.default_rng(1))
+    return groups, *(pd.DataFrame(amounts[:, year], columns=list(officials.SHAPES)) for year in (0, 1))
 
 
 def test_the_margins_are_the_samples(generated, real_data):

@@ -5,7 +5,7 @@ import pytest
 
 from civicflow.errors import CivicflowError, InputError
 from civicflow.practice.portal import Portal
-from civicflow.practice.surveys import ESSENTIALS
+from civicflow.practice.schools import ESSENTIALS
 from civicflow.practice.trouble import Trouble
 from civicflow.practice.web import Response
 

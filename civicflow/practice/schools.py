@@ -1,13 +1,96 @@
-"""School surveys, shaped like www.5-essentials.org: JSON inside a page, and pages that a script draws."""
+"""The sites that the study of schools reads: surveys of schools, and incomes by ZIP code.
+
+The surveys are shaped like www.5-essentials.org, with JSON inside a page and pages that a script draws. The
+incomes are shaped like www.zipdatamaps.com and like the Census API.
+"""
 
 import random
 from collections.abc import Iterable
 from html import escape
+from itertools import zip_longest
 
 import orjson
 
-from civicflow.practice.incomes import ZIP_CODES
-from civicflow.practice.web import Request, Response, Routes, Row, not_found, page, script
+from civicflow.practice.web import Received, Response, Routes, Row, cells, json, not_found, page, script
+
+ZIP_CODES = [str(code) for code in range(60601, 60627)]
+CENSUS_GAP = "-666666666"
+AREA = "zip code tabulation area"
+
+
+class Incomes:
+    def __init__(self, rows: Iterable[Row] | None, seed: int) -> None:
+        self.rows = [
+            {"zip": str(row["zip"]), "median_income": _dollars(row["median_income"])}
+            for row in (_generated_incomes(seed) if rows is None else rows)
+        ]
+        self.census_key: str | None = None
+        """The one key that the Census API takes. By default it takes any."""
+
+    def routes(self) -> Routes:
+        return {
+            "/zipcodes-chicago-il": self._list,
+            "/en/us/zip-maps/il/city/borders/chicago-zip-code-map": self._later_list,
+            r"/(\d{5})": self._profile,
+            r"/data/(\d{4})/acs/acs5": self._census,
+            r"/data/(missing|invalid)_key.html": lambda _, why: page(
+                f"{why.title()} Key", "A key is needed."
+            ),
+        }
+
+    def _links(self) -> str:
+        return "\n".join(
+            f'<tr><td><a href="/{row["zip"]}">{row["zip"]}</a></td><td>Standard</td></tr>'
+            for row in self.rows
+        )
+
+    def _list(self, _: Received) -> Response:
+        nested = f"<table><tr><td><table>{self._links()}</table></td></tr></table>"
+        return page("ZIP codes of Chicago", f'<a href="/">Home</a>{nested}')
+
+    def _later_list(self, _: Received) -> Response:
+        nearby = '<p>Nearby: <a href="/46320">46320</a></p>'
+        return page("Map of Chicago", f'<div id="zip-code-data"><table>{self._links()}</table></div>{nearby}')
+
+    def _profile(self, _: Received, code: str) -> Response:
+        row = next((row for row in self.rows if row["zip"] == code), None)
+        if row is None:
+            return not_found()
+        facts = {
+            "Current Population:": 12345,
+            "Median Household Income": "" if row["median_income"] is None else f"${row['median_income']}",
+            "Average Commute Time": "30 minutes",
+        }
+        lines = "\n".join(f"<tr>{cells(*fact)}</tr>" for fact in facts.items())
+        return page(f"ZIP code {code}", f"<table><tr><td><table>{lines}</table></td></tr></table>")
+
+    def _census(self, request: Received, year: str) -> Response:
+        query = request.query
+        if "key" not in query or self.census_key not in (None, query["key"]):
+            why = "invalid" if "key" in query else "missing"
+            return Response(status=302, headers={"Location": f"/data/{why}_key.html"})
+        by_state = int(year) <= 2019
+        if ("in" in query) != by_state or query["for"] != f"{AREA}:*" or query["get"] != "NAME,B19013_001E":
+            return Response(b"error: unknown/unsupported geography hierarchy", 400, "text/plain")
+        # The API knows no cities, so areas far from Chicago come too: downstate, and without a state, all.
+        elsewhere = zip_longest(["62701"] if by_state else ["62701", "00601"], [250_001], fillvalue=2499)
+        areas = [*((row["zip"], row["median_income"]) for row in self.rows), *elsewhere]
+        state = ["17"] if by_state else []
+        header = ["NAME", "B19013_001E", *(["state"] if by_state else []), AREA]
+        return json([header, *([f"ZCTA5 {code}", str(x or CENSUS_GAP), *state, code] for code, x in areas)])
+
+
+def _dollars(value: float | str | None) -> int | None:
+    """Rows that are handed in may mark a gap as a blank or NaN."""
+    return None if value is None or value == "" or value != value else int(float(value))
+
+
+def _generated_incomes(seed: int) -> list[Row]:
+    """As on the real site, one income is blank and one is $0."""
+    dice = random.Random(seed)
+    incomes = [round(dice.lognormvariate(10.9, 0.25)) for _ in ZIP_CODES[2:]]
+    return [{"zip": code, "median_income": x} for code, x in zip(ZIP_CODES, [*incomes, None, 0], strict=True)]
+
 
 ESSENTIALS = {
     "instruction": "ambitious_instruction",
@@ -19,7 +102,7 @@ ESSENTIALS = {
 NO_SURVEY = 2020
 GAPS: list[list[list[int | None]]] = [[[code, 0]] for code in (-1000, -1100, -1200, -1300, None)] + [[]]
 
-SCRIPT = """
+SURVEY_SCRIPT = """
 const root = document.querySelector("#react_target");
 const data = JSON.parse(document.querySelector("[data-data]").dataset.data);
 const score = essential => essential.data.all[0]?.[0] > 0 ? essential.data.all[0][0] : 0;
@@ -64,10 +147,10 @@ class Surveys:
         return {
             r"/cps/5e/(\d{4})/": self._index,
             r"/cps/5e/(\d{4})/s/(\d+)/(?:measures/|essentials/)?": self._report,
-            "/static/surveys.js": lambda _: script(SCRIPT),
+            "/static/surveys.js": lambda _: script(SURVEY_SCRIPT),
         }
 
-    def _index(self, _: Request, year: str) -> Response:
+    def _index(self, _: Received, year: str) -> Response:
         if int(year) == NO_SURVEY:
             return not_found()
         schools = [
@@ -80,7 +163,7 @@ class Surveys:
         ]
         return _app(f"School surveys, {year}", {"schools": schools})
 
-    def _report(self, _: Request, year: str, id: str) -> Response:
+    def _report(self, _: Received, year: str, id: str) -> Response:
         row = next((row for row in self.rows(int(year)) if row["id"] == id), None)
         if row is None or int(year) == NO_SURVEY:
             return not_found(status=200)

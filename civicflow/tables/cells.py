@@ -17,7 +17,7 @@ from civicflow.tables.raw import (
     TEXT,
     USUAL_GAPS,
     Column,
-    Reading,
+    Conversion,
     Undecided,
     blank,
     from_arrow,
@@ -53,7 +53,7 @@ def typed(
         return f"{frame.index.name} {frame.index[position]}" if frame.index.name else f"row {position + 1}"
 
     columns = [_from_series(name, cells, place) for name, cells in merge_alike(frame).items()]
-    result = convert(columns, Reading(options), infer=infer, needed=needed)
+    result = convert(columns, Conversion(options), infer=infer, needed=needed)
     result.index = frame.index
     return result
 
@@ -75,34 +75,36 @@ def merge_alike(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def convert(
-    columns: Sequence[Column], reading: Reading, *, infer: bool, needed: Needed | None = None
+    columns: Sequence[Column], conversion: Conversion, *, infer: bool, needed: Needed | None = None
 ) -> pd.DataFrame:
-    """Type every column. One that is not `needed` stays text where it would have been refused."""
+    """Type every column. One that is not `needed` and cannot be read stays text, and is in `doubts`."""
     names = distinct_names(column.name for column in columns)
     for column, name in zip(columns, names, strict=True):
         if column.name and column.name != name:
-            reading.notes.append(f"two columns are named {column.name!r}, so the later one is {name!r}.")
-    declared = {fold(name): kind for name, kind in reading.options.types.items()}
+            conversion.notes.append(f"two columns are named {column.name!r}, so the later one is {name!r}.")
+    declared = {fold(name): kind for name, kind in conversion.options.types.items()}
     is_needed = _needs(names if needed is None else needed)
 
     arrays: dict[str, pa.Array] = {}
-    for reading.all_seen in (False, True):
+    for conversion.all_seen in (False, True):
         for column, name in zip(columns, names, strict=True):
             if name in arrays:
                 continue
             named = replace(column, name=name)
             try:
-                arrays[name] = _convert(named, declared.get(fold(name)), reading, infer)
+                arrays[name] = _convert(named, declared.get(fold(name)), conversion, infer)
             except InputError as error:
-                if isinstance(error, Undecided) and not reading.all_seen:
+                if isinstance(error, Undecided) and not conversion.all_seen:
                     continue
                 if fold(name) in declared or is_needed(named):
                     raise
-                arrays[name] = column.values
+                arrays[name], conversion.doubts[name] = column.values, str(error)
     table = pa.table({name: arrays[name] for name in names})
     frame = table.to_pandas(types_mapper=_PANDAS_TYPES.get, use_threads=False)
-    if reading.notes:
-        frame.attrs["notes"] = reading.notes
+    if conversion.notes:
+        frame.attrs["notes"] = conversion.notes
+    if conversion.doubts:
+        frame.attrs["doubts"] = conversion.doubts
     return frame
 
 
@@ -120,8 +122,8 @@ def _from_series(name: str, cells: pd.Series, place: Callable[[int], str]) -> Co
     return from_objects(name, cells.tolist(), place)
 
 
-def _convert(column: Column, declared: ColumnType | None, reading: Reading, infer: bool) -> pa.Array:
-    gaps = [word.strip().lower() for word in reading.options.gaps]
+def _convert(column: Column, declared: ColumnType | None, conversion: Conversion, infer: bool) -> pa.Array:
+    gaps = [word.strip().lower() for word in conversion.options.gaps]
     if column.values.type != TEXT:
         if not declared or column.values.type == _ARROW_TYPES.get(declared):
             return _without_codes(column.values, gaps)
@@ -131,19 +133,19 @@ def _convert(column: Column, declared: ColumnType | None, reading: Reading, infe
         column = column.without(gaps)
     match declared:
         case "integer" | "number":
-            values = numbers(column, declared, reading)
+            values = numbers(column, declared, conversion)
         case "date" | "datetime":
-            values = dates(column, declared, reading)
+            values = dates(column, declared, conversion)
         case "boolean":
             values = _booleans(column)
         case None if infer or column.exact is not None:
-            values = _inferred(column, reading)
+            values = _inferred(column, conversion)
         case _:
             values = None
     return column.values if values is None else _without_codes(values, gaps)
 
 
-def _inferred(column: Column, reading: Reading) -> pa.Array | None:
+def _inferred(column: Column, conversion: Conversion) -> pa.Array | None:
     # The first rows show which types are worth trying, unless they say little: a few words, or gaps.
     sample = pc.unique(column.values[:200]).drop_null()
     plain = matches(sample, r"^-?\d+(\.\d+)?$").any()
@@ -152,11 +154,11 @@ def _inferred(column: Column, reading: Reading) -> pa.Array | None:
     if not plain and not matches(sample, r"\d").any():
         words = set(pc.unique(pc.ascii_lower(sample))[:50].to_pylist()) - USUAL_GAPS
         return _booleans(column) if words and words <= {"true", "false"} else None
-    if (plain or matches(sample, NUMBER).any()) and (found := numbers(column, None, reading)) is not None:
-        note_day_numbers(column, found, reading)
+    if (plain or matches(sample, NUMBER).any()) and (found := numbers(column, None, conversion)) is not None:
+        note_day_numbers(column, found, conversion)
         return found
-    if reading.options.date_format or matches(sample, DATE).any():
-        return dates(column, None, reading)
+    if conversion.options.date_format or matches(sample, DATE).any():
+        return dates(column, None, conversion)
     return None
 
 

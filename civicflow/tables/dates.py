@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from civicflow.errors import InputError
 from civicflow.tables.options import ColumnType
-from civicflow.tables.raw import USUAL_GAPS, Column, Reading, Undecided, mask, matches
+from civicflow.tables.raw import USUAL_GAPS, Column, Conversion, Undecided, mask, matches
 
 Times = NDArray[np.datetime64]
 
@@ -41,11 +41,11 @@ _DATE_NAME = re.compile(r"(?i)(?<![a-z])(date|datum|fecha|dob|дата|огно�
 _COUNTS = {"excel": ("1899-12-30", 86_400), "unix": ("1970-01-01", 1), "unix-ms": ("1970-01-01", 0.001)}
 
 
-def dates(column: Column, declared: ColumnType | None, reading: Reading) -> pa.Array | None:
+def dates(column: Column, declared: ColumnType | None, conversion: Conversion) -> pa.Array | None:
     """The column as dates or times. With no type declared, None unless every cell is one."""
     column = column.without(USUAL_GAPS)
     filled = mask(column.values.is_valid())
-    formats = [form for form in reading.options.date_format if declared or form not in _COUNTS]
+    formats = [form for form in conversion.options.date_format if declared or form not in _COUNTS]
     if not formats and (quick := _if_iso(column.values, declared)) is not None:
         return quick
 
@@ -56,7 +56,7 @@ def dates(column: Column, declared: ColumnType | None, reading: Reading) -> pa.A
         if (left := filled & np.isnat(local)).any():
             text = column.values.filter(left)
             local[left], offset[left], has_time = (
-                _by_format(text, form) if form else _usual(text, column, reading)
+                _by_format(text, form) if form else _usual(text, column, conversion)
             )
             timed |= has_time and not np.isnat(local[left]).all()
 
@@ -71,19 +71,19 @@ def dates(column: Column, declared: ColumnType | None, reading: Reading) -> pa.A
                 "(such as %d/%m/%Y), or list it in the option gaps if it means no value."
             )
         if 2 * matches(column.values, DATE).sum() > filled.sum():
-            reading.notes.append(column.kept_as_text(odd, problem, "date_format or gaps"))
+            conversion.notes.append(column.kept_as_text(odd, problem, "date_format or gaps"))
         return None
     if declared == "date" or not (declared or timed):
         return pa.array(local.astype("M8[D]"))
     return pa.array(local - offset, pa.timestamp("us", "UTC")) if zoned.any() else pa.array(local)
 
 
-def note_day_numbers(column: Column, values: pa.Array, reading: Reading) -> None:
+def note_day_numbers(column: Column, values: pa.Array, conversion: Conversion) -> None:
     """Excel's count of days is a plain number once its format is lost. Only the column's name hints at it."""
     if _DATE_NAME.search(column.name) and values.null_count < len(values):
         low, high = pc.min_max(values).as_py().values()
         if low > 10_000 and high < 60_000:
-            reading.notes.append(
+            conversion.notes.append(
                 f"{column.cite(mask(values.is_valid()))} is read as a number. If it is one of Excel's dates, "
                 "make it a date with the option types, and set date_format to excel."
             )
@@ -122,13 +122,15 @@ def _by_format(text: pa.Array, form: str) -> tuple[Times, NDArray[np.timedelta64
     return np.where(np.isnat(offset), times, times + offset), offset, bool(re.search("%[HIXc]", form))
 
 
-def _usual(text: pa.Array, column: Column, reading: Reading) -> tuple[Times, NDArray[np.timedelta64], bool]:
+def _usual(
+    text: pa.Array, column: Column, conversion: Conversion
+) -> tuple[Times, NDArray[np.timedelta64], bool]:
     """The same, for the forms that need no format."""
     parts = pc.extract_regex(pc.ascii_lower(text), _DAY_AND_TIME)
     days = parts.field("day").dictionary_encode()
     spellings = days.dictionary.to_pylist()
     fields = [next((m.groupdict() for form in _DAYS if (m := form.fullmatch(day))), {}) for day in spellings]
-    day_first = _day_first(dict(zip(spellings, fields, strict=True)), column, reading)
+    day_first = _day_first(dict(zip(spellings, fields, strict=True)), column, conversion)
     midnights = np.array([_day(found, day_first) for found in fields], "M8[us]")[np.asarray(days.indices)]
 
     hour, minute, second = (
@@ -152,8 +154,8 @@ def _offsets(zones: pd.Series) -> NDArray[np.timedelta64]:
     return np.asarray(offsets[codes], "m8[us]")
 
 
-def _day_first(days: dict[str, dict[str, str]], column: Column, reading: Reading) -> bool:
-    for form in reading.options.date_format:
+def _day_first(days: dict[str, dict[str, str]], column: Column, conversion: Conversion) -> bool:
+    for form in conversion.options.date_format:
         if "%d" in form and "%m" in form and not form.startswith("%Y"):
             return form.index("%d") < form.index("%m")
     pairs = {day: (int(f["first"]), int(f["second"])) for day, f in days.items() if "first" in f}
@@ -161,12 +163,12 @@ def _day_first(days: dict[str, dict[str, str]], column: Column, reading: Reading
     if len(proof) == 2:
         cells = mask(pc.starts_with(column.values, proof[False]))
         raise column.refusal(cells, f"has the month first, but {proof[True]!r} has the day first")
-    reading.day_first.update(proof)
+    conversion.day_first.update(proof)
     doubtful = next((day for day, (first, second) in pairs.items() if first != second), None)
     if proof or not doubtful or 2 * len(pairs) < sum(not found for found in days.values()):
         return True in proof
-    if reading.all_seen and len(reading.day_first) == 1:
-        return True in reading.day_first
+    if conversion.all_seen and len(conversion.day_first) == 1:
+        return True in conversion.day_first
     cell = column.cite(mask(pc.starts_with(column.values, doubtful)))
     forms = "%d/%m/%Y or %m/%d/%Y".replace("/", "/" if "/" in doubtful else "-")
     raise Undecided(f"{cell} could have the day or the month first.\nSet the option date_format to {forms}.")

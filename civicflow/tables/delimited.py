@@ -13,9 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from civicflow.errors import InputError
-from civicflow.tables.formulas import has_guards, unguard
-from civicflow.tables.grid import Grid, Numbers
-from civicflow.tables.limits import MAX_BYTES, check_shape
+from civicflow.tables.grid import MAX_BYTES, Grid, Numbers, check_shape
 from civicflow.tables.raw import TEXT, tidy
 
 csv.field_size_limit(MAX_BYTES)
@@ -148,3 +146,26 @@ def _line_by_line(content: bytes, separator: str, quotes: bool = True) -> Parsed
         for column in range(widths.max(initial=0))
     ]
     return cells, np.array(starts[:-1]), widths
+
+
+# Where the list separator is a semicolon, a spreadsheet starts a new cell after one, quoted or not.
+# Apostrophes already there get one more, so that taking one away gives back any text.
+_CELL_START = r"(^|;)"
+_FORMULA = r"('*\s*[=@＝＠＋－]|'*[+-]|'*[\t\r])"
+_HARMLESS = r"^-(\d+([.,]\d+)?)?$"
+_GUARD = re.compile(rb"""'\s*[=@+\-\t\r\xef]|="{1,2}\d""")
+
+
+def guard(text: pa.Array) -> pa.Array:
+    guarded = pc.replace_substring_regex(text, _CELL_START + _FORMULA, r"\1'\2")
+    return pc.if_else(pc.match_substring_regex(text, _HARMLESS), text, guarded)
+
+
+def has_guards(content: bytes) -> bool:
+    return (b"'" in content or b"=" in content) and bool(_GUARD.search(content))
+
+
+def unguard(text: pa.Array) -> pa.Array:
+    """Undo `guard`, and also ="00601", with which other programs keep a spreadsheet from dropping zeros."""
+    text = pc.replace_substring_regex(text, r'^="(\d[^"]*)"$', r"\1")
+    return pc.replace_substring_regex(text, _CELL_START + "'" + _FORMULA, r"\1\2")

@@ -9,8 +9,26 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from civicflow.tables.limits import check_shape
+from civicflow.errors import InputError
 from civicflow.tables.raw import Column, Mask, spell
+
+MAX_BYTES = 1_000_000_000
+MAX_CELLS = 200_000_000
+MAX_COLUMNS = 20_000
+
+
+def check_bytes(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"it holds more than the limit of {MAX_BYTES / 1e6:,.0f} MB, unpacked. Split it.")
+
+
+def check_shape(rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise InputError(
+            f"it spans {rows:,} rows and {columns:,} columns; the limit is {MAX_COLUMNS:,} columns and "
+            f"{MAX_CELLS:,} cells. Delete stray cells far from the table, or split it."
+        )
+
 
 Numbers = NDArray[np.int64]
 Row = list[str]

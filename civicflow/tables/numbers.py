@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from civicflow.errors import InputError
 from civicflow.tables.options import ColumnType
-from civicflow.tables.raw import USUAL_GAPS, Column, Mask, Reading, Undecided, characters, mask, matches
+from civicflow.tables.raw import USUAL_GAPS, Column, Conversion, Mask, Undecided, characters, mask, matches
 
 _ZERO, _NINE = b"09"
 _SPACE = "[ \u2009\u202f]"
@@ -40,23 +40,23 @@ _CODE_NAME = re.compile(
 )
 
 
-def numbers(column: Column, declared: ColumnType | None, reading: Reading) -> pa.Array | None:
+def numbers(column: Column, declared: ColumnType | None, conversion: Conversion) -> pa.Array | None:
     """The column as integers or floats. With no type declared, None for a column of text or codes."""
-    values = _if_plain(column, reading)
+    values = _if_plain(column, conversion)
     if values is None:
         column = column.without(USUAL_GAPS)
-        values = _if_plain(column, reading)
+        values = _if_plain(column, conversion)
     if values is not None and values.type == pa.int64():
         return values.cast(pa.float64(), safe=False) if declared == "number" else values
-    cleaned = _cleaned(column, declared, reading) if values is None else column.values
+    cleaned = _cleaned(column, declared, conversion) if values is None else column.values
     if cleaned is None:
         return None
     if not declared and _CODE_NAME.fullmatch(column.name):
-        return _whole_codes(column, reading)
-    return _cast(column, cleaned, declared, reading) if values is None or declared == "integer" else values
+        return _whole_codes(column, conversion)
+    return _cast(column, cleaned, declared, conversion) if values is None or declared == "integer" else values
 
 
-def _if_plain(column: Column, reading: Reading) -> pa.Array | None:
+def _if_plain(column: Column, conversion: Conversion) -> pa.Array | None:
     """The numbers, if a program wrote them: the usual case, and one that needs no pattern for each cell."""
     text = column.values
     data, bounds = characters(text)
@@ -71,7 +71,7 @@ def _if_plain(column: Column, reading: Reading) -> pa.Array | None:
     if fractional and (column.exact is None or column.exact.sum() + text.null_count < len(text)):
         if column.exact is not None or not _shows_point(text):
             return None
-        reading.marks.add(".")
+        conversion.marks.add(".")
     try:
         return text.cast(pa.float64() if fractional else pa.int64())
     except pa.ArrowInvalid:
@@ -82,20 +82,20 @@ def _shows_point(text: pa.Array) -> bool:
     return any(pc.match_substring_regex(part, _SURELY_POINT).true_count for part in (text[:100], text))
 
 
-def _cleaned(column: Column, declared: ColumnType | None, reading: Reading) -> pa.Array | None:
+def _cleaned(column: Column, declared: ColumnType | None, conversion: Conversion) -> pa.Array | None:
     text = pc.replace_substring_regex(column.values, _ZERO_IN_ACCOUNTS, r"0\1\2")
     exact = matches(text, _INFINITY) | (False if column.exact is None else column.exact)
     fits = {mark: matches(text, pattern) & ~exact for mark, pattern in _WITH_MARK.items()}
     written = fits["."] | fits[","]
     stray = mask(text.is_valid()) & ~written & ~exact
-    if not declared and _is_text(column, written | exact, stray, reading):
+    if not declared and _is_text(column, written | exact, stray, conversion):
         return None
     if stray.any():
         raise column.refusal(stray, "is not a number")
 
     units = pc.replace_substring_regex(text, rf"{_EXPONENT}|{_SPACE}|{_MINUS}|[\d.,'’()+]+", "")
     unit = _one_unit(column, units, written)
-    mark = _decimal_mark(column, fits, unit, declared == "integer", reading)
+    mark = _decimal_mark(column, fits, unit, declared == "integer", conversion)
     digits = pc.replace_substring_regex(
         text, rf"^[^\d.,]+|\D+$|{_SPACE}|['’{',' if mark == '.' else '.'}]", ""
     )
@@ -111,7 +111,7 @@ def _cleaned(column: Column, declared: ColumnType | None, reading: Reading) -> p
     return cleaned
 
 
-def _is_text(column: Column, numeric: Mask, stray: Mask, reading: Reading) -> bool:
+def _is_text(column: Column, numeric: Mask, stray: Mask, conversion: Conversion) -> bool:
     """Tell text and codes from quantities with a stray word. Where it is close, say so in a note."""
     text = column.values
     found = text.filter(numeric)
@@ -127,7 +127,7 @@ def _is_text(column: Column, numeric: Mask, stray: Mask, reading: Reading) -> bo
     identifiers = numeric & matches(text, _IDENTIFIER)
     if identifiers.any():
         if share > 0.5 and not (named or (whole and len(widths) == 1 and widths[0] > 3)):
-            reading.notes.append(column.kept_as_text(identifiers, "looks like a code"))
+            conversion.notes.append(column.kept_as_text(identifiers, "looks like a code"))
         return True
     if not stray.any():
         return False
@@ -135,18 +135,18 @@ def _is_text(column: Column, numeric: Mask, stray: Mask, reading: Reading) -> bo
     if share > 0.5 and not (named or (whole and codes >= 3)):
         return False
     if share >= 0.25 and not (named and codes):
-        reading.notes.append(column.kept_as_text(stray, "is not a number"))
+        conversion.notes.append(column.kept_as_text(stray, "is not a number"))
     return True
 
 
-def _whole_codes(column: Column, reading: Reading) -> pa.Array | None:
+def _whole_codes(column: Column, conversion: Conversion) -> pa.Array | None:
     """A column named as a code is whole numbers or text: code 1.10 is not code 1.1."""
     digits = pc.replace_substring_regex(column.values, r"\.0$", "")  # As pandas writes ids beside a gap.
     other = mask(digits.is_valid()) & ~matches(digits, r"^-?\d+$")
     if other.any():
-        reading.notes.append(column.kept_as_text(other, "stands under the name of a code"))
+        conversion.notes.append(column.kept_as_text(other, "stands under the name of a code"))
         return None
-    return _cast(column, digits, None, reading)
+    return _cast(column, digits, None, conversion)
 
 
 def _one_unit(column: Column, units: pa.Array, written: Mask) -> str:
@@ -157,15 +157,17 @@ def _one_unit(column: Column, units: pa.Array, written: Mask) -> str:
     return str(usual)
 
 
-def _decimal_mark(column: Column, fits: dict[str, Mask], unit: str, whole: bool, reading: Reading) -> str:
+def _decimal_mark(
+    column: Column, fits: dict[str, Mask], unit: str, whole: bool, conversion: Conversion
+) -> str:
     proof = {".": fits["."] & ~fits[","], ",": fits[","] & ~fits["."]}
     rare, usual = sorted(proof, key=lambda mark: int(proof[mark].sum()))
     if proof[rare].any():
         raise column.refusal(proof[rare], f"stands among numbers whose decimal mark is {usual!r}")
     if proof[usual].any():
-        reading.marks.add(usual)
-        if usual == "," and reading.usual_mark == "." and not reading.options.decimal:
-            reading.notes.append(
+        conversion.marks.add(usual)
+        if usual == "," and conversion.usual_mark == "." and not conversion.options.decimal:
+            conversion.notes.append(
                 f"{column.cite(proof[','])} is read with a decimal comma. If it is a list, make the column "
                 "text with the option types."
             )
@@ -173,21 +175,21 @@ def _decimal_mark(column: Column, fits: dict[str, Mask], unit: str, whole: bool,
     doubtful = fits["."] & matches(column.values, r"[.,]\d")
     if not doubtful.any():
         return "."
-    return reading.options.decimal or _settle(column, doubtful, unit, whole, reading)
+    return conversion.options.decimal or _settle(column, doubtful, unit, whole, conversion)
 
 
-def _settle(column: Column, doubtful: Mask, unit: str, whole: bool, reading: Reading) -> str:
+def _settle(column: Column, doubtful: Mask, unit: str, whole: bool, conversion: Conversion) -> str:
     """The decimal mark of a column in which every mark has three digits after it, if all signs agree."""
     value = column.values[int(doubtful.argmax())].as_py()
     seen = "," if "," in value else "."
-    signs = set(reading.marks)
+    signs = set(conversion.marks)
     if seen == "," and unit in ("$", "US$", "USD", "£", "GBP"):
         signs.add(".")
     proven = bool(signs)
     # Bare numbers that all stop short of 1000, beside marked ones, are how thousands look.
     bare = column.values.filter(~doubtful)
     thousands = whole or (matches(bare, r"[1-9]\d").any() and not matches(bare, r"\d{4}").any())
-    match seen, reading.usual_mark:
+    match seen, conversion.usual_mark:
         case ".", ".":
             signs.add(".")
         case ".", "," if thousands:
@@ -196,7 +198,7 @@ def _settle(column: Column, doubtful: Mask, unit: str, whole: bool, reading: Rea
             signs.add(".")
         case ",", None if thousands and not proven:
             signs.add(".")
-    if len(signs) != 1 or not reading.all_seen:
+    if len(signs) != 1 or not conversion.all_seen:
         digits = re.sub(r"[^\d.,]", "", value).strip(".")
         raise Undecided(
             f"{column.cite(doubtful)} could be {digits.replace(seen, '')} or {digits.replace(',', '.')}.\n"
@@ -204,7 +206,7 @@ def _settle(column: Column, doubtful: Mask, unit: str, whole: bool, reading: Rea
         )
     mark = signs.pop()
     if mark != seen and not proven:
-        reading.notes.append(
+        conversion.notes.append(
             f"{column.cite(doubtful)} is read as thousands. If {seen!r} is the decimal mark, set the option "
             "decimal to it."
         )
@@ -212,7 +214,7 @@ def _settle(column: Column, doubtful: Mask, unit: str, whole: bool, reading: Rea
 
 
 def _cast(
-    column: Column, cleaned: pa.Array, declared: ColumnType | None, reading: Reading
+    column: Column, cleaned: pa.Array, declared: ColumnType | None, conversion: Conversion
 ) -> pa.Array | None:
     if declared == "integer":
         cleaned = pc.replace_substring_regex(cleaned, r"(\d)\.0*$", r"\1")
@@ -222,7 +224,7 @@ def _cast(
         except pa.ArrowInvalid:
             long = matches(cleaned, r"\d{19}")
         if not declared:
-            reading.notes.append(column.kept_as_text(long, "has too many digits for a number"))
+            conversion.notes.append(column.kept_as_text(long, "has too many digits for a number"))
             return None
         raise InputError(f"{column.cite(long)} has too many digits for an integer. Declare its type as text.")
     floats = cleaned.cast(pa.float64())

@@ -34,7 +34,7 @@ class Undecided(InputError):
 
 
 @dataclass
-class Reading:
+class Conversion:
     """One table's conversion: what was asked, what its columns have shown so far, and what to tell."""
 
     options: CellOptions
@@ -44,6 +44,8 @@ class Reading:
     day_first: set[bool] = field(default_factory=set)
     all_seen: bool = False
     notes: list[str] = field(default_factory=list)
+    doubts: dict[str, str] = field(default_factory=dict)
+    """For each column left as text because it cannot be read for sure, the cause and the remedy."""
 
 
 @dataclass(frozen=True)

@@ -14,15 +14,14 @@ import pandas as pd
 import pyarrow as pa
 
 from civicflow.errors import InputError, suggest
-from civicflow.tables import limits
 from civicflow.tables.cells import Needed, convert
 from civicflow.tables.columns import find_columns
 from civicflow.tables.delimited import read_delimited
-from civicflow.tables.layout import table_in
+from civicflow.tables.grid import MAX_BYTES, check_bytes, check_shape
+from civicflow.tables.layout import table_in, unnamed_total
 from civicflow.tables.options import ReadOptions
-from civicflow.tables.raw import Column, Reading, from_arrow
+from civicflow.tables.raw import Column, Conversion, from_arrow
 from civicflow.tables.records import read_json
-from civicflow.tables.totals import unnamed_total
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
@@ -40,7 +39,7 @@ def read_file(
     path, options = Path(path).expanduser(), options or ReadOptions()
     try:
         with path.open("rb") as file:
-            content = file.read(limits.MAX_BYTES + 1 if path.stat().st_size > limits.MAX_BYTES else -1)
+            content = file.read(MAX_BYTES + 1 if path.stat().st_size > MAX_BYTES else -1)
     except OSError as error:
         beside = [other.name for other in path.parent.glob("*.*") if other.suffix in _TABLE_SUFFIXES]
         remedy = suggest(path.name, beside) if beside and not path.exists() else "Check the path."
@@ -57,15 +56,16 @@ def read_table(
 ) -> pd.DataFrame:
     """The table in a file, typed. What was left out or assumed is told in `attrs["notes"]`.
 
-    If the `needed` columns are given, any other stays text where it would have stopped the reading.
+    If the `needed` columns are given, any other stays text where it would have stopped the reading,
+    and `attrs["doubts"]` holds the reason under its name.
     """
     options = options or ReadOptions()
-    reading = Reading(options)
+    conversion = Conversion(options)
     try:
         content, inner_name = _unpacked(content, name)
         is_parquet = content.startswith(b"PAR1\x15")
-        columns = _parquet(content) if is_parquet else _columns(content, inner_name, options, reading)
-        frame = convert(columns, reading, infer=not is_parquet, needed=needed)
+        columns = _parquet(content) if is_parquet else _columns(content, inner_name, options, conversion)
+        frame = convert(columns, conversion, infer=not is_parquet, needed=needed)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     except RecursionError:
@@ -75,20 +75,22 @@ def read_table(
     except (BadZipFile, ParseError, zlib.error, EOFError, OSError, pa.ArrowInvalid) as error:
         raise InputError(f"{name}: the file is damaged or cut short ({error!s:.80}). Get it again.") from None
     if not (options.first_row or options.last_row) and (at := unnamed_total(frame)) is not None:
-        reading.notes.append(
+        conversion.notes.append(
             f"{columns[0].place(at)} is the sum of the other rows, but is kept. If it is a total, leave "
             f"it out with the option {'last_row' if at else 'first_row'}."
         )
-    if reading.notes:
-        frame.attrs["notes"] = [f"{name}: {note}" for note in reading.notes]
+    if conversion.notes:
+        frame.attrs["notes"] = [f"{name}: {note}" for note in conversion.notes]
+    if conversion.doubts:
+        frame.attrs["doubts"] = {column: f"{name}: {why}" for column, why in conversion.doubts.items()}
     return frame
 
 
-def _columns(content: bytes, name: str, options: ReadOptions, reading: Reading) -> list[Column]:
+def _columns(content: bytes, name: str, options: ReadOptions, conversion: Conversion) -> list[Column]:
     if content.startswith((b"PK\x03\x04", _OLD_EXCEL)):
         from civicflow.tables.workbook import read_workbook
 
-        return table_in(read_workbook(content, options.sheet, reading.notes), options, reading.notes)
+        return table_in(read_workbook(content, options.sheet, conversion.notes), options, conversion.notes)
     if content.startswith(b"%PDF"):
         raise InputError("it is a PDF, not a table. Ask for the data as CSV or xlsx, or extract it first.")
     content = _as_utf8(content, options.encoding)
@@ -103,21 +105,21 @@ def _columns(content: bytes, name: str, options: ReadOptions, reading: Reading) 
     if _JSON.match(content) or (
         name.lower().endswith("json") and content.lstrip()[:1] in (b"{", b"[", b"/", b"`")
     ):
-        reading.usual_mark = "."
-        return read_json(content, options.records, by_line, reading.notes)
+        conversion.usual_mark = "."
+        return read_json(content, options, by_line, conversion.notes)
     grid = read_delimited(content, options.separator, options.header_row)
-    reading.usual_mark = grid.usual_mark
-    return table_in(grid, options, reading.notes)
+    conversion.usual_mark = grid.usual_mark
+    return table_in(grid, options, conversion.notes)
 
 
 def _unpacked(content: bytes, name: str) -> tuple[bytes, str]:
     """The file itself, or the one table in a gzip or zip file."""
     if content.startswith(b"\x1f\x8b"):
         content, name = (
-            gzip.GzipFile(fileobj=BytesIO(content)).read(limits.MAX_BYTES + 1),
+            gzip.GzipFile(fileobj=BytesIO(content)).read(MAX_BYTES + 1),
             name.removesuffix(".gz"),
         )
-    limits.check_bytes(len(content))
+    check_bytes(len(content))
     if not content.startswith(b"PK\x03\x04"):
         return content, name
     package = _checked_zip(content)
@@ -140,7 +142,7 @@ def _unpacked(content: bytes, name: str) -> tuple[bytes, str]:
 def _checked_zip(content: bytes) -> ZipFile:
     try:
         package = ZipFile(BytesIO(content))
-        limits.check_bytes(sum(member.file_size for member in package.infolist()))
+        check_bytes(sum(member.file_size for member in package.infolist()))
         if damaged := package.testzip():  # A member larger than it claims to be fails here too.
             raise BadZipFile(damaged)
     except (RuntimeError, NotImplementedError):
@@ -182,8 +184,8 @@ def _parquet(content: bytes) -> list[Column]:
     from pyarrow.parquet import ParquetFile
 
     file = ParquetFile(pa.BufferReader(content))
-    limits.check_shape(file.metadata.num_rows, file.metadata.num_columns)
-    limits.check_bytes(sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)))
+    check_shape(file.metadata.num_rows, file.metadata.num_columns)
+    check_bytes(sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)))
     table = file.read()
     return [
         from_arrow(name.strip(), values, lambda at: f"row {at + 1}")

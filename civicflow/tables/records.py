@@ -1,7 +1,9 @@
-"""The rows in a JSON or JSON Lines file, whatever envelope they came in."""
+"""Finds the rows in JSON, whatever envelope they came in. Files, API sources and drafts all use this."""
 
 import json
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -9,28 +11,96 @@ import pandas as pd
 
 from civicflow.errors import InputError, suggest
 from civicflow.tables.cells import merge_alike
-from civicflow.tables.limits import check_shape
+from civicflow.tables.columns import distinct_names
+from civicflow.tables.grid import check_shape
+from civicflow.tables.options import ReadOptions
 from civicflow.tables.raw import Column, from_objects, spell
 
-_USUAL_KEYS = {"data", "records", "results", "rows", "items", "features", "value"}
-_NEVER_ROWS = {"error", "errors", "warnings", "messages"}
+ABSENT: Any = object()
+ERROR_KEYS = ("error", "errors")
+_ROW_KEYS = {"data", "records", "results", "rows", "items", "features", "value"}
+_NAME_KEYS = ("columns", "fields", "headers")
+_ENVELOPE_KEYS = {*_NAME_KEYS, "meta", "metadata", "links", "_links", "facets", "aggregations"}
+_NEVER_ROWS = {*ERROR_KEYS, "warnings", "messages"}
+_NOT_A_NAME = re.compile(r"(?s)(?!(1[89]|20)\d\d$)[\W\d]*|.*<\w.*>.*")
 
 
-def read_json(content: bytes, path: str | None, by_line: bool, notes: list[str]) -> list[Column]:
+class SeveralLists(InputError):
+    """A document holds several lists, and any of them could be the rows."""
+
+    def __init__(self, lists: dict[str, Any]) -> None:
+        paths = ", ".join(map(repr, list(lists)[:10]))
+        super().__init__(f"it holds several lists: {paths}.\nName one in the option records.")
+        self.paths = sorted(lists, key=lambda path: -len(json.dumps(lists[path])))
+        """The lists' paths, the largest list first."""
+
+
+@dataclass(frozen=True)
+class JsonTable:
+    """The rows of a JSON document."""
+
+    path: str
+    """Where the rows are, as keys joined by dots. It is empty for the document itself."""
+    items: list[Any]
+    """Each row as the document has it."""
+    records: list[Any]
+    """Each row as a dict by column name. A row that is a single value stays as it is."""
+    names: list[str]
+    """The column names, where the rows are lists. They are known even if there is no row."""
+
+
+def value_at(value: Any, path: str, default: Any = None) -> Any:
+    """Return the value at keys and positions joined by dots. A key may hold dots, as @odata.nextLink does."""
+    if path in ("", "."):
+        return value
+    if isinstance(value, dict) and path in value:
+        return value[path]
+    first, _, rest = path.partition(".")
+    if isinstance(value, dict) and first in value:
+        return value_at(value[first], rest, default)
+    if isinstance(value, list) and first.isdecimal() and int(first) < len(value):
+        return value_at(value[int(first)], rest, default)
+    return default
+
+
+def find_rows(document: Any, path: str | None = None, header_row: int | None = None) -> JsonTable | None:
+    """Return the rows at `path`, or wherever they are. None means that the document holds no rows there.
+
+    The rows may be a list of objects, a list of lists, an object of columns, or an object of records under
+    their ids. For a list of lists, `header_row` says which one holds the names: 0 is none.
+    """
+    if path is None:
+        lists = _candidates(document)
+        if len(lists) > 1:
+            raise SeveralLists(lists)
+        path = next(iter(lists), "")
+    items, names = value_at(document, path, ABSENT), []
+    if isinstance(items, dict):
+        return _from_object(items, path)
+    if not isinstance(items, list):
+        return None
+    if items and all(isinstance(item, list) for item in items):
+        names, items = _split_header(document, path, items, header_row)
+        return JsonTable(path, items, [_named(names, item, n) for n, item in enumerate(items, 1)], names)
+    return JsonTable(path, items, [_flat(item) for item in items], names)
+
+
+def read_json(content: bytes, options: ReadOptions, by_line: bool, notes: list[str]) -> list[Column]:
+    """Return the columns of a JSON or JSON Lines file."""
     document = _parse(content, by_line)
-    rows = _rows(document, path, notes)
-    if all(isinstance(row, list) for row in rows) and rows:
-        names, rows = _names(document, rows)
-    else:
-        records = [_flat(row, number) for number, row in enumerate(rows, 1)]
-        names = list(dict.fromkeys(chain.from_iterable(records)))
-        check_shape(len(records), len(names))
-        rows = [list(map(record.get, names)) for record in records]
+    table = find_rows(document, options.records or None, options.header_row)
+    if table is None:
+        raise _no_rows(document, options.records or "")
+    if table.path and not options.records and len(dict(_lists(document, ""))) > 1:
+        notes.append(f"the rows are taken from {table.path!r}. The option records chooses another list.")
+    for number, record in enumerate(table.records, 1):
+        if not isinstance(record, dict):
+            raise InputError(f"record {number} is not an object like the others. Correct it.")
+    names = list(dict.fromkeys(chain(table.names, *table.records)))
     if not names:
         raise InputError("it holds no records. Export or download it again.")
-    for number, row in enumerate(rows, 1):
-        if len(row) != len(names):
-            raise InputError(f"record {number} has {len(row)} values for {len(names)} names. Correct it.")
+    check_shape(len(table.records), len(names))
+    rows = [list(map(record.get, names)) for record in table.records]
     frame = merge_alike(pd.DataFrame(rows, columns=spell(names)[0].fill_null("").to_pylist(), dtype=object))
     return [
         from_objects(name, cells.tolist(), lambda at: f"record {at + 1}") for name, cells in frame.items()
@@ -38,7 +108,7 @@ def read_json(content: bytes, path: str | None, by_line: bool, notes: list[str])
 
 
 def _parse(content: bytes, by_line: bool) -> Any:
-    """One document, or a list of those that follow each other. The standard parser keeps long ids exact."""
+    """Parse one document, or several that follow each other. The standard parser keeps long ids exact."""
     text, documents, at = content.decode(), [], 0
     decoder = json.JSONDecoder(strict=False)
     try:
@@ -52,32 +122,36 @@ def _parse(content: bytes, by_line: bool) -> Any:
         ) from None
     except ValueError:
         raise InputError("it holds a number with thousands of digits. Put it in quotation marks.") from None
-    return (
-        documents[0]
-        if len(documents) == 1 and not (by_line and isinstance(documents[0], dict))
-        else documents
-    )
+    is_one = len(documents) == 1 and not (by_line and isinstance(documents[0], dict))
+    return documents[0] if is_one else documents
 
 
-def _rows(document: Any, path: str | None, notes: list[str]) -> list[Any]:
+def _no_rows(document: Any, path: str) -> InputError:
     for key in path.split(".") if path else ():
         members = dict(_members(document))
         if key not in members:
-            raise InputError(f"the option records names {key!r}, which is not there. {suggest(key, members)}")
+            return InputError(
+                f"the option records names {key!r}, which is not there. {suggest(key, members)}"
+            )
         document = members[key]
-    if isinstance(document, list) and (_is_rows(document) or not any(map(_is_rows, document))):
-        return list(document)
+    return InputError(
+        f"it holds no list of records, only {json.dumps(document, ensure_ascii=False):.80}.\n"
+        "If that is a site's error message, download the file again."
+    )
+
+
+def _candidates(document: Any) -> dict[str, Any]:
+    """Return the likeliest lists of rows, by path. A list with a usual name, such as data, beats the rest."""
+    if _is_rows(document):
+        return {"": document}
     lists = dict(_lists(document, ""))
-    usual = [found for found in lists if found.rpartition(".")[2] in _USUAL_KEYS]
-    if len(usual) == 1 or len(lists) == 1:
-        found = (usual or list(lists))[0]
-        if len(lists) > 1:
-            notes.append(f"the rows are taken from {found!r}. The option records chooses another list.")
-        return lists[found]
-    if lists:
-        paths = ", ".join(map(repr, list(lists)[:10]))
-        raise InputError(f"it holds several lists: {paths}.\nName one in the option records.")
-    return _keyed(document)
+    inner = {path: rows for path, rows in lists.items() if not _ENVELOPE_KEYS & set(path.split("."))}
+    usual = {path: rows for path, rows in inner.items() if path.rpartition(".")[2] in _ROW_KEYS}
+    filled = {path: rows for path, rows in inner.items() if rows}
+    depth = min((path.count(".") for path in filled), default=99)
+    if not (chosen := {path: rows for path, rows in usual.items() if path.count(".") <= depth}):
+        chosen = filled or inner or lists
+    return {path: rows for path, rows in chosen.items() if rows} or dict(list(chosen.items())[:1])
 
 
 def _members(value: Any) -> Iterator[tuple[str, Any]]:
@@ -87,67 +161,104 @@ def _members(value: Any) -> Iterator[tuple[str, Any]]:
         yield from ((str(position), member) for position, member in enumerate(value))
 
 
-def _is_rows(value: Any) -> bool:
-    return isinstance(value, list) and set(map(type, value)) in ({dict}, {list})
-
-
-def _lists(value: Any, path: str) -> Iterator[tuple[str, list[Any]]]:
+def _lists(value: Any, path: str) -> Iterator[tuple[str, Any]]:
     for key, member in _members(value):
         if key not in _NEVER_ROWS:
-            if _is_rows(member) or (member == [] and key in _USUAL_KEYS):
+            if _is_rows(member) or (member == [] and (key in _ROW_KEYS or not path)):
                 yield path + key, member
             else:
                 yield from _lists(member, f"{path}{key}.")
 
 
-def _keyed(document: Any) -> list[Any]:
-    """An object of columns, or of records under their keys."""
-    members = (
-        list(document.values()) if isinstance(document, dict) and not _NEVER_ROWS & set(document) else []
-    )
-    kinds = set(map(type, members))
+def _is_rows(value: Any) -> bool:
+    """Say whether a value that nobody has named holds rows. An object must look keyed by ids."""
+    if isinstance(value, list):
+        return set(map(type, value)) in ({dict}, {list})
+    records = _keyed(value) if isinstance(value, dict) else {}
+    if all(re.search(r"\d", key) for key in records):
+        return bool(records)
+    alike = len(records) > 1 and len({frozenset(record) for record in records.values()}) == 1
+    return alike and not any(any(_lists(record, "in.")) for record in records.values())
+
+
+def _keyed(value: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Return the records of an object that has them under their ids, and nothing for any other object."""
+    records = {key: member for key, member in value.items() if isinstance(member, dict)}
+    others = any(member is not None for key, member in value.items() if key not in records)
+    if (
+        not records
+        or _NEVER_ROWS & set(value)
+        or (others and not all(key[:1].isdecimal() for key in records))
+    ):
+        return {}
+    first, *rest = (record.keys() for record in records.values())
+    return records if 2 * sum(not first.isdisjoint(keys) for keys in rest) >= len(rest) else {}
+
+
+def _from_object(value: dict[str, Any], path: str) -> JsonTable | None:
+    members = list(value.values())
+    kinds = set(map(type, members)) if _NEVER_ROWS.isdisjoint(value) else set()
     if kinds == {list} and len(set(map(len, members))) == 1:
-        return [list(document), *map(list, zip(*members, strict=True))]
-    if kinds == {dict} and list(members[0])[:1] == ["0"]:  # As pandas writes a frame.
-        return [{name: cells.get(key) for name, cells in document.items()} for key in members[0]]
-    if kinds == {dict} and len(members) > 1:
-        return [_beside(record, "key", key) for key, record in document.items()]
-    raise InputError(
-        f"it holds no list of records, only {json.dumps(document, ensure_ascii=False):.80}.\n"
-        "If that is a site's error message, download the file again."
+        records = [dict(zip(value, row, strict=True)) for row in zip(*members, strict=True)]
+        return JsonTable(path, records, records, list(value))
+    if kinds == {dict} and list(members[0])[:1] == ["0"]:  # This is how pandas writes a frame.
+        records = [{name: cells.get(key) for name, cells in value.items()} for key in members[0]]
+        return JsonTable(path, records, records, [])
+    keyed = _keyed(value)
+    if not (keyed and (path or len(keyed) > 1 or _is_rows(value))):
+        return None
+    name = "key_" if any("key" in record for record in keyed.values()) else "key"
+    return JsonTable(path, [*keyed.values()], [{name: key} | _flat(row) for key, row in keyed.items()], [])
+
+
+def _split_header(
+    document: Any, path: str, rows: list[list[Any]], header_row: int | None
+) -> tuple[list[str], list[list[Any]]]:
+    """Return the names of rows that are lists, from the envelope or the first row, and the other rows."""
+    if header_row is None:
+        if listed := next((names for names in _listed_names(document) if len(names) == len(rows[0])), None):
+            return distinct_names(str(name or "") for name in listed), rows
+        header_row = int(_has_header(path, rows))
+    if not 0 < header_row <= len(rows):
+        return distinct_names([""] * max(map(len, rows))), rows
+    return distinct_names(str(name or "") for name in rows[header_row - 1]), rows[header_row:]
+
+
+def _listed_names(value: Any) -> Iterator[list[Any]]:
+    for key, member in value.items() if isinstance(value, dict) else ():
+        if key in _NAME_KEYS and isinstance(member, list):
+            yield [name.get("name", name.get("id")) if isinstance(name, dict) else name for name in member]
+        yield from _listed_names(member)
+
+
+def _has_header(path: str, rows: list[list[Any]]) -> bool:
+    """Say whether the first row holds names. Inside an envelope, only figures under the words prove it."""
+
+    def is_name(cell: Any) -> bool:
+        return isinstance(cell, str) and not _NOT_A_NAME.fullmatch(cell)
+
+    if not all(is_name(cell) or cell == "" for cell in rows[0]):
+        return False
+    columns = zip(*rows[:20], strict=False)
+    return path in ("", "values") or any(
+        name and any(below) and not any(map(is_name, below)) for name, *below in columns
     )
 
 
-def _names(document: Any, rows: list[list[Any]]) -> tuple[list[Any], list[list[Any]]]:
-    """Rows that are lists have their names in the envelope, or else in the first of them."""
-
-    def listed(value: Any) -> Iterator[list[Any]]:
-        for key, member in value.items() if isinstance(value, dict) else ():
-            if key in ("columns", "fields", "headers") and isinstance(member, list):
-                yield [
-                    name.get("name", name.get("id")) if isinstance(name, dict) else name for name in member
-                ]
-            yield from listed(member)
-
-    if names := next((names for names in listed(document) if len(names) == len(rows[0])), None):
-        return names, rows
-    return (
-        (rows[0], rows[1:]) if all(isinstance(name, str) for name in rows[0]) else ([""] * len(rows[0]), rows)
-    )
+def _named(names: list[str], row: list[Any], number: int) -> dict[str, Any]:
+    if len(row) > len(names):
+        raise InputError(f"record {number} has {len(row)} values for {len(names)} names. Correct it.")
+    return dict(zip(names, row, strict=False))
 
 
-def _flat(record: Any, number: int) -> dict[str, Any]:
-    """A feature of GeoJSON or of an ArcGIS reply is its properties and its geometry."""
+def _flat(record: Any) -> Any:
+    """Turn a feature of GeoJSON or of an ArcGIS reply into its properties and its geometry."""
     if not isinstance(record, dict):
-        raise InputError(f"record {number} is not an object like the others. Correct it.")
+        return record
     flat = record.get("properties") or {}
     if record.get("type") == "Feature" and "geometry" in record and isinstance(flat, dict):
-        flat = _beside(flat, "id", record["id"]) if "id" in record and "id" not in flat else flat
-        return flat | {"geometry": record["geometry"]}
+        own_id = {"id": record["id"]} if "id" in record else {}
+        return own_id | flat | {"geometry": record["geometry"]}
     if isinstance(record.get("attributes"), dict) and record.keys() <= {"attributes", "geometry"}:
         return dict(record["attributes"]) | {key: record[key] for key in record.keys() & {"geometry"}}
     return record
-
-
-def _beside(record: dict[str, Any], name: str, value: Any) -> dict[str, Any]:
-    return {f"{name}_" if name in record else name: value} | record

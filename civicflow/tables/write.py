@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from civicflow.errors import InputError
 from civicflow.saving import saving
-from civicflow.tables.formulas import guard
+from civicflow.tables.delimited import guard
 from civicflow.tables.raw import TEXT, spell
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_575, 16_384, 32_767

@@ -113,3 +113,9 @@ def test_a_column_is_found_whatever_its_case_and_spaces():
     ]
     with pytest.raises(MissingColumn, match="Did you mean 'Median Income'"):
         find_column(columns, "median incme")
+
+
+def test_a_column_that_is_not_needed_stays_text_and_keeps_its_doubt():
+    frame = typed(pd.DataFrame({"day": ["01/02/2024"], "n": ["1"]}), CellOptions(), infer=True, needed=[])
+    assert list(frame.attrs["doubts"]) == ["day"]
+    assert "date_format" in frame.attrs["doubts"]["day"]

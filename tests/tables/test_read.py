@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from civicflow.errors import InputError
-from civicflow.tables import limits
 from civicflow.tables.options import ReadOptions
 from civicflow.tables.read import read_file
 
@@ -153,7 +152,7 @@ def test_what_is_no_table_is_refused_with_its_cause(read, content, cause):
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda content: zipped(t_csv=content)])
 def test_a_file_that_unpacks_past_the_limit_is_refused(read, monkeypatch, pack):
-    monkeypatch.setattr(limits, "MAX_BYTES", 1_000_000)
+    monkeypatch.setattr("civicflow.tables.grid.MAX_BYTES", 1_000_000)
     with pytest.raises(InputError, match="limit of 1 MB"):
         read(pack(b"a,b\n" * 300_000))
 

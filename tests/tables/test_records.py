@@ -39,6 +39,12 @@ def test_records_under_their_keys_keep_the_keys(read):
     assert read(json.dumps({"a": ROWS[0], "b": ROWS[1]})) == {"key": ["a", "b"], **CLEAN}
 
 
+def test_a_first_row_of_data_is_not_taken_for_names(read):
+    assert read('{"data": [["Ayr", "Kyle"], ["Bude", "Stratton"]]}')["column_1"] == ["Ayr", "Bude"]
+    assert read('[["Ayr", "10"], ["Bude", "20"]]')["column_2"] == [10, 20]
+    assert read('{"data": [["town", "shire"], ["Ayr", "Kyle"]]}', header_row=1)["shire"] == ["Kyle"]
+
+
 def test_one_of_several_lists_must_be_chosen(read):
     text = json.dumps({"wards": [{"n": 1}], "all": {"towns": ROWS}})
     with pytest.raises(InputError, match=r"'wards', 'all\.towns'.\n.*option records"):
@@ -81,7 +87,7 @@ def test_a_feature_is_a_row_with_its_geometry_as_json(read):
         ('[{"a": 1},\n{"a": ', "line 2, character 7"),
         ('{"a": 1}\n{"a": 2\n{"a": 3}', "line 3"),
         ('[{"a": 1}, 7]', "record 2 is not an object"),
-        ('[["a", "b"], [1]]', "record 1 has 1 values for 2 names"),
+        ('[["a", "b"], [1, 2, 3]]', "record 1 has 3 values for 2 names"),
         ('[{"a": 1}, {"a": 2}, {"a": "few"}]', "record 3, column 'a'"),
         ("[" * 100_000, "nested"),
     ],

@@ -1,9 +1,10 @@
-"""A study in the making, and its text. Whatever a site or a file says stays text in it."""
+"""The study that is being drafted, and its TOML. Whatever a site or a file says stays text in it."""
 
-import json
-import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
+
+import tomlkit
+from tomlkit.items import Item
 
 from civicflow.progress import printable
 from civicflow.scrapers.options import AnySource
@@ -15,7 +16,7 @@ DOLLAR = "${dollar}"
 
 @dataclass
 class Section:
-    """The keys of one TOML table. Those that are `offered` are written as comments."""
+    """The keys of one table of the study file. Those that are `offered` are written as comments."""
 
     keys: dict[str, Any] = field(default_factory=dict)
     offered: dict[str, Any] = field(default_factory=dict)
@@ -33,14 +34,14 @@ class Section:
             for key, value in keys.items():
                 comment = self.comments.get(key)
                 lines += [_comment(comment)] if comment else []
-                lines += [mark + line for line in _assignments(_key(key), value)]
+                lines += [mark + line for line in _assignments([key], value)]
         return lines
 
 
 @dataclass
 class Draft:
     name: str
-    """Of the study, and of its one source."""
+    """The name of the study, and of its one source."""
     title: str = ""
     source: Section = field(default_factory=Section)
     analysis: Section = field(default_factory=Section)
@@ -53,7 +54,7 @@ class Draft:
         parts = [
             [_comment(f"CHECK: {doubt}") for doubt in self.doubts],
             head.lines(),
-            [f"[sources.{_key(self.name)}]", *self.source.lines()],
+            [f"[{tomlkit.key(['sources', self.name]).as_string()}]", *self.source.lines()],
         ]
         if self.analysis.keys:
             step = "analysis" if self.name.casefold() == "groups" else "groups"
@@ -63,41 +64,35 @@ class Draft:
         return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
 
     def model(self) -> AnySource:
-        """The source as a run will read it from the text."""
+        """Return the source as a run will read it from the text."""
         return parse_study(self.text(), f"{self.name}.toml", {}).sources[self.name]
 
 
-def _assignments(key: str, value: Any) -> list[str]:
-    """One line, or one for each entry of a long table."""
-    line = f"{key} = {_value(value)}"
-    if not isinstance(value, dict) or (len(line) <= 80 and key != "fields") or key.startswith("fields."):
+def _assignments(path: list[str], value: Any) -> list[str]:
+    """Write a key on one line, or a long table on one line for each of its entries."""
+    line = f"{tomlkit.key(path).as_string()} = {_item(value).as_string()}"
+    is_field = path[0] == "fields" and len(path) > 1
+    if not isinstance(value, dict) or is_field or (len(line) <= 80 and path != ["fields"]):
         return [line]
-    return [line for name, item in value.items() for line in _assignments(f"{key}.{_key(name)}", item)]
+    return [line for name, item in value.items() for line in _assignments([*path, name], item)]
 
 
-def _value(value: Any) -> str:
+def _item(value: Any) -> Item:
+    """Turn a value into TOML that fits on one line, with single quotes where they save escapes."""
     match value:
-        case bool():
-            return str(value).lower()
         case str():
-            return _quoted(PLACE.sub(lambda place: DOLLAR + place[0][1:], value))
+            text = PLACE.sub(lambda place: DOLLAR + place[0][1:], value)
+            literal = text.isprintable() and "'" not in text and ('"' in text or "\\" in text)
+            return tomlkit.string(text, literal=literal)
         case list():
-            return f"[{', '.join(map(_value, value))}]"
+            array = tomlkit.array()
+            array.extend(map(_item, value))
+            return array
         case dict():
-            pairs = ", ".join(f"{_key(name)} = {_value(item)}" for name, item in value.items())
-            return f"{{ {pairs} }}" if pairs else "{}"
-    return repr(value)
-
-
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else _quoted(name)
-
-
-def _quoted(text: str) -> str:
-    if text.isprintable() and "'" not in text and re.search(r'["\\]', text):
-        return f"'{text}'"
-    escaped = json.dumps(text, ensure_ascii=False)
-    return "".join(c if c.isprintable() else f"\\U{ord(c):08X}" for c in escaped)
+            table = tomlkit.inline_table()
+            table.update({name: _item(part) for name, part in value.items()})
+            return table
+    return cast(Item, tomlkit.item(value))
 
 
 def _comment(text: str) -> str:

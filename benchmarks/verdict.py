@@ -10,10 +10,10 @@ from concurrent.futures import ProcessPoolExecutor
 from benchmarks import generated_tables
 from benchmarks.targets import at_least, at_most
 from civicflow.analysis.cluster.columns import choose_columns
+from civicflow.analysis.cluster.fitting import sweep
 from civicflow.analysis.cluster.options import ClusterOptions
 from civicflow.analysis.cluster.space import build_space
-from civicflow.analysis.cluster.sweep import sweep
-from civicflow.analysis.cluster.verdict import Trial, Verdict
+from civicflow.analysis.cluster.verdict import Evidence, Verdict
 from civicflow.analysis.methods.library import one_thread
 
 FIRST_SEED = 10_000
@@ -27,7 +27,7 @@ def verdict_on(table) -> Verdict:
     space = build_space(table, choose_columns(table, options), options)
     fits, _ = sweep(space.points[space.fitted], options)
     with one_thread():
-        return Trial(space, {k: fit.labels for k, fit in fits.items()}, options.seed).best()
+        return Evidence(space, {k: fit.labels for k, fit in fits.items()}, options.seed).best()
 
 
 def outcome(sort: str, seed: int) -> str:

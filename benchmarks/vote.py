@@ -23,8 +23,8 @@ cat(took[["elapsed"]], max(found$Best.partition))
 
 
 def ours(table):
+    from civicflow.analysis.methods.choosing import vote
     from civicflow.analysis.methods.hierarchy import cut, linkage
-    from civicflow.analysis.methods.vote import vote
 
     tree = linkage(table, "ward")
     return vote(table, {k: cut(tree, k) for k in [*KS, KS.stop]}).k

@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
 import civicflow
 from benchmarks.generated_tables import named, register
-from civicflow.analysis.cluster import sweep
+from civicflow.analysis.cluster import fitting
 from civicflow.analysis.cluster.result import ClusterResult
 from civicflow.analysis.cluster.section import section
 
@@ -83,7 +83,7 @@ def test_every_method_is_compared_and_has_its_column(towns):
 
 
 def test_a_large_table_is_sampled_by_its_shape_and_says_so(cluster, rng, monkeypatch):
-    monkeypatch.setattr(sweep, "LARGE_SAMPLE", 2200)
+    monkeypatch.setattr(fitting, "LARGE_SAMPLE", 2200)
     result = cluster(named(rng.normal(size=(2500, 2))), methods=["ward", "average"], max_k=2)
     small = ["the verdict", "the gap statistic", "the vote", "Average linkage"]
     assert result.samples == dict.fromkeys(small, 2000) | {"silhouettes": 2200}

@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 from benchmarks.generated_tables import CLOUDS, cloud, named, planted
 from benchmarks.verdict import verdict_on
 from civicflow.analysis.cluster.separation import gap_on_line
-from civicflow.analysis.cluster.stability import rating, stability
+from civicflow.analysis.cluster.verdict import rating, stability
 
 QUANTILES = (np.arange(4000) + 0.5) / 4000
 

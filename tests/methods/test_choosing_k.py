@@ -15,11 +15,10 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics import silhouette_samples
 
-from civicflow.analysis.methods import vote as voting
-from civicflow.analysis.methods.gap import gap_statistic
+from civicflow.analysis.methods import choosing as voting
+from civicflow.analysis.methods.choosing import GRAPHS, VOTERS, gap_statistic, vote
 from civicflow.analysis.methods.hierarchy import cut, linkage
 from civicflow.analysis.methods.kmeans import kmeans_sweep
-from civicflow.analysis.methods.vote import GRAPHS, VOTERS, vote
 from tests.methods.tables import planted
 
 # fmt: off

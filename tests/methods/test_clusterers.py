@@ -8,17 +8,16 @@ from hypothesis import given, settings
 from sklearn import cluster, datasets, manifold, mixture
 from threadpoolctl import threadpool_limits
 
-from civicflow.analysis.methods import mean_shift, threads
+from civicflow.analysis.methods import density, threads
 from civicflow.analysis.methods import mixture as our_mixture
 from civicflow.analysis.methods.agreement import agreement
 from civicflow.analysis.methods.arrays import SMALL_SAMPLE, sample_rows
+from civicflow.analysis.methods.choosing import gap_statistic, vote
 from civicflow.analysis.methods.clusterers import CLUSTERERS, compare
-from civicflow.analysis.methods.embedding import tsne
-from civicflow.analysis.methods.gap import gap_statistic
 from civicflow.analysis.methods.kmeans import kmeans_sweep
 from civicflow.analysis.methods.options import Method, MethodOptions
 from civicflow.analysis.methods.silhouette import silhouettes
-from civicflow.analysis.methods.vote import vote
+from civicflow.analysis.methods.tsne import tsne
 from civicflow.errors import InputError
 from tests.methods.tables import planted, tables
 
@@ -53,7 +52,7 @@ def test_affinity_propagation_that_oscillates_says_so_and_names_no_cluster(schoo
 
 @pytest.mark.parametrize(
     ("method", "module", "limit"),
-    [("mixture", our_mixture, "MOST_ROUNDS"), ("mean-shift", mean_shift, "MOST_STEPS")],
+    [("mixture", our_mixture, "MOST_ROUNDS"), ("mean-shift", density, "MOST_STEPS")],
 )
 def test_a_method_that_runs_out_of_steps_says_so(monkeypatch, method, module, limit):
     monkeypatch.setattr(module, limit, 1)

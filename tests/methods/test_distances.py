@@ -8,8 +8,8 @@ from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
 from civicflow.analysis.methods.agreement import agreement
 from civicflow.analysis.methods.arrays import by_size, distinct_rows, sample_rows
+from civicflow.analysis.methods.distances import nearest, squared_distances
 from civicflow.analysis.methods.kmeans import kmeans_sweep
-from civicflow.analysis.methods.neighbours import nearest, squared_distances
 from civicflow.analysis.methods.silhouette import silhouettes
 from tests.methods.tables import ANY_TABLE, planted
 

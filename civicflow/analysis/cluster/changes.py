@@ -16,7 +16,7 @@ class Move:
 
 
 @dataclass(frozen=True)
-class Changes:
+class ClusterChanges:
     """Since the last run."""
 
     compared: int
@@ -32,7 +32,7 @@ class Changes:
 
 def match(
     table: pd.DataFrame, previous: pd.DataFrame, id: str, *, positions: bool
-) -> tuple[dict[int, int], Changes]:
+) -> tuple[dict[int, int], ClusterChanges]:
     """Each cluster's new number, and what changed.
 
     Ids that are mere `positions` are a fair guide to the numbers, but no ground for saying that a row moved.
@@ -51,7 +51,7 @@ def match(
     if positions:
         now, before, both = now.iloc[:0], before.iloc[:0], both.iloc[:0]
     both["now"] = both["now"].map(numbers)
-    changes = Changes(
+    changes = ClusterChanges(
         compared=len(both),
         moved=[
             Move(*move) for move in both.loc[both["now"] != both["before"], ["before", "now"]].itertuples()

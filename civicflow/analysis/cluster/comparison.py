@@ -6,8 +6,8 @@ from itertools import combinations_with_replacement
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.cluster.figures import Compared, Dendrogram
-from civicflow.analysis.cluster.sweep import Silhouettes
+from civicflow.analysis.cluster.fitting import Silhouettes
+from civicflow.analysis.cluster.result import Compared, Dendrogram
 from civicflow.analysis.methods.agreement import agreement
 from civicflow.analysis.methods.arrays import NOISE, Labels, sample_rows
 from civicflow.analysis.methods.clusterers import TITLES
@@ -15,7 +15,7 @@ from civicflow.analysis.methods.clustering import Clustering
 
 MOST_NOISE_NAMED = 1000
 MOST_LEAVES = 40
-CURVE_POINTS = 200
+NEIGHBOUR_POINTS = 200
 
 
 def compared(
@@ -26,7 +26,7 @@ def compared(
     agreements: dict[str, dict[str, float]] = {method: {} for method in settled}
     for a, b in combinations_with_replacement(settled, 2):
         agreements[a][b] = agreements[b][a] = agreement(settled[a], settled[b])
-    ranks = np.linspace(0, 1, CURVE_POINTS)
+    ranks = np.linspace(0, 1, NEIGHBOUR_POINTS)
     return {
         one.method: Compared(
             title=TITLES[one.method],

@@ -1,24 +1,100 @@
-"""The long part of the analysis: every method, run on the fitted rows."""
+"""The slow part of the analysis: k-means for each k, the verdict, and the other methods."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from civicflow.analysis.cluster.options import ClusterOptions
+from civicflow.analysis.cluster.result import Split
+from civicflow.analysis.cluster.separation import Separations
 from civicflow.analysis.cluster.space import Space
-from civicflow.analysis.cluster.sweep import Silhouettes, score, sweep
-from civicflow.analysis.cluster.verdict import Trial, Verdict
-from civicflow.analysis.methods.choices import Gap, Vote
+from civicflow.analysis.cluster.verdict import Evidence, Verdict
+from civicflow.analysis.methods.arrays import LARGE_SAMPLE, Floats, Labels, sample_rows
+from civicflow.analysis.methods.choices import GapStatistic, Vote
+from civicflow.analysis.methods.choosing import gap_statistic, vote
 from civicflow.analysis.methods.clusterers import compare
 from civicflow.analysis.methods.clustering import Clustering
-from civicflow.analysis.methods.embedding import Embedding, tsne
-from civicflow.analysis.methods.gap import gap_statistic
-from civicflow.analysis.methods.kmeans import KMeans
+from civicflow.analysis.methods.kmeans import KMeans, kmeans_sweep
 from civicflow.analysis.methods.library import one_thread
+from civicflow.analysis.methods.silhouette import silhouettes
 from civicflow.analysis.methods.threads import spread
-from civicflow.analysis.methods.vote import vote
+from civicflow.analysis.methods.tsne import Embedding, tsne
+from civicflow.analysis.pca import PCA
+from civicflow.errors import InputError
 from civicflow.progress import progress
+
+CURVE_POINTS = 40
+
+
+@dataclass(frozen=True)
+class Silhouettes:
+    rows: Labels
+    """Those that were scored: all, or a sample."""
+    values: Floats
+    """For each of them, by the distance that the options name."""
+    mean: float | None
+    squared_mean: float | None
+
+
+def sweep(points: Floats, options: ClusterOptions) -> tuple[dict[int, KMeans], dict[int, KMeans]]:
+    """The fits for every k that the table allows, and for one k more, which the vote looks ahead to."""
+    most = max(options.max_k, options.k or 0)
+    ks = range(2, min(most + 1, len(points) - 1) + 1)
+    fits = kmeans_sweep(points, ks, starts=options.starts, seed=options.seed)
+    if not fits:
+        raise InputError("The rows are too much alike to split. Choose other columns, or more components.")
+    if options.k and options.k not in fits:
+        raise InputError(
+            f"These {len(points):,} rows allow at most {max(fits)} clusters, not {options.k}. "
+            "Choose a smaller k."
+        )
+    return dict(islice(fits.items(), most - 1)), dict(islice(fits.items(), most - 1, None))
+
+
+def score(points: Floats, labelings: Sequence[Labels], options: ClusterOptions) -> list[Silhouettes]:
+    """The silhouettes of all these labelings, in one pass over the distances."""
+    rows = sample_rows(len(points), LARGE_SAMPLE, options.seed)
+    sample, labelings = points[rows], [labels[rows] for labels in labelings]
+    squared = silhouettes(sample, labelings, squared=True)
+    chosen = squared if options.silhouette == "squared" else silhouettes(sample, labelings)
+    return [
+        Silhouettes(rows, own, _mean(own), _mean(other)) for own, other in zip(chosen, squared, strict=True)
+    ]
+
+
+def splits(
+    fits: Mapping[int, KMeans], scores: Mapping[int, Silhouettes], gaps: Mapping[int, Separations], pca: PCA
+) -> dict[int, Split]:
+    return {
+        k: Split(
+            sizes=np.bincount(fit.labels).tolist(),
+            inertia=fit.inertia,
+            pca_error=sum(pca.variance[k - 1 : pca.components]) * (len(fit.labels) - 1.0),
+            silhouette=scores[k].mean,
+            squared_silhouette=scores[k].squared_mean,
+            silhouette_curves=_curves(scores[k], fit.labels),
+            separation=gap.separation if (gap := gaps[k].narrowest) else None,
+        )
+        for k, fit in fits.items()
+    }
+
+
+def _curves(scores: Silhouettes, labels: Labels) -> list[list[float]]:
+    curves = [np.sort(scores.values[labels[scores.rows] == label])[::-1] for label in np.unique(labels)]
+    ranks = [np.linspace(0, len(curve) - 1, min(len(curve), CURVE_POINTS)).round() for curve in curves]
+    return [
+        [] if scores.mean is None else curve[at.astype(int)].round(3).tolist()
+        for curve, at in zip(curves, ranks, strict=True)
+    ]
+
+
+def _mean(values: Floats) -> float | None:
+    return None if np.isnan(values).any() else float(values.mean())
+
 
 TSNE_DIMENSIONS = {"both": [2, 3], "2d": [2], "3d": [3], "none": []}
 
@@ -27,9 +103,9 @@ TSNE_DIMENSIONS = {"both": [2, 3], "2d": [2], "3d": [3], "none": []}
 class Fits:
     kmeans: dict[int, KMeans]
     silhouettes: dict[int, Silhouettes]
-    trial: Trial
+    evidence: Evidence
     verdict: Verdict
-    gap: Gap
+    gap: GapStatistic
     vote: Vote
     methods: list[Clustering]
     method_silhouettes: list[Silhouettes]
@@ -47,8 +123,8 @@ def fit_all(space: Space, options: ClusterOptions) -> Fits:
         labels = {k: fit.labels for k, fit in kmeans.items()}
         steps.advance()
         with one_thread():
-            trial = Trial(space, labels, seed)
-            verdict = trial.on(options.k) if options.k else trial.best()
+            evidence = Evidence(space, labels, seed)
+            verdict = evidence.on(options.k) if options.k else evidence.best()
         steps.advance()
         jobs: list[Callable[[], Any]] = [
             partial(compare, points, verdict.k, options, kmeans[verdict.k]),
@@ -69,4 +145,4 @@ def fit_all(space: Space, options: ClusterOptions) -> Fits:
         steps.advance()
         scores = score(points, [*labels.values(), *(method.labels for method in methods)], options)
     by_k, by_method = dict(zip(kmeans, scores, strict=False)), scores[len(kmeans) :]
-    return Fits(kmeans, by_k, trial, verdict, gap, votes, methods, by_method, list(filter(None, maps)))
+    return Fits(kmeans, by_k, evidence, verdict, gap, votes, methods, by_method, list(filter(None, maps)))

@@ -1,13 +1,64 @@
-"""What each cluster is like, in the table's own units."""
+"""What each cluster is like, in the table's own units and in words."""
+
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.cluster.figures import Statistic, Summary, Trait, figure
+from civicflow.analysis.cluster.groupings import Categories
+from civicflow.analysis.cluster.result import Cluster, Statistic, Summary, Trait, figure
 from civicflow.analysis.cluster.scales import is_count, rare_steps, scaled
+from civicflow.analysis.cluster.separation import Separations
 from civicflow.analysis.cluster.space import Space
+from civicflow.analysis.cluster.verdict import Verdict, rating
 from civicflow.analysis.scaling import standardise
 from civicflow.words import listed
+
+MEMBERS_NAMED = 5
+
+
+def describe(
+    space: Space,
+    members: pd.DataFrame,
+    verdict: Verdict,
+    gaps: Separations,
+    statistics: dict[str, Statistic],
+    groupings: Mapping[str, Categories],
+) -> list[Cluster]:
+    """`members` has the id, cluster, distance and silhouette of each row of `space`."""
+    standings = scaled_means(space, members["cluster"])
+    counts = {name: grouping.counts(members["cluster"]) for name, grouping in groupings.items()}
+    # One extreme row would carry a mean with it, and the profile would describe that row.
+    ordinary = space.given[space.fitted]
+    clusters = []
+    for place, jaccard in enumerate(verdict.stability):
+        number = place + 1
+        inside = members["cluster"] == number
+        own = members[inside & space.fitted]
+        standing = standings.loc[number].dropna()
+        apart = traits(ordinary, inside[space.fitted], standing, statistics)
+        typical = own.nsmallest(min(MEMBERS_NAMED, (len(own) + 1) // 2), "distance")
+        border = own.drop(typical.index).dropna(subset="silhouette").nsmallest(MEMBERS_NAMED, "silhouette")
+        clusters.append(
+            Cluster(
+                number=number,
+                size=int(inside.sum()),
+                share=float(inside.mean()),
+                description=in_words(apart),
+                traits=apart,
+                stability=jaccard,
+                stable=rating(jaccard),
+                separation=gap.separation if (gap := gaps.around(place)) else None,
+                silhouette=float(own["silhouette"].mean()) if own["silhouette"].notna().any() else None,
+                profile=summaries(ordinary[inside[space.fitted]]),
+                standing=standing.to_dict(),
+                typical=typical["id"].tolist(),
+                border=border["id"].tolist(),
+                make_up={name: table.loc[number].to_dict() for name, table in counts.items()},
+            )
+        )
+    return clusters
+
 
 TELLING = 0.5
 """A smaller difference from the other rows, in standard deviations, sets no cluster apart."""

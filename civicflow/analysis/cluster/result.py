@@ -1,26 +1,156 @@
-"""What a cluster analysis returns."""
+"""The result of a cluster analysis, and its parts. Loading a stored result needs no numerical code."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import pandas as pd
 
-from civicflow.analysis.cluster.changes import Changes, match
-from civicflow.analysis.cluster.figures import (
-    Cluster,
-    Compared,
-    Dendrogram,
-    Grade,
-    NoGroupsTest,
-    Scale,
-    Split,
-    Statistic,
-    Summary,
-)
+from civicflow.analysis.cluster.changes import ClusterChanges, match
 from civicflow.analysis.cluster.groupings import Grouping
-from civicflow.analysis.methods.choices import Gap, Vote
+from civicflow.analysis.methods.choices import GapStatistic, Vote
 from civicflow.analysis.pca import PCA
 from civicflow.analysis.result import Displayed, Table, as_figures
+
+Grade = Literal["clear", "weak", "none"]
+Statistic = Literal["mean", "median"]
+
+STABLE, UNSTABLE = 0.75, 0.6
+"""Bootstrap Jaccard from the first up is stable, and under the second it is not (Hennig 2007)."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The values of one column in some rows. Filled gaps and extreme rows are not among them."""
+
+    count: int
+    mean: float
+    lower_quartile: float
+    median: float
+    upper_quartile: float
+    low: float
+    high: float
+    """With `low`, the 5th and 95th percentiles."""
+
+
+@dataclass(frozen=True)
+class Trait:
+    """A column in which a cluster differs from all the other rows."""
+
+    column: str
+    statistic: Statistic
+    here: float
+    elsewhere: float
+
+
+@dataclass(frozen=True)
+class Cluster:
+    number: int
+    size: int
+    """Extreme rows included."""
+    share: float
+    description: str
+    """What sets it apart, in words."""
+    traits: list[Trait]
+    stability: float | None
+    """Its mean Jaccard likeness to its best match in bootstrap resamples."""
+    stable: str
+    separation: float | None
+    """From the nearest other cluster, in standard deviations."""
+    silhouette: float | None
+    profile: dict[str, Summary]
+    standing: dict[str, float]
+    """Its mean in each scaled column, in standard deviations from the mean of all rows."""
+    typical: list[str]
+    """The ids of the rows nearest to its centre."""
+    border: list[str]
+    """The ids of the rows with the lowest silhouettes."""
+    make_up: dict[str, dict[str, int]]
+    """Its rows by each value of each grouping."""
+
+
+@dataclass(frozen=True)
+class NoGroupsTest:
+    rows: int
+    separation: float
+    """Of the table's clusters."""
+    by_chance: float
+    """The median separation of clusters in the generated tables."""
+    tables: int
+    matches: int
+    """How many of those tables had as strong a gap."""
+    p: float
+
+
+@dataclass(frozen=True)
+class Split:
+    """k-means with one k, on the fitted rows."""
+
+    sizes: list[int]
+    inertia: float
+    """The sum of squared distances from rows to their centres."""
+    pca_error: float
+    """The same sum for PCA with k - 1 components. No k centres can do better (Ding and He 2004)."""
+    silhouette: float | None
+    squared_silhouette: float | None
+    silhouette_curves: list[list[float]]
+    """Each cluster's silhouettes from the highest down: all, or those at evenly spaced ranks."""
+    separation: float | None
+    """Between the two nearest clusters, in standard deviations. None if one is too small to be a group."""
+
+
+@dataclass(frozen=True)
+class Compared:
+    """One method's clusters of the fitted rows, numbered from its largest down."""
+
+    title: str
+    parameters: dict[str, int | float | str]
+    converged: bool
+    note: str
+    fitted_rows: int
+    """The rows that it saw. Any others follow their nearest row among those."""
+    sizes: list[int]
+    noise: int
+    noise_rows: list[str]
+    """The ids of the first thousand. The per-row table marks all with -1."""
+    silhouette: float | None
+    """Noise counts as one more cluster."""
+    squared_silhouette: float | None
+    agreement: dict[str, float]
+    """The adjusted Rand index with k-means, and with every other method that converged."""
+    neighbour_distances: list[float]
+    """DBSCAN's curve, at evenly spaced ranks."""
+
+
+@dataclass(frozen=True)
+class Dendrogram:
+    """The top of a linkage's tree. Leaf i stands at x = 10 i + 5."""
+
+    method: str
+    leaves: list[str]
+    """A row's id, or the number of rows in a branch."""
+    links: list[tuple[list[float], list[float]]]
+    """The x and the heights of each link's four corners."""
+    cut: float | None
+    """A height that gives the method's clusters. Centroid linkage may have none."""
+
+
+@dataclass(frozen=True)
+class ColumnScale:
+    """A column's scaled value is (value - centre) / unit, after its logarithm if it has one."""
+
+    centre: float
+    unit: float
+    logarithm_from: float | None = None
+    """The logarithm is asinh(value / this), which is linear near zero and so takes zeros and debts."""
+    same_share: float | None = None
+    """Set if most rows share one value. The unit is then the typical step away from that value."""
+    peaks: int = 1
+    """With more than one, the unit is the standard deviation within peaks (Raymaekers and Zamar 2020)."""
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """So many significant digits, but every digit before the decimal point."""
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e18 else f"{value:,.{digits}g}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,7 +182,7 @@ class ClusterResult(Displayed):
     kmeans: dict[int, Split]
     total_sum_of_squares: float
     silhouette_distance: str
-    gap: Gap
+    gap: GapStatistic
     vote: Vote
     methods: dict[str, Compared]
     dendrogram: Dendrogram | None
@@ -67,7 +197,7 @@ class ClusterResult(Displayed):
     """Each one's id, and the column in which it is most extreme."""
     log1p: list[str]
     """The columns whose scale applies to log(1 + x), as the option log asked."""
-    scales: dict[str, Scale]
+    scales: dict[str, ColumnScale]
     pca: PCA
     samples: dict[str, int]
     """The rows of each step that did not see all fitted rows."""
@@ -76,7 +206,7 @@ class ClusterResult(Displayed):
     """The rows to draw, in original units. Its index is their position in `table`."""
     by_k: Table
     """Each row's k-means cluster for every k tried, numbered by size."""
-    changes: Changes | None = None
+    changes: ClusterChanges | None = None
 
     def __repr__(self) -> str:
         return (

@@ -1,26 +1,28 @@
 """The cluster analysis, from a table to its result."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from civicflow.analysis.arguments import check_frame, options_of, used_cells
-from civicflow.analysis.cluster.clusters import describe
-from civicflow.analysis.cluster.columns import choose_columns
-from civicflow.analysis.cluster.comparison import compared, dendrogram
-from civicflow.analysis.cluster.fitting import Fits, fit_all
+from civicflow.analysis.cluster.columns import Columns, choose_columns
+from civicflow.analysis.cluster.comparison import compared, dendrogram, method_columns
+from civicflow.analysis.cluster.fitting import Fits, fit_all, splits
 from civicflow.analysis.cluster.groupings import categories
-from civicflow.analysis.cluster.notes import notes
 from civicflow.analysis.cluster.options import ClusterOptions
-from civicflow.analysis.cluster.profiles import summaries, telling_statistics
+from civicflow.analysis.cluster.profiles import describe, summaries, telling_statistics
 from civicflow.analysis.cluster.result import ClusterResult
-from civicflow.analysis.cluster.rows import cluster_numbers, row_table
-from civicflow.analysis.cluster.space import build_space
-from civicflow.analysis.cluster.sweep import splits
-from civicflow.analysis.methods.arrays import SMALL_SAMPLE, sample_rows
+from civicflow.analysis.cluster.space import Space, build_space
+from civicflow.analysis.columns import left_out_in_words
+from civicflow.analysis.gaps import FILLED_WITH
+from civicflow.analysis.methods.arrays import SMALL_SAMPLE, Floats, sample_rows
 from civicflow.analysis.methods.clusterers import TITLES
-from civicflow.analysis.methods.kmeans import elbow
+from civicflow.analysis.methods.distances import nearest
+from civicflow.analysis.methods.kmeans import KMeans, elbow
+from civicflow.words import counted, keys_by_value, listed
 
 
 def cluster(frame: pd.DataFrame, options: ClusterOptions | None = None, /, **keywords: Any) -> ClusterResult:
@@ -56,14 +58,14 @@ def cluster_cells(cells: pd.DataFrame, options: ClusterOptions) -> ClusterResult
         table=table,
         id=columns.id,
         clusters=describe(
-            space, members, fits.verdict, fits.trial.gaps[fits.verdict.k], statistics, groupings
+            space, members, fits.verdict, fits.evidence.gaps[fits.verdict.k], statistics, groupings
         ),
         profile=summaries(space.given[space.fitted]),
         statistics=statistics,
         groupings={name: grouping.beside(numbers) for name, grouping in groupings.items()},
         test=fits.verdict.test,
         choices=_choices(fits, space.sum_of_squares),
-        kmeans=splits(fits.kmeans, fits.silhouettes, fits.trial.gaps, space.pca),
+        kmeans=splits(fits.kmeans, fits.silhouettes, fits.evidence.gaps, space.pca),
         total_sum_of_squares=space.sum_of_squares,
         silhouette_distance=options.silhouette,
         gap=fits.gap,
@@ -95,7 +97,7 @@ def _with_row_names(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _choices(fits: Fits, total: float) -> dict[str, int | None]:
-    best = fits.trial.best()
+    best = fits.evidence.best()
     scored = {k: scores.mean for k, scores in fits.silhouettes.items() if scores.mean is not None}
     return {
         "separation": 1 if best.grade == "none" else best.k,
@@ -108,10 +110,90 @@ def _choices(fits: Fits, total: float) -> dict[str, int | None]:
 
 def _rows_seen(fits: Fits) -> dict[str, int]:
     return {
-        "the verdict": len(fits.trial.rows),
+        "the verdict": len(fits.evidence.rows),
         "silhouettes": len(fits.silhouettes[fits.verdict.k].rows),
         "the gap statistic": fits.gap.rows,
         "the vote": fits.vote.rows,
         **{TITLES[method.method]: method.fitted_rows for method in fits.methods},
         **({"t-SNE": len(fits.maps[0].rows)} if fits.maps else {}),
     }
+
+
+SCORES_BY_DEFAULT = 3
+
+
+def row_table(ids: pd.Series, space: Space, fits: Fits, options: ClusterOptions) -> pd.DataFrame:
+    """One row for each of the input's. A cell is empty where its method did not see the row."""
+    clustered, fitted = space.given.index, space.given.index[space.fitted]
+    numbers, scored = cluster_numbers(space, fits.chosen), fits.silhouettes[fits.verdict.k]
+    distances = np.linalg.norm(space.points - fits.chosen.centres[numbers.to_numpy() - 1], axis=1)
+    components = SCORES_BY_DEFAULT if options.components == "all" else None
+    parts = [
+        numbers.astype("Int64").rename("cluster"),
+        _notes(space, ids.index, options).rename("note"),
+        pd.Series(scored.values, fitted[scored.rows], name="silhouette"),
+        pd.Series(distances, clustered, name="distance"),
+        _numbered("pc", space.scores[:, :components], clustered),
+        method_columns(fits.methods, fitted),
+        *(_numbered(f"tsne{m.coordinates.shape[1]}d_", m.coordinates, fitted[m.rows]) for m in fits.maps),
+    ]
+    table = pd.concat([part.reindex(ids.index) for part in parts], axis="columns")
+    table.insert(0, f"{ids.name}_id" if ids.name in table else ids.name, ids)
+    return table
+
+
+def cluster_numbers(space: Space, fit: KMeans) -> pd.Series:
+    """From 1. An extreme row takes the nearest cluster."""
+    labels = np.empty(len(space.points), np.int64)
+    labels[space.fitted] = fit.labels
+    if len(space.extreme):
+        labels[~space.fitted] = nearest(space.points[~space.fitted], fit.centres)[0]
+    return pd.Series(labels + 1, space.given.index)
+
+
+def _notes(space: Space, rows: pd.Index, options: ClusterOptions) -> pd.Series:
+    """Why a row has no cluster, or why its cluster deserves less trust."""
+    gaps = space.given.isna().sum(axis="columns")
+    notes = gaps.map({n: f"{counted(n, 'gap')} filled" for n in gaps.unique() if n}).astype("str")
+    extreme = "extreme in " + space.extreme.astype("str")
+    notes.loc[extreme.index] = extreme + ("; " + notes.loc[extreme.index]).fillna("")
+    why = "has a gap" if options.missing == "drop" else "has no value"
+    return notes.reindex(rows, fill_value=f"not clustered: {why}")
+
+
+def _numbered(prefix: str, columns: Floats, index: pd.Index) -> pd.DataFrame:
+    return pd.DataFrame(columns, index, [f"{prefix}{n + 1}" for n in range(columns.shape[1])])
+
+
+def notes(
+    columns: Columns, space: Space, ids: pd.Series, samples: Mapping[str, int], options: ClusterOptions
+) -> Iterator[str]:
+    if columns.left_out:
+        yield left_out_in_words(columns.left_out)
+    if dropped := len(ids) - len(space.given):
+        why = "with a gap" if options.missing == "drop" else "with no value at all"
+        yield f"{counted(dropped, 'row')} {why} got no cluster."
+    if (gaps := space.given.isna()).any(axis=None):
+        where = f"{counted(gaps.sum(axis=None), 'gap')} in {counted(gaps.any(axis='columns').sum(), 'row')}"
+        yield f"Filled {where} with the {FILLED_WITH[options.missing]}."
+    if columns.logged:
+        yield f"Took log(1 + x) of {listed(columns.logged)}."
+    if logged := [name for name, scale in space.scales.items() if scale.logarithm_from]:
+        yield f"Took logarithms of heavy-tailed amounts: {listed(logged)}."
+    if rare := [name for name, scale in space.scales.items() if scale.same_share]:
+        yield f"Gave less weight to columns in which most rows have the same value: {listed(rare)}."
+    if peaked := [name for name, scale in space.scales.items() if scale.peaks > 1]:
+        yield f"Gave more weight to columns that fall into groups by themselves: {listed(peaked)}."
+    if len(space.extreme):
+        named = listed((f"{ids[row]} ({column})" for row, column in space.extreme.items()), 5)
+        yield (
+            f"{counted(len(space.extreme), 'extreme row')} had no part in finding or describing the "
+            f"clusters, and then joined the nearest: {named}."
+        )
+    if (pca := space.pca).components < len(pca.variance):
+        kept = counted(pca.components, "principal component")
+        yield f"Clustered on {kept} of {len(pca.variance)}, with {pca.kept_share:.1%} of the variance."
+    if isinstance(options.components, int) and options.components > pca.components:
+        yield f"The table has only {counted(pca.components, 'principal component')}, so all were kept."
+    for rows, steps in keys_by_value(samples).items():
+        yield f"Used a sample of {rows:,} rows for {listed(steps, len(steps))}."

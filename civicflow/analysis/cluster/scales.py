@@ -1,4 +1,4 @@
-"""How each column is put on a common scale.
+"""How each column is put on a common scale, and which rows are too extreme to shape the clusters.
 
 Standardising gives k-means three ways to go wrong, and `auto_scale` has a rule for each: a few large amounts
 hold all of a column's variance; a value that few rows have becomes an outlier, and so a cluster; and a column
@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.cluster.figures import Scale
+from civicflow.analysis.cluster.result import ColumnScale
 from civicflow.analysis.cluster.separation import (
     EVERY_GAP,
     LONE_GAP,
@@ -40,7 +40,7 @@ class Peaks:
     separation: float = 0
 
 
-def scaled(values: pd.DataFrame, scales: dict[str, Scale]) -> pd.DataFrame:
+def scaled(values: pd.DataFrame, scales: dict[str, ColumnScale]) -> pd.DataFrame:
     columns = {
         name: (bent(values[name].to_numpy(), scale.logarithm_from) - scale.centre) / scale.unit
         for name, scale in scales.items()
@@ -59,19 +59,19 @@ def is_count(values: Floats) -> bool:
     return bool(np.count_nonzero(np.diff(ordinary)) + 1 < min(FEWEST_AMOUNTS, len(ordinary) / 2))
 
 
-def auto_scale(values: Floats) -> Scale:
+def auto_scale(values: Floats) -> ColumnScale:
     bend = logarithm_from(values)
     column = bent(values, bend)
     steps = rare_steps(column)
     if steps is not None:
         unit = float(np.sqrt(np.mean(steps**2))) if len(steps) else 1.0
-        return Scale(float(column.mean()), unit, bend, same_share=1 - len(steps) / len(column))
+        return ColumnScale(float(column.mean()), unit, bend, same_share=1 - len(steps) / len(column))
     peaks = _peaks(column)
     if bend and (plain := _peaks(values)).separation > peaks.separation:
         # What looked like a tail is a group of its own.
         bend, column, peaks = None, values, plain
     unit = max(peaks.spread, float(column.std(ddof=1)) / MOST_WEIGHT)
-    return Scale(float(column.mean()), unit, bend, peaks=peaks.count)
+    return ColumnScale(float(column.mean()), unit, bend, peaks=peaks.count)
 
 
 def logarithm_from(values: Floats) -> float | None:
@@ -122,3 +122,35 @@ def _peaks(values: Floats) -> Peaks:
         if separation >= WIDE and min(strengths) >= EVERY_GAP and max(strengths) >= LONE_GAP:
             return Peaks(k, float(np.sqrt(fit.inertia / (len(line) - k))), separation)
     return one
+
+
+FAR = 2
+"""Extreme is this many times as far from the centre as all but a few rows are."""
+LEAST_DISTANCE = 6
+"""And at least this many standard deviations."""
+
+
+def extreme_rows(values: pd.DataFrame) -> pd.Series:
+    """For each row that is extreme in one column or in all together, the column where it is most so."""
+    scores = pd.DataFrame(
+        {name: _distances(cells.to_numpy()) for name, cells in values.items()}, values.index
+    )
+    overall = np.sqrt((scores**2).sum(axis="columns"))
+    most = few(len(values))
+    distances = np.column_stack([scores, overall])
+    ordinary = np.partition(distances, -1 - most, axis=0)[-1 - most]
+    extreme = (distances > np.maximum(FAR * ordinary, LEAST_DISTANCE)).any(axis=1)
+    return scores.loc[overall[extreme].nlargest(most).index.sort_values()].idxmax(axis="columns")
+
+
+def _distances(cells: Floats) -> Floats:
+    """How far each cell is from the column's centre, on a scale that its few extremes have no part in."""
+    present = ~np.isnan(cells)
+    column = bent(cells, logarithm_from(cells[present]))
+    ordered = np.sort(column[present])
+    if (steps := rare_steps(ordered)) is not None:
+        centre, unit = np.median(ordered), np.median(steps) if len(steps) else 1
+    else:
+        ordinary = ordered.clip(ordered[few(len(ordered))], ordered[-1 - few(len(ordered))])
+        centre, unit = ordinary.mean(), ordinary.std(ddof=1)
+    return np.where(present, np.abs(column - centre) / unit, 0)

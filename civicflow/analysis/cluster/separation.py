@@ -9,12 +9,15 @@ a mixture of uniforms that start at the cut (Khinchine 1938), so its mean is at 
 deviations away. No one-peaked shape, however skewed, therefore exceeds `FLAT`, the score of a flat one.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
+from civicflow.analysis.cluster.result import NoGroupsTest
 from civicflow.analysis.methods.arrays import Floats, Labels
+from civicflow.analysis.methods.kmeans import kmeans_sweep
 
 FLAT = 2 * 3**0.5
 WIDE = 4.0
@@ -31,31 +34,31 @@ SHALLOWEST_DIP = 0.8
 
 
 @dataclass(frozen=True)
-class Gap:
+class Separation:
     separation: float
     strength: float
     """The evidence of two peaks, in standard errors: about 0 for a flat cloud, and less for a bell."""
 
 
 @dataclass(frozen=True)
-class Gaps:
+class Separations:
     """The gaps between the k clusters of one partition. A cluster too small to be a group has none."""
 
     k: int
-    pairs: dict[tuple[int, int], Gap]
+    pairs: dict[tuple[int, int], Separation]
 
-    def around(self, cluster: int) -> Gap | None:
+    def around(self, cluster: int) -> Separation | None:
         """The narrowest gap between this cluster and another."""
         return _narrowest([gap for pair, gap in self.pairs.items() if cluster in pair])
 
     @property
-    def narrowest(self) -> Gap | None:
+    def narrowest(self) -> Separation | None:
         """What holds for every two clusters, provided that all are groups."""
         groups = {cluster for pair in self.pairs for cluster in pair}
         return _narrowest(list(self.pairs.values())) if len(groups) == self.k else None
 
     @property
-    def divide(self) -> Gap | None:
+    def divide(self) -> Separation | None:
         """The plainest gap that parts some clusters from all the rest: the last link of single linkage."""
         part, last = list(range(self.k)), None
         for (a, b), gap in sorted(self.pairs.items(), key=lambda item: item[1].strength):
@@ -75,12 +78,12 @@ def unrounded(values: Floats, rng: np.random.Generator) -> Floats:
     return values + rng.uniform(-0.5, 0.5, len(values)) * (np.median(steps) if len(steps) else 0)
 
 
-def gaps_between(points: Floats, labels: Labels, k: int) -> Gaps:
+def gaps_between(points: Floats, labels: Labels, k: int) -> Separations:
     sizes = np.bincount(labels, minlength=k)
     smallest = smallest_group(len(points))
     groups = np.flatnonzero(sizes >= smallest).tolist()
     if len(groups) < 2:
-        return Gaps(k, {})
+        return Separations(k, {})
     kept = sizes[labels] >= smallest
     points, labels = points[kept], np.searchsorted(groups, labels[kept])
     scores, distances = _discriminant_scores(points, labels)
@@ -90,17 +93,17 @@ def gaps_between(points: Floats, labels: Labels, k: int) -> Gaps:
         pairs[groups[a], groups[b]] = gap_on_line(
             scores[rows, b] - scores[rows, a], sizes[groups[a]], smallest
         )
-    return Gaps(k, pairs)
+    return Separations(k, pairs)
 
 
-def gap_on_line(line: Floats, below: int, smallest: int) -> Gap:
+def gap_on_line(line: Floats, below: int, smallest: int) -> Separation:
     """The best cut of these values that leaves about `below` of them on its lower side."""
     line = np.sort(line - line.mean())
     leeway = int(LEEWAY * min(below, len(line) - below))
     lower = np.arange(max(below - leeway, smallest), min(below + leeway, len(line) - smallest) + 1)
     sums, squares = line.cumsum(), (line**2).cumsum()
     if not squares[-1]:
-        return Gap(0, -len(line))
+        return Separation(0, -len(line))
     sizes = np.array([lower, len(line) - lower])
     means = np.array([sums[lower - 1], sums[-1] - sums[lower - 1]]) / sizes
     scatter = np.array([squares[lower - 1], squares[-1] - squares[lower - 1]]) - sizes * means**2
@@ -111,7 +114,9 @@ def gap_on_line(line: Floats, below: int, smallest: int) -> Gap:
     best = separations.argmax()
     error = np.sqrt((1 / (sizes[:, best] - 1)).sum()) / 2
     beyond_flat = np.log(max(separations[best], 1e-9) / FLAT) / error
-    return Gap(float(separations[best]), float(max(beyond_flat, _dip(line, cuts[best], means[:, best]))))
+    return Separation(
+        float(separations[best]), float(max(beyond_flat, _dip(line, cuts[best], means[:, best])))
+    )
 
 
 def _dip(line: Floats, cut: float, means: Floats) -> float:
@@ -126,8 +131,10 @@ def _dip(line: Floats, cut: float, means: Floats) -> float:
     return float((peak - middle) / np.sqrt(peak + middle)) if middle < SHALLOWEST_DIP * peak else -np.inf
 
 
-def _narrowest(gaps: list[Gap]) -> Gap | None:
-    return Gap(min(gap.separation for gap in gaps), min(gap.strength for gap in gaps)) if gaps else None
+def _narrowest(gaps: list[Separation]) -> Separation | None:
+    return (
+        Separation(min(gap.separation for gap in gaps), min(gap.strength for gap in gaps)) if gaps else None
+    )
 
 
 def _neighbours(distances: Floats) -> list[tuple[int, int]]:
@@ -167,3 +174,33 @@ def _discriminants(points: Floats, members: Floats) -> tuple[Floats, Floats]:
     shrinkage = np.clip(noise / ((correlations**2).sum() + 1e-12), 1e-6, 1)
     shrunk = (1 - shrinkage) * correlations + np.eye(columns)
     return centres, np.linalg.solve(shrunk, (centres / spreads).T) / spreads[:, None]
+
+
+MOST_TABLES = 99
+ENOUGH_MATCHES = 10
+
+
+def against_no_groups(
+    points: Floats, gaps: Separations, claim: Callable[[Separations], Separation | None], seed: int
+) -> NoGroupsTest | None:
+    """Cluster flat clouds with the table's rows and variances, and count those that match its claim.
+
+    Of all shapes with one peak, the flat one is cut with the widest gaps, so the test holds for skewed and
+    bell-shaped tables too. It stops once the answer is plainly no (Besag and Clifford 1991).
+    """
+    if not (seen := claim(gaps)):
+        return None
+    widths = np.sqrt(12 * np.linalg.eigvalsh(np.atleast_2d(np.cov(points.T))).clip(0))
+    rng = np.random.default_rng([seed, gaps.k])
+    separations, tables, matches = [], 0, 0
+    while tables < MOST_TABLES and matches < ENOUGH_MATCHES:
+        cloud = rng.random(points.shape) * widths
+        labels = kmeans_sweep(cloud, [gaps.k], starts=2, seed=tables)[gaps.k].labels
+        tables += 1
+        if gap := claim(gaps_between(cloud, labels, gaps.k)):
+            separations.append(gap.separation)
+            matches += gap.strength >= seen.strength
+    p = matches / tables if matches == ENOUGH_MATCHES else (matches + 1) / (tables + 1)
+    return NoGroupsTest(
+        len(points), seen.separation, float(np.median(separations or [0])), tables, matches, p
+    )

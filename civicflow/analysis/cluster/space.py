@@ -8,10 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from civicflow.analysis.cluster.columns import Columns
-from civicflow.analysis.cluster.extremes import extreme_rows
-from civicflow.analysis.cluster.figures import Scale
 from civicflow.analysis.cluster.options import ClusterOptions
-from civicflow.analysis.cluster.scales import auto_scale, scaled
+from civicflow.analysis.cluster.result import ColumnScale
+from civicflow.analysis.cluster.scales import auto_scale, extreme_rows, scaled
 from civicflow.analysis.gaps import fill_gaps
 from civicflow.analysis.methods.arrays import Floats, as_points
 from civicflow.analysis.methods.library import one_thread
@@ -32,7 +31,7 @@ class Space:
     """Without gaps, and with any logarithms that the user asked for. The scales apply to these."""
     extreme: pd.Series
     """For each row that is too extreme to shape the clusters, the column that makes it so."""
-    scales: dict[str, Scale]
+    scales: dict[str, ColumnScale]
     pca: PCA
     scores: Floats
     """On the kept components."""
@@ -81,7 +80,9 @@ def build_space(table: pd.DataFrame, chosen: Columns, options: ClusterOptions) -
         }
     else:
         units = spreads(fitted) if options.scale == "standard" else dict.fromkeys(fitted, 1.0)
-        scales = {name: Scale(float(cells.mean()), float(units[name])) for name, cells in fitted.items()}
+        scales = {
+            name: ColumnScale(float(cells.mean()), float(units[name])) for name, cells in fitted.items()
+        }
     columns = scaled(filled, scales)
     with one_thread():
         pca = principal_components(columns.drop(extreme.index), options.components)

@@ -7,21 +7,20 @@ from operator import attrgetter
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.cluster.figures import STABLE, Grade, NoGroupsTest
-from civicflow.analysis.cluster.no_groups import against_no_groups
+from civicflow.analysis.cluster.result import STABLE, UNSTABLE, Grade, NoGroupsTest
 from civicflow.analysis.cluster.scales import scaled
 from civicflow.analysis.cluster.separation import (
     BEST_GAP,
     EVERY_GAP,
     LONE_GAP,
     WIDE,
-    Gaps,
+    Separations,
+    against_no_groups,
     gaps_between,
     smallest_group,
     unrounded,
 )
 from civicflow.analysis.cluster.space import Space, place
-from civicflow.analysis.cluster.stability import stability
 from civicflow.analysis.methods.arrays import (
     SMALL_SAMPLE,
     Floats,
@@ -30,7 +29,9 @@ from civicflow.analysis.methods.arrays import (
     distinct_rows,
     sample_rows,
 )
+from civicflow.analysis.methods.kmeans import kmeans_sweep
 from civicflow.analysis.methods.silhouette import silhouettes
+from civicflow.analysis.methods.threads import spread
 
 SIGNIFICANT = 0.02
 FEWEST_COMPLETE = 30
@@ -51,7 +52,7 @@ class Verdict:
     """For each cluster."""
 
 
-class Trial:
+class Evidence:
     """The evidence on each k-means partition of a table's fitted rows, or of a sample of them."""
 
     def __init__(self, space: Space, labelings: Mapping[int, Labels], seed: int) -> None:
@@ -112,7 +113,7 @@ class Trial:
             self._verdicts[k] = Verdict(grade, reason, k, test, jaccards)
         return self._verdicts[k]
 
-    def _grade(self, gaps: Gaps, test: NoGroupsTest | None, least_stable: float) -> tuple[Grade, str]:
+    def _grade(self, gaps: Separations, test: NoGroupsTest | None, least_stable: float) -> tuple[Grade, str]:
         if test is None:
             least = smallest_group(len(self._points))
             return "none", f"Fewer than two of the parts have the {least} rows that it takes to show a group."
@@ -175,10 +176,38 @@ def _without_heaps(space: Space, places: Labels, seed: int) -> Floats:
     return space.pca.scores(smooth)[:, :MOST_COLUMNS] if wide else place(smooth, space.pca)
 
 
-def _all_apart(gaps: Gaps) -> bool:
+def _all_apart(gaps: Separations) -> bool:
     narrowest, divide = gaps.narrowest, gaps.divide
     return bool(narrowest and divide and narrowest.strength >= EVERY_GAP and divide.strength >= BEST_GAP)
 
 
-def _divided(gaps: Gaps) -> bool:
+def _divided(gaps: Separations) -> bool:
     return bool(gaps.divide and gaps.divide.strength >= LONE_GAP)
+
+
+RESAMPLES = 50
+STARTS = 3
+
+
+def stability(points: Floats, labels: Labels, k: int, seed: int) -> list[float | None]:
+    """Each cluster's mean Jaccard likeness to its best match, in k-means of bootstrap resamples."""
+
+    def likeness(resample: int) -> Floats:
+        drawn = np.random.default_rng([seed, resample]).integers(len(points), size=len(points))
+        rows, first = np.unique(drawn, return_index=True)
+        fit = kmeans_sweep(points[drawn], [k], starts=STARTS, seed=resample).get(k)
+        if fit is None:
+            return np.full(k, np.nan)
+        shared = np.bincount(labels[rows] * k + fit.labels[first], minlength=k * k).reshape(k, k)
+        either = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
+        return np.where(shared.any(axis=1), (shared / np.maximum(either, 1)).max(axis=1), np.nan)
+
+    found = np.array(spread(likeness, range(RESAMPLES), work=30 * RESAMPLES * points.size * k))
+    drawn = [column[~np.isnan(column)] for column in found.T]
+    return [float(column.mean()) if len(column) else None for column in drawn]
+
+
+def rating(jaccard: float | None) -> str:
+    if jaccard is None:
+        return "not measured"
+    return "stable" if jaccard >= STABLE else "doubtful" if jaccard >= UNSTABLE else "not stable"

@@ -7,8 +7,8 @@ takes time, and the messages memory, that grow with the square of the distinct r
 import numpy as np
 
 from civicflow.analysis.methods.arrays import Floats, Labels, by_size, distinct_rows
-from civicflow.analysis.methods.clustering import Clustering, Parameters, Sample
-from civicflow.analysis.methods.neighbours import nearest, squared_distances
+from civicflow.analysis.methods.clustering import Clustering, Parameters, Subsample
+from civicflow.analysis.methods.distances import nearest, squared_distances
 from civicflow.analysis.methods.options import MethodOptions
 from civicflow.analysis.methods.threads import kernel
 
@@ -20,7 +20,7 @@ STEADY_SPANS, FEWEST_STEADY_ROUNDS = 3, 15
 MOST_SPANS, MOST_ROUNDS = 100, 2_000
 
 
-def affinity(sample: Sample, _k: int, options: MethodOptions) -> Clustering:
+def affinity(sample: Subsample, _k: int, options: MethodOptions) -> Clustering:
     # Equal rows would pass the role of exemplar back and forth for ever, so they act as one weighted row.
     first, place = distinct_rows(sample.points)
     points, weights = sample.points[first], np.bincount(place)

@@ -1,10 +1,17 @@
-"""What the gap statistic and the vote return. A stored result can hold these without loading a kernel."""
+"""The results of the gap statistic and the vote, and the knee of a curve.
+
+This module imports no compiled kernel, so that a stored result loads quickly.
+"""
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from civicflow.analysis.methods.arrays import Floats
+
 
 @dataclass(frozen=True)
-class Gap:
+class GapStatistic:
     ks: list[int]
     log_w: list[float]
     """The logarithm of the table's sum of squares, for each of `ks`."""
@@ -35,3 +42,11 @@ class Vote:
     rows: int
     graphs: dict[str, dict[int, float]]
     """The two indices that are read by eye, for a knee. They do not vote."""
+
+
+def knee(x: Floats, y: Floats) -> int | None:
+    """The place furthest under the line between the curve's ends (Satopaa and others 2011), if any is."""
+    if len(x) < 3:
+        return None
+    sag = np.interp(x, x[[0, -1]], y[[0, -1]]) - y
+    return int(sag.argmax()) if sag.max() > 1e-12 * np.abs(y).max() else None

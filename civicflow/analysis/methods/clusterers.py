@@ -13,11 +13,10 @@ from civicflow.analysis.methods.arrays import (
     as_points,
     by_size,
 )
-from civicflow.analysis.methods.clustering import Clustering, Sample
-from civicflow.analysis.methods.density import dbscan, hdbscan
+from civicflow.analysis.methods.clustering import Clustering, Subsample
+from civicflow.analysis.methods.density import dbscan, hdbscan, mean_shift
 from civicflow.analysis.methods.hierarchy import cut, linkage
 from civicflow.analysis.methods.kmeans import KMeans, fit_kmeans
-from civicflow.analysis.methods.mean_shift import mean_shift
 from civicflow.analysis.methods.mixture import mixture
 from civicflow.analysis.methods.options import Linkage, Method, MethodOptions
 from civicflow.analysis.methods.threads import spread
@@ -27,12 +26,12 @@ from civicflow.errors import InputError
 @dataclass(frozen=True)
 class Clusterer:
     title: str
-    fit: Callable[[Sample, int, MethodOptions], Clustering]
+    fit: Callable[[Subsample, int, MethodOptions], Clustering]
     most_rows: int
     """A larger table is sampled."""
 
 
-def _kmeans(sample: Sample, k: int, options: MethodOptions) -> Clustering:
+def _kmeans(sample: Subsample, k: int, options: MethodOptions) -> Clustering:
     return _from_kmeans(fit_kmeans(sample.points, k, starts=options.starts, seed=options.seed))
 
 
@@ -40,9 +39,9 @@ def _from_kmeans(found: KMeans) -> Clustering:
     return Clustering("kmeans", found.labels, len(found.labels), {"k": len(found.centres)})
 
 
-def _agglomerate(method: Linkage, sample: Sample, k: int, _options: MethodOptions) -> Clustering:
+def _agglomerate(method: Linkage, sample: Subsample, k: int, _options: MethodOptions) -> Clustering:
     tree = linkage(sample.points, method)
-    labels = by_size(cut(tree, k)[sample.stand_ins()[0]])
+    labels = by_size(cut(tree, k)[sample.nearest_rows()[0]])
     return Clustering(method, labels, len(sample), {"k": int(labels.max()) + 1}, tree=tree)
 
 
@@ -72,7 +71,7 @@ def compare(points: Floats, k: int, options: MethodOptions, kmeans: KMeans | Non
         raise InputError("One row cannot be clustered. Give at least two.")
     methods = list(dict.fromkeys(options.methods))
     limits = {CLUSTERERS[method].most_rows for method in methods}
-    samples = {limit: Sample(points, limit, options.seed) for limit in limits}
+    samples = {limit: Subsample(points, limit, options.seed) for limit in limits}
 
     def fit(method: Method) -> Clustering:
         if method == "kmeans" and kmeans:

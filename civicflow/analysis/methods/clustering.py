@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from civicflow.analysis.methods.arrays import NOISE, Floats, Labels, sample_rows
-from civicflow.analysis.methods.neighbours import nearest
+from civicflow.analysis.methods.distances import nearest
 from civicflow.analysis.methods.options import Method
 
 Parameters: TypeAlias = dict[str, int | float | str]
@@ -42,29 +42,29 @@ class Clustering:
         return np.flatnonzero((self.labels == NOISE) & self.converged)
 
 
-class Sample:
+class Subsample:
     """The rows of a table that a method fits. Methods with the same limit share one, across threads."""
 
     def __init__(self, table: Floats, limit: int, seed: int) -> None:
         self.table = table
         self.rows = sample_rows(len(table), limit, seed)
         self.points = table[self.rows]
-        self._stand_ins: tuple[Labels, Floats] | None = None
+        self._nearest_rows: tuple[Labels, Floats] | None = None
         self._lock = Lock()
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def stand_ins(self) -> tuple[Labels, Floats]:
+    def nearest_rows(self) -> tuple[Labels, Floats]:
         """For every row of the table, the nearest of `points` and the distance to it."""
         with self._lock:
-            if self._stand_ins is None:
+            if self._nearest_rows is None:
                 places, distances = np.zeros(len(self.table), np.int64), np.zeros(len(self.table))
                 places[self.rows] = np.arange(len(self))
                 if len(others := np.delete(np.arange(len(self.table)), self.rows)):
                     places[others], distances[others] = nearest(self.table[others], self.points)
-                self._stand_ins = places, distances
-            return self._stand_ins
+                self._nearest_rows = places, distances
+            return self._nearest_rows
 
     def unconverged(self, method: Method, parameters: Parameters, note: str) -> Clustering:
         """The result of a method that did not settle. Its last guess would pass for a finding."""

@@ -9,10 +9,9 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
 from civicflow.analysis.methods.arrays import Floats, Labels, as_points, by_size, distinct_rows
-from civicflow.analysis.methods.neighbours import cheapest_partners
+from civicflow.analysis.methods.distances import aligned_zeros, cheapest_partners, tile_distances, tiled
 from civicflow.analysis.methods.options import Linkage
 from civicflow.analysis.methods.threads import kernel
-from civicflow.analysis.methods.tiles import aligned_zeros, tile_distances, tiled
 
 LINEAR_MEMORY = ("ward", "centroid", "single")
 

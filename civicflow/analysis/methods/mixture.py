@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from civicflow.analysis.methods.arrays import Floats, size_order
-from civicflow.analysis.methods.clustering import Clustering, Parameters, Sample
+from civicflow.analysis.methods.clustering import Clustering, Parameters, Subsample
 from civicflow.analysis.methods.kmeans import KMeans, fit_kmeans, kmeans_sweep
 from civicflow.analysis.methods.library import scikit_learn
 from civicflow.analysis.methods.options import MethodOptions
@@ -24,7 +24,7 @@ VARIANCE_FLOOR = 1e-6
 """The share of the average column's variance that is added to each Gaussian's, so that none collapses."""
 
 
-def mixture(sample: Sample, k: int, options: MethodOptions) -> Clustering:
+def mixture(sample: Subsample, k: int, options: MethodOptions) -> Clustering:
     rows, columns = sample.points.shape
     if options.covariance in MATRICES and columns > MOST_MATRIX_COLUMNS:
         raise InputError(

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from civicflow.analysis.methods.arrays import Floats, Labels, as_points, cluster_means
+from civicflow.analysis.methods.distances import aligned_zeros, tile_distances, tiled
 from civicflow.analysis.methods.threads import kernel, spread
-from civicflow.analysis.methods.tiles import aligned_zeros, tile_distances, tiled
 
 
 def silhouettes(points: Floats, labelings: Sequence[Labels] | Labels, *, squared: bool = False) -> Floats:

@@ -10,10 +10,10 @@ from scipy.spatial.distance import squareform
 from civicflow.analysis.methods.agreement import agreement
 from civicflow.analysis.methods.arrays import Floats, Labels
 from civicflow.analysis.methods.choices import Vote
+from civicflow.analysis.methods.choosing import vote
 from civicflow.analysis.methods.hierarchy import cut
 from civicflow.analysis.methods.kmeans import KMeans, kmeans_sweep
 from civicflow.analysis.methods.options import Linkage
-from civicflow.analysis.methods.vote import vote
 from civicflow.analysis.relate.options import RelateOptions
 from civicflow.analysis.relate.result import Groups, Tree
 from civicflow.errors import InputError

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator
 
 import pandas as pd
 
-from civicflow.analysis.cluster.figures import Cluster
-from civicflow.analysis.cluster.result import ClusterResult
+from civicflow.analysis.cluster.result import Cluster, ClusterResult
 from civicflow.analysis.cluster.section import choice, columns, members, methods, public, views
 from civicflow.analysis.cluster.section.style import noun, title_of
 from civicflow.report.blocks import Heading, Section

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.cluster.figures import STABLE, UNSTABLE
-from civicflow.analysis.cluster.result import ClusterResult
+from civicflow.analysis.cluster.result import STABLE, UNSTABLE, ClusterResult
 from civicflow.analysis.cluster.section.style import noun, title_of
 from civicflow.report.blocks import GREY, INK, Block, Chart, Choice, Heading, Listing, Paragraph
 from civicflow.report.drawing.marks import WHOLE_NUMBERS, marker, vote_bars

@@ -51,7 +51,7 @@ def _of_areas(
     numbers: pd.DataFrame,
     places: pd.Series,
     shapes: list[list[outlines.Ring]],
-    found: outlines.Match,
+    found: outlines.AreaMatch,
 ) -> Section:
     frame = outlines.view([[ring for n in own for ring in shapes[n]] for own in found.features.values()])
     members = places.map(found.features).dropna().explode().astype("int64").rename("feature")

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from civicflow.analysis.cluster.changes import Changes
-from civicflow.analysis.cluster.figures import Cluster
-from civicflow.analysis.cluster.result import ClusterResult
+from civicflow.analysis.cluster.changes import ClusterChanges
+from civicflow.analysis.cluster.result import Cluster, ClusterResult
 from civicflow.analysis.cluster.section.style import NO_BREAK, by_difference, noun, title_of
 from civicflow.report.blocks import Block, Chart, Heading, Listing
 from civicflow.report.drawing.marks import grid_layout, heat_map
@@ -62,7 +61,7 @@ def changes(result: ClusterResult) -> Iterator[Block]:
         yield Listing("Rows that moved since the last run", table, changes_in_words(result.changes))
 
 
-def changes_in_words(changes: Changes) -> str:
+def changes_in_words(changes: ClusterChanges) -> str:
     said = ["Cluster numbers follow those of the last run."]
     if changes.compared:
         said.append(f"Of the {counted(changes.compared, 'row')} in both runs, {len(changes.moved):,} moved.")

@@ -6,8 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from civicflow.analysis.cluster.figures import Compared, Dendrogram, Scale, figure
-from civicflow.analysis.cluster.result import ClusterResult
+from civicflow.analysis.cluster.result import ClusterResult, ColumnScale, Compared, Dendrogram, figure
 from civicflow.analysis.cluster.section.choice import without_extremes
 from civicflow.analysis.cluster.section.style import NO_BREAK
 from civicflow.report.blocks import COLOURS, GREY, Block, Bullets, Chart, Heading, Listing
@@ -189,7 +188,7 @@ def _scree(result: ClusterResult) -> Chart:
     )
 
 
-def _scale_in_words(scale: Scale) -> str:
+def _scale_in_words(scale: ColumnScale) -> str:
     if scale.same_share:
         words = f"less weight, as {scale.same_share:.0%} of its values are the same"
     elif scale.peaks > 1:

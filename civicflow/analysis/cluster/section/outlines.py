@@ -23,7 +23,7 @@ MOST_CORNERS = 60_000
 
 
 @dataclass(frozen=True)
-class Match:
+class AreaMatch:
     property: str
     features: dict[str, list[int]]
     """For each place that can be drawn, its rows in the boundaries."""
@@ -46,7 +46,7 @@ def read_rings(boundaries: pd.DataFrame) -> list[list[Ring]]:
 
 def match(
     places: Sequence[str], boundaries: pd.DataFrame, areas: Mapping[str, list[str]], property: str | None
-) -> Match:
+) -> AreaMatch:
     """By the property named, or else by the one that matches the most places."""
     names = [find_column(boundaries.columns, property)] if property else boundaries.columns.drop(GEOMETRY)
     known = {_key(place): codes for place, codes in areas.items()}
@@ -116,7 +116,7 @@ def _snapped(ring: Ring, step: float) -> Ring:
     return np.vstack([corners[moved], [np.nan, np.nan]])
 
 
-def _by(name: str, values: pd.Series, places: Sequence[str], areas: Mapping[str, list[str]]) -> Match:
+def _by(name: str, values: pd.Series, places: Sequence[str], areas: Mapping[str, list[str]]) -> AreaMatch:
     rows: dict[str, list[int]] = {}
     for row, value in values.dropna().items():
         rows.setdefault(_key(value), []).append(row)
@@ -129,7 +129,7 @@ def _by(name: str, values: pd.Series, places: Sequence[str], areas: Mapping[str,
                 lacking[place] = absent
         elif _key(place) in rows:
             features[place] = rows[_key(place)]
-    return Match(name, features, lacking)
+    return AreaMatch(name, features, lacking)
 
 
 def _key(value: object) -> str:

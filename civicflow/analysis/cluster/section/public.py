@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from civicflow.analysis.cluster.figures import Cluster
-from civicflow.analysis.cluster.result import ClusterResult
+from civicflow.analysis.cluster.result import Cluster, ClusterResult
 from civicflow.analysis.cluster.section.members import profiles, standings
 from civicflow.analysis.cluster.section.style import noun, title_of
 from civicflow.report.blocks import Block, Heading, Listing

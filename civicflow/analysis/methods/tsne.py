@@ -13,8 +13,8 @@ from civicflow.analysis.methods.arrays import (
     distinct_rows,
     sample_rows,
 )
+from civicflow.analysis.methods.distances import squared_distances
 from civicflow.analysis.methods.library import scikit_learn
-from civicflow.analysis.methods.neighbours import squared_distances
 
 FEWEST_ROWS = 5
 ROUNDS = 500

@@ -1,4 +1,8 @@
-"""The vote of 24 indices on the number of clusters, by the rules of Charrad and others (2014)."""
+"""Two ways to choose the number of clusters: the gap statistic, and a vote of 24 indices.
+
+The gap statistic (Tibshirani, Walther and Hastie 2001) compares k-means on the table with k-means on noise.
+The vote follows the rules of Charrad and others (2014).
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -9,19 +13,56 @@ import numpy as np
 
 from civicflow.analysis.methods import indices
 from civicflow.analysis.methods.arrays import SMALL_SAMPLE, Floats, Labels, as_points, sample_rows
-from civicflow.analysis.methods.choices import Ballot, Vote
+from civicflow.analysis.methods.choices import Ballot, GapStatistic, Vote
+from civicflow.analysis.methods.indices import Partition, Partitions, Undefined
+from civicflow.analysis.methods.kmeans import default_starts, kmeans_sweep
 from civicflow.analysis.methods.library import one_thread
-from civicflow.analysis.methods.partition import Partition, Table, Undefined
+from civicflow.analysis.methods.threads import spread
+
+PERFECT_FIT = 1e-12
+"""The share of the total that stands in for a sum of squares of 0, which has no logarithm."""
+
+
+def gap_statistic(
+    points: Floats, ks: Iterable[int], *, references: int | None = None, seed: int = 0
+) -> GapStatistic:
+    """Reference tables are uniform in the box that the table fills along its principal components."""
+    sample = as_points(points[sample_rows(len(points), SMALL_SAMPLE, seed)])
+    # The table gets no more starts than the references do, or better optima would pass for structure.
+    starts = max(default_starts(*sample.shape) // 20, 2)
+    references = references or (100 if len(sample) <= 500 else 30)
+    fits = kmeans_sweep(sample, {1, *(k for k in ks if k < len(sample))}, starts=starts, seed=seed)
+    if fits[1].inertia == 0:
+        return GapStatistic([], [], [], [], [], 1, len(sample))
+    observed = np.log([max(fit.inertia, PERFECT_FIT * fits[1].inertia) for fit in fits.values()])
+
+    with one_thread():
+        left, singular, _ = np.linalg.svd(sample - sample.mean(axis=0), full_matrices=False)
+    sides = np.ptp(left * singular, axis=0)
+
+    def reference(number: int) -> Floats:
+        noise = np.random.default_rng([seed, number]).random((len(sample), len(sides))) * sides
+        return np.log([fit.inertia for fit in kmeans_sweep(noise, fits, starts=starts, seed=number).values()])
+
+    logs = np.array(spread(reference, range(references)))
+    expected, error = logs.mean(axis=0), logs.std(axis=0) * np.sqrt(1 + 1 / references)
+    gap = expected - observed
+    enough = np.append(gap[:-1] >= gap[1:] - error[1:], True)
+    k = list(fits)[enough.argmax()]
+    return GapStatistic(
+        list(fits), observed.tolist(), expected.tolist(), gap.tolist(), error.tolist(), k, len(sample)
+    )
+
 
 Index = Callable[[Partition], float]
 Curve = Callable[[int], float]
 """An index by k, which is NaN where the index has no value."""
-Rule = Callable[[Curve, Table, list[int]], int]
+Rule = Callable[[Curve, Partitions, list[int]], int]
 """Picks one of the candidates, or raises Undefined."""
 
 
 def _best(score: Callable[[Curve, int], float]) -> Rule:
-    def rule(curve: Curve, _table: Table, ks: list[int]) -> int:
+    def rule(curve: Curve, _table: Partitions, ks: list[int]) -> int:
         if not (scores := {k: value for k in ks if not isnan(value := score(curve, k))}):
             raise Undefined("it has no value at the neighbouring numbers of clusters")
         return max(scores, key=scores.__getitem__)
@@ -30,7 +71,7 @@ def _best(score: Callable[[Curve, int], float]) -> Rule:
 
 
 def _first_to_pass(test: Callable[[Partition], bool]) -> Rule:
-    def rule(curve: Curve, table: Table, ks: list[int]) -> int:
+    def rule(curve: Curve, table: Partitions, ks: list[int]) -> int:
         for k in ks:
             if not isnan(curve(k)) and test(table[k]):
                 return k
@@ -39,7 +80,7 @@ def _first_to_pass(test: Callable[[Partition], bool]) -> Rule:
     return rule
 
 
-def _last_before_one(curve: Curve, _table: Table, ks: list[int]) -> int:
+def _last_before_one(curve: Curve, _table: Partitions, ks: list[int]) -> int:
     below = next((k for k in ks if curve(k) < 1), 0)
     if below - 1 not in ks:
         raise Undefined("its ratio does not fall below 1 between the numbers of clusters tried")
@@ -96,7 +137,7 @@ def vote(
     partitions = {1: np.zeros(len(rows), np.int64)} | {k: labelings[k][rows] for k in given}
     # Division by zero is expected: it gives the NaN that marks an index as undefined.
     with one_thread(), np.errstate(all="ignore"):
-        table = Table(as_points(points[rows]), partitions, max(ks, default=1))
+        table = Partitions(as_points(points[rows]), partitions, max(ks, default=1))
         ballots = [_ballot(name, index, rule, table, ks) for name, (index, rule) in VOTERS.items()]
         graphs = {
             name: {k: value for k in ks if isfinite(value := index(table[k]))}
@@ -117,7 +158,7 @@ def _sample(n: int, labelings: Iterable[Labels], seed: int) -> Labels:
     return rows
 
 
-def _ballot(name: str, index: Index, rule: Rule, table: Table, ks: list[int]) -> Ballot:
+def _ballot(name: str, index: Index, rule: Rule, table: Partitions, ks: list[int]) -> Ballot:
     reasons = []
 
     @cache

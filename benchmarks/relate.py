@@ -17,7 +17,7 @@ import civicflow
 from benchmarks.targets import at_least, at_most
 from benchmarks.timing import best, python
 from civicflow.analysis.imputation import impute
-from civicflow.analysis.relate.smacof import Dissimilarities
+from civicflow.analysis.relate.maps import Dissimilarities
 
 HOBBIES = Path(__file__).parents[2] / "shared" / "data" / "hobbies"
 SETS, ROUNDS = 5, 50

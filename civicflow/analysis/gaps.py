@@ -1,4 +1,4 @@
-"""Filling the gaps of a table of numbers."""
+"""Names the ways to fill missing values. Options import this module, so it loads nothing heavy."""
 
 from typing import TYPE_CHECKING, Literal
 
@@ -12,12 +12,10 @@ FILLED_WITH = {
     "median": "column's median",
     "row-median": "row's median",
 }
-ROUNDS = 10
-"""How often predictive mean matching goes over the columns."""
 
 
 def fill_gaps(frame: "pd.DataFrame", how: Filling, seed: int = 0) -> "pd.DataFrame":
-    """Put one value in each gap. A gap with nothing to go by stays."""
+    """Fill each missing value once. A value stays missing if there is nothing to estimate it from."""
     if how == "pmm":
         from civicflow.analysis.imputation import impute
 

@@ -1,4 +1,4 @@
-"""Multiple imputation by chained equations with predictive mean matching (van Buuren 2018, 3.4 and 4.5).
+"""Fills missing values by chained equations with predictive mean matching (van Buuren 2018, 3.4 and 4.5).
 
 Each column with gaps is regressed on the others, and each gap takes the value of one of the rows whose
 prediction is nearest its own. The table's cross-products are kept up to date and never formed anew, so a
@@ -12,7 +12,6 @@ import pandas as pd
 from scipy.linalg.lapack import dpotrf, dtrtrs
 from scipy.special import ndtri
 
-from civicflow.analysis.gaps import ROUNDS
 from civicflow.analysis.methods.arrays import Floats, Labels
 from civicflow.analysis.methods.library import one_thread
 from civicflow.analysis.methods.threads import spread
@@ -23,24 +22,24 @@ DONORS = 5
 MOST_PREDICTORS = 200
 VALUES_PER_PREDICTOR = 3
 RIDGE = 0.1
-"""Added to sums of squares of standardised columns, so that columns which repeat each other can be fitted."""
+"""This is added to the sums of squares, so that columns which repeat each other can still be fitted."""
 
 
 @dataclass(frozen=True)
 class _Turn:
-    """One column's part in every round."""
+    """A turn is the regression that fills one column. Every round repeats it."""
 
     column: int
     gaps: Labels
     given: Labels
     terms: Labels
-    """The intercept, the predictors, and last the column itself."""
+    """The terms are the intercept, the predictors, and last the column itself."""
 
 
 def impute(
-    frame: pd.DataFrame, sets: int = 1, *, rounds: int = ROUNDS, seed: int = 0, by_rank: bool = True
+    frame: pd.DataFrame, sets: int = 1, *, rounds: int = 10, seed: int = 0, by_rank: bool = True
 ) -> list[pd.DataFrame]:
-    """`sets` copies of a table of numbers, each with its gaps filled by values from the same column.
+    """Return `sets` copies of a table of numbers, each with its gaps filled from the same column.
 
     With `by_rank`, the regressions see the normal scores of the ranks, so no extreme value can bend them.
     A column without any value stays empty.
@@ -64,7 +63,7 @@ def impute(
 
 
 def _turns(design: Floats, given: np.ndarray) -> list[_Turn]:
-    """A column is predicted from those that vary beside its values: the closest, if they are too many."""
+    """Choose each column's predictors: the columns that vary beside it, the most correlated first."""
     weights, intercept = given.astype(np.float64), design.shape[1] - 1
     sums, together = weights.T @ design, np.maximum(weights.T @ weights, 1)
     variation = weights.T @ design**2 - sums**2 / together
@@ -82,7 +81,7 @@ def _turns(design: Floats, given: np.ndarray) -> list[_Turn]:
 def _chain(
     table: Floats, turns: list[_Turn], rounds: int, random: np.random.Generator, counter: Progress
 ) -> list[Labels]:
-    """For each turn, the rows that gave their values to its gaps in the last round."""
+    """Run one chain, and return the rows that gave their values to each turn's gaps in the last round."""
     donors = [random.choice(turn.given, len(turn.gaps)) for turn in turns]
     for turn, rows in zip(turns, donors, strict=True):
         table[turn.gaps, turn.column] = table[rows, turn.column]
@@ -100,7 +99,7 @@ def _chain(
 
 
 def _coefficients(products: Floats, turn: _Turn, random: np.random.Generator) -> Floats:
-    """The least-squares coefficients, and a draw from their posterior, as weights of all columns."""
+    """Return the least-squares coefficients and a draw from their posterior, as weights of all columns."""
     block, count = products.take(turn.terms, 0).take(turn.terms, 1), len(turn.terms) - 1
     block.flat[:: count + 2] += RIDGE
     # The last column of this triangle holds the projected target, and then the residuals' length.
@@ -113,7 +112,7 @@ def _coefficients(products: Floats, turn: _Turn, random: np.random.Generator) ->
 
 
 def _match(offered: Floats, wanted: Floats, random: np.random.Generator) -> Labels:
-    """For each wanted prediction, one of the nearest on offer. Equal offers have equal chances."""
+    """Pick, for each wanted prediction, one of the nearest on offer. Equal offers have equal chances."""
     offered = offered.round(9)  # Equal rows may differ in the last digit of their predictions.
     order = offered.argsort()
     ranked, width = offered[order], min(2 * DONORS, len(offered))

@@ -1,4 +1,4 @@
-"""Lists of columns as people type them."""
+"""Reads lists of column names as people type them, such as `A,B`."""
 
 from collections.abc import Iterable
 
@@ -8,7 +8,7 @@ MOST_COMMAS = 10
 
 
 def listed_columns(columns: Iterable[str], lists: Iterable[str]) -> list[str]:
-    """The columns that `A,B` means, each once. A name may hold commas: the longest that fits is taken."""
+    """Return each listed column once. A name may hold commas, so the longest match is taken."""
     known = list(columns)
     folded = {fold(name) for name in known}
     found = []
@@ -24,7 +24,7 @@ def listed_columns(columns: Iterable[str], lists: Iterable[str]) -> list[str]:
 
 
 def possible_names(lists: Iterable[str]) -> list[str]:
-    """Every name that such lists could hold, for use before the columns are known."""
+    """Return every name that such lists could hold, for use before the columns are known."""
     return [
         ",".join(pieces[start : start + 1 + commas])
         for pieces in (listed.split(",") for listed in lists)

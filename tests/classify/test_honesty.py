@@ -9,7 +9,7 @@ from sklearn import metrics
 
 from benchmarks.generated_ledger import hide, ledger
 from civicflow import classify
-from civicflow.analysis.classify import confidence, scores
+from civicflow.analysis.classify import scores
 from civicflow.analysis.classify.features import kinds_of, views_of
 from civicflow.analysis.classify.options import ClassifyOptions
 from civicflow.analysis.classify.records import read_records
@@ -110,15 +110,15 @@ def drawn_trials(random, names, chance):
 
 def test_calibration_finds_the_curve_that_the_trials_were_drawn_from():
     trials = drawn_trials(np.random.default_rng(0), 20_000, lambda margin: 1 / (1 + np.exp(1 - 1.5 * margin)))
-    assert vars(confidence.calibrate(trials)) == pytest.approx({"slope": 1.5, "intercept": -1}, abs=0.08)
+    assert vars(scores.calibrate(trials)) == pytest.approx({"slope": 1.5, "intercept": -1}, abs=0.08)
 
 
 def test_a_lucky_run_of_right_guesses_seldom_earns_a_threshold():
     random, earned = np.random.default_rng(0), 0
     for _ in range(100):
         trials = drawn_trials(random, 100, lambda margin: 0.7)
-        trials["confidence"] = confidence.calibrate(trials).confidence(trials["margin"])
-        earned += len(confidence.thresholds(trials, 0.9)) > 0
+        trials["confidence"] = scores.calibrate(trials).confidence(trials["margin"])
+        earned += len(scores.thresholds(trials, 0.9)) > 0
     assert earned <= 3
 
 

@@ -4,8 +4,7 @@ import pytest
 from scipy import stats
 
 from civicflow.analysis.imputation import impute
-from civicflow.analysis.relate.jamshidian_jalal import anderson_darling, jamshidian_jalal
-from civicflow.analysis.relate.missing import describe_gaps
+from civicflow.analysis.relate.missing import anderson_darling, describe_gaps, jamshidian_jalal
 from civicflow.analysis.relate.options import RelateOptions
 
 

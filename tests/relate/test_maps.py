@@ -10,9 +10,8 @@ from sklearn.manifold import ClassicalMDS, smacof
 
 import civicflow
 from civicflow.analysis.methods.agreement import agreement
-from civicflow.analysis.relate.maps import draw_maps, rating
+from civicflow.analysis.relate.maps import Dissimilarities, draw_maps, rating
 from civicflow.analysis.relate.options import RelateOptions
-from civicflow.analysis.relate.smacof import Dissimilarities
 
 
 def scattered(seed, count=14, dimensions=5):

@@ -1,4 +1,4 @@
-"""Each row's answer, and what is made of the answers: the table, the review list and the totals.
+"""Turns each row's answer into the output table, the review list and the totals.
 
 Answers are a table with a row for each row of the input. Its columns are name, period, amount, label,
 confidence and basis, with each name and label in one spelling.
@@ -46,13 +46,13 @@ def assembled(records: Records, labels: Labels, confidence: ArrayLike, basis: Ar
 
 
 def answers_in(table: pd.DataFrame, options: ClassifyOptions) -> pd.DataFrame:
-    """The answers in a table that this analysis wrote."""
+    """Read the answers back from a table that this analysis wrote."""
     records = read_records(table.drop(columns=ADDED), options)
     return assembled(records, coded(table["predicted"]).codes, table["confidence"], table["basis"])
 
 
 def checked(labels_of_names: Mapping[str, str], labels: list[str]) -> dict[str, str]:
-    """With each label as the table spells it."""
+    """Refuse unknown labels, and return the others as the table spells them."""
     known = {key(label): label for label in labels}
     for name, label in labels_of_names.items():
         if key(str(label)) not in known:
@@ -77,7 +77,7 @@ def revised(answers: pd.DataFrame, corrections: dict[str, str], opinions: dict[s
 
 
 def beside(given: pd.DataFrame, answers: pd.DataFrame, label: str) -> pd.DataFrame:
-    """The input with the three added columns. `predicted` holds the label column's own cells, of its type."""
+    """Return the input with the three added columns. `predicted` has the label column's type."""
     is_given = (answers["basis"] == "given").to_numpy()
     column = given[find_column(given.columns, label)]
     # The first row that spells a label in the usual way, or failing that in any way.
@@ -90,7 +90,7 @@ def beside(given: pd.DataFrame, answers: pd.DataFrame, label: str) -> pd.DataFra
 
 
 def review_list(answers: pd.DataFrame, options: ClassifyOptions) -> pd.DataFrame:
-    """One row for each name. Where its rows are guessed differently, the largest part's guess stands."""
+    """List the names that need a person. Where a name's rows differ, the largest part's guess is shown."""
     contested = (answers["basis"] == "lookup") & (answers["confidence"] < options.precision)
     doubtful = answers[(answers["basis"].isin(["none", "llm"]) | contested) & answers["name"].notna()]
     # A credit that is labelled wrongly does as much harm as a charge, so neither offsets the other.
@@ -108,7 +108,7 @@ def review_list(answers: pd.DataFrame, options: ClassifyOptions) -> pd.DataFrame
 
 
 def totals(answers: pd.DataFrame, options: ClassifyOptions) -> pd.DataFrame:
-    """A guess that was not accepted adds to no label."""
+    """Add up rows and amounts by label. A guess that was not accepted adds to no label."""
     keys = [*["period"] * bool(options.time), "label", "basis"]
     counted = answers.assign(rows=1, label=answers["label"].where(answers["basis"] != "none"))
     sums = counted.groupby(keys, dropna=False, observed=True)[["rows", *["amount"] * bool(options.amount)]]

@@ -1,4 +1,4 @@
-"""What goes with the label: columns, and words."""
+"""Finds the columns and the words that go with each label."""
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ WORDS_FOR_A_LABEL = 8
 
 
 def associations(records: Records, folds: list[Fold]) -> dict[str, Association]:
-    """Every column against the label, the most telling first. Amounts are cut into tenths."""
+    """Measure how well each column tells the label, the best first. Amounts are cut into tenths."""
     trials = pd.concat([fold.trials.assign(fold=number) for number, fold in enumerate(folds)])
     found = {}
     for column in records.frame.columns.drop(records.options.label):
@@ -35,7 +35,7 @@ def associations(records: Records, folds: list[Fold]) -> dict[str, Association]:
 
 
 def _prefix_levels(codes: Coded) -> list[Labels]:
-    """For each length of prefix, from none, a number for each row's prefix."""
+    """Number each row's prefix, for each length of prefix from none upwards."""
     every = [prefixes(code) for code in [*codes.values, ""]]
     levels = (pd.Series([own[: length + 1][-1] for own in every]) for length in range(PREFIXES_TRIED + 1))
     return [level.factorize()[0][codes.codes] for level in levels]
@@ -54,7 +54,7 @@ def _alone(levels: list[Labels], trials: pd.DataFrame) -> float:
 
 
 def cramers_v(values: Labels, labels: Labels) -> float:
-    """With Bergsma's (2013) correction, without which any column with many values would seem to tell."""
+    """Return Cramér's V with Bergsma's (2013) correction. Without it, any varied column would score."""
     table = sparse.csr_array((np.ones(len(values)), (values, labels))).tocoo()
     rows, columns, spare = table.sum(axis=1), table.sum(axis=0), len(values) - 1
     sides = np.array([np.count_nonzero(rows), np.count_nonzero(columns)]) - 1
@@ -64,7 +64,7 @@ def cramers_v(values: Labels, labels: Labels) -> float:
 
 
 def importances(records: Records, folds: list[Fold]) -> dict[str, Importance]:
-    """The accuracy by name that is lost on held-out names when one column is shuffled among them."""
+    """Measure the accuracy by name that is lost when one column is shuffled among held-out names."""
     random, options = np.random.default_rng(records.options.seed), records.options
     names = [fold.trials["name"].nunique() for fold in folds]
     found = {}
@@ -81,7 +81,7 @@ def importances(records: Records, folds: list[Fold]) -> dict[str, Importance]:
 
 
 def telling_words(records: Records) -> dict[str, list[Word]]:
-    """For each label, the words that two or more of its names have, by their correlation with it."""
+    """Find the words that two or more of a label's names have, the most typical first."""
     matrix, tokens = token_matrix(records.names, words)
     rows = records.labelled
     names, labels = np.unique([records.names.codes[rows], records.labels.codes[rows]], axis=1)

@@ -1,4 +1,4 @@
-"""What the models learn from: each column's distinct values as sparse vectors.
+"""Turns each column's distinct values into the sparse vectors that the models learn from.
 
 A value is cut into tokens once, by itself. Whatever depends on other rows (the vocabulary, how rare a token
 is, the quantiles of an amount) is worked out for each fit, from that fit's training names alone.
@@ -33,12 +33,12 @@ CODE_NAME = re.compile(r"(\b|(?<=[a-z])(?=[A-Z]))(?i:code|id|no|nr|zip|postcode|
 
 
 @dataclass(frozen=True)
-class Tokens:
-    """One view of a column."""
+class TokenView:
+    """This view shows a column as the tokens of its values, such as words or prefixes."""
 
     column: str
     codes: Labels
-    """For each row, its value's row in the matrix. BLANK is the last."""
+    """Each table row has the number of its value's row in the matrix. BLANK is the last."""
     matrix: sparse.csr_array
     length: float = 1
     spelling: bool = False
@@ -49,7 +49,7 @@ class Tokens:
         return int(self.matrix.shape[0])
 
     def vectors(self, use: Floats) -> sparse.csr_array:
-        """Each value's vector, given how many training names use each value."""
+        """Return each value's vector, given how many training names use each value."""
         names_with = use @ self.matrix
         weights = np.ones(len(names_with))
         if self.by_rarity:
@@ -62,13 +62,13 @@ class Tokens:
 
 
 @dataclass(frozen=True)
-class Amounts:
-    """A number, shared between the two nearest quantiles, so that its scale and its tail do not matter."""
+class AmountView:
+    """This view shares a number between its two nearest quantiles, so its scale and tail do not matter."""
 
     column: str
     codes: Labels
     values: Floats
-    """In order, with NaN last for a gap."""
+    """The distinct values are in order, with NaN last for an empty cell."""
     spelling: bool = False
 
     @property
@@ -84,7 +84,7 @@ class Amounts:
         return sparse.block_diag([sparse.csr_array(shares), [[1.0]]], format="csr") * LENGTHS["amount"]
 
 
-View = Tokens | Amounts
+View = TokenView | AmountView
 
 
 def kinds_of(records: Records) -> dict[str, Kind]:
@@ -110,8 +110,8 @@ def kind_of(cells: pd.Series) -> Kind:
 def views_of(records: Records, kinds: dict[str, Kind]) -> list[View]:
     text, names = records.options.text, records.names
     views: list[View] = [
-        Tokens(text, names.codes, token_matrix(names, words)[0], by_rarity=True),
-        Tokens(text, names.codes, token_matrix(names, _spellings)[0], by_rarity=True, spelling=True),
+        TokenView(text, names.codes, token_matrix(names, words)[0], by_rarity=True),
+        TokenView(text, names.codes, token_matrix(names, _spellings)[0], by_rarity=True, spelling=True),
     ]
     for column, kind in kinds.items():
         cells = records.frame[column]
@@ -120,12 +120,12 @@ def views_of(records: Records, kinds: dict[str, Kind]) -> list[View]:
         else:
             values = coded(cells)
             matrix, _ = token_matrix(values, prefixes if kind == "code" else _category)
-            views.append(Tokens(column, values.codes, matrix, LENGTHS[kind]))
+            views.append(TokenView(column, values.codes, matrix, LENGTHS[kind]))
     return views
 
 
 def token_matrix(column: Coded, cut: Callable[[str], Iterable[str]]) -> tuple[sparse.csr_array, list[str]]:
-    """Which value has which token, with a last row for a gap; and the tokens, in alphabetical order.
+    """Return a matrix of values by tokens, with a last row for empty cells, and the sorted tokens.
 
     In that order, the tokens of some values stand the same way whatever other values there are.
     """
@@ -140,7 +140,7 @@ def token_matrix(column: Coded, cut: Callable[[str], Iterable[str]]) -> tuple[sp
 
 
 def words(text: str) -> list[str]:
-    """Words and pairs of words. Only spaces and punctuation part words, so that any script's marks stay."""
+    """Return words and pairs of words. Only spaces and punctuation split them, so any script works."""
     single = re.findall(r"[^\s!-/:-@\[-`{-¿‐-‧、。]+", text[:LONGEST_TEXT])
     return single + [" ".join(pair) for pair in pairwise(single)]
 
@@ -151,17 +151,19 @@ def _spellings(text: str) -> list[str]:
 
 
 def prefixes(code: str) -> list[str]:
-    """Each with the code's length, since 10 and 1010 belong to different schemes or levels."""
+    """Return a code's prefixes, each with its length, since 10 and 1010 belong to different schemes."""
     return [f"{len(code)} {code[:n]}" for n in range(min(len(code), LONGEST_PREFIX) + 1)]
 
 
 def _category(value: str) -> list[str]:
-    """The whole value, and its words, which a value that is new may share with others."""
+    """Return the whole value and its words, which a new value may share with known ones."""
     return [f"={value}", *words(value)]
 
 
-def _amounts(cells: pd.Series) -> Amounts:
+def _amounts(cells: pd.Series) -> AmountView:
     codes, values = pd.factorize(cells, sort=True)
     if column_type(cells) in ("date", "datetime"):
         values = pd.DatetimeIndex(values).asi8
-    return Amounts(str(cells.name), codes.astype("int64"), np.append(np.asarray(values, "float64"), np.nan))
+    return AmountView(
+        str(cells.name), codes.astype("int64"), np.append(np.asarray(values, "float64"), np.nan)
+    )

@@ -1,4 +1,4 @@
-"""Folds that run forward in time: learn from earlier periods, and meet the names that later ones bring.
+"""Tests forward in time: learns from earlier periods, and guesses the names that later ones bring.
 
 Shuffled folds flatter where names arrive in waves, since a held-out name then has relatives in training.
 """
@@ -8,12 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.classify import confidence
-from civicflow.analysis.classify.confidence import FEWEST_ACCEPTED, Calibration
+from civicflow.analysis.classify import scores
 from civicflow.analysis.classify.lookup import look_up
 from civicflow.analysis.classify.records import BLANK, Records
 from civicflow.analysis.classify.result import TOLERANCE, Forward, Period
-from civicflow.analysis.classify.scores import accepted, constant_scores, score
+from civicflow.analysis.classify.scores import FEWEST_ACCEPTED, Calibration, accepted, constant_scores, score
 from civicflow.analysis.classify.validation import Learner
 from civicflow.analysis.methods.arrays import Labels
 
@@ -25,18 +24,18 @@ ERRORS_TO_SPARE = 1.645
 
 @dataclass(frozen=True)
 class Rule:
-    """A second calibration, of the shuffled folds' log odds, and the threshold that goes with it."""
+    """A rule calibrates the shuffled folds' log odds again, and has a threshold of its own."""
 
     calibration: Calibration
     threshold: float | None
 
     def judge(self, trials: pd.DataFrame) -> pd.DataFrame:
         sure = self.calibration.confidence(trials["margin"])
-        return trials.assign(confidence=sure, accepted=confidence.passes(sure, self.threshold))
+        return trials.assign(confidence=sure, accepted=scores.passes(sure, self.threshold))
 
 
 def steps(records: Records) -> list[tuple[Labels, Labels]]:
-    """The rows to learn from and the rows to meet, in order of time. The last step is the latest period."""
+    """Return pairs of training rows and test rows, in order of time. The last tests the latest period."""
     rows = records.labelled[records.periods.codes[records.labelled] != BLANK]
     times = records.periods.codes[rows]
     periods = np.unique(times)
@@ -83,16 +82,16 @@ def run_forward(learner: Learner) -> tuple[Rule, Forward]:
         return rule, Forward(periods)
     pooled = rule.judge(pd.concat(met))
     taken = accepted(pooled, pooled["accepted"])
-    return rule, Forward(periods, taken, confidence.curve(pooled), confidence.reliability(pooled))
+    return rule, Forward(periods, taken, scores.curve(pooled), scores.reliability(pooled))
 
 
 def _rule(met: list[pd.DataFrame], records: Records) -> Rule:
-    """The lowest threshold that holds on these steps together, and nearly so on the last by itself."""
+    """Find the lowest threshold that holds on these steps together, and nearly so on the last alone."""
     if sum(trials["name"].nunique() for trials in met) < FEWEST_ACCEPTED:
         return Rule(Calibration(1, 0), None)
     wanted, pooled = records.options.precision, pd.concat(met)
-    rule = Rule(confidence.calibrate(pooled), None)
-    found = confidence.thresholds(rule.judge(pooled), wanted, ERRORS_TO_SPARE)
-    last = confidence.cuts(rule.judge(met[-1])).sort_index().reindex(found, method="bfill")
+    rule = Rule(scores.calibrate(pooled), None)
+    found = scores.thresholds(rule.judge(pooled), wanted, ERRORS_TO_SPARE)
+    last = scores.cuts(rule.judge(met[-1])).sort_index().reindex(found, method="bfill")
     fails = (last["names"] >= FEWEST_ACCEPTED) & (last["right"] < (wanted - TOLERANCE) * last["names"])
-    return Rule(rule.calibration, confidence.lowest(found[~fails]))
+    return Rule(rule.calibration, scores.lowest(found[~fails]))

@@ -1,4 +1,4 @@
-"""The candidate models, and one fit of them to some labelled rows. Fit inside `library.scikit_learn`."""
+"""Trains the candidate models on labelled rows. Call it inside `library.scikit_learn`."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ TREES = 50
 MOST_NAMES_IN_A_TREE = 2_000
 
 Scorer = Callable[[Any], Floats]
-"""From vectors to a score for each label."""
+"""A scorer takes vectors and returns a score for each label."""
 
 
 def _svm(vectors: Any, labels: Labels, weights: Floats, seed: int) -> Scorer:
@@ -28,7 +28,7 @@ def _svm(vectors: Any, labels: Labels, weights: Floats, seed: int) -> Scorer:
 
 
 def _logistic(vectors: Any, labels: Labels, weights: Floats, seed: int) -> Scorer:
-    """Each label against the rest. The dual is quick where tokens outnumber names."""
+    """Fit each label against the rest. The dual form is quick where tokens outnumber names."""
     from sklearn.linear_model import LogisticRegression
 
     models = [
@@ -41,7 +41,7 @@ def _logistic(vectors: Any, labels: Labels, weights: Floats, seed: int) -> Score
 
 
 def _lifted(labels: Labels, weights: Floats) -> Floats:
-    """Rare labels lifted halfway to the common ones. That helps the linear models, and harms the others."""
+    """Weigh rare labels up, halfway to the common ones. Only the linear models gain from that."""
     lifted: Floats = weights / np.sqrt(np.bincount(labels, weights)[labels])
     lifted /= lifted.mean()
     return lifted
@@ -77,7 +77,7 @@ def _bayes(vectors: Any, labels: Labels, weights: Floats, seed: int) -> Scorer:
 class Candidate:
     fit: Callable[[Any, Labels, Floats, int], Scorer]
     spelling: bool
-    """Whether it reads character n-grams. The others read what two names or more have in common."""
+    """This is true if it reads character n-grams. The others read only tokens that two names share."""
 
 
 CANDIDATES = {
@@ -89,8 +89,8 @@ CANDIDATES = {
 """In a tie, the earlier one is chosen."""
 
 
-class Fit:
-    """Candidates trained on some rows. It has seen nothing of any other row.
+class Trained:
+    """This holds the candidates as trained on some rows. They have seen nothing of any other row.
 
     A name with its label is one example, the mean of its rows, so a name in 3,000 rows cannot drown the rest.
     """
@@ -126,7 +126,7 @@ class Fit:
         self._commonest = int(np.bincount(labels[first], minlength=1).argmax())
 
     def guess(self, rows: Labels, swapped: dict[str, Labels] | None = None) -> dict[str, pd.DataFrame]:
-        """For each model, these rows' name, label, guess, and the guess's margin over the next best.
+        """Return, for each model, these rows' name, label and guess, and the guess's lead over the next.
 
         A column in `swapped` is read from those rows instead, to see how much it matters.
         """
@@ -161,7 +161,7 @@ class Fit:
 
 
 def _joined(parts: list[Any]) -> Any:
-    """Side by side, with the sorted 32-bit indices that liblinear and the trees need."""
+    """Join matrices side by side, with the sorted 32-bit indices that liblinear and the trees need."""
     joined = sparse.hstack(parts, format="csr")
     joined.indices, joined.indptr = sparse.safely_cast_index_arrays(joined)
     joined.sort_indices()

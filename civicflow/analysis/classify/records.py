@@ -1,4 +1,4 @@
-"""The user's table as the analysis sees it: names, labels, periods and amounts, each as numbers."""
+"""Reads the user's table into names, labels, periods and amounts, each as an array of numbers."""
 
 from dataclasses import dataclass
 
@@ -23,10 +23,10 @@ MOST_PERIODS = 500
 
 @dataclass(frozen=True)
 class Coded:
-    """A column as numbers into its distinct values, which are in order."""
+    """A coded column holds its distinct values in order, and each row's position among them."""
 
     codes: Labels
-    """For each row; BLANK for a gap."""
+    """Each row has the position of its value, or BLANK if its cell is empty."""
     values: list[str]
 
     def of(self, codes: Labels) -> pd.Series:
@@ -37,7 +37,7 @@ class Coded:
 class Records:
     frame: pd.DataFrame
     options: ClassifyOptions
-    """With each column named as the table spells it."""
+    """These options name each column as the table spells it."""
     names: Coded
     labels: Coded
     periods: Coded
@@ -45,7 +45,7 @@ class Records:
 
     @property
     def labelled(self) -> Labels:
-        """The rows to learn from."""
+        """Return the rows that have both a name and a label."""
         return np.flatnonzero((self.names.codes != BLANK) & (self.labels.codes != BLANK))
 
 

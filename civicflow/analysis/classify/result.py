@@ -1,4 +1,4 @@
-"""What a classification returns. Shares and scores run from 0 to 1."""
+"""Defines the result of a classification. Shares and scores run from 0 to 1."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -9,18 +9,36 @@ import pandas as pd
 
 from civicflow.analysis.classify import answers
 from civicflow.analysis.classify.options import ClassifyOptions
-from civicflow.analysis.classify.scores import Accepted, Scores
 from civicflow.analysis.classify.spelling import key
 from civicflow.analysis.result import Displayed, Table, as_figures
 
 TOLERANCE = 0.03
-"""How far the latest period may fall short of the precision that all periods reach together."""
+"""The latest period may fall this far short of the precision that all periods reach together."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    name_accuracy: float
+    """Each name counts once: a row weighs 1 / the rows of its name."""
+    row_accuracy: float
+    macro_f1: float
+    """This counts by row, over the labels that are given or guessed."""
+
+
+@dataclass(frozen=True)
+class Accepted:
+    """This says how the accepted guesses did. The precisions are None if none was accepted."""
+
+    coverage: float
+    """This is the share of names that were accepted."""
+    precision: float | None
+    row_precision: float | None
 
 
 @dataclass(frozen=True)
 class FoldScores(Scores):
     model: str
-    """The model that the other folds chose."""
+    """The other folds chose this model."""
 
 
 @dataclass(frozen=True)
@@ -28,12 +46,12 @@ class LabelScores:
     names: int
     rows: int
     precision: float | None
-    """By name: of the guesses of this label, the share that is right."""
+    """This share of the names that were guessed to have this label do have it."""
     recall: float | None
-    """By name: of the names with this label, the share that is guessed right."""
+    """This share of the names with this label were guessed right."""
     row_f1: float | None
     accepted_precision: float | None
-    """By name, over the accepted guesses of this label."""
+    """This is the precision among the accepted guesses alone."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +63,7 @@ class Cut:
 
 @dataclass(frozen=True)
 class Band:
-    """Guesses of about the same confidence."""
+    """A band holds the guesses that have about the same confidence."""
 
     names: float
     confidence: float
@@ -54,40 +72,40 @@ class Band:
 
 @dataclass(frozen=True)
 class Evaluation(Scores):
-    """Best guesses at held-out names, which had no part in training, the choice of model or the threshold."""
+    """These are the scores on held-out names, which had no part in training or in any choice."""
 
     low: Scores
     high: Scores
-    """With `low`, 95% intervals."""
+    """`low` and `high` are the ends of 95% intervals."""
     folds: list[FoldScores]
     baseline: Scores
-    """The best that one label for all can do."""
+    """This is the best that giving every row the same label can do."""
     row_split_accuracy: float
-    """What folds of rows, in place of names, would have claimed."""
+    """Folds of rows, in place of names, would have claimed this accuracy."""
     accepted: Accepted
     curve: list[Cut]
     reliability: list[Band]
     labels: dict[str, LabelScores]
     confusion_by_name: list[list[float]]
     confusion_by_row: list[list[int]]
-    """A row for each given label and a column for each guess, in the order of `labels`."""
+    """Both matrices have a row for each given label and a column for each guess, as in `labels`."""
 
 
 @dataclass(frozen=True)
 class Period:
-    """Later rows, answered from the earlier periods alone."""
+    """A period holds the scores on later rows that were answered from earlier periods alone."""
 
     period: str
     rows: int
     all: Scores
-    """Lookups included."""
+    """These scores include the lookups."""
     new_names: int = 0
     new: Scores | None = None
     new_baseline: Scores | None = None
     shuffled_threshold: Accepted | None = None
-    """The new names under a threshold from shuffled folds of the earlier periods."""
+    """The new names did so under a threshold from shuffled folds of the earlier periods."""
     forward_threshold: Accepted | None = None
-    """The new names under a threshold from the forward folds before this one."""
+    """The new names did so under a threshold from the forward folds before this one."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +113,7 @@ class Forward:
     periods: list[Period]
     """The last is the latest period that has labels."""
     accepted: Accepted | None = None
-    """All the periods' new names under the threshold that was set on them."""
+    """The new names of all periods did so under the threshold that was set on them."""
     curve: list[Cut] = field(default_factory=list)
     reliability: list[Band] = field(default_factory=list)
 
@@ -108,7 +126,7 @@ class Forward:
 class Conflict:
     name: str
     labels: dict[str, int]
-    """The rows with each label. The first is the one that blank rows get."""
+    """This counts the rows with each label, the most used first."""
     blank_rows: int
 
 
@@ -116,25 +134,25 @@ class Conflict:
 class Association:
     cramers_v: float
     alone: float
-    """The accuracy on held-out names of giving each value, or a code's prefix, its usual label."""
+    """Giving each value, or each code's prefix, its usual label has this accuracy on held-out names."""
 
 
 @dataclass(frozen=True)
 class Importance:
     loss: float
-    """The accuracy by name that is lost when the column is shuffled."""
+    """So much accuracy by name is lost when the column is shuffled."""
     low: float
     high: float
-    """With `low`, the range over the folds."""
+    """`low` and `high` are the range over the folds."""
 
 
 @dataclass(frozen=True)
 class Word:
     text: str
     names: int
-    """The names with this word and this label."""
+    """So many names have this word and this label."""
     of: int
-    """The labelled names with this word."""
+    """So many labelled names have this word."""
 
 
 @dataclass(frozen=True)
@@ -146,26 +164,26 @@ class Counts:
     blank_names: int
     new_rows: int
     new_names: int
-    """Those of the blank rows' names that no labelled row has."""
+    """So many of the blank rows' names are in no labelled row."""
     nameless_rows: int
-    """Rows with neither a label nor a name."""
+    """So many rows have neither a label nor a name."""
 
 
 @dataclass(frozen=True)
 class ClassifyResult(Displayed):
     given: Table
-    """The input."""
+    """This is the table that was given."""
     own_answers: Table
-    """Each row's answer before corrections and second opinions."""
+    """This holds each row's answer before corrections and second opinions."""
     options: ClassifyOptions
     features: dict[str, str]
-    """How each further column was read: as a category, a code or an amount."""
+    """This says whether each further column was read as a category, a code or an amount."""
     counts: Counts
     model: str
     candidates: dict[str, Scores]
-    """The scores that the model was chosen by, so the winner's flatter it."""
+    """The model was chosen by these scores, so the winner's are too flattering."""
     threshold: float | None
-    """The least confidence that is accepted, or None if none reaches the wanted precision."""
+    """This is the least confidence that is accepted, or None if none reaches the wanted precision."""
     evaluation: Evaluation
     forward: Forward | None
     conflicts: list[Conflict]
@@ -176,10 +194,10 @@ class ClassifyResult(Displayed):
     corrections: dict[str, str] = field(default_factory=dict)
     opinions: dict[str, str] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
-    """Sentences on where the corrections and opinions came from."""
+    """These sentences say where the corrections and opinions came from."""
 
     def revised(self, corrections: Mapping[str, str], opinions: Mapping[str, str] | None = None) -> Self:
-        """With these labels for names, in place of any earlier ones. Neither kind changes a given label.
+        """Return the result with these labels for names, in place of earlier ones. Given labels stay.
 
         A person's correction wins in every blank row of its name. A language model's opinion fills only
         those that would have had the basis `none`.
@@ -201,7 +219,7 @@ class ClassifyResult(Displayed):
 
     @property
     def basis(self) -> dict[str, int]:
-        """The rows with each basis."""
+        """Count the rows with each basis."""
         return {basis: int((self.answers["basis"] == basis).sum()) for basis in answers.BASES}
 
     @property
@@ -211,17 +229,17 @@ class ClassifyResult(Displayed):
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """The input, plus `predicted`, `confidence` and `basis`."""
+        """Return the input, plus `predicted`, `confidence` and `basis`."""
         return answers.beside(self.given, self.answers, self.options.label)
 
     @cached_property
     def review(self) -> pd.DataFrame:
-        """The names that need a person, those that affect the most money or rows first."""
+        """Return the names that need a person, those that affect the most money or rows first."""
         return answers.review_list(self.answers, self.options)
 
     @cached_property
     def totals(self) -> pd.DataFrame:
-        """Rows and amounts by period, label and basis."""
+        """Return the rows and amounts by period, label and basis."""
         return answers.totals(self.answers, self.options)
 
     def figures(self) -> dict[str, Any]:

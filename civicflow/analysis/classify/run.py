@@ -1,4 +1,4 @@
-"""The classification, from a table to its result."""
+"""Runs a classification: reads the table, tests the models and fills in the blank labels."""
 
 import warnings
 from typing import Any
@@ -9,13 +9,12 @@ import pandas as pd
 from civicflow.analysis.arguments import check_frame, options_of
 from civicflow.analysis.classify import explain, forward
 from civicflow.analysis.classify.answers import assembled, without_earlier_answers
-from civicflow.analysis.classify.evaluation import evaluate
 from civicflow.analysis.classify.features import kinds_of, views_of
 from civicflow.analysis.classify.lookup import conflicts, look_up
 from civicflow.analysis.classify.options import ClassifyOptions
 from civicflow.analysis.classify.records import BLANK, Records, as_text, read_records
 from civicflow.analysis.classify.result import ClassifyResult, Counts
-from civicflow.analysis.classify.validation import FOLDS, Learner
+from civicflow.analysis.classify.validation import FOLDS, Learner, evaluate
 from civicflow.analysis.methods.library import scikit_learn
 from civicflow.progress import progress
 from civicflow.words import listed

@@ -1,32 +1,16 @@
-"""Scores of trials: tables with one row for each guess, and the columns name, label and guess."""
+"""Scores trials, turns a model's margin into a confidence, and finds the threshold for a precision."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
 
+from civicflow.analysis.classify.result import Accepted, Band, Cut, Scores
 from civicflow.analysis.methods.arrays import Floats
 
 RESAMPLES = 1_000
-
-
-@dataclass(frozen=True)
-class Scores:
-    name_accuracy: float
-    """Each name counts once: a row weighs 1 / the rows of its name."""
-    row_accuracy: float
-    macro_f1: float
-    """By row, over the labels that are given or guessed."""
-
-
-@dataclass(frozen=True)
-class Accepted:
-    """How the guesses at or above a threshold did. The precisions are None if there were no such guesses."""
-
-    coverage: float
-    """Their share of the names."""
-    precision: float | None
-    row_precision: float | None
 
 
 def name_weights(trials: pd.DataFrame) -> Floats:
@@ -46,7 +30,7 @@ def score(trials: pd.DataFrame) -> Scores:
 
 
 def intervals(trials: pd.DataFrame, seed: int) -> tuple[Scores, Scores]:
-    """The ends of 95% bootstrap intervals. Whole names are drawn, as a name's rows go together."""
+    """Return the ends of 95% bootstrap intervals. Whole names are drawn, as a name's rows go together."""
     cells = trials.assign(rows=1.0, share=name_weights(trials)).groupby(["name", "label", "guess"])
     table = cells[["rows", "share"]].sum().reset_index()
     names, distinct = pd.factorize(table["name"])
@@ -77,13 +61,13 @@ def _scores(labels: np.ndarray, guesses: np.ndarray, rows: Floats, names: Floats
 
 
 def constant_scores(trials: pd.DataFrame) -> Scores:
-    """For each score, the best that giving every row one label can do."""
+    """Return, for each score, the best that giving every row the same label can do."""
     every = [vars(score(trials.assign(guess=label))).values() for label in trials["label"].unique()]
     return Scores(*map(max, zip(*every, strict=True)))
 
 
 def confusion(trials: pd.DataFrame, size: int, weights: Floats) -> Floats:
-    """A row for each given label, and a column for each guess."""
+    """Return the confusion matrix, with a row for each given label and a column for each guess."""
     cells = trials["label"].to_numpy() * size + trials["guess"].to_numpy()
     return np.bincount(cells, weights, size * size).astype("float64").reshape(size, size)
 
@@ -94,3 +78,94 @@ def accepted(trials: pd.DataFrame, taken: pd.Series) -> Accepted:
     weights, right = name_weights(trials)[taken], is_right(trials)[taken]
     coverage = weights.sum() / trials["name"].nunique()
     return Accepted(float(coverage), float(np.average(right, weights=weights)), float(right.mean()))
+
+
+FEWEST_ACCEPTED = 10
+"""Fewer names than this show nothing about a precision."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    slope: float
+    intercept: float
+
+    def log_odds(self, margins: pd.Series) -> pd.Series:
+        return self.slope * margins + self.intercept
+
+    def confidence(self, margins: pd.Series) -> pd.Series:
+        """Return the chance of being right, rounded so that the table shows what the threshold saw."""
+        return expit(self.log_odds(margins)).round(4)
+
+
+def calibrate(trials: pd.DataFrame) -> Calibration:
+    """Fit Platt's (1999) sigmoid, with his softened targets, and with each name counting once.
+
+    A margin of 0 is a tie between two labels, so it is held to an even chance at most. Without that, a model
+    that was never wrong in its trials would be sure of any text at all.
+    """
+    weights, right, margins = name_weights(trials), is_right(trials), trials["margin"].to_numpy()
+    hits, misses = weights @ right, weights @ (1 - right)
+    targets = np.where(right, (hits + 1) / (hits + 2), 1 / (misses + 2))
+    scale = np.abs(margins).mean() or 1.0
+    design = np.column_stack([margins / scale, np.ones(len(margins))])
+
+    def loss(line: Floats) -> tuple[float, Floats]:
+        odds = design @ line
+        losses = -targets * log_expit(odds) - (1 - targets) * log_expit(-odds)
+        return weights @ losses, (weights * (expit(odds) - targets)) @ design
+
+    slope, intercept = minimize(loss, [1.0, 0.0], jac=True, bounds=[(0, None), (None, 0)]).x
+    return Calibration(float(slope / scale), float(intercept))
+
+
+def cuts(trials: pd.DataFrame) -> pd.DataFrame:
+    """Count the names at or above each confidence, those that are right, and those expected to be."""
+    return _sums(trials).groupby(trials["confidence"]).sum().iloc[::-1].cumsum()
+
+
+def _sums(trials: pd.DataFrame) -> pd.DataFrame:
+    weights = name_weights(trials)
+    return pd.DataFrame(
+        {"names": weights, "right": weights * is_right(trials), "expected": weights * trials["confidence"]}
+    )
+
+
+def thresholds(trials: pd.DataFrame, wanted: float, errors: float = 0) -> pd.Index:
+    """Return the thresholds that reach the precision with so many standard errors to spare, highest first.
+
+    Among many cuts one will be lucky. So the count must reach it with one more mistake added, and the
+    calibrated confidences must expect as much. A guess that is more likely wrong than right is not accepted,
+    however many sure ones would make up for it.
+    """
+    cut = cuts(trials)
+    needed = wanted * cut["names"]
+    spare = np.maximum(wanted, errors * np.sqrt(needed * (1 - wanted)))
+    reached = (cut["right"] >= needed + spare) & (cut["expected"] >= needed)
+    return cut.index[reached & (cut["names"] >= FEWEST_ACCEPTED) & (cut.index >= min(0.5, wanted))]
+
+
+def lowest(found: pd.Index) -> float | None:
+    return float(found.min()) if len(found) else None
+
+
+def passes(confidence: pd.Series, threshold: float | None) -> pd.Series:
+    return confidence >= (np.inf if threshold is None else threshold)
+
+
+def curve(trials: pd.DataFrame, points: int = 50) -> list[Cut]:
+    """Return precision against coverage, at even steps of coverage."""
+    cut = cuts(trials)
+    total = cut["names"].iloc[-1]
+    steps = np.unique(cut["names"].searchsorted(np.linspace(0, total, points + 1)[1:]))
+    return [
+        Cut(float(threshold), names / total, right / names)
+        for threshold, names, right, _ in cut.iloc[steps].itertuples()
+    ]
+
+
+def reliability(trials: pd.DataFrame) -> list[Band]:
+    """Compare the confidence with the share that was right, in each tenth of the scale."""
+    bands = _sums(trials).groupby((trials["confidence"] * 10).astype("int64").clip(upper=9)).sum()
+    return [
+        Band(names, expected / names, right / names) for names, right, expected in bands.to_numpy().tolist()
+    ]

@@ -1,4 +1,4 @@
-"""When two cells are one name, or one label."""
+"""Decides when two cells are the same name or the same label."""
 
 import unicodedata
 
@@ -8,5 +8,5 @@ def lower_case(text: str) -> str:
 
 
 def key(text: str) -> str:
-    """What is left of a text without its case, its spacing and the characters that cannot be seen."""
+    """Return a text without its case, its spacing and its invisible characters."""
     return "".join(filter(str.isprintable, lower_case(text))).replace(" ", "")

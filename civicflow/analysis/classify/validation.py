@@ -1,4 +1,4 @@
-"""Choosing a model on held-out names, and scoring that choice on names that had no part in it."""
+"""Chooses a model on held-out names, and scores that choice on names that had no part in it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,11 +7,13 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.classify.confidence import Calibration, calibrate, lowest, passes, thresholds
+from civicflow.analysis.classify import scores
 from civicflow.analysis.classify.features import View
-from civicflow.analysis.classify.models import CANDIDATES, Fit
+from civicflow.analysis.classify.lookup import look_up
+from civicflow.analysis.classify.models import CANDIDATES, Trained
 from civicflow.analysis.classify.records import Records
-from civicflow.analysis.classify.scores import Scores, score
+from civicflow.analysis.classify.result import Evaluation, FoldScores, LabelScores, Scores
+from civicflow.analysis.classify.scores import Calibration, calibrate, lowest, passes, score, thresholds
 from civicflow.analysis.methods.arrays import Labels
 from civicflow.errors import CivicflowError
 from civicflow.progress import Progress, interrupted
@@ -19,12 +21,12 @@ from civicflow.progress import Progress, interrupted
 FOLDS = 5
 
 Tried = dict[str, pd.DataFrame]
-"""Each candidate's trials on some held-out names."""
+"""This maps each candidate to its trials: a row for each guess, with name, label and guess."""
 
 
 @dataclass(frozen=True)
-class Choice:
-    """All that is decided from trials."""
+class Selection:
+    """A selection is the model, the calibration and the threshold that some trials lead to."""
 
     model: str
     scores: dict[str, Scores]
@@ -32,7 +34,7 @@ class Choice:
     threshold: float | None
 
     def judge(self, tried: Tried) -> pd.DataFrame:
-        """The chosen model's guesses, with their confidence and whether they are accepted."""
+        """Return the chosen model's guesses, with their confidence and whether they are accepted."""
         trials = tried[self.model]
         confidence = self.calibration.confidence(trials["margin"])
         return trials.assign(confidence=confidence, accepted=passes(confidence, self.threshold))
@@ -40,9 +42,9 @@ class Choice:
 
 @dataclass(frozen=True)
 class Fold:
-    """Some held-out names, and what was learned and chosen without them."""
+    """A fold holds some held-out names, and the model that was trained and chosen without them."""
 
-    fit: Fit
+    fit: Trained
     model: str
     trials: pd.DataFrame
 
@@ -53,44 +55,46 @@ class Learner:
     views: list[View]
     counter: Progress
 
-    def fit(self, rows: Labels, models: Iterable[str] = tuple(CANDIDATES)) -> Fit:
+    def fit(self, rows: Labels, models: Iterable[str] = tuple(CANDIDATES)) -> Trained:
         if interrupted.is_set():
             raise CivicflowError("The classification was stopped.")
-        fit = Fit(self.records, self.views, rows, models)
+        fit = Trained(self.records, self.views, rows, models)
         self.counter.advance()
         return fit
 
     def split(self, rows: Labels, folds: int = FOLDS) -> list[Labels]:
-        """The rows in folds of whole names."""
+        """Split the rows into folds, keeping each name's rows together."""
         names, of_row = np.unique(self.records.names.codes[rows], return_inverse=True)
         fold = np.random.default_rng(self.records.options.seed).permutation(len(names))[of_row] % folds
         return [rows[fold == number] for number in range(min(folds, len(names)))]
 
-    def choose(self, tried: list[Tried]) -> Choice:
-        """The best candidate, calibrated on the same trials.
+    def choose(self, tried: list[Tried]) -> Selection:
+        """Choose the best candidate, and calibrate it on the same trials.
 
         Accuracy by name comes first, since one large name can decide the other two scores. Among the
         candidates within a standard error of the best, the mean of all three decides.
         """
         pooled = {model: pd.concat([part[model] for part in tried]) for model in CANDIDATES}
-        scores = {model: score(trials) for model, trials in pooled.items()}
-        best = max(found.name_accuracy for found in scores.values())
+        found = {model: score(trials) for model, trials in pooled.items()}
+        best = max(each.name_accuracy for each in found.values())
         names = next(iter(pooled.values()))["name"].nunique()
         least = best - np.sqrt(max(best * (1 - best), 0) / names) - 1e-9
-        close = [model for model in scores if scores[model].name_accuracy >= least]
-        model = max(close, key=lambda model: round(sum(vars(scores[model]).values()), 9))
+        close = [model for model in found if found[model].name_accuracy >= least]
+        model = max(close, key=lambda model: round(sum(vars(found[model]).values()), 9))
         calibration = calibrate(pooled[model])
         trials = pooled[model].assign(confidence=calibration.confidence(pooled[model]["margin"]))
-        return Choice(model, scores, calibration, lowest(thresholds(trials, self.records.options.precision)))
+        return Selection(
+            model, found, calibration, lowest(thresholds(trials, self.records.options.precision))
+        )
 
-    def validate(self, rows: Labels, folds: int) -> Choice:
-        """The choice that these rows make."""
+    def validate(self, rows: Labels, folds: int) -> Selection:
+        """Choose a model by cross-validation on these rows."""
         return self.choose(
             [self.fit(np.setdiff1d(rows, part)).guess(part) for part in self.split(rows, folds)]
         )
 
-    def validate_nested(self, rows: Labels) -> tuple[Choice, list[Fold]]:
-        """The choice that these rows make, and each fold judged by the choice that the other folds make.
+    def validate_nested(self, rows: Labels) -> tuple[Selection, list[Fold]]:
+        """Choose a model on all these rows, and test each fold with the choice that the other folds make.
 
         A fit that leaves out two folds serves twice: its trials on each help to choose for the other.
         """
@@ -106,3 +110,49 @@ class Learner:
             outer.append(fit.guess(part))
             folds.append(Fold(fit.only(choice.model), choice.model, choice.judge(outer[-1])))
         return self.choose(outer), folds
+
+
+def evaluate(records: Records, folds: list[Fold]) -> Evaluation:
+    trials, size = pd.concat([fold.trials for fold in folds]), len(records.labels.values)
+    by_name = scores.confusion(trials, size, scores.name_weights(trials))
+    by_row = scores.confusion(trials, size, np.ones(len(trials)))
+    sure = scores.confusion(trials, size, scores.name_weights(trials) * trials["accepted"].to_numpy())
+    low, high = scores.intervals(trials, records.options.seed)
+    names = trials.groupby("label")["name"].nunique()
+    return Evaluation(
+        **vars(scores.score(trials)),
+        low=low,
+        high=high,
+        folds=[FoldScores(**vars(scores.score(fold.trials)), model=fold.model) for fold in folds],
+        baseline=scores.constant_scores(trials),
+        row_split_accuracy=_row_split_accuracy(records, trials),
+        accepted=scores.accepted(trials, trials["accepted"]),
+        curve=scores.curve(trials),
+        reliability=scores.reliability(trials),
+        labels={
+            label: LabelScores(
+                names=int(names.get(at, 0)),
+                rows=int(by_row[at].sum()),
+                precision=_share(by_name[at, at], by_name[:, at].sum()),
+                recall=_share(by_name[at, at], by_name[at].sum()),
+                row_f1=_share(2 * by_row[at, at], by_row[at].sum() + by_row[:, at].sum()),
+                accepted_precision=_share(sure[at, at], sure[:, at].sum()),
+            )
+            for at, label in enumerate(records.labels.values)
+        },
+        confusion_by_name=by_name.round(3).tolist(),
+        confusion_by_row=by_row.astype("int64").tolist(),
+    )
+
+
+def _row_split_accuracy(records: Records, trials: pd.DataFrame) -> float:
+    """Return the accuracy that folds of rows would claim, where most names are only looked up."""
+    rows, guesses = records.labelled, trials["guess"].copy()
+    fold = np.random.default_rng(records.options.seed).permutation(len(rows)) % FOLDS
+    for number in np.unique(fold):
+        guesses.update(look_up(records, rows[fold != number], rows[fold == number])["guess"])
+    return float((guesses == trials["label"]).mean())
+
+
+def _share(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from civicflow.analysis.leads.links import first_reason
 from civicflow.analysis.leads.options import LeadsOptions
-from civicflow.analysis.leads.roles import Roles
+from civicflow.analysis.leads.roles import Roles, first_reason
 from civicflow.analysis.methods.arrays import Floats, Labels
 
 Flags = NDArray[np.bool_]

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.leads.links import codes
+from civicflow.analysis.leads.roles import codes
 from civicflow.analysis.methods.arrays import Floats, Labels
 
 Deviation = Callable[[Floats, Floats], Floats]

@@ -6,8 +6,8 @@ All sizes here are common logarithms, so that such a factor is a step of 3.
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.leads.links import Links
 from civicflow.analysis.leads.peers import FEWEST, Peers, bar
+from civicflow.analysis.leads.roles import Links
 from civicflow.analysis.methods.arrays import Floats, Labels
 
 STEP = 3

@@ -20,7 +20,7 @@ MOST_GROUPS = 20
 
 
 @dataclass(frozen=True)
-class Scale:
+class AnswerScale:
     """What a column's values are counted by: the points of a rating scale, or bins if there are no labels."""
 
     values: list[float]
@@ -33,7 +33,7 @@ class Scale:
         return Answers(self.values, self.labels, counts.tolist(), mean, median)
 
 
-def find_scales(items: Items) -> dict[str, Scale]:
+def find_scales(items: Items) -> dict[str, AnswerScale]:
     """A question whose ends nobody chose gets the commonest scale that covers its answers."""
     spans = {name: span for name, cells in items.answered.items() if (span := _span(cells.dropna()))}
     by_use = [
@@ -42,18 +42,20 @@ def find_scales(items: Items) -> dict[str, Scale]:
     scales = {}
     for name, cells in items.answered.items():
         if labels := items.labels[name]:
-            scales[name] = Scale(list(map(float, labels)), list(labels.values()))
+            scales[name] = AnswerScale(list(map(float, labels)), list(labels.values()))
         elif name in spans:
             low, high = next(
                 span for span in by_use if span[0] <= spans[name][0] and spans[name][1] <= span[1]
             )
-            scales[name] = Scale(list(map(float, range(low, high + 1))), list(map(str, range(low, high + 1))))
+            scales[name] = AnswerScale(
+                list(map(float, range(low, high + 1))), list(map(str, range(low, high + 1)))
+            )
         else:
-            scales[name] = Scale(_edges(cells.dropna()).tolist(), [])
+            scales[name] = AnswerScale(_edges(cells.dropna()).tolist(), [])
     return scales
 
 
-def break_down(answered: pd.DataFrame, scales: dict[str, Scale], categories: pd.Series) -> Breakdown:
+def break_down(answered: pd.DataFrame, scales: dict[str, AnswerScale], categories: pd.Series) -> Breakdown:
     codes, names = categories.loc[answered.index].factorize(sort=True)
     if not 2 <= len(names) <= MOST_GROUPS:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Exploratory factor analysis by minimum residuals, with the number of factors from parallel analysis."""
+"""Fits and rotates factors by minimum residuals, with their number from parallel analysis."""
 
 from dataclasses import dataclass
 
@@ -8,10 +8,9 @@ from scipy.optimize import minimize
 from civicflow.analysis.methods.arrays import Floats
 from civicflow.analysis.methods.threads import spread
 from civicflow.analysis.relate.correlations import Correlations
-from civicflow.analysis.relate.little import SINGULAR
+from civicflow.analysis.relate.missing import SINGULAR
 from civicflow.analysis.relate.options import RelateOptions, Rotation
 from civicflow.analysis.relate.result import ALPHA, Factors
-from civicflow.analysis.relate.rotation import rotate
 from civicflow.errors import InputError
 
 LEAST_UNIQUENESS = 0.005
@@ -51,7 +50,7 @@ def find_factors(correlations: Correlations, names: list[str], options: RelateOp
 
 
 def chance_eigenvalues(correlations: Correlations, seed: int) -> Floats:
-    """Horn's (1965) parallel analysis, with each column shuffled on its own (Buja and Eyuboglu 1992)."""
+    """Run Horn's (1965) parallel analysis, shuffling each column alone (Buja and Eyuboglu 1992)."""
     columns, sets = np.ascontiguousarray(correlations.scores.T), len(correlations.each)
     # Imputed correlations are as noisy as the rows that give both values leave them, and a little more.
     known = np.maximum(correlations.together, 1) / columns.shape[1]
@@ -69,17 +68,17 @@ def chance_eigenvalues(correlations: Correlations, seed: int) -> Floats:
 
 
 def count_above(matrix: Floats, chance: Floats) -> int:
-    """How many eigenvalues in a row, from the largest, are larger than chance makes them."""
+    """Count the leading eigenvalues that are larger than chance makes them."""
     return int(np.cumprod(np.linalg.eigvalsh(matrix)[::-1] > chance + 1e-9).sum())
 
 
 def most_factors(columns: int, rows: int) -> int:
-    """Ledermann's bound: any more would have more unknowns than there are correlations."""
+    """Return Ledermann's bound. More factors would have more unknowns than there are correlations."""
     return min(int((2 * columns + 1 - np.sqrt(8 * columns + 1)) / 2), rows - 2)
 
 
 def solve(matrix: Floats, count: int, rotation: Rotation) -> Solution:
-    """Loadings with the least squared residuals (Harman and Jones 1966), rotated, largest factor first."""
+    """Fit the loadings with the least squared residuals (Harman and Jones 1966), and rotate them."""
     if not count:
         return Solution(np.zeros((len(matrix), 0)), np.eye(0), True)
 
@@ -107,15 +106,70 @@ def solve(matrix: Floats, count: int, rotation: Rotation) -> Solution:
 
 
 def least_congruence(first: Floats, second: Floats) -> float:
-    """Tucker's congruence between a factor of `first` and its nearest in `second`, where it is least."""
+    """Match each factor of `first` to its nearest in `second`, and return the least Tucker congruence."""
     first, second = (one / np.maximum(np.linalg.norm(one, axis=0), 1e-12) for one in (first, second))
     return float(np.abs(first.T @ second).max(axis=1).min())
 
 
 def _sampling_adequacy(matrix: Floats) -> float | None:
-    """The share of squared correlations in the sum of those and the squared partial correlations."""
+    """Return the Kaiser-Meyer-Olkin measure, which weighs correlations against partial correlations."""
     if np.linalg.eigvalsh(matrix)[0] < SINGULAR:
         return None
     inverse, pairs = np.linalg.inv(matrix), np.triu_indices(len(matrix), 1)
     plain, partial = (matrix[pairs] ** 2).sum(), (inverse**2 / np.outer(*[np.diag(inverse)] * 2))[pairs].sum()
     return float(plain / (plain + partial)) if plain else None
+
+
+MOST_ITERATIONS = 5000
+TOLERANCE = 1e-5
+
+
+def rotate(loadings: Floats, method: Rotation) -> tuple[Floats, Floats, bool]:
+    """Return the pattern loadings, the factors' correlations, and whether the rotation converged."""
+    unturned = np.eye(loadings.shape[1])
+    if method == "none" or loadings.shape[1] < 2:
+        return loadings, unturned, True
+    turn, settled = _varimax(loadings)
+    if method == "varimax":
+        return loadings @ turn, unturned, settled
+    _, turn, settled = min((_oblimin(loadings, start) for start in (turn, unturned)), key=lambda end: end[0])
+    return loadings @ np.linalg.inv(turn).T, turn.T @ turn, settled
+
+
+def _varimax(loadings: Floats) -> tuple[Floats, bool]:
+    """Find Kaiser's (1958) varimax rotation, with each row scaled to length 1."""
+    rows = loadings / np.maximum(np.linalg.norm(loadings, axis=1, keepdims=True), 1e-12)
+    turn = np.eye(rows.shape[1])
+    for _ in range(MOST_ITERATIONS):
+        turned = rows @ turn
+        # Adding the present turn damps the steps, which can otherwise swing for ever between two.
+        gradient = rows.T @ (turned * (turned**2 - np.mean(turned**2, axis=0) + 0.5))
+        left, _, right = np.linalg.svd(gradient)
+        before, turn = turn, left @ right
+        if np.abs(turn - before).max() < TOLERANCE / 10:
+            return turn, True
+    return turn, False
+
+
+def _oblimin(loadings: Floats, turn: Floats) -> tuple[float, Floats, bool]:
+    """Find the direct quartimin rotation by Jennrich's (2002) gradient projection."""
+
+    def measure(turn: Floats) -> tuple[float, Floats]:
+        inverse = np.linalg.inv(turn)
+        turned = loadings @ inverse.T
+        slope = turned * ((turned**2).sum(axis=1, keepdims=True) - turned**2)
+        gradient = -(turned.T @ slope @ inverse).T
+        return float((turned * slope).sum() / 4), gradient - turn * (turn * gradient).sum(axis=0)
+
+    (value, gradient), step = measure(turn), 1.0
+    for _ in range(MOST_ITERATIONS):
+        if (steepness := float((gradient**2).sum())) < TOLERANCE**2:
+            return value, turn, True
+        trial = turn - step * gradient
+        trial /= np.linalg.norm(trial, axis=0)
+        trial_value, trial_gradient = measure(trial)
+        if value - trial_value > step * steepness / 2:
+            turn, value, gradient, step = trial, trial_value, trial_gradient, step * 1.3
+        else:
+            step /= 2
+    return value, turn, False

@@ -1,4 +1,4 @@
-"""Groups of columns: by k-means on their map, and by cutting their tree."""
+"""Groups the columns in two ways: by k-means on their map, and by cutting their tree."""
 
 from dataclasses import dataclass
 
@@ -23,14 +23,14 @@ KMEANS_STARTS = 100
 
 @dataclass(frozen=True)
 class Splits:
-    """One map's k-means for each k, and the vote on them."""
+    """This holds one map's k-means for each k, and the vote on them."""
 
     fits: dict[int, KMeans]
     vote: Vote
 
 
 def grow_tree(correlations: Floats, method: Linkage) -> Floats:
-    """The linkage of the standardised columns, whose distances follow from their correlations."""
+    """Link the standardised columns, whose distances follow from their correlations."""
     distances = squareform(np.sqrt(2 * (1 - correlations).round(12)), checks=False)
     merges: Floats = hierarchy.linkage(distances, method, optimal_ordering=True)
     return merges
@@ -42,7 +42,7 @@ def describe_tree(merges: Floats, names: list[str], method: Linkage) -> Tree:
 
 
 def split(points: Floats, options: RelateOptions) -> Splits:
-    """Only numbers that leave two columns to the average group are voted on."""
+    """Run k-means for each k, and vote among those that leave two columns to the average group."""
     most = max(min(options.max_k, len(points) // 2), 2)
     ks = {*range(2, min(most + 2, len(points))), options.k or 2}
     points = points.round(9)
@@ -68,7 +68,7 @@ def describe_groups(splits: Splits, merges: Floats, names: list[str], k: int | N
 
 
 def strays(first: Labels, second: Labels, names: list[str]) -> list[str]:
-    """The fewest columns that must change group to turn one grouping into the other."""
+    """Return the fewest columns that must change group to turn one grouping into the other."""
     shared = np.zeros((max(first.max(), second.max()) + 1,) * 2)
     np.add.at(shared, (first, second), 1)
     _, partner = linear_sum_assignment(shared, maximize=True)

@@ -1,31 +1,178 @@
-"""Maps of the columns in each number of dimensions, and how well they fit."""
+"""Maps the columns by multidimensional scaling (SMACOF; de Leeuw 1977), and says how well the maps fit.
 
+Stress-1 is as R's smacof defines it: disparities are scaled to a mean square of 1, and stress is the root
+mean square of their differences from the distances. An iteration takes pairs x dimensions operations.
+"""
+
+from dataclasses import dataclass
 from typing import get_args
 
 import numpy as np
 
-from civicflow.analysis.methods.arrays import SMALL_SAMPLE, Floats, sample_rows
-from civicflow.analysis.methods.threads import spread
+from civicflow.analysis.methods.arrays import SMALL_SAMPLE, Floats, Labels, sample_rows
+from civicflow.analysis.methods.threads import kernel, spread
 from civicflow.analysis.relate.options import RelateOptions, Scaling
 from civicflow.analysis.relate.result import Density, Map, Maps, Shepard
-from civicflow.analysis.relate.smacof import Dissimilarities, Fit
+
+TOLERANCE = 1e-6
+"""The fit ends when an iteration lowers the squared stress by less."""
+MOST_ITERATIONS = 1000
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """A configuration is one fitted map. Its pairs are in the order of its `Dissimilarities`."""
+
+    points: Floats
+    stress: float
+    distances: Floats
+    disparities: Floats
+
+
+class Dissimilarities:
+    """This holds the pairs of a square matrix, from the most alike to the least."""
+
+    def __init__(self, matrix: Floats) -> None:
+        self.matrix = matrix.round(12)  # So that rounding errors break no tie.
+        first, second = np.triu_indices(len(matrix), 1)
+        order = np.argsort(self.matrix[first, second], kind="stable")
+        self.first, self.second = first[order], second[order]
+        self.values = self.matrix[self.first, self.second]
+        edges = np.flatnonzero(np.diff(self.values, prepend=-1, append=np.inf))
+        self.ties = np.column_stack([edges[:-1], edges[1:]])[np.diff(edges) > 1]
+
+    def shuffled(self, random: np.random.Generator) -> "Dissimilarities":
+        upper = np.zeros_like(self.matrix)
+        upper[self.first, self.second] = random.permutation(self.values)
+        return Dissimilarities(upper + upper.T)
+
+    def classical(self, dimensions: int) -> Floats:
+        """Return Torgerson's (1952) classical map. An axis that does not exist is all zero."""
+        squares = self.matrix**2
+        centred = squares - squares.mean(axis=0) - squares.mean(axis=1)[:, None] + squares.mean()
+        values, axes = np.linalg.eigh(-centred / 2)
+        points = (axes * np.sqrt(np.maximum(values, 0)))[:, ::-1][:, :dimensions]
+        return np.pad(points, [(0, 0), (0, dimensions - points.shape[1])])
+
+    def fit(self, start: Floats, method: Scaling, *, resume: bool = False) -> Configuration:
+        """Improve on `start`, which classical scaling only stretches.
+
+        The first step is towards the dissimilarities themselves, unless a finished fit is to `resume`.
+        """
+        points = np.array(start, np.float64, order="C")
+        distances, disparities = np.empty(len(self.values)), self.values / np.sqrt(np.mean(self.values**2))
+        iterations, ordinal = 0 if method == "classical" else MOST_ITERATIONS, method == "ordinal"
+        pairs = self.first, self.second
+        stress = _majorise(points, *pairs, self.ties, distances, disparities, ordinal, resume, iterations)
+        return Configuration(points, stress, distances, disparities)
+
+
+@kernel
+def _majorise(
+    points: Floats,
+    first: Labels,
+    second: Labels,
+    ties: Labels,
+    distances: Floats,
+    disparities: Floats,
+    ordinal: bool,
+    resume: bool,
+    iterations: int,
+) -> float:
+    """Alternate Guttman's transform of the points with the disparities that fit them best."""
+    count, dimensions = points.shape
+    _measure(points, first, second, distances)
+    if ordinal and resume:
+        _isotonic(distances, ties, disparities)
+    stretch = (distances * disparities).sum() / (distances * distances).sum()
+    points *= stretch
+    distances *= stretch
+    squared = _misfit(distances, disparities)
+    moved = np.zeros((count, dimensions))
+    for _ in range(iterations):
+        for pair in range(len(distances)):
+            if distances[pair] > 1e-10:
+                a, b, ratio = first[pair], second[pair], disparities[pair] / distances[pair]
+                for axis in range(dimensions):
+                    push = ratio * (points[a, axis] - points[b, axis])
+                    moved[a, axis] += push
+                    moved[b, axis] -= push
+        for a in range(count):
+            for axis in range(dimensions):
+                points[a, axis], moved[a, axis] = moved[a, axis] / count, 0.0
+        _measure(points, first, second, distances)
+        if ordinal:
+            _isotonic(distances, ties, disparities)
+        before, squared = squared, _misfit(distances, disparities)
+        if before - squared < TOLERANCE:
+            break
+    return float(np.sqrt(squared))
+
+
+@kernel
+def _measure(points: Floats, first: Labels, second: Labels, distances: Floats) -> None:
+    for pair in range(len(distances)):
+        a, b, total = first[pair], second[pair], 0.0
+        for axis in range(points.shape[1]):
+            total += (points[a, axis] - points[b, axis]) ** 2
+        distances[pair] = np.sqrt(total)
+
+
+@kernel
+def _misfit(distances: Floats, disparities: Floats) -> float:
+    total = 0.0
+    for pair in range(len(distances)):
+        total += (distances[pair] - disparities[pair]) ** 2
+    return total / len(distances)
+
+
+@kernel
+def _isotonic(distances: Floats, ties: Labels, disparities: Floats) -> None:
+    """Fit the nearest rising sequence by pooling adjacent violators, at a mean square of 1.
+
+    Tied dissimilarities may take any order among themselves: Kruskal's primary approach.
+    """
+    order = np.arange(len(distances))
+    for tie in range(len(ties)):
+        start = ties[tie, 0]
+        within = np.argsort(distances[start : ties[tie, 1]])
+        for place in range(len(within)):
+            order[start + place] = start + within[place]
+    sums, sizes, pools = np.empty(len(order)), np.empty(len(order)), 0
+    for pair in order:
+        total, size = distances[pair], 1.0
+        while pools and sums[pools - 1] * size > total * sizes[pools - 1]:
+            pools -= 1
+            total, size = total + sums[pools], size + sizes[pools]
+        sums[pools], sizes[pools] = total, size
+        pools += 1
+    squares = 0.0
+    for pool in range(pools):
+        squares += sums[pool] ** 2 / sizes[pool]
+    scale, place = np.sqrt(len(order) / squares), 0
+    for pool in range(pools):
+        level = scale * sums[pool] / sizes[pool]
+        for _ in range(int(sizes[pool])):
+            disparities[order[place]] = level
+            place += 1
+
 
 WORTH_A_DIMENSION = 0.05
-"""The least fall in stress that earns another dimension: the step from fair to good."""
+"""A dimension is added only if it lowers the stress this much, which is the step from fair to good."""
 RATINGS = {"perfect": 0.0, "excellent": 0.025, "good": 0.05, "fair": 0.1, "poor": 0.2}
-"""Kruskal's (1964)."""
+"""These words for stress are Kruskal's (1964)."""
 MOST_SHUFFLES = 5
 BINS = 30
 
 
-def draw_maps(pairs: Dissimilarities, options: RelateOptions) -> tuple[int, dict[int, Fit], Maps]:
-    """The chosen number of dimensions, the best fit in each number, and their description."""
+def draw_maps(pairs: Dissimilarities, options: RelateOptions) -> tuple[int, dict[int, Configuration], Maps]:
+    """Return the chosen number of dimensions, the best map in each number, and their description."""
     top = max(min(options.max_dimensions, len(pairs.matrix) - 1), options.dimensions or 0, 3)
     starts = options.starts or min(max(20_000 // len(pairs.values), 2), 30)
     starts = 1 if options.mds == "classical" else starts
     every, classical = range(1, top + 1), pairs.classical(top)
 
-    def search(dimensions: int, method: Scaling = options.mds) -> tuple[float, Fit]:
+    def search(dimensions: int, method: Scaling = options.mds) -> tuple[float, Configuration]:
         return _search(pairs, classical[:, :dimensions], method, starts, options.seed)
 
     searched = spread(search, every, work=200 * len(pairs.values) * sum(every) * starts)
@@ -58,7 +205,7 @@ def draw_maps(pairs: Dissimilarities, options: RelateOptions) -> tuple[int, dict
 
 
 def rating(stress: float) -> str:
-    """Kruskal's word for this stress, or the two words that it lies between."""
+    """Return Kruskal's word for this stress, or the two words that it lies between."""
     stress = round(stress, 3)
     worse = next((word for word, mark in RATINGS.items() if stress <= mark), None)
     if worse is None or worse == "excellent" or stress == RATINGS[worse]:
@@ -69,8 +216,8 @@ def rating(stress: float) -> str:
 
 def _search(
     pairs: Dissimilarities, start: Floats, method: Scaling, starts: int, seed: int
-) -> tuple[float, Fit]:
-    """The stress from `start`, and the best fit. Each further start is a shaken copy of the best so far."""
+) -> tuple[float, Configuration]:
+    """Return the stress from `start`, and the best map. Each further start shakes the best so far."""
     first = best = pairs.fit(start, method)
     random = np.random.default_rng([seed, start.shape[1]])
     for _ in range(0 if method == "classical" else starts - 1):
@@ -89,7 +236,7 @@ def _by_chance(pairs: Dissimilarities, top: int, shuffles: int, options: RelateO
     return dict(enumerate(spread(stress, range(1, top + 1), work=200 * len(pairs.values) * top**2), 1))
 
 
-def _described(pairs: Dissimilarities, fit: Fit, method: Scaling, metric: Fit) -> Map:
+def _described(pairs: Dissimilarities, fit: Configuration, method: Scaling, metric: Configuration) -> Map:
     misfits = np.tile((fit.distances - fit.disparities) ** 2, 2)
     per_point = np.bincount(np.concatenate([pairs.first, pairs.second]), misfits)
     shares = 100 * per_point / per_point.sum() if fit.stress > 1e-9 else np.zeros(len(per_point))
@@ -101,7 +248,7 @@ def _described(pairs: Dissimilarities, fit: Fit, method: Scaling, metric: Fit) -
 
 
 def _principal(points: Floats) -> Floats:
-    """The same map, turned so that its longest axis is first and each axis's furthest point is positive."""
+    """Turn a map so that its longest axis is first and each axis's furthest point is positive."""
     centred = points - points.mean(axis=0)
     turned = centred @ np.linalg.eigh(centred.T @ centred).eigenvectors[:, ::-1]
     furthest = turned[np.abs(turned).argmax(axis=0), np.arange(turned.shape[1])]
@@ -109,12 +256,12 @@ def _principal(points: Floats) -> Floats:
     return signed
 
 
-def _shepard(pairs: Dissimilarities, fit: Fit, seed: int) -> Shepard:
+def _shepard(pairs: Dissimilarities, fit: Configuration, seed: int) -> Shepard:
     shown = np.lexsort((fit.disparities, pairs.values))[sample_rows(len(pairs.values), SMALL_SAMPLE, seed)]
     return Shepard(*(values[shown].tolist() for values in (pairs.values, fit.distances, fit.disparities)))
 
 
-def _density(pairs: Dissimilarities, fit: Fit) -> Density:
+def _density(pairs: Dissimilarities, fit: Configuration) -> Density:
     distances = fit.distances * np.sqrt(np.mean(pairs.values**2) / np.mean(fit.distances**2))
     bins = min(BINS, 2 + int(np.sqrt(len(distances))))
     edges = np.linspace(0, max(distances.max(), pairs.values.max()) * 1.05, bins + 1)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from civicflow.analysis.gaps import ROUNDS, Filling
+from civicflow.analysis.gaps import Filling
 from civicflow.analysis.methods.options import Linkage
 from civicflow.options import OneOrMore, Options
 
@@ -30,7 +30,7 @@ class RelateOptions(Options):
     imputations: int = Field(5, ge=2, le=100)
     """How many times pmm fills the table."""
 
-    rounds: int = Field(ROUNDS, ge=1, le=1000)
+    rounds: int = Field(10, ge=1, le=1000)
     """How many times pmm goes over the columns for each of those."""
 
     correlation: Correlation = "spearman"

@@ -1,4 +1,4 @@
-"""What an analysis of how columns hang together returns. A list with one item a column follows `columns`."""
+"""Defines the result of `relate`. A list with one item for each column is in the order of `columns`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +18,7 @@ SALIENT = 0.3
 
 @dataclass(frozen=True)
 class Little:
-    """Do rows with different gaps have the same means? The figures are None where it cannot be run."""
+    """This tests whether rows with different gaps share their means. Figures are None if it cannot run."""
 
     reading: str
     statistic: float | None = None
@@ -29,20 +29,20 @@ class Little:
 
 @dataclass(frozen=True)
 class JamshidianJalal:
-    """Do rows with different gaps have the same covariances? Each figure is the imputations' median."""
+    """This tests whether rows with different gaps share their covariances. Figures are medians."""
 
     reading: str
     p: float | None = None
-    """The largest of the three below, since only all together speak against random gaps."""
+    """This is the largest of the three p-values below, since the gaps are doubted only if all reject."""
     p_range: tuple[float, float] | None = None
     hawkins_p: float | None = None
     anderson_darling: float | None = None
     anderson_darling_p: float | None = None
     shuffled_p: float | None = None
-    """Worked out only where the other two reject."""
+    """This is worked out only where the other two reject."""
     group_sizes: tuple[int, ...] = ()
     rows_with_gaps: int = 0
-    """Those that it could use."""
+    """The test could use so many of the rows with a gap."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Pattern:
 
 @dataclass(frozen=True)
 class Missing:
-    """The gaps of the rows that hold any value, before some were dropped or filled."""
+    """This describes the gaps in the rows that hold any value, before any were dropped or filled."""
 
     method: str
     rows: int
@@ -61,24 +61,24 @@ class Missing:
     cells: int
     per_column: dict[str, int]
     per_row: dict[int, int]
-    """How many rows have each number of gaps."""
+    """This counts the rows that have each number of gaps."""
     pattern_count: int
     patterns: list[Pattern]
-    """The commonest."""
+    """Only the commonest patterns are listed."""
     little: Little
     jamshidian_jalal: JamshidianJalal
     reading: str
-    """Of both tests together."""
+    """This sentence reads both tests together."""
 
 
 @dataclass(frozen=True)
 class Answers:
-    """One column's given values. Filled ones never count here."""
+    """This counts one column's given values. Filled ones never count here."""
 
     values: list[float]
-    """The points of its rating scale; or, if it has none, the edges of equal bins."""
+    """These are the points of its rating scale or, if it has none, the edges of equal bins."""
     labels: list[str]
-    """Of the points of a rating scale."""
+    """These are the words for the points of a rating scale."""
     counts: list[int]
     mean: float | None
     median: float | None
@@ -86,22 +86,22 @@ class Answers:
 
 @dataclass(frozen=True)
 class Contrast:
-    """One column's answers in each group."""
+    """A contrast holds one column's answers in each group."""
 
     groups: dict[str, Answers]
     effect: float
-    """The share of the variance of its ranks that lies between the groups."""
+    """This share of the variance of the column's ranks lies between the groups."""
     p: float
-    """By Kruskal and Wallis's test, with Holm's allowance for the number of columns."""
+    """This is from Kruskal and Wallis's test, with Holm's correction for the number of columns."""
 
 
 @dataclass(frozen=True)
 class Breakdown:
     sizes: dict[str, int]
     blank: int
-    """Rows that are in no group."""
+    """So many rows are in no group."""
     columns: dict[str, Contrast]
-    """From the largest effect down."""
+    """The column with the largest effect comes first."""
 
 
 @dataclass(frozen=True)
@@ -110,30 +110,30 @@ class Pair:
     second: str
     correlation: float
     interval: tuple[float, float]
-    """95%, for sampling and imputation together, and for this pair alone."""
+    """This 95% interval allows for sampling and imputation, and is for this pair alone."""
     range: tuple[float, float]
-    """Over the imputations."""
+    """This is the range over the imputations."""
     rows: int
-    """Those that give both values."""
+    """So many rows give both values."""
     beyond_chance: bool
-    """With Bonferroni's allowance for the number of pairs."""
+    """This has Bonferroni's correction for the number of pairs."""
 
 
 @dataclass(frozen=True)
 class Map:
     coordinates: list[list[float]]
     stress_shares: list[float]
-    """Each column's percentage of the squared misfit."""
+    """These are each column's percentage of the squared misfit."""
     rating: str
     collapsed: bool
-    """Whether groups of columns have shrunk to points, which makes the stress too flattering."""
+    """This is true if groups of columns have shrunk to points, which flatters the stress."""
     metric_coordinates: list[list[float]]
-    """By metric scaling, which cannot collapse."""
+    """These come from metric scaling, which cannot collapse."""
 
 
 @dataclass(frozen=True)
 class Shepard:
-    """Pairs of columns on the chosen map, by rising dissimilarity: all, or a sample of many."""
+    """This holds the pairs of columns on the chosen map, by rising dissimilarity, or a sample of many."""
 
     dissimilarities: list[float]
     distances: list[float]
@@ -142,7 +142,7 @@ class Shepard:
 
 @dataclass(frozen=True)
 class Density:
-    """Of all pairs, with the chosen map's distances in the dissimilarities' unit."""
+    """This is the density of all pairs, with the map's distances in the dissimilarities' unit."""
 
     at: list[float]
     dissimilarities: list[float]
@@ -155,13 +155,13 @@ class Maps:
     starts: int
     suggested_dimensions: int
     classical_start: dict[int, float]
-    """The stress from the first start alone, which is what R's smacof gives."""
+    """This is the stress from the first start alone, which is what R's smacof gives."""
     chance: dict[int, float]
-    """The stress of the same dissimilarities, shuffled."""
+    """This is the stress of the same dissimilarities, shuffled."""
     methods: dict[str, dict[int, float]]
-    """The stress of each kind of scaling, for the maps that are kept."""
+    """This is the stress of each kind of scaling, for the maps that are kept."""
     kept: dict[int, Map]
-    """In two, three and the chosen number of dimensions."""
+    """Maps are kept in two, three and the chosen number of dimensions."""
     shepard: Shepard
     density: Density
 
@@ -170,22 +170,22 @@ class Maps:
 class Tree:
     linkage: Linkage
     order: list[str]
-    """The leaves, turned so that neighbours are most alike."""
+    """The leaves are ordered so that neighbours are most alike."""
     merges: list[tuple[int, int, float]]
-    """Two nodes and their height. Nodes count the columns first, and then the merges."""
+    """A merge is two nodes and their height. Nodes count the columns first, and then the merges."""
 
 
 @dataclass(frozen=True)
 class Groups:
     k: int
     kmeans: list[list[str]]
-    """The members of each group on the map, largest group first."""
+    """These are the members of each group on the map, the largest group first."""
     inertia: float
     hierarchical: list[list[str]]
     agreement: float
-    """The adjusted Rand index of the two groupings."""
+    """This is the adjusted Rand index of the two groupings."""
     disputed: list[str]
-    """Columns that the tree parts from their group on the map."""
+    """The tree parts these columns from their group on the map."""
     vote: Vote
 
 
@@ -193,69 +193,69 @@ class Groups:
 class Factors:
     count: int
     suggested: int
-    """By parallel analysis. If 0, the columns are no more related than shuffled ones."""
+    """Parallel analysis finds so many. If 0, the columns are no more related than shuffled ones."""
     eigenvalues: list[float]
     chance: list[float]
-    """The 95th percentile of each eigenvalue in shuffled tables."""
+    """These are the 95th percentiles of the eigenvalues in shuffled tables."""
     rotation: Rotation
     loadings: dict[str, list[float]]
     communalities: dict[str, float]
     variance_shares: list[float]
     correlations: list[list[float]]
-    """Between the factors."""
+    """These are the correlations between the factors."""
     residual: float
-    """The root mean square of the correlations that the factors leave unexplained."""
+    """This is the root mean square of the correlations that the factors leave unexplained."""
     kmo: float | None
-    """Kaiser, Meyer and Olkin's measure of how well the correlations suit factors."""
+    """The Kaiser-Meyer-Olkin measure says how well the correlations suit factors."""
     converged: bool
 
 
 @dataclass(frozen=True)
 class Imputed:
-    """What one imputation would have given alone."""
+    """This holds what one imputation would have given alone."""
 
     correlation_shift: float
-    """The furthest that any correlation lies from the pooled one."""
+    """No correlation lies further than this from the pooled one."""
     stress: dict[int, float]
     voted_k: int | None
     agreement: float | None
-    """Of its groups with the pooled ones, at the same k."""
+    """This compares its groups with the pooled ones, at the same k."""
     moved: list[str]
-    """Columns that it puts in another group."""
+    """It puts these columns in another group."""
     suggested_factors: int
     congruence: float | None
-    """Tucker's, for the pooled factor that it matches least: above 0.95 is as good as equal."""
+    """This is Tucker's congruence for the factor that matches least. Above 0.95 is as good as equal."""
 
 
 @dataclass(frozen=True, repr=False)
 class RelateResult(Displayed):
     rows: int
-    """Those that the correlations rest on."""
+    """The correlations rest on so many rows."""
     columns: list[str]
     dimensions: int
     stress: dict[int, float]
-    """Stress-1 of the best map in each number of dimensions."""
+    """This is the stress-1 of the best map in each number of dimensions."""
     notes: list[str]
-    """What was left out or filled, and what calls for care."""
+    """These sentences say what was left out or filled, and what calls for care."""
     table: Table
-    """One row for each column: its groups, its place on the map, its gaps and its loadings."""
+    """The table has a row for each column: its groups, its place on the map, its gaps and its loadings."""
     missing: Missing
     answers: dict[str, Answers]
     by: dict[str, Breakdown]
     correlation: Correlation
     correlations: Table
-    """Pooled over the imputations, in the tree's order."""
+    """The matrix is pooled over the imputations, and is in the tree's order."""
     pairs: list[Pair]
-    """The strongest."""
+    """Only the strongest pairs are listed."""
     maps: Maps
     tree: Tree
     groups: Groups | None
-    """None with fewer than three columns that differ."""
+    """This is None if there are fewer than three columns."""
     factors: Factors
     imputations: list[Imputed]
-    """Empty unless gaps were filled several times."""
+    """This is empty unless gaps were filled several times."""
     left_out: dict[str, str]
-    """Why each column was not used."""
+    """This gives the reason for each column that was not used."""
 
     def __repr__(self) -> str:
         return (

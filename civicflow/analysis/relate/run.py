@@ -1,29 +1,30 @@
-"""The analysis of how columns hang together, from a table to its result."""
+"""Runs the analysis of how a table's columns hang together."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from civicflow.analysis.arguments import cells_of, check_frame, options_of
-from civicflow.analysis.gaps import fill_gaps
+from civicflow.analysis.columns import left_out_in_words
+from civicflow.analysis.gaps import FILLED_WITH, fill_gaps
 from civicflow.analysis.imputation import impute
+from civicflow.analysis.methods.agreement import agreement
+from civicflow.analysis.methods.arrays import Labels
 from civicflow.analysis.methods.library import one_thread
 from civicflow.analysis.names import listed_columns
 from civicflow.analysis.relate.answers import break_down, find_scales
-from civicflow.analysis.relate.correlations import correlate
-from civicflow.analysis.relate.factors import find_factors
-from civicflow.analysis.relate.groups import describe_groups, describe_tree, grow_tree, split
-from civicflow.analysis.relate.items import Items, choose_items
-from civicflow.analysis.relate.jamshidian_jalal import common_patterns
-from civicflow.analysis.relate.maps import draw_maps
-from civicflow.analysis.relate.missing import describe_gaps
-from civicflow.analysis.relate.notes import notes
+from civicflow.analysis.relate.correlations import Correlations, correlate
+from civicflow.analysis.relate.factors import count_above, find_factors, least_congruence, solve
+from civicflow.analysis.relate.groups import describe_groups, describe_tree, grow_tree, split, strays
+from civicflow.analysis.relate.items import FEWEST_ROWS, Items, choose_items
+from civicflow.analysis.relate.maps import Configuration, Dissimilarities, draw_maps
+from civicflow.analysis.relate.missing import common_patterns, describe_gaps
 from civicflow.analysis.relate.options import RelateOptions
-from civicflow.analysis.relate.result import Answers, Factors, Groups, Map, RelateResult
-from civicflow.analysis.relate.smacof import Dissimilarities
-from civicflow.analysis.relate.variation import each_alone
+from civicflow.analysis.relate.result import Answers, Factors, Groups, Imputed, Map, RelateResult
 from civicflow.errors import InputError
+from civicflow.words import counted, listed
 
 SAME = 1e-9
 
@@ -36,7 +37,7 @@ def relate(frame: pd.DataFrame, options: RelateOptions | None = None, /, **keywo
 
 
 def relate_cells(cells: pd.DataFrame, options: RelateOptions) -> RelateResult:
-    """The same, for a table whose columns already have their types."""
+    """Run the analysis on a table whose columns already have their types."""
     items = choose_items(cells, options)
     names, scales = list(items.used), find_scales(items)
     answers = {name: scales[name].count(column.to_numpy()) for name, column in items.answered.items()}
@@ -81,7 +82,7 @@ def relate_cells(cells: pd.DataFrame, options: RelateOptions) -> RelateResult:
 
 
 def _imputations(answered: pd.DataFrame, options: RelateOptions) -> list[pd.DataFrame]:
-    """Jamshidian and Jalal's test needs them too, whatever else is done about the gaps."""
+    """Impute the gaps if the option asks for it, or if Jamshidian and Jalal's test needs filled tables."""
     gaps = answered.isna().to_numpy()
     if not (gaps.any() if options.missing == "pmm" else common_patterns(gaps)[0].size):
         return []
@@ -119,3 +120,75 @@ def _column_table(
             "communality": list(factors.communalities.values()),
         }
     )
+
+
+def each_alone(
+    correlations: Correlations,
+    fits: Mapping[int, Configuration],
+    dimensions: int,
+    labels: Labels | None,
+    factors: Factors,
+    options: RelateOptions,
+) -> Iterator[Imputed]:
+    """Analyse each imputation alone. Maps start from the pooled one, so only the data can move them."""
+    names, loadings = list(factors.loadings), np.array(list(factors.loadings.values()))
+    for matrix in correlations.each:
+        with one_thread():
+            pairs = Dissimilarities(1 - matrix)
+            own = {
+                d: pairs.fit(
+                    pairs.classical(d) if options.mds == "classical" else fit.points, options.mds, resume=True
+                )
+                for d, fit in fits.items()
+            }
+            own_loadings = solve(matrix, factors.count, options.rotation).loadings
+            suggested = count_above(matrix, np.array(factors.chance))
+        voted, agrees, moved = None, None, []
+        if labels is not None:
+            k = int(labels.max()) + 1
+            splits = split(own[dimensions].points, options.model_copy(update={"k": k}))
+            own_labels = splits.fits.get(k, splits.fits[max(splits.fits)]).labels
+            voted, agrees = splits.vote.k, agreement(labels, own_labels)
+            moved = strays(labels, own_labels, names)
+        yield Imputed(
+            correlation_shift=float(np.abs(matrix - correlations.pooled).max()),
+            stress={d: fit.stress for d, fit in own.items()},
+            voted_k=voted,
+            agreement=agrees,
+            moved=moved,
+            suggested_factors=suggested,
+            congruence=least_congruence(loadings, own_loadings) if factors.count else None,
+        )
+
+
+MUCH_FILLED = 0.3
+ROWS_PER_COLUMN = 3
+ENOUGH_ROWS = 100
+
+
+def notes(rows: int, items: Items, correlations: Correlations, options: RelateOptions) -> Iterator[str]:
+    used, gaps = items.used, items.used.isna()
+    if items.left_out:
+        yield left_out_in_words(items.left_out)
+    if empty := rows - len(items.answered):
+        yield f"Left out {counted(empty, 'row')} with no value at all."
+    if dropped := len(items.answered) - len(used):
+        yield f"Dropped {counted(dropped, 'row')} with a gap from all but the counts of answers."
+    if cells := int(gaps.sum(axis=None)):
+        filled = f"Filled {counted(cells, 'gap')} with the {FILLED_WITH[options.missing]}"
+        if options.missing == "pmm":
+            yield f"{filled}, {options.imputations} times over, and pooled the correlations."
+        else:
+            yield f"{filled}. That distorts correlations, and hides how unsure the filled values are."
+    if sparse := [f"{name} ({share:.0%})" for name, share in gaps.mean().items() if share >= MUCH_FILLED]:
+        yield f"Results for these columns rest heavily on filled gaps: {listed(sparse)}."
+    if apart := int(np.count_nonzero(np.triu(correlations.together < FEWEST_ROWS, 1))):
+        yield (
+            f"For {counted(apart, 'pair')} of columns, under {FEWEST_ROWS} rows give both values. "
+            "Those correlations come from the filling, and are no evidence."
+        )
+    if len(used) < max(ENOUGH_ROWS, ROWS_PER_COLUMN * used.shape[1]):
+        yield (
+            f"{len(used):,} rows are few for {used.shape[1]} columns: chance alone moves a correlation by "
+            f"about {np.tanh(1.96 / np.sqrt(len(used) - 3)):.2f}, so another sample may look quite different."
+        )

@@ -1,12 +1,11 @@
-"""A classification in a report: the order of its evidence, and its scores."""
+"""Builds a classification's section of the report."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.classify.result import ClassifyResult, Forward
-from civicflow.analysis.classify.scores import Accepted, Scores
+from civicflow.analysis.classify.result import Accepted, ClassifyResult, Forward, Scores
 from civicflow.analysis.classify.section.findings import cautions, filled, to_review, trust
 from civicflow.analysis.classify.section.totals import BASES, totals
 from civicflow.report.blocks import COLOURS, GREY, INK, Block, Chart, Heading, Listing, Paragraph, Section
@@ -61,7 +60,7 @@ def _by_label(result: ClassifyResult, labels: list[str]) -> list[Block]:
 
 
 def _row(title: str, *scores: Scores) -> list[str]:
-    """One score of each kind, or the two ends of a range."""
+    """Format one score of each kind, or the two ends of a range."""
     forms = {"name_accuracy": ".1%", "row_accuracy": ".1%", "macro_f1": ".2f"}
     return [
         title,
@@ -117,7 +116,7 @@ def _periods(forward: Forward | None) -> list[Block]:
 
 
 def _trials(result: ClassifyResult) -> dict[str, Any]:
-    """The sets of held-out guesses, each with a curve and its reliability."""
+    """Return the sets of held-out guesses, each with a curve and its reliability."""
     forward = (
         {"New names of later periods": result.forward} if result.forward and result.forward.curve else {}
     )

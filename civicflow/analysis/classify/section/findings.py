@@ -1,7 +1,6 @@
-"""What a classification found, in sentences."""
+"""Puts what a classification found into sentences."""
 
-from civicflow.analysis.classify.result import TOLERANCE, ClassifyResult, Forward
-from civicflow.analysis.classify.scores import Accepted
+from civicflow.analysis.classify.result import TOLERANCE, Accepted, ClassifyResult, Forward
 from civicflow.report.rounding import percent
 from civicflow.words import counted, listed
 

@@ -1,4 +1,4 @@
-"""A classification's totals by label and period, with what was given and what was predicted kept apart."""
+"""Shows a classification's totals by label and period, keeping given and predicted labels apart."""
 
 from functools import partial
 from itertools import cycle
@@ -68,7 +68,7 @@ def _sums(table: pd.DataFrame, keys: list[str], *, public: bool, amounts: bool) 
 
 
 def _spread(sums: pd.Series) -> pd.DataFrame:
-    """The last key runs across."""
+    """Turn sums into a table in which the last key runs across."""
     wide = sums.unstack().sort_index(axis="columns")
     wide.columns = wide.columns.astype("str")
     return wide.reset_index(names=[name.capitalize() for name in wide.index.names], allow_duplicates=True)

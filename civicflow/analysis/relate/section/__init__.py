@@ -1,10 +1,10 @@
-"""An analysis of how columns hang together in a report: its findings, and the order of its evidence."""
+"""Builds the report's section on how columns hang together: its findings, and then its evidence."""
 
 from collections.abc import Iterator
 
 from civicflow.analysis.columns import left_out_in_words
 from civicflow.analysis.relate.result import ALPHA, RelateResult
-from civicflow.analysis.relate.section import answers, factors, gaps, groups, maps
+from civicflow.analysis.relate.section import answers, groups, maps
 from civicflow.analysis.relate.section.style import named, quoted
 from civicflow.report.blocks import Section
 from civicflow.report.publication import LEAST_GROUP, TOO_FEW
@@ -22,9 +22,9 @@ def section(result: RelateResult) -> Section:
         *maps.correlations(result),
         *maps.maps(result),
         *groups.groups(result),
-        *factors.factors(result),
+        *groups.factors(result),
     ]
-    after = [*maps.fit(result), *gaps.gaps(result)]
+    after = [*maps.fit(result), *answers.gaps(result)]
     findings = [*_pairs(result), *_structure(result), *_differences(result)]
     trust, missing = [*_gaps(result), *result.notes], result.missing
     glance = {"No gap": missing.rows - missing.rows_with_gaps, "With gaps": missing.rows_with_gaps}
@@ -71,7 +71,7 @@ def _structure(result: RelateResult) -> Iterator[str]:
         yield f"Since {why}, treat these groups as a convenient split, not as distinct themes."
     for number, members in enumerate(result.groups.kmeans, 1):
         yield f"Group {number}: {named(members, MEMBERS_NAMED)}."
-    yield factors.factors_in_words(result.factors)
+    yield groups.factors_in_words(result.factors)
     if (count := result.factors.suggested) > result.groups.k:
         yield f"With {count} factors, the {result.groups.k} groups may each mix themes. Try a larger k."
 
@@ -110,6 +110,6 @@ def _differences(result: RelateResult) -> Iterator[str]:
 def _gaps(result: RelateResult) -> Iterator[str]:
     missing = result.missing
     if missing.cells:
-        yield f"{gaps.rows_with_gaps(missing)}. {missing.reading}"
+        yield f"{answers.rows_with_gaps(missing)}. {missing.reading}"
     if result.imputations:
-        yield gaps.variation_in_words(result)
+        yield answers.variation_in_words(result)

@@ -1,4 +1,4 @@
-"""The report's correlations, the maps that are drawn from them, and how well those fit."""
+"""Shows the correlations, the maps that are drawn from them, and how well those fit."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -17,7 +17,7 @@ from civicflow.words import counted
 
 DISSIMILARITY = "Dissimilarity (1 − correlation)"
 PLOT = (780, 580)
-"""The flat map's width and height, in pixels."""
+"""These are the flat map's width and height, in pixels."""
 MOST_NAMED_IN_SPACE = 40
 MOST_IN_SQUARE = 60
 MOST_MISFITS = 40

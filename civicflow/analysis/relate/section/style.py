@@ -1,4 +1,4 @@
-"""How columns are named along an axis, the same in every chart of how they hang together."""
+"""Names columns in the same way in every sentence and chart of this section."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -12,11 +12,11 @@ UNDER_LEGEND = {
     "legend": {"orientation": "h", "traceorder": "normal", "yanchor": "bottom", "y": 1, "x": 0},
     "margin": {"l": 60, "r": 16, "t": 36, "b": 52},
 }
-"""Keeps the legend close above a tall chart."""
+"""This layout keeps the legend close above a tall chart."""
 
 
 def quoted(name: str) -> str:
-    """A name in a sentence. One that could be read as two, or is a sentence itself, gets quotation marks."""
+    """Put a name in quotation marks if it could be read as two names, or is a sentence itself."""
     return f'"{name}"' if "," in name or " and " in name or len(name) > LONGEST_NAME else name
 
 
@@ -40,7 +40,7 @@ def name_axis(names: Sequence[str], **more: Any) -> dict[str, Any]:
 
 
 def one_row_each(names: Sequence[str], **axis: Any) -> dict[str, Any]:
-    """The layout of a chart that lists names from the top down."""
+    """Return the layout of a chart that lists names from the top down."""
     height = 150 + (19 if len(names) <= 50 else 13) * min(max(len(names), 3), MOST_NAMED)
     return {
         **UNDER_LEGEND,

@@ -11,9 +11,10 @@ import sqlalchemy as sa
 from civicflow.drafting.columns import enter_key, enter_types
 from civicflow.drafting.draft import Draft, Section
 from civicflow.drafting.probe import enter_total, frame_of, sampled, walked
-from civicflow.scrapers.kinds.json_reader import at
+from civicflow.errors import InputError
 from civicflow.scrapers.pages.page import Page
 from civicflow.scrapers.site import Site
+from civicflow.tables.records import SeveralLists, find_rows
 
 NEXT = re.compile(r"next(_?page)?(_?(url|link|uri)|\.href|\.url)?$", re.I)
 CURSOR = re.compile(r"(cursor|next_?(page_?)?token|continuation(_?token)?|after)$", re.I)
@@ -26,9 +27,14 @@ DATA_SET = re.compile(r"/(resource|d|views|[^/]+/[^/]+)/[a-z0-9]{4}-[a-z0-9]{4}(
 
 
 def rows_path(reply: Any) -> str | None:
-    """Where the reply holds its largest list of objects."""
-    lists = {path: v for path, v in _values(reply) if isinstance(v, list) and v and isinstance(v[0], dict)}
-    return max(lists, key=lambda path: len(lists[path]) * len(lists[path][0]), default=None)
+    """Return where the reply holds its rows. Of several lists, the largest is taken."""
+    try:
+        table = find_rows(reply)
+    except SeveralLists as several:
+        return several.paths[0]
+    except InputError:
+        return None
+    return table.path if table and table.records else None
 
 
 def _values(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
@@ -42,9 +48,10 @@ def _values(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 def draft_api(site: Site, draft: Draft, page: Page, path: str) -> None:
     reply, source = page.json(), draft.source
     source.keys |= {"kind": "json"} | ({"rows": path} if path else {})
-    items = [item for item in at(reply, path) if isinstance(item, dict)]
+    table = find_rows(reply, path)
+    items = table.items if table else []
     for wrapper in ("attributes", "properties", "_source"):  # ArcGIS and JSON:API, GeoJSON, Elasticsearch.
-        if all(isinstance(item.get(wrapper), dict) for item in items):
+        if all(isinstance(item, dict) and isinstance(item.get(wrapper), dict) for item in items):
             fields = {key: key for item in items for key in item if key != wrapper}
             source.put(
                 "fields", fields | {key: f"{wrapper}.{key}" for item in items for key in item[wrapper]}

@@ -26,6 +26,39 @@ def test_every_kind_of_paging_reads_all_the_rows(gather, portal, paging):
     ]
 
 
+TOWNS = [{"town": "Ayr", "kind": "burgh"}, {"town": "Bude", "kind": "resort"}]
+BY_ID = {"17": TOWNS[0], "18": TOWNS[1]}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        [["town", "kind"], ["Ayr", "burgh"], ["Bude", "resort"]],
+        {"columns": ["town", "kind"], "data": [["Ayr", "burgh"], ["Bude", "resort"]]},
+        {"links": [{"rel": "self"}], "result": {"fields": [{"id": "town"}], "records": TOWNS}},
+        {"features": [{"attributes": town} for town in TOWNS]},
+        {"status": "ok", "towns": BY_ID},
+        {"towns": {"ayr": TOWNS[0], "bude": TOWNS[1]}},
+        {"result": {"ids": ["17", "18"], **BY_ID}},
+    ],
+)
+def test_an_api_and_a_file_find_the_same_rows(gather, server, reply):
+    server.pages["/"] = reply
+    rows = gather(server.url, JSON).rows
+    assert [{"town": row["town"], "kind": row["kind"]} for row in rows] == TOWNS
+    assert [{k: str(v) for k, v in row.items()} for row in gather(server.url, 'kind = "file"').rows] == rows
+
+
+def test_fields_reach_into_lists_by_name_or_position_and_into_an_object_keyed_by_id(gather, server):
+    server.pages["/"] = [["NAME", "P1"], ["Ayr", "10"]]
+    assert gather(server.url, JSON + 'fields = { town = "NAME", n = "1" }').rows == [
+        {"town": "Ayr", "n": "10"}
+    ]
+    server.pages["/"] = {"towns": {"a": TOWNS[0]}}
+    source = JSON + 'rows = "towns"\nfields = { town = "town", n = "key" }'
+    assert gather(server.url, source).rows == [{"town": "Ayr", "n": "a"}]
+
+
 def test_a_link_header_is_followed(gather, server):
     server.pages["/"] = Answer('[{"n": 1}]', headers={"Link": '</0>; rel="prev", </2>; rel="next"'})
     server.pages["/2"] = [{"n": 2}]

@@ -3,27 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from civicflow.errors import InputError
 from civicflow.scrapers.fields import JsonField, JsonRows
 from civicflow.scrapers.kinds.reading import Listing, Row, lacking, refined, stated_total
 from civicflow.scrapers.options import JsonSource
 from civicflow.scrapers.pages.page import Page
-
-ABSENT: Any = object()
-ERRORS = ("error", "errors")
-
-
-def at(value: Any, path: str, default: Any = None) -> Any:
-    """The value at keys and positions joined by dots. A key may itself hold dots, as @odata.nextLink does."""
-    if path in ("", "."):
-        return value
-    if isinstance(value, dict) and path in value:
-        return value[path]
-    first, _, rest = path.partition(".")
-    if isinstance(value, dict) and first in value:
-        return at(value[first], rest, default)
-    if isinstance(value, list) and first.isdecimal() and int(first) < len(value):
-        return at(value[int(first)], rest, default)
-    return default
+from civicflow.tables.records import ABSENT, ERROR_KEYS, SeveralLists, find_rows, value_at
 
 
 def payload(page: Page) -> Any:
@@ -38,8 +23,8 @@ class JsonReader:
     def listing(self, page: Page, *, may_end: bool) -> Listing:
         source, reply = self._source, payload(page)
         _require(page, reply, source.expect.require)
-        rows = _rows(page, reply, source, source.rows or source.records)
-        stated = source.expect.total and at(
+        rows = _rows(page, reply, source, source.rows or source.records, source.header_row)
+        stated = source.expect.total and value_at(
             reply, source.expect.total, page.headers.get(source.expect.total.lower())
         )
         return Listing(rows, [None] * len(rows), None if stated is None else stated_total(str(stated)))
@@ -60,48 +45,46 @@ class JsonReader:
 
 def _require(page: Page, reply: Any, paths: list[str]) -> None:
     for path in paths:
-        if at(reply, path) is None:
+        if value_at(reply, path) is None:
             raise page.fault(f"the reply has no {path!r}{_complaint(reply)}")
 
 
 def _complaint(reply: Any) -> str:
-    words = next((reply[key] for key in ERRORS if isinstance(reply, dict) and reply.get(key)), None)
+    words = next((reply[key] for key in ERROR_KEYS if isinstance(reply, dict) and reply.get(key)), None)
     return f"; it says {reply.get('message', words)!r:.100}" if words else ""
 
 
-def _rows(page: Page, reply: Any, spec: JsonRows, path: str | None) -> list[Row]:
-    if path:
-        items = at(reply, path, ABSENT)
-    elif isinstance(reply, dict):
-        lists = {k: v for k, v in reply.items() if isinstance(v, list) and k not in ERRORS}
-        lists = {k: v for k, v in lists.items() if v and isinstance(v[0], dict)} or {
-            k: v for k, v in lists.items() if not v
-        }
-        if len(lists) > 1 and any(lists.values()):
-            raise page.fault(
-                f'the reply holds several lists ({", ".join(lists)}). Choose one with rows = "NAME"'
-            )
-        items = next(iter(lists.values()), ABSENT)
-        first = items[0] if items is not ABSENT and items else None
-        if _matches(reply, spec.fields) > _matches(first, spec.fields) and (first or not lists):
-            items = reply
-    else:
-        items = reply
-    if not isinstance(items, list | dict | None) or (not items and _complaint(reply)):
+def _rows(
+    page: Page, reply: Any, spec: JsonRows, path: str | None, header_row: int | None = None
+) -> list[Row]:
+    try:
+        table = find_rows(reply, path or None, header_row)
+    except SeveralLists as error:
+        raise page.fault(
+            f'the reply holds several lists ({", ".join(error.paths)}). Choose one with rows = "NAME"'
+        ) from None
+    except InputError as error:
+        raise page.fault(f"the reply's {error}") from None
+    whole = value_at(reply, path or "", ABSENT)
+    first = table.items[0] if table and table.items else None
+    # An object is itself the one row if it holds no rows, or if the fields fit it better than they fit those.
+    fits_better = _matches(whole, spec.fields) > _matches(first, spec.fields) and (first or not table)
+    if isinstance(whole, dict) and whole and (fits_better or (path and not table)):
+        return [_object(page, whole, spec.fields)]
+    if not (table or (whole is None or (path and whole == {}))) or (first is None and _complaint(reply)):
         raise page.fault(
             f"the reply has no {f'list at {path!r}' if path else 'list of rows'}{_complaint(reply)}"
         )
-    if isinstance(items, dict):
-        return [_object(page, items, spec.fields)] if items else []
-    return [_row(page, item, spec.fields) for item in items or []]
+    pairs = zip(table.items, table.records, strict=True) if table else ()
+    return [_row(page, item, record, spec.fields) for item, record in pairs]
 
 
 def _matches(item: Any, fields: Mapping[str, JsonField]) -> int:
-    return sum(at(item, field.path, ABSENT) is not ABSENT for field in fields.values())
+    return sum(value_at(item, field.path, ABSENT) is not ABSENT for field in fields.values())
 
 
 def _object(page: Page, reply: Any, fields: Mapping[str, JsonField]) -> Row:
-    row = _row(page, reply, fields)
+    row = _row(page, reply, reply, fields)
     if not (
         _matches(reply, fields) if fields else isinstance(reply, dict) and reply and not _complaint(reply)
     ):
@@ -109,12 +92,14 @@ def _object(page: Page, reply: Any, fields: Mapping[str, JsonField]) -> Row:
     return row
 
 
-def _row(page: Page, item: Any, fields: Mapping[str, JsonField]) -> Row:
+def _row(page: Page, item: Any, record: Any, fields: Mapping[str, JsonField]) -> Row:
+    """A field's path leads into the item as the reply has it, or else names a column of its record."""
     if not fields:
-        if isinstance(item, list):
-            return {f"column {number}": value for number, value in enumerate(item, 1)}
-        return item if isinstance(item, dict) else {"value": item}
-    row = {name: refined(at(item, field.path), field) for name, field in fields.items()}
+        return record if isinstance(record, dict) else {"value": record}
+    row = {}
+    for column, field in fields.items():
+        value = value_at(item, field.path, ABSENT)
+        row[column] = refined(value_at(record, field.path) if value is ABSENT else value, field)
     if name := lacking(row, fields):
         raise page.fault(f"a row lacks the required field {name!r}")
     return row

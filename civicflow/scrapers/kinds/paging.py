@@ -7,13 +7,14 @@ from typing import Any
 from requests.utils import parse_header_links
 
 from civicflow.scrapers.browser.options import Visit
-from civicflow.scrapers.kinds.json_reader import at, payload
+from civicflow.scrapers.kinds.json_reader import payload
 from civicflow.scrapers.kinds.reading import Reader, filled
 from civicflow.scrapers.kinds.searches import Search
 from civicflow.scrapers.messages import Request
 from civicflow.scrapers.options import HtmlSource, JsonSource, Secret
 from civicflow.scrapers.pages.page import Page
 from civicflow.scrapers.site import Site
+from civicflow.tables.records import value_at
 
 
 class Paging:
@@ -42,11 +43,11 @@ class Paging:
         if isinstance(source, HtmlSource):
             request = page.onward(source.next) if source.next else None
         elif self._cursor:
-            cursor = at(payload(page), self._cursor.path)
+            cursor = value_at(payload(page), self._cursor.path)
             ended = cursor is None or cursor is False or cursor == ""
             request = None if ended else self._asking(search, {self._cursor.param: cursor})
         else:
-            link = at(payload(page), source.next) if source.next else _link_header(page)
+            link = value_at(payload(page), source.next) if source.next else _link_header(page)
             request = Request(page.address(str(link))) if link else None
         return request and self._listing(request)
 

@@ -18,7 +18,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 from benchmarks.targets import at_least
 from civicflow.practice.portal import Portal
-from civicflow.scrapers.browser import chrome, programs
+from civicflow.scrapers.browser import chrome
 from civicflow.scrapers.collect import collect
 from civicflow.scrapers.job import Job
 from civicflow.scrapers.options import HtmlSource
@@ -52,10 +52,10 @@ def ours(portal: Portal) -> list[str]:
 
 def loop(portal: Portal, *, tuned: bool = False) -> list[str]:
     """Tuned, it has civicflow's own choice of Chrome and its flags, and looks every 10 ms, not every 500."""
-    binary, driver_path = programs.find() if tuned else programs.find(programs.PLACES)
+    binary, driver_path = chrome.find_chrome() if tuned else chrome.find_chrome(chrome.PLACES)
     options = webdriver.ChromeOptions()
     options.binary_location = binary
-    if Path(binary).stem in programs.SHELLS:
+    if Path(binary).stem in chrome.SHELLS:
         options.set_capability("browserName", "chrome-headless-shell")
     as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
     for flag in [*(chrome.FLAGS if tuned else []), *ONLY_THE_PORTAL, *as_root]:
@@ -90,6 +90,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ |= {"CIVICFLOW_HOME": home, "CIVICFLOW_DATABASE_URL": ""}
         open_database()
-        print(f"civicflow and the tuned loop use {Path(programs.find().chrome).name}.")
+        print(f"civicflow and the tuned loop use {Path(chrome.find_chrome().chrome).name}.")
         compare(300 * scale, latency=0)
         compare(40 * scale, latency=0.2)

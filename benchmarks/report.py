@@ -18,7 +18,7 @@ from civicflow.analysis.cluster.section.map import map_section
 from civicflow.report.contents import Report
 from civicflow.report.entries import analysis_entry
 from civicflow.report.write import write_report
-from civicflow.scrapers.browser import programs
+from civicflow.scrapers.browser import chrome
 
 ROWS, COLUMNS, ROUNDS = 43_600, 24, 3
 
@@ -55,7 +55,7 @@ def write(out):
 
 
 def read(page):
-    found, options = programs.find(), webdriver.ChromeOptions()
+    found, options = chrome.find_chrome(), webdriver.ChromeOptions()
     options.binary_location = str(found.chrome)
     flags = ["--headless", "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
     for flag in [*flags, "--window-size=1200,900", *["--no-sandbox"] * (os.geteuid() == 0)]:

@@ -4,7 +4,7 @@ import pytest
 
 from civicflow.errors import CivicflowError
 from civicflow.practice.portal import Portal
-from civicflow.scrapers.browser import programs
+from civicflow.scrapers.browser import chrome
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def portal():
 def chromium():
     """The paths of a whole Chromium and of its driver."""
     try:
-        return programs.find(programs.PLACES)
+        return chrome.find_chrome(chrome.PLACES)
     except CivicflowError as error:
         pytest.skip(str(error))
 

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from civicflow.drafting.draft import Draft
 from civicflow.errors import InputError
-from civicflow.scrapers.credentials import SESSION_IN_PATH, is_secret
+from civicflow.scrapers.addresses import SESSION_IN_PATH, is_secret
 from civicflow.scrapers.options import web_address
 
 

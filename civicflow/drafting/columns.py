@@ -8,7 +8,7 @@ import pandas as pd
 from civicflow.analysis.columns import IDENTIFIER, names_rows, reason_to_leave_out
 from civicflow.drafting.draft import Draft
 from civicflow.errors import InputError
-from civicflow.scrapers.credentials import holds_secret
+from civicflow.scrapers.addresses import holds_secret
 from civicflow.tables.cells import typed
 from civicflow.tables.columns import column_type
 from civicflow.tables.options import CellOptions

@@ -22,7 +22,8 @@ from civicflow.errors import CivicflowError, InputError, suggest
 from civicflow.options import explain
 from civicflow.scrapers.addresses import Addresses, host_of
 from civicflow.scrapers.harvest import file_name
-from civicflow.scrapers.messages import BadPage, Refused
+from civicflow.scrapers.messages import Refused
+from civicflow.scrapers.pages.page import BadPage
 from civicflow.scrapers.sample import Sample
 from civicflow.storage.database import open_database
 from civicflow.studies.load import built_in_studies, read_bytes

@@ -17,9 +17,8 @@ from civicflow.scrapers.fetching.fetcher import Fetcher
 from civicflow.scrapers.job import Job
 from civicflow.scrapers.kinds.html_reader import HtmlReader
 from civicflow.scrapers.kinds.json_reader import JsonReader
-from civicflow.scrapers.kinds.paging import Paging
+from civicflow.scrapers.kinds.paging import Paging, Search
 from civicflow.scrapers.kinds.reading import Row
-from civicflow.scrapers.kinds.searches import Search
 from civicflow.scrapers.messages import PageFault, Request, fingerprint
 from civicflow.scrapers.options import HtmlSource, JsonSource
 from civicflow.scrapers.pages.page import Page

@@ -11,11 +11,11 @@ from civicflow.drafting.lists import Found, main_list
 from civicflow.drafting.probe import Seen, enter_total, frame_of, rows_of, walked
 from civicflow.drafting.selectors import children, selecting
 from civicflow.errors import CivicflowError, InputError
-from civicflow.scrapers.browser import programs
+from civicflow.scrapers.browser import chrome
 from civicflow.scrapers.harvest import TABLES
 from civicflow.scrapers.kinds.reading import stated_total
 from civicflow.scrapers.messages import PageFault
-from civicflow.scrapers.pages import forms, markup, signs
+from civicflow.scrapers.pages import checks, forms, markup
 from civicflow.scrapers.pages.page import Page
 from civicflow.scrapers.site import Site
 from civicflow.tables.columns import distinct_names, fold
@@ -64,7 +64,7 @@ def _with_list(site: Site, page: Page) -> tuple[Page, Found]:
     scripted = page.tree.css_first("script:not([type*=json])")
     if scripted and (not found or found.worth < SLIGHT) and (waiting or not found):
         try:
-            programs.find()
+            chrome.find_chrome()
         except CivicflowError as error:
             if not found:
                 raise CivicflowError(f"{page.url} has no list until its scripts have run. {error}") from None
@@ -73,13 +73,13 @@ def _with_list(site: Site, page: Page) -> tuple[Page, Found]:
             if (drawn := main_list(rendered.root)) and drawn.worth > (found.worth if found else 0):
                 return rendered, drawn
     if not found:
-        signs.stop_at_challenge(page, failed=True)
+        checks.stop_at_challenge(page, failed=True)
         raise InputError(f"{page.url}: no table or repeated block was found.\n{_instead(page)}")
     return page, found
 
 
 def _instead(page: Page) -> str:
-    if words := signs.complaint(page):
+    if words := checks.complaint(page):
         return f'The page says "{words}". Check the address.'
     links = [page.address(href) for a in page.root.css("a") if (href := forms.href(a))]
     links += [page.address(frame.attrs["src"] or "") for frame in page.root.css("iframe[src]")]

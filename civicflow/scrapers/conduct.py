@@ -1,8 +1,10 @@
-"""The rules under every request: who we are, where we may go, and when."""
+"""The rules that every request follows: the user agent, the allowed hosts, robots.txt and the rate."""
 
+import random
 import threading
 import time
 from collections.abc import Callable
+from datetime import datetime, timedelta
 from importlib.metadata import version
 from urllib.parse import urlsplit
 
@@ -11,23 +13,108 @@ from protego import Protego
 
 from civicflow.errors import CivicflowError
 from civicflow.progress import interrupted, log
+from civicflow.retry import retry_after
 from civicflow.scrapers.addresses import Addresses, host_of
-from civicflow.scrapers.fetching.pace import Pace
-from civicflow.scrapers.messages import Refused
+from civicflow.scrapers.messages import Refused, Reply, is_struggling
 from civicflow.scrapers.options import BaseSource
 from civicflow.settings import Settings
+from civicflow.storage.pacing import Turns
+from civicflow.words import to_the_minute
+
+# A server sees requests a little closer together than they were planned. So turns are this much wider
+# than the rate asks, and a request that misses its turn by more than LATE seconds waits for another.
+MARGIN = 1.033
+LATE = 0.012
+UNCLEAR_WAIT = 5.0
+
+
+class Throttle:
+    """Keeps this crawl to one host's rate. Turns to send come from the database, which workers share."""
+
+    def __init__(self, db: sa.Engine, host: str, source: BaseSource, sleep: Callable[[float], None]) -> None:
+        self.spacing = 1 / source.rate
+        self._host, self._source, self._sleep, self._turns = host, source, sleep, Turns(db, host)
+        self._slowdown = 1.0
+        self._lead = 0.005
+        self._held_until = self._looked = 0.0
+        self._looking = threading.Lock()
+
+    def approach(self) -> float | None:
+        """Wait until it is time to connect, and return the turn to send at, or None with no rate limit."""
+        self._wait_out_hold(trust=0.25)
+        spacing = (
+            self.spacing * self._slowdown if self._slowdown < 4 else max(self.spacing, 0.002) * self._slowdown
+        )
+        if not (spacing or self._source.pause):
+            return None
+        pause = random.uniform(*self._source.pause) if self._source.pause else 0
+        while True:
+            turn = self._turns.take(spacing * MARGIN, self._lead, pause)
+            self._sleep(turn - self._lead - time.monotonic())
+            if not self._wait_out_hold(trust=0.02):
+                return turn
+
+    def depart(self, turn: float | None) -> None:
+        """Wait for this turn, or for a later one if this one has passed."""
+        while turn is not None:
+            # Connect earlier next time if this request was late, and a little later if it was not.
+            behind = time.monotonic() - turn
+            self._lead = min(self._lead + behind * 1.5, 2) if behind > 0 else max(self._lead * 0.99, 0.005)
+            self._sleep(-behind)
+            now = time.monotonic()
+            if now - turn <= max(LATE, self.spacing * LATE) and now >= self._held_until:
+                return
+            turn = self.approach()
+
+    def note(self, reply: Reply | None) -> None:
+        """Slow down after an error or no reply (None), and speed up again after a good reply."""
+        if reply is None or is_struggling(reply.status):
+            self._slowdown = min(self._slowdown * 1.5, 30)
+        elif reply.status < 400:
+            self._slowdown = max(self._slowdown * 0.85, 1)
+        if reply and reply.status >= 300 and (seconds := retry_after(reply.headers, UNCLEAR_WAIT)):
+            self._held_until = max(self._held_until, time.monotonic() + seconds)
+            self._turns.hold(seconds)
+            if UNCLEAR_WAIT < seconds <= self._source.max_wait:
+                log.info("%s asks for a pause of %.0f seconds.", self._host, seconds)
+
+    def _wait_out_hold(self, trust: float) -> bool:
+        """Obey a Retry-After sent to any worker. The database is read at most every `trust` seconds."""
+        waited = False
+        while True:
+            with self._looking:
+                if time.monotonic() - self._looked > trust:
+                    self._looked = time.monotonic()
+                    if seconds := self._turns.held_for():
+                        self._held_until = max(self._held_until, time.monotonic() + seconds)
+            if (left := self._held_until - time.monotonic()) <= 0:
+                return waited
+            self._give_up_on(left)
+            self._sleep(left)
+            waited = True
+
+    def _give_up_on(self, seconds: float) -> None:
+        if seconds > self._source.max_wait:
+            until = datetime.now().astimezone() + timedelta(seconds=seconds + 59)
+            raise CivicflowError(
+                f"{self._host} asks to be left alone for {timedelta(seconds=round(seconds))} (Retry-After). "
+                f"Run again after {to_the_minute(until)}: the crawl continues where it stopped."
+            )
+
 
 PRODUCT = "civicflow"
 ROBOTS_SECONDS = 24 * 3600
-"""RFC 9309, section 2.4: how long a robots.txt may be trusted."""
+"""A robots.txt is trusted for this long (RFC 9309, section 2.4)."""
 
 
-class Stopped(CivicflowError):
+class CrawlStopped(CivicflowError):
     def __init__(self, message: str = "The crawl was stopped. The next run continues it.") -> None:
         super().__init__(message)
 
 
 class Conduct:
+    """Decides for one crawl whether a request may be sent, and when."""
+
     def __init__(
         self, db: sa.Engine, source: BaseSource, addresses: Addresses, read_robots: Callable[[str], str]
     ) -> None:
@@ -38,13 +125,13 @@ class Conduct:
         self.stopping = threading.Event()
         self.requests = 0
         self._db, self._source, self._addresses, self._read_robots = db, source, addresses, read_robots
-        self._paces: dict[str, Pace] = {}
+        self._throttles: dict[str, Throttle] = {}
         self._robots: dict[tuple[str, str], tuple[float, Protego]] = {}
         self._lock, self._reading_robots = threading.Lock(), threading.Lock()
 
     def depart(self, url: str, turn: float | None) -> None:
         """Return at the moment when the request may be sent, and count it."""
-        self.pace(url).depart(turn)
+        self.throttle(url).depart(turn)
         self.sleep(0)
         with self._lock:
             self.requests += 1
@@ -58,19 +145,19 @@ class Conduct:
         if robots and not self._rules(url).can_fetch(url, PRODUCT):
             raise Refused(url, "robots.txt forbids it. Ask the site's owner, or give a file with --input")
 
-    def pace(self, url: str) -> Pace:
+    def throttle(self, url: str) -> Throttle:
         host = host_of(url).removeprefix("www.")
         with self._lock:
-            if host not in self._paces:
-                self._paces[host] = Pace(self._db, host, self._source, self.sleep)
-            return self._paces[host]
+            if host not in self._throttles:
+                self._throttles[host] = Throttle(self._db, host, self._source, self.sleep)
+            return self._throttles[host]
 
     def sleep(self, seconds: float) -> None:
-        """Raises once the crawl is stopping, so `sleep(0)` is how a loop asks."""
+        """Wait, and raise CrawlStopped once the crawl is stopping. `sleep(0)` only checks for that."""
         if interrupted.is_set():
             self.stopping.set()
         if self.stopping.wait(seconds) if seconds > 0 else self.stopping.is_set():
-            raise Stopped
+            raise CrawlStopped
 
     def _rules(self, url: str) -> Protego:
         scheme, netloc, *_ = urlsplit(url)
@@ -79,11 +166,11 @@ class Conduct:
             if known and time.monotonic() - known[0] < ROBOTS_SECONDS:
                 return known[1]
             rules = Protego.parse(self._read_robots(f"{scheme}://{netloc}/robots.txt"))
-            pace, rate = self.pace(url), rules.request_rate(PRODUCT)
+            throttle, rate = self.throttle(url), rules.request_rate(PRODUCT)
             asked = rate.seconds / rate.requests if rate and rate.requests else 0
             asked = min(max(asked, rules.crawl_delay(PRODUCT) or 0), ROBOTS_SECONDS)
-            if asked > pace.spacing:
-                pace.spacing = asked
+            if asked > throttle.spacing:
+                throttle.spacing = asked
                 log.info("%s asks for %g seconds between requests, in its robots.txt.", netloc, asked)
             self._robots[scheme, netloc] = time.monotonic(), rules
             return rules

@@ -22,10 +22,10 @@ from civicflow.scrapers.fetching.secrets import scrubbed
 from civicflow.scrapers.job import Job
 from civicflow.scrapers.kinds import socrata
 from civicflow.scrapers.kinds.declared import Declared
-from civicflow.scrapers.messages import WEB_PAGE, BadPage, PageFault
+from civicflow.scrapers.messages import WEB_PAGE, PageFault
 from civicflow.scrapers.options import FileSource, PythonSource, SocrataSource
-from civicflow.scrapers.pages import signs
-from civicflow.scrapers.pages.page import Page
+from civicflow.scrapers.pages import checks
+from civicflow.scrapers.pages.page import BadPage, Page
 from civicflow.scrapers.rows import Rows, converted, read_options, with_constants
 from civicflow.scrapers.site import Sampled, Site
 from civicflow.scrapers.tally import Failure, Tally, incomplete
@@ -116,7 +116,7 @@ def crawl(
         except PageFault as fault:
             if isinstance(fault, BadPage) and fault.page:
                 fetcher.suspect(fault.page)
-                signs.stop_at_challenge(fault.page, failed=True)
+                checks.stop_at_challenge(fault.page, failed=True)
             raise incomplete([Failure.of(fault)]) from None
         except CivicflowError:
             raise
@@ -160,7 +160,7 @@ def _scraper_error(source: PythonSource, site: Site, error: Exception) -> Civicf
     own = [frame for frame in frames if frame.name == source.function.rpartition(":")[2]] or frames
     place = [frame for frame in frames if frame.filename == own[-1].filename][-1]
     if site.latest:
-        signs.stop_at_challenge(site.latest, failed=True)
+        checks.stop_at_challenge(site.latest, failed=True)
     reading = f", reading {site.latest.url}" if site.latest else ""
     return CivicflowError(
         f"{source.function} raised {type(error).__name__}: {scrubbed(str(error)):.300}\n"

@@ -1,4 +1,4 @@
-"""What is asked of a site, what comes back, and how that can go wrong."""
+"""Requests to a site, its replies, and the errors that fetching a page can raise."""
 
 from __future__ import annotations
 
@@ -8,18 +8,87 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import blake2b
 from http.client import responses
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
+
+from pydantic import Field, model_validator
 
 from civicflow.errors import CivicflowError, PassingFault
-
-if TYPE_CHECKING:
-    from civicflow.scrapers.browser.options import Visit
-    from civicflow.scrapers.options import Secret
-    from civicflow.scrapers.pages.page import Page
+from civicflow.options import OneOrMore, Options
 
 BUSY = (408, 425, 429, 502, 503, 504)
 WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html)", re.I)
-"""How a whole page begins, as against data or a fragment."""
+"""A whole web page begins like this, unlike data or a fragment of HTML."""
+
+
+class Secret(Options):
+    """A header, query value or cookie that is read from the environment, and is never stored."""
+
+    env: str
+    """The environment variable that holds it."""
+    prefix: str = ""
+    """Text to put before it, such as "Bearer "."""
+    optional: bool = False
+    """Leave it out when the variable is not set."""
+
+
+class BrowserStep(Options):
+    """One thing that a person would do on the page."""
+
+    fill: str | None = None
+    """The field to type `value` into."""
+    select: str | None = None
+    """The list in which to choose `value`, by an option's value or its text."""
+    click: str | None = None
+    """What to click."""
+    scroll: str | None = None
+    """Rows that load as one scrolls. Scrolling goes on until no more come."""
+    wait: str | None = None
+    """What must be on the page before the next step."""
+    value: str | None = Field(None, coerce_numbers_to_str=True)
+    """What to fill in or select."""
+    index: int = Field(0, ge=0)
+    """Which of several matches to act on, counting from 0."""
+    row: str | None = None
+    """The text of the row that the click opens. If another has slid into its place, the crawl restarts."""
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        actions = [action for action in (self.fill, self.select, self.click, self.scroll) if action]
+        if len(actions) > 1 or not (actions or self.wait):
+            raise ValueError("a step has one of the keys fill, select, click and scroll, or wait alone.")
+        if (self.value is not None) != bool(self.fill or self.select):
+            raise ValueError("fill and select need a value, and other steps take none.")
+        return self
+
+    @property
+    def target(self) -> str | None:
+        return self.fill or self.select or self.click or self.scroll
+
+
+class Visit(Options):
+    """How a page is opened in the browser."""
+
+    wait: str | None = None
+    """What must be on the page, after the steps, before it is read."""
+    steps: tuple[BrowserStep, ...] = ()
+    """What to do on the page first."""
+    capture: OneOrMore[str] = Field(default_factory=list)
+    """Parts of addresses. The page must load data from each, and that data is kept with it."""
+    block: OneOrMore[str] = Field(default_factory=list)
+    """Parts of addresses that the page may not load, such as a counter that it calls all the time."""
+    back: str | None = None
+    """What to click to get from a detail that was opened by a click back to its list."""
+    patience: float = Field(10, gt=0, le=600)
+    """The seconds to wait for something to appear, not counting time spent on requests."""
+
+    def then_click(self, css: str, index: int = 0) -> Self:
+        """This visit with one more click, as on a "next" button."""
+        return self.model_copy(update={"steps": (*self.steps, BrowserStep(click=css, index=index))})
+
+    def then_open(self, css: str, row: str) -> Self:
+        """This visit with a click that opens a row. What the list had to show or load no longer applies."""
+        steps = (*self.steps, BrowserStep(click=css, row=row))
+        return self.model_copy(update={"steps": steps, "wait": None, "capture": []})
 
 
 def is_struggling(status: int) -> bool:
@@ -39,13 +108,13 @@ def fingerprint(*parts: object) -> str:
 
 
 @dataclass(frozen=True)
-class Step:
-    """How a request follows from a page whose tokens expire, so that it can be made again."""
+class FormStep:
+    """Records how a request was made from a form, so that it can be made again when tokens expire."""
 
     parent: Request
     position: str
     """What was done on that page, in words that hold no token."""
-    rebuild: Callable[[Page], Request]
+    rebuild: Callable[[Any], Request]
     needs_session: bool
     """The page came from the archive, and may rest on a cookie that is gone."""
 
@@ -59,12 +128,12 @@ class Request:
     visit: Visit | None = None
     """What a browser does there. None is a plain request."""
     secret_params: Mapping[str, Secret] = field(default_factory=dict)
-    step: Step | None = None
+    step: FormStep | None = None
     require: tuple[str, ...] = ()
     """Selectors that the page must match. A browser waits for them."""
     awaited: tuple[str, ...] = ()
     """Selectors that a browser waits for, but without which the page may still be good."""
-    check: Callable[[Page], object] | None = None
+    check: Callable[[Any], object] | None = None
     """Raises if the page is bad. What it returns is the page's `checked`."""
     key: Mapping[str, Any] | None = None
     """The key, or the leading key columns, of the records that the page gives."""
@@ -75,7 +144,7 @@ class Request:
 
     @cached_property
     def identity(self) -> str:
-        """The name of the page within a crawl. It depends on no secret and no token."""
+        """The page's id within a crawl, which depends on no secret and no token."""
         if self.step:
             return fingerprint(self.step.parent.identity, self.step.position)
         plain = {name: value for name, value in self.headers.items() if isinstance(value, str)}
@@ -84,12 +153,12 @@ class Request:
 
     @property
     def by_position(self) -> bool:
-        """It is a click on another page, and means nothing without that page."""
+        """Whether the request is a click on another page, and means nothing without that page."""
         return bool(self.step or (self.visit and self.visit.steps))
 
     @property
     def asked(self) -> str | None:
-        """What was asked for, beyond the address."""
+        """What the archive records of the request, beyond its address."""
         if self.step:
             return self.step.position
         if self.visit:
@@ -102,7 +171,7 @@ class Reply:
     url: str
     status: int
     headers: dict[str, str]
-    """By lower-case name. Several cookies are on lines of their own."""
+    """Names are in lower case. Several cookies are on lines of their own."""
     body: bytes
     captured: tuple[Reply, ...] = ()
     """The JSON that a rendered page loaded."""
@@ -123,14 +192,8 @@ class PageFault(PassingFault):
         return f"{self.url}: {self.cause}."
 
 
-class BadPage(PageFault):
-    """A page arrived, but does not hold what it should."""
-
-    page: Page | None = None
-
-
 class Refused(PageFault):
-    """A page is not to be had, and asking again would not help."""
+    """A page cannot be fetched, and asking again would not help."""
 
     def __init__(self, url: str, cause: str, status: int | None = None) -> None:
         super().__init__(url, cause)

@@ -19,9 +19,9 @@ from pydantic import (
 )
 
 from civicflow.options import File, Function, OneOrMore, Options
-from civicflow.scrapers.browser.options import Visit
-from civicflow.scrapers.credentials import is_secret
+from civicflow.scrapers.addresses import is_secret
 from civicflow.scrapers.fields import Css, HtmlDetail, HtmlRows, JsonDetail, JsonRows, Reading, valid_css
+from civicflow.scrapers.messages import Secret, Visit
 from civicflow.storage.dataset import Coverage
 from civicflow.tables.options import ReadOptions
 
@@ -48,17 +48,6 @@ Value = str | bool | int | float | date
 TEMPLATE = re.compile(r"\{([^{}\"'\s:]+)\}")
 
 
-class Secret(Options):
-    """A header, query value or cookie that is read from the environment, and is never stored."""
-
-    env: str
-    """The environment variable that holds it."""
-    prefix: str = ""
-    """Text to put before it, such as "Bearer "."""
-    optional: bool = False
-    """Leave it out when the variable is not set."""
-
-
 class Expect(Options):
     min_rows: NonNegativeInt | None = None
     """The fewest rows that make sense. By default, one."""
@@ -78,7 +67,7 @@ class Expect(Options):
     """The share of detail pages that may fail. Their records are listed as stale."""
 
 
-class Column(Options):
+class SourceColumn(Options):
     source: str
     """Another source of the study."""
     column: str
@@ -106,7 +95,7 @@ class Days(Options):
         return self
 
 
-class Choices(Options):
+class DropDown(Options):
     select: Css
     """A drop-down list on the page at the source's url. Each of its values is used."""
 
@@ -117,17 +106,17 @@ def _form_of(given: Any) -> str:
         return type(given).__name__
     if not isinstance(given, dict):
         return "list"
-    forms: list[type[Options]] = [Column, Numbers, Days, Choices]
+    forms: list[type[Options]] = [SourceColumn, Numbers, Days, DropDown]
     keys = {form: {*form.model_fields, *(f.alias for f in form.model_fields.values())} for form in forms}
     return max(forms, key=lambda form: len(keys[form] & given.keys())).__name__
 
 
 Values = Annotated[
     Annotated[list[Value], Tag("list")]
-    | Annotated[Column, Tag("Column")]
+    | Annotated[SourceColumn, Tag("SourceColumn")]
     | Annotated[Numbers, Tag("Numbers")]
     | Annotated[Days, Tag("Days")]
-    | Annotated[Choices, Tag("Choices")],
+    | Annotated[DropDown, Tag("DropDown")],
     Discriminator(_form_of),
 ]
 
@@ -255,7 +244,7 @@ class SearchedSource(CrawledSource):
     """The parameter that holds the number of rows to skip."""
 
     def needs(self) -> list[str]:
-        return list(dict.fromkeys(v.source for v in self.each.values() if isinstance(v, Column)))
+        return list(dict.fromkeys(v.source for v in self.each.values() if isinstance(v, SourceColumn)))
 
     def marks(self) -> set[str]:
         """Each {name} that stands in what the source asks of its site."""

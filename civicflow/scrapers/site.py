@@ -1,4 +1,4 @@
-"""What a scraper works with. Pacing, retries, archiving and resuming all happen behind it."""
+"""The Site object that a scraper is given. It does the pacing, retries, archiving and resuming."""
 
 import os
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
@@ -10,13 +10,11 @@ import orjson
 
 from civicflow.progress import Progress
 from civicflow.scrapers.addresses import encoded, joined, with_query
-from civicflow.scrapers.browser.options import Visit
-from civicflow.scrapers.fetching.fetcher import Fetcher
-from civicflow.scrapers.fetching.workers import Workers
-from civicflow.scrapers.messages import BadPage, PageFault, Refused, Request, Shifted, fingerprint
-from civicflow.scrapers.options import SearchedSource, Secret
+from civicflow.scrapers.fetching.fetcher import Fetcher, Workers
+from civicflow.scrapers.messages import PageFault, Refused, Request, Secret, Shifted, Visit, fingerprint
+from civicflow.scrapers.options import SearchedSource
 from civicflow.scrapers.pages import markup
-from civicflow.scrapers.pages.page import FORM_TYPE, Page, Record
+from civicflow.scrapers.pages.page import FORM_TYPE, BadPage, Page, Record
 from civicflow.scrapers.tally import Failure, Tally
 from civicflow.tables.columns import fold
 
@@ -26,8 +24,8 @@ PASSED_ON = ("check", "key", "row", "absent_ok")
 SAMPLE_PAGES, SAMPLE_DETAILS, SAMPLE_REQUESTS = 2, 3, 12
 
 
-class Asking(TypedDict, total=False):
-    """What may be said of a request. `Request` explains the later keys."""
+class RequestOptions(TypedDict, total=False):
+    """The keyword arguments of a request. `Request` explains those from `require` on."""
 
     params: Mapping[str, Any] | None
     data: Mapping[str, Any] | None
@@ -42,7 +40,7 @@ class Asking(TypedDict, total=False):
 
 
 class Sampled(BaseException):
-    """`civicflow check` has seen enough."""
+    """Ends a scraper early, because `civicflow check` has seen enough pages."""
 
 
 class Site:
@@ -73,55 +71,55 @@ class Site:
         self._foreseen = self._asked = 0
         self._share, self._shares = share, getattr(source, "shares", 1)
 
-    def request(self, target: str | Request, **asking: Unpack[Asking]) -> Request:
-        """A request to send later. `data` or `json` make it a POST."""
-        require = asking.get("require", ())
-        changes: dict[str, Any] = {name: asking.get(name) for name in PASSED_ON if name in asking}
+    def request(self, target: str | Request, **given: Unpack[RequestOptions]) -> Request:
+        """Build a request to send later. `data` or `json` make it a POST."""
+        require = given.get("require", ())
+        changes: dict[str, Any] = {name: given.get(name) for name in PASSED_ON if name in given}
         if require:
             changes["require"] = (require,) if isinstance(require, str) else tuple(require)
         if isinstance(target, Request):
-            if asking.get("browser") is False and not target.step:
+            if given.get("browser") is False and not target.step:
                 changes["visit"] = None
             return replace(target, **changes) if changes else target
-        params, headers = asking.get("params") or {}, dict(asking.get("headers") or {})
+        params, headers = given.get("params") or {}, dict(given.get("headers") or {})
         secrets = {name: value for name, value in params.items() if isinstance(value, Secret)}
         plain = {name: value for name, value in params.items() if name not in secrets and value is not None}
         url = with_query(self._fetcher.addresses.place(joined(self.url, target)), plain)
-        if (data := asking.get("data")) is not None:
+        if (data := given.get("data")) is not None:
             body, headers["Content-Type"] = encoded(data).encode(), FORM_TYPE
-        elif asking.get("json") is not None:
-            body, headers["Content-Type"] = orjson.dumps(asking["json"], default=str), "application/json"
+        elif given.get("json") is not None:
+            body, headers["Content-Type"] = orjson.dumps(given["json"], default=str), "application/json"
         else:
             return Request(
-                url, "GET", None, headers, self._rendering(asking.get("browser")), secrets, **changes
+                url, "GET", None, headers, self._rendering(given.get("browser")), secrets, **changes
             )
         return Request(url, "POST", body, headers, None, secrets, **changes)
 
-    def index(self, **asking: Unpack[Asking]) -> Page:
-        """The page at the source's url."""
-        return self.get(self.url, **asking)
+    def index(self, **given: Unpack[RequestOptions]) -> Page:
+        """Fetch the page at the source's url."""
+        return self.get(self.url, **given)
 
-    def get(self, target: str | Request, *, afresh: bool = False, **asking: Unpack[Asking]) -> Page:
-        """One page. If it cannot be had, the crawl is incomplete."""
-        [(_, outcome)] = self.outcomes([self.request(target, **asking)], afresh=afresh)
+    def get(self, target: str | Request, *, afresh: bool = False, **given: Unpack[RequestOptions]) -> Page:
+        """Fetch one page. If that fails, the crawl is incomplete."""
+        [(_, outcome)] = self.outcomes([self.request(target, **given)], afresh=afresh)
         if isinstance(outcome, PageFault):
             raise outcome
         return outcome
 
     def get_all(
-        self, targets: Iterable[str | Request], *, essential: bool = False, **asking: Unpack[Asking]
+        self, targets: Iterable[str | Request], *, essential: bool = False, **given: Unpack[RequestOptions]
     ) -> Iterator[Page]:
-        """Many pages, fetched side by side and given in order. One that fails is left out, and counted.
+        """Fetch pages side by side, and yield them in order. One that fails is left out and counted.
 
         A small share of detail pages may fail. No `essential` page may, but the others are still fetched.
         """
-        requests = (self.request(target, **asking) for target in targets)
+        requests = (self.request(target, **given) for target in targets)
         for request, outcome in self.outcomes(requests if essential else filter(self.is_mine, requests)):
             if page := self.settle(request, outcome, essential=essential):
                 yield page
 
     def pages(self, first: Page, next: str) -> Iterator[Page]:
-        """`first` and the pages that its next link leads to, up to the last or the first repeat."""
+        """Yield `first` and the pages that its next link leads to."""
 
         def following(page: Page) -> Request | None:
             link = page.onward(next)
@@ -153,7 +151,7 @@ class Site:
             seen[mark] = len(seen) + 1
 
     def secret(self, variable: str, prefix: str = "") -> Secret | None:
-        """A value for `params` or `headers` that is never stored. None if unset, or under --input."""
+        """Return a secret for `params` or `headers`, or None if it is unset or --input is given."""
         usable = os.environ.get(variable, "").strip() and not self._fetcher.addresses.is_moved
         return Secret(env=variable, prefix=prefix) if usable else None
 
@@ -162,7 +160,7 @@ class Site:
         self.tally.claimed = (self.tally.claimed or 0) + rows
 
     def note(self, sentence: str) -> None:
-        """Say something in the terminal and in the report."""
+        """Add a sentence to the terminal's output and the report."""
         if sentence not in self.tally.notes:
             self.tally.notes.append(sentence)
 
@@ -173,14 +171,14 @@ class Site:
         return int(detail.identity, 16) % self._shares in self._share
 
     def foresee(self, pages: int) -> None:
-        """Count pages that will be asked for one by one into the time left."""
+        """Tell the progress bar of pages that will be asked for later, one by one."""
         self._foreseen += pages
         self._progress.expect(pages)
 
     def outcomes(
         self, requests: Iterable[Request], *, afresh: bool = False
     ) -> Iterator[tuple[Request, Page | PageFault]]:
-        """Each request with its page or its fault, for a caller that does its own counting."""
+        """Yield each request with its page or its fault, for a caller that counts failures itself."""
         requests = iter(requests)
         while batch := list(islice(requests, SAMPLE_DETAILS if self.sampling else 200_000)):
             if self.sampling and self._asked >= SAMPLE_REQUESTS:
@@ -219,7 +217,7 @@ class Site:
         return len(self._leading_key(row)) == len(self._fetcher.source.key)
 
     def _leading_key(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        """As many of the key's first columns as the values hold."""
+        """Return as many of the key's first columns as the values hold."""
         source = self._fetcher.source
         known = {fold(name): value for name, value in {**source.constants, **values}.items()}
         names = takewhile(lambda name: known.get(fold(name)) not in (None, ""), source.key)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from civicflow.errors import CivicflowError, PassingFault
-from civicflow.scrapers.messages import BadPage, PageFault, Refused
-from civicflow.scrapers.pages import signs
+from civicflow.scrapers.messages import PageFault, Refused
+from civicflow.scrapers.pages import checks
+from civicflow.scrapers.pages.page import BadPage
 
 LISTED = 10
 
@@ -32,7 +33,9 @@ class Failure:
         """Only words are kept of a fault, since it holds its page. A page that is whole, and makes no
         complaint, will be the same on the next try."""
         page = fault.page if isinstance(fault, BadPage) else None
-        redesigned = page and page.status < 300 and page.is_html and not signs.complaint(page, signs.TROUBLE)
+        redesigned = (
+            page and page.status < 300 and page.is_html and not checks.complaint(page, checks.TROUBLE)
+        )
         return cls(fault.url, fault.cause, not (redesigned or isinstance(fault, Refused)), key or {})
 
 

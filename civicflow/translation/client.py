@@ -3,11 +3,9 @@
 The SDK's own retries are off: it would repeat a request to an empty account, and behind the budget's back.
 """
 
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx2
@@ -15,6 +13,7 @@ import openai
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from civicflow.errors import CivicflowError
+from civicflow.retry import retry_after
 from civicflow.translation.budget import Tokens
 from civicflow.translation.question import BadReply, Prompt
 from civicflow.translation.settings import ModelSettings
@@ -176,7 +175,7 @@ class Client:
             return CivicflowError(f"{said}. {remedy}")
         if codes & {"unsupported_parameter", "unsupported_value", "unknown_parameter"}:
             return CivicflowError(f"{said}. Choose another model or server.")
-        wait = _retry_after(headers)
+        wait = retry_after(headers)
         if status in (408, 409, 429, 502, 503, 504, 529) or (status >= 500 and wait is not None):
             return Unavailable(said, rate_limit=status == 429, retry_after=wait)
         return Rejected(said) if 400 <= status < 500 else Broken(said)
@@ -193,12 +192,3 @@ class Client:
             if day := self.sdk.models.retrieve(self.settings.name, timeout=5).shutdown_date:
                 return self._quoted(day)
         return None
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    asked = headers.get("retry-after", "")
-    with suppress(ValueError):
-        return max(0.0, float(asked))
-    with suppress(ValueError):
-        return max(0.0, parsedate_to_datetime(asked).timestamp() - time.time())
-    return None

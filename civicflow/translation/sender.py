@@ -8,6 +8,7 @@ from multiprocessing.pool import ThreadPool
 
 from civicflow.errors import CivicflowError
 from civicflow.progress import Progress, interrupted, log
+from civicflow.retry import with_retries
 from civicflow.storage import translations as stored
 from civicflow.translation.budget import Budget, Stopped
 from civicflow.translation.client import Broken, Client, Unavailable
@@ -15,8 +16,8 @@ from civicflow.translation.question import Answer, BadReply, Question
 
 FIRST_WAIT = 1.0
 LONGEST_WAIT = 120
-TRIES = 3
-TRIES_WHEN_RATE_LIMITED = 7  # The waits between them add up to a minute, after which such a limit has passed.
+RETRIES = 2
+RETRIES_WHEN_RATE_LIMITED = 6  # Their waits add up to a minute, after which such a limit has passed.
 # So many values in a row that fail alone mean that the fault is the server's, and not theirs.
 FAILURES_BEFORE_ANY_ANSWER = 3
 FAILURES_AFTER_AN_ANSWER = 20
@@ -118,23 +119,23 @@ class Sender:
 
     def _ask(self, batch: list[str], *, is_part: bool) -> None:
         """Ask until the server answers. The parts of a batch that broke it are not asked twice."""
-        attempt = 1
-        while True:
-            try:
-                return self._ask_once(batch)
-            except Broken as fault:
-                if is_part or attempt == TRIES:
-                    raise
-                self._keep_quiet(fault, attempt)
-            except Unavailable as fault:
-                if attempt >= (TRIES_WHEN_RATE_LIMITED if fault.rate_limit else TRIES):
-                    raise _down(fault) from None
-                self._keep_quiet(fault, attempt, fault.retry_after)
-            attempt += 1
 
-    def _keep_quiet(self, fault: Exception, attempt: int, asked: float | None = None) -> None:
-        """Hold back every thread."""
-        wait = FIRST_WAIT * 2 ** (attempt - 1) if asked is None else asked
+        def retries(fault: Exception) -> int:
+            if isinstance(fault, Unavailable):
+                return RETRIES_WHEN_RATE_LIMITED if fault.rate_limit else RETRIES
+            return RETRIES if isinstance(fault, Broken) and not is_part else 0
+
+        try:
+            with_retries(
+                lambda: self._ask_once(batch), retries=retries, first_wait=FIRST_WAIT, wait=self._pause
+            )
+        except Unavailable as fault:
+            raise _down(fault) from None
+
+    def _pause(self, fault: Exception, backoff: float) -> None:
+        """Hold back every thread, for as long as the server asks or else for `backoff` seconds."""
+        asked = fault.retry_after if isinstance(fault, Unavailable) else None
+        wait = backoff if asked is None else asked
         if wait > LONGEST_WAIT:
             raise CivicflowError(f"{fault}, and asks for a pause of {wait:,.0f} s. Run again after that.")
         log.info("%s. Trying again in %.0f s.", fault, wait)

@@ -4,7 +4,7 @@ from civicflow.errors import CivicflowError, InputError
 from civicflow.practice.portal import Portal
 from civicflow.practice.trouble import Trouble
 from civicflow.practice.web import not_found, page
-from civicflow.scrapers.browser.options import Visit
+from civicflow.scrapers.messages import Visit
 
 OWNER = {"link": "td button", "fields": {"owner": "#owner"}}
 

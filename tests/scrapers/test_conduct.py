@@ -12,9 +12,8 @@ import pytest
 
 from civicflow import progress
 from civicflow.errors import CivicflowError, InputError, PassingFault
+from civicflow.retry import retry_after
 from civicflow.scrapers.collect import collect
-from civicflow.scrapers.fetching.pace import retry_after
-from civicflow.scrapers.messages import Reply
 from civicflow.storage.database import open_database
 from civicflow.storage.pacing import Turns
 from tests.scrapers.scripted import ITEMS, PLACES, Answer, Scripted, in_turn, items, redirect
@@ -133,7 +132,7 @@ def test_turns_are_spaced_by_the_strictest_caller_and_wait_out_a_hold(db):
     ],
 )
 def test_retry_after_is_read_in_every_form(headers, seconds):
-    assert retry_after(Reply("", 429, headers, b"")) == seconds
+    assert retry_after(headers, unreadable=5) == seconds
 
 
 @pytest.mark.parametrize("form", ["seconds", "date"])

@@ -1,12 +1,22 @@
-"""One headless Chrome under Selenium, with no network of its own and no life beyond its owner's."""
+"""Finding and starting one headless Chrome, which has no network of its own and ends with its owner."""
 
+import json
 import os
+import shutil
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import closing, suppress
+from http.client import HTTPConnection
+from itertools import count
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import websocket
 from selenium import webdriver
 from selenium.common import WebDriverException
 from selenium.webdriver.chrome.remote_connection import ChromeRemoteConnection
@@ -14,11 +24,94 @@ from selenium.webdriver.common.proxy import Proxy
 from selenium.webdriver.remote.client_config import ClientConfig
 
 from civicflow.errors import CivicflowError
-from civicflow.scrapers.browser import programs
-from civicflow.scrapers.browser.devtools import DevTools
 from civicflow.settings import Settings
 
-WARDEN = Path(__file__).with_name("warden.py")
+SHELLS = ["chromium-headless-shell", "chrome-headless-shell"]
+"""Chrome built without its windows and toolbars. It draws a page in half the processor time."""
+PLACES = [
+    *("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"),
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+    "/Applications/Chromium.app/Contents/MacOS/Chromium",
+    r"C:\Program Files\Google\Chrome\Application\chrome.exe",
+]
+HOW_TO_GET = (
+    "Debian: apt install chromium chromium-driver. macOS: brew install --cask google-chrome chromedriver. "
+    "Elsewhere: put both on the PATH, or name Chrome in CIVICFLOW_CHROME with chromedriver beside it."
+)
+
+
+class Programs(NamedTuple):
+    chrome: str
+    driver: str
+
+
+def find_chrome(places: Sequence[str] = (*SHELLS, *PLACES)) -> Programs:
+    named = Settings().chrome
+    chrome = next(filter(None, map(shutil.which, [str(named.expanduser())] if named else places)), None)
+    if not chrome:
+        missing = f"CIVICFLOW_CHROME names {named}, which is no program" if named else "none was found"
+        raise CivicflowError(f"This source needs Chrome or Chromium, and {missing}.\n{HOW_TO_GET}")
+    folders = os.pathsep.join([str(Path(chrome).parent), *os.get_exec_path()])
+    if not (driver := shutil.which("chromedriver", path=folders)):
+        raise CivicflowError(f"This source needs chromedriver as well as {chrome}.\n{HOW_TO_GET}")
+    return Programs(str(Path(chrome).absolute()), str(Path(driver).absolute()))
+
+
+Message = dict[str, Any]
+
+
+class Crashed(Exception):
+    """The browser or its page is gone, or no longer answers."""
+
+
+class DevTools:
+    """A connection to Chrome's DevTools protocol. Selenium's own polls, which is too slow for a crawl."""
+
+    def __init__(self, port: int) -> None:
+        self.listeners: dict[str, Callable[[Message], object]] = {}
+        """The listeners by event name. They run on the connection's thread, so they must not wait."""
+        with closing(HTTPConnection("127.0.0.1", port)) as connection:
+            connection.request("GET", "/json/version")
+            address = json.load(connection.getresponse())["webSocketDebuggerUrl"]
+        self._wire = socket.create_connection(("127.0.0.1", port))
+        self._wire.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._socket = websocket.create_connection(
+            address,
+            socket=self._wire,  # Given a socket, it asks no proxy.
+            suppress_origin=True,
+            skip_utf8_validation=True,
+        )
+        self._numbers = count()
+        self._waiting: dict[int, Future[Message]] = {}
+        self.alive = True
+        threading.Thread(target=self._read, name="civicflow-devtools", daemon=True).start()
+
+    def call(self, method: str, session: str | None = None, /, **params: object) -> Future[Message]:
+        """Send a command. Its answer holds `result` or `error`, and never comes if the connection dies."""
+        number = next(self._numbers)
+        answer = self._waiting[number] = Future()
+        message = {"id": number, "method": method, "params": params} | (
+            {"sessionId": session} if session else {}
+        )
+        with suppress(OSError, websocket.WebSocketException):
+            self._socket.send(json.dumps(message))
+        return answer
+
+    def _read(self) -> None:
+        try:
+            with suppress(OSError, websocket.WebSocketException):
+                while data := self._socket.recv_data()[1]:
+                    message = json.loads(data)
+                    if "id" in message:
+                        self._waiting.pop(message["id"]).set_result(message)
+                    elif listener := self.listeners.get(message["method"]):
+                        listener(message["params"])
+        finally:
+            self.alive = False
+            self._wire.close()
+
+
+REAPER = Path(__file__).with_name("reaper.py")
 DRIVER_SECONDS = 120
 UNUSED = [
     # These make a new process or frame for each page,
@@ -63,11 +156,11 @@ def available() -> bool:
 
 class Chrome:
     def __init__(self, user_agent: str) -> None:
-        binary, driver = programs.find()
+        binary, driver = find_chrome()
         folder = Path(tempfile.mkdtemp(prefix="civicflow-chrome-"))
-        # In a session of its own, the warden outlives a signal to the whole process group.
-        self._warden = subprocess.Popen(
-            [sys.executable, "-P", WARDEN, folder], stdin=subprocess.PIPE, start_new_session=True
+        # In a session of its own, the reaper outlives a signal to the whole process group.
+        self._reaper = subprocess.Popen(
+            [sys.executable, "-P", REAPER, folder], stdin=subprocess.PIPE, start_new_session=True
         )
         self._closing = threading.Lock()
         self._service = webdriver.ChromeService(
@@ -95,10 +188,10 @@ class Chrome:
             raise
 
     def close(self) -> None:
-        """Any thread may call this, at any time."""
+        """End the browser. Any thread may call this, at any time."""
         with self._closing:
-            if self._warden.returncode is None:
-                self._warden.communicate()
+            if self._reaper.returncode is None:
+                self._reaper.communicate()
             if process := getattr(self._service, "process", None):
                 process.kill()
                 process.wait()
@@ -108,7 +201,7 @@ class Chrome:
 def _options(binary: str, profile: Path, user_agent: str) -> webdriver.ChromeOptions:
     options = webdriver.ChromeOptions()
     options.binary_location = binary
-    if Path(binary).stem in programs.SHELLS:
+    if Path(binary).stem in SHELLS:
         options.set_capability("browserName", "chrome-headless-shell")
     options.page_load_strategy = "none"
     options.unhandled_prompt_behavior = "accept"
@@ -122,7 +215,7 @@ def _options(binary: str, profile: Path, user_agent: str) -> webdriver.ChromeOpt
 
 
 def _environment(folder: Path) -> dict[str, str]:
-    """Ours without its keys. What Chrome writes outside its profile goes to the folder too."""
+    """Return our environment without secrets, set so that Chrome writes only inside the folder."""
     secret = ("KEY", "TOKEN", "SECRET", "PASSWORD", "_URL")
     kept = {name: value for name, value in os.environ.items() if not any(word in name for word in secret)}
     # Chrome runs in the folder, whose whole path could be too long for the socket that it makes there.

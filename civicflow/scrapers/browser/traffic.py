@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 from civicflow.scrapers.addresses import host_of
-from civicflow.scrapers.browser.devtools import DevTools, Message
+from civicflow.scrapers.browser.chrome import DevTools, Message
 from civicflow.scrapers.conduct import Conduct
 from civicflow.scrapers.messages import WEB_PAGE, PageFault, Refused, Reply, Request, answered
 
@@ -23,7 +23,7 @@ NOT_PASSED_ON = re.compile(r"user-agent|accept-encoding|content-length|if-.*|sec
 MOST_REQUESTS, MOST_CODE_BYTES, AT_ONCE = 500, 100_000_000, 6
 
 
-class Code:
+class CodeCache:
     """Scripts and style sheets, fetched once for all the browsers of a crawl."""
 
     def __init__(self) -> None:
@@ -45,7 +45,7 @@ class Code:
 
 @dataclass
 class Exchanges:
-    """What passed between a page and its site during one step."""
+    """The requests and replies that passed between a page and its site during one step."""
 
     block: Sequence[str] = ()
     replay: Tape = field(default_factory=dict)
@@ -64,9 +64,11 @@ class Exchanges:
 
 
 class Traffic:
-    def __init__(self, devtools: DevTools, frame: str, conduct: Conduct, relay: Relay, code: Code) -> None:
+    def __init__(
+        self, devtools: DevTools, frame: str, conduct: Conduct, relay: Relay, code: CodeCache
+    ) -> None:
         self.current: Exchanges | None = None
-        """With none, the page is left standing, and its requests fail."""
+        """The step in progress. Between steps this is None, and the page's requests fail."""
         self._devtools, self._frame, self._relay, self._code = devtools, frame, relay, code
         self._conduct = conduct
         self._pending: set[str] = set()
@@ -168,7 +170,7 @@ class Traffic:
 
 
 def is_drawn(reply: Reply) -> bool:
-    """An error page, a challenge or a file is judged as it came, and its scripts never run."""
+    """Whether to render a reply. An error page, a CAPTCHA or a file is checked as it came instead."""
     is_download = reply.headers.get("content-disposition", "").startswith("attachment")
     return reply.status == 200 and "html" in reply.headers.get("content-type", "html") and not is_download
 
@@ -178,7 +180,7 @@ def _asked(request: Request) -> Asked:
 
 
 def _without_cookies(reply: Reply) -> Reply:
-    """A reply that is given again must not set a session back."""
+    """Drop a reply's cookies, since replaying it must not restore an old session."""
     return replace(reply, headers={name: x for name, x in reply.headers.items() if name != "set-cookie"})
 
 

@@ -1,4 +1,4 @@
-"""Taking a window through a visit's steps, from wherever it stands."""
+"""Taking a browser window through a visit's steps, starting from the page that it is on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,11 +6,9 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from civicflow.scrapers.browser.actions import Lacks
-from civicflow.scrapers.browser.options import Step, Visit
 from civicflow.scrapers.browser.traffic import Exchanges, Tape
-from civicflow.scrapers.browser.window import Undrawn, Unfinished, Window
-from civicflow.scrapers.messages import Reply
+from civicflow.scrapers.browser.window import Lacks, Undrawn, Unfinished, Window
+from civicflow.scrapers.messages import BrowserStep, Reply, Visit
 from civicflow.settings import Settings
 
 # The seconds of quiet that end a wait: for something named, after a step, and for nothing in particular.
@@ -21,7 +19,7 @@ MOST_SCROLLS, MOST_SCREENSHOTS = 1000, 200
 @dataclass(frozen=True)
 class Place:
     url: str
-    steps: tuple[Step, ...]
+    steps: tuple[BrowserStep, ...]
 
     def leads_to(self, other: "Place") -> bool:
         """Whether `other` lies ahead, once a row that was opened here is closed again."""
@@ -35,7 +33,7 @@ class Place:
 
 @dataclass
 class _Stop:
-    """The load, or one step."""
+    """The record of the page's first load, or of one step after it."""
 
     exchanges: Exchanges
     text: str = ""
@@ -52,7 +50,7 @@ class Walk:
         self._awaited: Sequence[str] = ()
 
     def visit(self, url: str, visit: Visit, awaited: Sequence[str]) -> Reply:
-        """The page as it is drawn. If it `lacks` something, it is the page as far as the visit got."""
+        """Return the rendered page. If the reply `lacks` something, it is as far as the visit got."""
         here, there = self._place, Place(url, tuple(visit.steps))
         self._place, self._visit, self._awaited = None, visit, awaited
         self.pages += 1
@@ -87,7 +85,7 @@ class Walk:
         self._begin(replay)
         self.window.load(url)
 
-    def _take(self, step: Step, replay: Tape) -> None:
+    def _take(self, step: BrowserStep, replay: Tape) -> None:
         window = self.window
         window.traffic.current = self._stops[-1].exchanges
         self._settle(step.target if step.row is None else None, index=step.index)
@@ -113,7 +111,7 @@ class Walk:
     def _scroll(self, css: str) -> None:
         for _ in range(MOST_SCROLLS):
             rows = self.window.rows(css)
-            self.window.act(Step(scroll=css))
+            self.window.act(BrowserStep(scroll=css))
             if not self.window.comes_true(partial(self._differ, css, rows), self._visit.patience):
                 if self._stops[-1].exchanges.strays and not self._stops[-1].exchanges.data:
                     raise Lacks("scrolling brought no data")
@@ -155,13 +153,13 @@ class Walk:
             self._take(step, stop.exchanges.tape)
 
     def _go_back(self, stops: list[_Stop], opened: _Stop) -> bool:
-        """The short way. It counts only if the page then reads exactly as it did."""
+        """Go back without reloading. That counts only if the page then reads exactly as it did."""
         back = self._visit.back
         self._begin({asked: reply for stop in stops for asked, reply in stop.exchanges.tape.items()})
         try:
             if back:
                 self._settle(back)
-                self.window.act(Step(click=back))
+                self.window.act(BrowserStep(click=back))
             elif opened.exchanges.document:
                 self.window.back()
             else:
@@ -177,7 +175,7 @@ class Walk:
         return [reply for reply in exchanges.data if "json" in reply.headers.get("content-type", "")]
 
     def _captured(self) -> list[Reply]:
-        """The data of the last click or load that brought any, and of the steps after it."""
+        """Return the data of the last click or load that brought any, and of the steps after it."""
         captured: list[Reply] = []
         for stop in reversed(self._stops):
             captured = self._matching(stop.exchanges) + captured
@@ -199,7 +197,7 @@ class Walk:
         return Reply(url, 200, headers, html.encode())
 
     def _lacking(self, cause: str) -> Reply:
-        """An error page or a challenge that came in the place of data says more than the page around it."""
+        """Return the reply of a failed visit: an error page that came in place of data, or else the page."""
         recent = [stop.exchanges for stop in self._stops[-2:]]
         causes = [cause, *[trouble for exchanges in recent for trouble in exchanges.troubles][:2]]
         strays = [stray for exchanges in recent for stray in exchanges.strays]
@@ -208,14 +206,14 @@ class Walk:
         )
 
     def _remark(self) -> str:
-        """What helps a person to see why a page is not as expected."""
+        """Return hints on why the page is not as expected: blocked hosts, and a screenshot."""
         foreign = sorted({host for stop in self._stops for host in stop.exchanges.foreign})[:5]
         hint = f"if the page needs {', '.join(foreign)}, add that to hosts; " if foreign else ""
         return f"{hint}screenshot: {_keep(self.window.screenshot())}"
 
 
 def _keep(picture: bytes) -> Path:
-    """In the home, which only its owner can read. The oldest make way."""
+    """Save a screenshot in civicflow's home, which only its owner can read, and delete the oldest."""
     folder = Settings().folder("screenshots")
     for old in sorted(folder.glob("*.png"))[:-MOST_SCREENSHOTS]:
         old.unlink(missing_ok=True)

@@ -7,14 +7,94 @@ from concurrent.futures import Future, wait
 from importlib.resources import files
 from typing import Any
 
+from selectolax.lexbor import LexborHTMLParser
+from selenium.common import (
+    ElementClickInterceptedException,
+    ElementNotInteractableException,
+    InvalidElementStateException,
+    StaleElementReferenceException,
+)
+from selenium.webdriver.remote.webdriver import WebDriver
+from selenium.webdriver.remote.webelement import WebElement
+
 from civicflow.errors import InputError
-from civicflow.scrapers.browser.actions import Lacks, act
-from civicflow.scrapers.browser.chrome import Chrome
-from civicflow.scrapers.browser.devtools import Crashed, Message
-from civicflow.scrapers.browser.options import Step
-from civicflow.scrapers.browser.traffic import Code, Relay, Traffic, is_drawn
+from civicflow.scrapers.browser.chrome import Chrome, Crashed, Message
+from civicflow.scrapers.browser.traffic import CodeCache, Relay, Traffic, is_drawn
 from civicflow.scrapers.conduct import Conduct
-from civicflow.scrapers.messages import PageFault, Refused, Reply
+from civicflow.scrapers.messages import BrowserStep, PageFault, Refused, Reply, Shifted
+from civicflow.scrapers.pages import markup
+
+FIND = "return document.querySelectorAll(arguments[0])[arguments[1]]"
+FIND_OPTION = """const [list, wanted] = arguments, options = [...list.options ?? []].filter(x => !x.disabled);
+return options.find(option => option.value === wanted) ?? options.find(option => option.text === wanted);"""
+SCROLL = """for (let box = [...document.querySelectorAll(arguments[0])].at(-1); box; box = box.parentElement)
+  box.scrollTop = box.scrollHeight;"""
+SET_VALUE = """const [field, value] = arguments;
+Object.getOwnPropertyDescriptor(field.constructor.prototype, "value").set.call(field, value);
+for (const name of ["input", "change"]) field.dispatchEvent(new Event(name, {bubbles: true}));
+return field.value;"""
+
+
+class Lacks(Exception):
+    """The page is not what the visit needs."""
+
+
+def act(driver: WebDriver, step: BrowserStep, read: Callable[[], tuple[str, str]]) -> None:
+    """Do one step as a person would. `read` returns the page's address and markup."""
+    if step.scroll:
+        driver.execute_script(SCROLL, step.scroll)
+        return
+    css, index = (step.target, step.index) if step.row is None else _row(step, *read())
+    if not (element := driver.execute_script(FIND, css, index)):
+        raise Lacks(f"nothing matches {step.target!r}")
+    try:
+        if step.fill:
+            _fill(driver, element, step.value or "")
+        elif step.select:
+            _select(driver, element, step)
+        else:
+            _click(driver, element)
+    except (InvalidElementStateException, ElementNotInteractableException, StaleElementReferenceException):
+        raise Lacks(f"{step.target!r} is hidden, disabled or gone") from None
+
+
+def _fill(driver: WebDriver, field: WebElement, value: str) -> None:
+    # A date field takes keys in the order of the machine's locale, and a picker's field takes none.
+    if (
+        field.get_dom_attribute("type") not in ("date", "month")
+        and field.get_dom_attribute("readonly") is None
+    ):
+        field.clear()
+        field.send_keys(value)
+    elif driver.execute_script(SET_VALUE, field, value) != value:
+        raise InputError(f"A date field does not take {value!r}. Write the date as 2024-12-31.")
+
+
+def _select(driver: WebDriver, choices: WebElement, step: BrowserStep) -> None:
+    if not (option := driver.execute_script(FIND_OPTION, choices, step.value)):
+        raise Lacks(f"{step.select!r} offers no {step.value!r}")
+    if not choices.is_displayed():  # A script draws a list of its own over it.
+        driver.execute_script(SET_VALUE, choices, option.get_property("value"))
+    elif not option.is_selected():
+        option.click()
+
+
+def _click(driver: WebDriver, element: WebElement) -> None:
+    try:
+        element.click()
+    except (ElementClickInterceptedException, ElementNotInteractableException):
+        driver.execute_script("arguments[0].click()", element)  # It is under a banner, or out of sight.
+
+
+def _row(step: BrowserStep, url: str, html: str) -> tuple[str, int]:
+    """Find a row's element by tag and position, since scripts may build a tree unlike the markup's."""
+    tree = LexborHTMLParser(html)
+    node = tree.css_first(step.target or "")
+    if node is None or markup.row_text(node) != step.row:
+        raise Shifted(f"{url}: the list changed during the crawl. The next try starts it again.")
+    alike = f"{node.tag}:not(noscript *)"
+    return alike, [other.mem_id for other in tree.css(alike)].index(node.mem_id)
+
 
 WATCH = files(__package__).joinpath("watch.js").read_text("utf-8")
 RESTLESS = 3.0
@@ -35,7 +115,7 @@ class Undrawn(Exception):
 
 
 class Window:
-    def __init__(self, conduct: Conduct, relay: Relay, code: Code) -> None:
+    def __init__(self, conduct: Conduct, relay: Relay, code: CodeCache) -> None:
         self._conduct, self._chrome = conduct, Chrome(conduct.user_agent)
         self._driver, self._devtools = self._chrome.driver, self._chrome.devtools
         self._crashed, self._session = False, None
@@ -71,32 +151,32 @@ class Window:
             self._check()
             raise PageFault(url, f"the browser could not open it ({error})")
 
-    def settle(self, selectors: Sequence[str], patience: float, quiet: float, index: int = 0) -> None:
+    def settle(self, selectors: Sequence[str], timeout: float, quiet: float, index: int = 0) -> None:
         """Wait until the page holds all of `selectors`, and nothing has happened for `quiet` seconds."""
         named = " and ".join(map(repr, selectors))
         state: Message = {}
-        for state in self._states(selectors, patience, quiet, index):
+        for state in self._states(selectors, timeout, quiet, index):
             if state.get("invalid"):
                 raise InputError(f"{named} is not a CSS selector that a browser knows. Correct it.")
             if state.get("size", 0) > self._size:
                 self._size, self._grew = state["size"], time.monotonic()
-            restless = self._idle_since(self._grew) > min(RESTLESS, patience / 2)
+            restless = self._idle_since(self._grew) > min(RESTLESS, timeout / 2)
             if state.get("holds") and self.traffic.idle_for() > quiet and (state["calm"] or restless):
                 return
         unfinished = "the page did not finish loading. If it is slow, raise browser.patience"
         raise Unfinished(unfinished) if state.get("holds") or not named else Lacks(f"nothing matches {named}")
 
-    def comes_true(self, condition: Callable[[], object], patience: float) -> bool:
+    def comes_true(self, condition: Callable[[], object], timeout: float) -> bool:
         """Wait for a condition for as long as anything could still bring it about."""
-        return any(condition() for _ in self._states([], patience, 0, 0, pause=0.02))
+        return any(condition() for _ in self._states([], timeout, 0, 0, pause=0.02))
 
     def _states(
-        self, selectors: Sequence[str], patience: float, quiet: float, index: int, pause: float = 0.003
+        self, selectors: Sequence[str], timeout: float, quiet: float, index: int, pause: float = 0.003
     ) -> Iterator[Message]:
-        """The page's state, again and again, until patience runs out or nothing more can happen in it."""
+        """Yield the page's state repeatedly, until the timeout passes or nothing more can happen."""
         began = lively = time.monotonic()
         arguments = json.dumps([selectors, index, quiet * 1000, 200])
-        while self._idle_since(began) < patience + quiet + 0.2 and self._idle_since(lively) < LIFELESS:
+        while self._idle_since(began) < timeout + quiet + 0.2 and self._idle_since(lively) < LIFELESS:
             state = self.evaluate(f"__civicflow.state(...{arguments})") or {}
             self._check()
             yield state
@@ -105,10 +185,10 @@ class Window:
             self._conduct.sleep(pause)
 
     def _idle_since(self, moment: float) -> float:
-        """Time that the page spends on requests, and waiting for their turns, is not held against it."""
+        """Return the seconds since a moment or, if it is later, since the page's last request ended."""
         return min(self.traffic.idle_for(), time.monotonic() - moment)
 
-    def act(self, step: Step) -> None:
+    def act(self, step: BrowserStep) -> None:
         act(self._driver, step, self.page)
         self._stir()
 
@@ -124,7 +204,7 @@ class Window:
         return self.evaluate("document.body?.innerText") or ""
 
     def page(self) -> tuple[str, str]:
-        """The address and the markup, as they are now."""
+        """Return the page's present address and markup."""
         doctype = "(document.doctype ? '<!doctype html>' : '')"
         found = self.evaluate(
             f"[location.href, {doctype} + document.documentElement.outerHTML.toWellFormed()]"
@@ -139,7 +219,7 @@ class Window:
         return self._driver.get_screenshot_as_png()
 
     def evaluate(self, expression: str) -> Any:
-        """The value, or None if the document was replaced meanwhile."""
+        """Return a JavaScript expression's value, or None if the document was replaced meanwhile."""
         answer = self._ask("Runtime.evaluate", expression=expression, awaitPromise=True, returnByValue=True)
         return answer.get("result", {}).get("value")
 

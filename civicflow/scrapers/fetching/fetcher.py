@@ -1,18 +1,22 @@
-"""From a request to a good page: the archive first, and then the site."""
+"""Fetching pages on worker threads: from the archive where it has them, and otherwise from the site."""
 
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import islice
+from queue import SimpleQueue
 
 import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError
 from civicflow.scrapers.addresses import Addresses
-from civicflow.scrapers.fetching.courier import Courier
+from civicflow.scrapers.conduct import CrawlStopped
+from civicflow.scrapers.fetching.client import SiteClient
 from civicflow.scrapers.fetching.secrets import MARK
 from civicflow.scrapers.messages import (
     BUSY,
-    BadPage,
     Challenge,
     PageFault,
     Refused,
@@ -23,8 +27,8 @@ from civicflow.scrapers.messages import (
     is_struggling,
 )
 from civicflow.scrapers.options import BaseSource, CrawledSource
-from civicflow.scrapers.pages import signs
-from civicflow.scrapers.pages.page import Page
+from civicflow.scrapers.pages import checks
+from civicflow.scrapers.pages.page import BadPage, Page
 from civicflow.storage import archive
 from civicflow.storage.archive import ArchivedPage, Shelf
 
@@ -32,7 +36,11 @@ ABSENT = (404, 410)
 
 
 class Fetcher:
-    """Any thread may call `fetch`. Without a shelf nothing is stored; `earlier` is the last good crawl's."""
+    """Fetches, archives and checks pages. Any thread may call `fetch`.
+
+    `shelf` is this crawl's part of the archive; without it nothing is stored. `earlier` is the last good
+    crawl's part.
+    """
 
     def __init__(
         self,
@@ -46,8 +54,8 @@ class Fetcher:
         refresh: bool = False,
     ) -> None:
         self.source, self.addresses, self.offline = source, addresses, offline
-        self.courier = Courier(db, source, addresses, self._archived)
-        self.conduct = self.courier.conduct
+        self.client = SiteClient(db, source, addresses, self._archived)
+        self.conduct = self.client.conduct
         self.rendered = self.generated = False
         self.retrieved: datetime | None = None
         self.started = shelf.started if shelf else archive.now()
@@ -58,7 +66,7 @@ class Fetcher:
         self._lock = threading.Lock()
 
     def fetch(self, request: Request, *, afresh: bool = False) -> Page:
-        """The page, archived and checked. `afresh` asks the site even if the crawl has it."""
+        """Return the page, archived and checked. `afresh` asks the site even if the archive has it."""
         self.conduct.sleep(0)
         if self.offline:
             page = self._from_archive(request)
@@ -72,7 +80,7 @@ class Fetcher:
         return page
 
     def stand_in(self, request: Request) -> Page | None:
-        """The last good crawl's copy of a page that cannot be had now."""
+        """Return the last good crawl's copy of a page that cannot be fetched now."""
         copy = _find(self._earlier, request)
         if copy and request.by_position and copy.version != _version(request):
             return None
@@ -90,7 +98,7 @@ class Fetcher:
         raise Refused(request.url, "this page is not in the archive")
 
     def _kept(self, request: Request) -> Page | None:
-        """This crawl's copy if it is good, or the last crawl's if the row that leads to it is unchanged."""
+        """Return this crawl's copy if it is good, or the last crawl's if its list row is unchanged."""
         if copy := _find(self._shelf, request):
             return self._if_good(request, copy)
         source = self.source
@@ -109,7 +117,7 @@ class Fetcher:
             return None
 
     def _carried_over(self, request: Request, copy: ArchivedPage | None, *, suspect: bool) -> Page | None:
-        """An earlier crawl's page, entered in this one with the time at which it was really fetched."""
+        """Add an earlier crawl's page to this crawl, with the time at which it was really fetched."""
         if not (copy and self._shelf and (page := self._if_good(request, copy))):
             return None
         copy.id, copy.suspect = 0, suspect
@@ -119,24 +127,24 @@ class Fetcher:
     def _from_site(self, request: Request, afresh: bool) -> Page:
         copy = None if request.step or self._refresh else _find(self._earlier, request)
         # A form that is turned down twice, and not for load, has probably outlived its tokens.
-        patience = min(2, self.source.retries or 1)
-        rejections = patience if afresh else 0
+        most_rejections = min(2, self.source.retries or 1)
+        rejections = most_rejections if afresh else 0
 
         def attempt() -> Page:
             nonlocal copy, rejections
-            sent = self._current(request, renew=rejections >= patience)
-            rejections %= patience
+            sent = self._current(request, renew=rejections >= most_rejections)
+            rejections %= most_rejections
             try:
-                return self._received(request, self.courier.send(sent, copy), final=True)
+                return self._received(request, self.client.send(sent, copy), final=True)
             except BadPage as fault:
                 copy = None
                 rejections += fault.page is not None and fault.page.status not in BUSY
                 raise
 
-        return self.courier.retrying(attempt)
+        return self.client.retrying(attempt)
 
     def _current(self, request: Request, *, renew: bool) -> Request:
-        """The request with tokens that are still good, which may mean walking to its page again."""
+        """Return the request with valid form tokens, fetching the pages that lead to it if need be."""
         if not (step := request.step):
             return request
         page = self._renewed
@@ -154,9 +162,9 @@ class Fetcher:
         return step.rebuild(page)
 
     def _revisit(self, known: Request, sent: Request) -> Page:
-        """A page on the way to another. It is archived, but the crawl keeps its first reading."""
-        return self.courier.retrying(
-            lambda: self._received(known, self.courier.send(sent), final=False), most=2
+        """Fetch a page again only for its tokens. The crawl's rows still come from the first copy."""
+        return self.client.retrying(
+            lambda: self._received(known, self.client.send(sent), final=False), most=2
         )
 
     def _received(self, request: Request, reply: Reply, *, final: bool) -> Page:
@@ -172,7 +180,7 @@ class Fetcher:
     def _archived(self, request: Request, reply: Reply, readable: bool = False) -> ArchivedPage:
         way = "browser" if request.visit else "http"
         page = _for_archive(reply, way)
-        page.method, page.in_session = request.method, self.courier.http.has_session
+        page.method, page.in_session = request.method, self.client.http.has_session
         page.asked = request.asked and request.asked.replace("\0", "")
         page.loaded = [_for_archive(loaded, way) for loaded in reply.captured]
         if readable:
@@ -183,7 +191,7 @@ class Fetcher:
 
     def _judged(self, request: Request, archived: ArchivedPage, *, live: bool, lacks: str = "") -> Page:
         page = Page(request, archived, self.addresses, self.source.encoding, live=live)
-        signs.stop_at_challenge(page, failed=page.status >= 300)
+        checks.stop_at_challenge(page, failed=page.status >= 300)
         if page.status in ABSENT and request.absent_ok:
             return page
         if page.status >= 300:
@@ -193,19 +201,19 @@ class Fetcher:
         try:
             if lacks:
                 raise page.fault(lacks)
-            if not (request.check or request.require or request.absent_ok) and signs.is_error_page(page):
+            if not (request.check or request.require or request.absent_ok) and checks.is_error_page(page):
                 raise page.fault("it is an error page")
             for selector in request.require:
                 page.all(selector)
             page.checked = _checked(page, request.check) if request.check else None
         except PageFault:
-            signs.stop_at_challenge(page, failed=True)
+            checks.stop_at_challenge(page, failed=True)
             raise
         return page
 
 
 def _checked(page: Page, check: Callable[[Page], object]) -> object:
-    """A check may simply reach for what it needs: what a page of another shape raises makes it a bad page."""
+    """Run a request's check. A KeyError or the like means that the page is not of the expected shape."""
     try:
         return check(page)
     except CivicflowError:
@@ -225,3 +233,89 @@ def _for_archive(reply: Reply, way: str) -> ArchivedPage:
 
 def _version(request: Request) -> str | None:
     return fingerprint(*request.row.items()) if request.row else None
+
+
+AHEAD = 8
+"""So many pages may wait to be read, for each connection. This bounds a crawl's memory."""
+
+
+@dataclass(slots=True)
+class _Fetch:
+    request: Request
+    afresh: bool
+    done: threading.Lock = field(default_factory=threading.Lock)
+    outcome: Page | PageFault | None = None
+    wanted: bool = True
+
+
+class Workers:
+    """Fetches pages side by side. The threads are daemons, so a hung one cannot keep the process alive."""
+
+    def __init__(self, fetcher: Fetcher) -> None:
+        self._fetcher = fetcher
+        self._fetchs: SimpleQueue[_Fetch | None] = SimpleQueue()
+        self._threads: list[threading.Thread] = []
+        self._fatal: BaseException | None = None
+
+    def fetch(
+        self, requests: Iterable[Request], *, afresh: bool = False
+    ) -> Iterator[tuple[Request, Page | PageFault]]:
+        """Yield each request with its page or its fault, in order."""
+        waiting: deque[_Fetch] = deque()
+        requests = iter(requests)
+        try:
+            while True:
+                # A site may keep a form's state in its session, so steps of a form go one at a time.
+                while (
+                    not (waiting and waiting[-1].request.step)
+                    and len(waiting) < AHEAD * self._fetcher.client.connections
+                ):
+                    if not (more := [self._start(request, afresh) for request in islice(requests, 1)]):
+                        break
+                    waiting += more
+                if not waiting:
+                    return
+                fetch = waiting.popleft()
+                while not fetch.done.acquire(timeout=0.1):
+                    self.raise_if_stopped()
+                self.raise_if_stopped()
+                assert fetch.outcome is not None
+                yield fetch.request, fetch.outcome
+        finally:
+            for fetch in waiting:
+                fetch.wanted = False
+
+    def raise_if_stopped(self) -> None:
+        try:
+            self._fetcher.conduct.sleep(0)
+        except CrawlStopped as stopped:
+            raise self._fatal or stopped from None
+
+    def close(self) -> None:
+        self._fetcher.client.close()
+        for _ in self._threads:
+            self._fetchs.put(None)
+        for thread in self._threads:
+            thread.join(0.5 / len(self._threads) + 0.1)
+
+    def _start(self, request: Request, afresh: bool) -> _Fetch:
+        fetch = _Fetch(request, afresh)
+        fetch.done.acquire()
+        self._fetchs.put(fetch)
+        if len(self._threads) < self._fetcher.client.connections:
+            self._threads.append(threading.Thread(target=self._work, name="civicflow-fetch", daemon=True))
+            self._threads[-1].start()
+        return fetch
+
+    def _work(self) -> None:
+        while fetch := self._fetchs.get():
+            try:
+                if fetch.wanted:
+                    fetch.outcome = self._fetcher.fetch(fetch.request, afresh=fetch.afresh)
+            except PageFault as fault:
+                fetch.outcome = fault
+            except BaseException as error:
+                # A challenge or a long Retry-After stops every thread now, not when its page is reached.
+                self._fatal = self._fatal or error
+                self._fetcher.conduct.stopping.set()
+            fetch.done.release()

@@ -36,8 +36,8 @@ class _Exchange:
 
 
 @cache
-def _paced(connection: Any) -> Any:
-    class Paced(connection):  # type: ignore[misc]
+def _throttled(connection: Any) -> Any:
+    class Throttled(connection):  # type: ignore[misc]
         """Connects first and takes its turn after, so that a slow handshake cannot bunch requests up."""
 
         def request(self, *args: Any, **kwargs: Any) -> None:
@@ -47,7 +47,7 @@ def _paced(connection: Any) -> Any:
             connected(self.sock)
             super().request(*args, **kwargs)
 
-    return Paced
+    return Throttled
 
 
 class Http:
@@ -63,7 +63,7 @@ class Http:
         threading.Thread(target=self._cut_overdue, name="civicflow-deadlines", daemon=True).start()
 
     def send(self, request: Request, cookies: Mapping[str, str], *, jar: bool) -> Reply:
-        """One try, and no redirect. No secret is in what it returns or raises. A browser has its own jar."""
+        """Send once, and follow no redirect. `jar` is false for a browser, which keeps its own cookies."""
         url, timeout, exchange = request.url, self._conduct.timeout, _Exchange()
 
         def connected(sock: socket.socket) -> None:
@@ -74,7 +74,7 @@ class Http:
         try:
             prepared = self._prepared(request, cookies, jar)
             pool, proxies = self._route(prepared)
-            turn = self._conduct.pace(url).approach()
+            turn = self._conduct.throttle(url).approach()
             self._exchanges.add(exchange)
             response = pool.urlopen(
                 request.method,
@@ -125,7 +125,7 @@ class Http:
         return prepared
 
     def _route(self, prepared: requests.PreparedRequest) -> tuple[Any, dict[str, str]]:
-        """The connections to a host, through the proxy and with the certificates that the machine names."""
+        """Return the host's connection pool, with the machine's proxy and trusted certificates."""
         url = str(prepared.url)
         parts = urlsplit(url)
         with self._lock:
@@ -135,7 +135,7 @@ class Http:
                 trusted = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("SSL_CERT_FILE") or True
                 pool: Any = self._adapter.get_connection_with_tls_context(prepared, trusted, proxies)
                 self._adapter.cert_verify(pool, url, trusted, None)
-                pool.ConnectionCls = _paced(type(pool).ConnectionCls)
+                pool.ConnectionCls = _throttled(type(pool).ConnectionCls)
                 self._routes[parts[:2]] = pool, proxies
             return self._routes[parts[:2]]
 
@@ -182,7 +182,7 @@ class Http:
         return PageFault(url, f"no connection{through} ({detail:.100})")
 
     def _cut_overdue(self) -> None:
-        """A socket's own timeout restarts with each byte, so a reply that drips would never end."""
+        """Close sockets that are past their deadline. Their own timeout restarts with each byte."""
         stopping = False
         while not stopping:
             stopping = self._conduct.stopping.wait(0.1)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from urllib.parse import quote, quote_plus
 
 from civicflow.errors import InputError
-from civicflow.scrapers.options import Secret
+from civicflow.scrapers.messages import Secret
 
 MARK = "SECRET-NOT-KEPT"
 SHORTEST = 6

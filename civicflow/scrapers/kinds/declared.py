@@ -10,9 +10,8 @@ import pandas as pd
 from civicflow.scrapers.kinds.details import Details, Pending
 from civicflow.scrapers.kinds.html_reader import HtmlReader
 from civicflow.scrapers.kinds.json_reader import JsonReader
-from civicflow.scrapers.kinds.paging import Paging
+from civicflow.scrapers.kinds.paging import Paging, Search, searches
 from civicflow.scrapers.kinds.reading import Listing, Reader
-from civicflow.scrapers.kinds.searches import Search, searches
 from civicflow.scrapers.messages import PageFault, Refused, Request, fingerprint
 from civicflow.scrapers.options import HtmlSource, JsonSource
 from civicflow.scrapers.pages.page import Page, Record

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from civicflow.errors import InputError, suggest
-from civicflow.scrapers.browser.options import Visit
 from civicflow.scrapers.fields import HtmlDetail, JsonDetail
 from civicflow.scrapers.kinds.reading import MARK, Reader, Row, filled
-from civicflow.scrapers.messages import Request
+from civicflow.scrapers.messages import Request, Visit
 from civicflow.scrapers.pages.page import Page, Record
 from civicflow.scrapers.site import Site
 from civicflow.words import counted

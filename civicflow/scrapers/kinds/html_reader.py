@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from civicflow.scrapers.fields import HtmlField, HtmlRows
 from civicflow.scrapers.kinds.reading import Listing, Row, lacking, refined, stated_total
 from civicflow.scrapers.options import HtmlSource
-from civicflow.scrapers.pages import markup, signs
+from civicflow.scrapers.pages import checks, markup
 from civicflow.scrapers.pages.markup import Node
 from civicflow.scrapers.pages.page import Page
 
@@ -24,10 +24,10 @@ class HtmlReader:
         total = stated_total(markup.text(stated)) if stated else None
         if not found:
             sure = total == 0 or _rightly_empty(page, source)
-            if not sure and (not may_end or source.empty or signs.complaint(page, signs.TROUBLE)):
+            if not sure and (not may_end or source.empty or checks.complaint(page, checks.TROUBLE)):
                 raise page.fault(_nothing_matches(source))
             return Listing([], [], total, in_doubt=not sure)
-        if not source.expect.require and signs.is_error_page(page):
+        if not source.expect.require and checks.is_error_page(page):
             raise page.fault("it is an error page")
         for selector in source.expect.require:
             page.all(selector)
@@ -40,7 +40,7 @@ class HtmlReader:
         assert detail
         for selector in detail.require:
             page.all(selector)
-        if not detail.require and signs.is_error_page(page):
+        if not detail.require and checks.is_error_page(page):
             raise page.fault("it is an error page")
         shared = _whole_page(page, detail.fields) if detail.fields else {}
         if not detail.children:
@@ -111,7 +111,7 @@ def _whole_page(page: Page, fields: Mapping[str, HtmlField]) -> Row:
     missing = [name for name, value in row.items() if value is None]
     name = lacking(row, fields)
     optional = all(field.required is False for field in fields.values())
-    if missing and not name and ((len(missing) == len(row) and not optional) or signs.complaint(page)):
+    if missing and not name and ((len(missing) == len(row) and not optional) or checks.complaint(page)):
         name = missing[0]
     if name:
         raise page.fault(f"nothing matches the field {name!r} ({fields[name].css or fields[name].label})")
@@ -143,11 +143,11 @@ def _value(page: Page, scope: Node, field: HtmlField) -> str | None:
 def _rightly_empty(page: Page, spec: HtmlRows) -> bool:
     if spec.empty:
         return page.tree.css_first(spec.empty) is not None
-    if signs.complaint(page):
+    if checks.complaint(page):
         return False
     ancestors = ANCESTORS.fullmatch(spec.rows or "")
     holder = spec.table or (ancestors and ancestors[1].removesuffix("tbody").rstrip(" >+~"))
-    return bool(holder and page.tree.css_first(holder)) or signs.says_no_results(page)
+    return bool(holder and page.tree.css_first(holder)) or checks.says_no_results(page)
 
 
 def _nothing_matches(spec: HtmlRows) -> str:

@@ -1,4 +1,4 @@
-"""A fetched page, and the strict ways to read it: what is missing raises, and is never an empty value."""
+"""A fetched page, with strict ways to read it and to make the requests that lead on from it."""
 
 from __future__ import annotations
 
@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlencode, urlsplit
 
 import orjson
-from selectolax.lexbor import LexborHTMLParser
-from w3lib.encoding import html_to_unicode
 
 from civicflow.scrapers.addresses import Addresses, joined
-from civicflow.scrapers.messages import BadPage, Request, Shifted, Step
-from civicflow.scrapers.pages import forms, markup, signs
+from civicflow.scrapers.messages import FormStep, PageFault, Request, Shifted
+from civicflow.scrapers.pages import checks, forms, markup
+from civicflow.scrapers.pages.document import Document
 from civicflow.scrapers.pages.markup import Node
 from civicflow.storage.archive import ArchivedPage
 
@@ -33,7 +32,15 @@ class Record(dict[str, Any]):
     list_page: int
 
 
-class Page:
+class BadPage(PageFault):
+    """A page arrived, but does not hold what it should."""
+
+    page: Page | None = None
+
+
+class Page(Document):
+    """A page that a scraper reads. Its readers raise BadPage for what is missing."""
+
     def __init__(
         self,
         request: Request,
@@ -43,53 +50,13 @@ class Page:
         *,
         live: bool = False,
     ) -> None:
-        self.request, self.archived, self.live = request, archived, live
-        self.url, self.status = archived.url, archived.status
-        self.headers, self.content = archived.headers, archived.content
+        super().__init__(archived, encoding)
+        self.request, self.live = request, live
         self.checked: Any = None
         """What the request's check returned."""
-        self._addresses, self._encoding = addresses, None if archived.way == "browser" else encoding
-        self._tree: LexborHTMLParser | None = None
+        self._addresses = addresses
         self._soup: BeautifulSoup | None = None
         self._base: str | None = None
-        self._headlines: list[str] | None = None
-
-    def _decoded(self) -> tuple[str, str]:
-        if self._encoding:
-            return self._encoding, self.content.decode(self._encoding, "replace")
-        return html_to_unicode(self.headers.get("content-type"), self.content, url=self.url)
-
-    @property
-    def text(self) -> str:
-        return self._decoded()[1]
-
-    @property
-    def is_html(self) -> bool:
-        return self.content[:200].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
-
-    @property
-    def tree(self) -> LexborHTMLParser:
-        if self._tree is None:
-            self._tree = LexborHTMLParser(self.text)
-        return self._tree
-
-    @property
-    def root(self) -> Node:
-        root = self.tree.root
-        assert root is not None  # The parser supplies what a page leaves out.
-        return root
-
-    @property
-    def headlines(self) -> list[str]:
-        """The title and the first heading."""
-        if self._headlines is None:
-            nodes = (self.tree.css_first(tag) for tag in ("title", "h1"))
-            self._headlines = [markup.text(node) for node in nodes if node]
-        return self._headlines
-
-    def forget_tree(self) -> None:
-        """Free the parsed page, which is many times the size of its bytes, while it waits to be read."""
-        self._tree = None
 
     @property
     def soup(self) -> BeautifulSoup:
@@ -101,7 +68,7 @@ class Page:
 
     @property
     def captured(self) -> list[Page]:
-        """The replies that the page loaded in a browser."""
+        """The JSON replies that the page loaded in a browser."""
         return [Page(self.request, loaded, self._addresses) for loaded in self.archived.loaded]
 
     @property
@@ -116,8 +83,8 @@ class Page:
             raise self.fault("the reply is not whole, valid JSON") from None
 
     def fault(self, cause: str) -> BadPage:
-        """The exception that says this page is bad. It is then fetched again, not read from the archive."""
-        if self.status < 300 and self.is_html and (words := signs.complaint(self)):
+        """Return the exception that marks this page as bad, so that it is fetched again."""
+        if self.status < 300 and self.is_html and (words := checks.complaint(self)):
             cause = f'{cause.rstrip(".")}; the page says "{words}"'
         fault = BadPage(self.url, cause)
         fault.page = self
@@ -145,7 +112,7 @@ class Page:
         return markup.text(self.one(css))
 
     def labelled(self, label: str) -> str | None:
-        """The value that follows a visible label, or None if it is blank."""
+        """Return the value that follows a visible label, or None if it is blank."""
         if (value := markup.labelled(self.root, label)) is None:
             raise self.fault(f"nothing is labelled {label!r}")
         return value or None
@@ -154,19 +121,19 @@ class Page:
         return [cells for _, cells in markup.table_rows(self.one(css))]
 
     def links(self, css: str, at_least: int = 1) -> list[str]:
-        """The distinct whole addresses of the links that match."""
+        """Return the distinct whole addresses of the links that match."""
         targets = (node.attrs.get("href") for node in self.all(css, at_least))
         return list(dict.fromkeys(self.address(target) for target in targets if target))
 
     def address(self, link: str) -> str:
-        """A whole address, from one that is written on this page."""
+        """Return the whole address for a link that is written on this page."""
         if self._base is None:
             base = self.tree.css_first("base[href]") if self.is_html else None
             self._base = joined(self.url, base.attrs["href"] or "") if base else self.url
         return self._addresses.place(joined(self._base, link))
 
     def follow(self, target: str | Node) -> Request:
-        """The request that a click on this element makes: a link, a postback, a button or a script."""
+        """Return the request that a click on this element makes: a link, a postback, a button or a script."""
         node = forms.clickable(self.all(target)[0] if isinstance(target, str) else target)
         visit, href = self.request.visit, forms.href(node)
         # After a search, even a plain link may hold a token, or mean "page 2 of what you last asked".
@@ -195,7 +162,7 @@ class Page:
         form: str | None = None,
         button: str | None = None,
     ) -> Request:
-        """The request that a form sends once these values are entered, with its hidden fields."""
+        """Return the request that a form sends once these values are entered, with its hidden fields."""
         entries = dict(values or {})
         candidates = self.all(form or "form")
         chosen = max(candidates, key=lambda f: sum(forms.control(f, name) is not None for name in entries))
@@ -228,12 +195,12 @@ class Page:
             raise self.fault(f"{markup.text(node) or css!r} is no link or postback. Try browser = true")
         return self._posted(form, forms.filled(form, {}) | event, step)
 
-    def _step(self, position: str, again: Callable[[Page], Request]) -> Step:
+    def _step(self, position: str, again: Callable[[Page], Request]) -> FormStep:
         # Each step holds its parent, so a parent's body, which can be rebuilt, is let go.
         parent = replace(self.request, body=None) if self.request.step else self.request
-        return Step(parent, position, again, needs_session=not self.live and self.archived.in_session)
+        return FormStep(parent, position, again, needs_session=not self.live and self.archived.in_session)
 
-    def _posted(self, form: Node, values: forms.Values, step: Step) -> Request:
+    def _posted(self, form: Node, values: forms.Values, step: FormStep) -> Request:
         url = self.address(action) if (action := form.attrs.get("action")) else self.url
         query = urlencode(values, doseq=True, encoding=self._decoded()[0], errors="xmlcharrefreplace")
         if (form.attrs.get("method") or "").lower() != "post":

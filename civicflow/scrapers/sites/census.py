@@ -13,7 +13,7 @@ LAST_YEAR_BY_STATE = 2019
 BOUNDS = (2499, 250_001)
 
 
-class Choices(Options):
+class CensusOptions(Options):
     year: int
     """The last of the survey's five years."""
     state: str
@@ -35,7 +35,7 @@ def crawl_if_key_is_set(site: Site) -> Iterator[Record]:
 
 
 def crawl(site: Site) -> Iterator[Record]:
-    choices = Choices.checked(site.options, "options")
+    choices = CensusOptions.checked(site.options, "options")
     query = {"get": f"NAME,{INCOME}", "for": f"{AREA}:*", "key": site.secret(KEY)}
     if not query["key"]:
         raise InputError(f"The Census API needs a key. Set {KEY} to one from api.census.gov.")

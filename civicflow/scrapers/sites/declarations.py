@@ -13,8 +13,7 @@ from pydantic import PositiveInt
 
 from civicflow.errors import CivicflowError
 from civicflow.options import OneOrMore, Options
-from civicflow.scrapers.browser.options import Visit
-from civicflow.scrapers.messages import Request
+from civicflow.scrapers.messages import Request, Visit
 from civicflow.scrapers.site import Page, Record, Site
 
 API = "/api/public"
@@ -25,7 +24,7 @@ LONGEST_START = 4
 People = dict[str, dict[str, Any]]
 
 
-class Choices(Options):
+class DeclarationOptions(Options):
     institutions: OneOrMore[int] | None = None
     """The ids of the institutions to search. The default is all of them."""
     cap: PositiveInt = 2000
@@ -34,7 +33,7 @@ class Choices(Options):
 
 def crawl(site: Site) -> Iterator[Record]:
     """Every filing that is served. `superseded` is 0 for one that stands, and counts those it amended."""
-    choices = Choices.checked(site.options, "options")
+    choices = DeclarationOptions.checked(site.options, "options")
     people: People = {}
     searches = [_search(site, institution, "") for institution in choices.institutions or _institutions(site)]
     for page in site.get_all(searches, essential=True):

@@ -8,7 +8,7 @@ from typing import Any
 
 from civicflow.errors import InputError
 from civicflow.options import OneOrMore, Options
-from civicflow.scrapers.browser.options import Visit
+from civicflow.scrapers.messages import Visit
 from civicflow.scrapers.site import Page, Record, Site
 
 SCORES = {
@@ -22,14 +22,14 @@ SCHOOL = re.compile(r"/cps/5e/(\d{4})/s/(\d{6,7})\b")
 NO_SURVEY, NEW_BENCHMARKS = 2020, 2025
 
 
-class Choices(Options):
+class SurveyOptions(Options):
     years: OneOrMore[int]
     """The years of the surveys."""
 
 
 def crawl(site: Site) -> Iterator[Record]:
     """Each school with a report: from the JSON in its page or, in a browser, from the page as drawn."""
-    years = sorted(set(Choices.checked(site.options, "options").years))
+    years = sorted(set(SurveyOptions.checked(site.options, "options").years))
     if NO_SURVEY in years:
         raise InputError(f"There was no school survey in {NO_SURVEY}. Choose another year.")
     if any(year >= NEW_BENCHMARKS for year in years):

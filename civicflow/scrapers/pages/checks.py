@@ -1,15 +1,10 @@
-"""What a page says about itself: a challenge, an error, or a search that found nothing."""
-
-from __future__ import annotations
+"""Checks of what a page says about itself: a CAPTCHA, a login, an error, or an empty search."""
 
 import re
-from typing import TYPE_CHECKING
 
 from civicflow.scrapers.messages import Challenge
 from civicflow.scrapers.pages import markup
-
-if TYPE_CHECKING:
-    from civicflow.scrapers.pages.page import Page
+from civicflow.scrapers.pages.document import Document
 
 CAPTCHA = ", ".join(
     [".cf-turnstile", "#challenge-form", "#cf-challenge-running"]
@@ -57,7 +52,7 @@ def is_login_address(url: str) -> bool:
     return bool(LOGIN_ADDRESS.fullmatch(url))
 
 
-def stop_at_challenge(page: Page, *, failed: bool) -> None:
+def stop_at_challenge(page: Document, *, failed: bool) -> None:
     """Raise if the page is a CAPTCHA or a login. Merely having one, beside its content, is not enough."""
     if page.status in (401, 407):
         raise challenge(page.url, "a login or a key")
@@ -83,8 +78,8 @@ def stop_at_challenge(page: Page, *, failed: bool) -> None:
         raise challenge(page.url, "a login")
 
 
-def complaint(page: Page, *patterns: re.Pattern[str]) -> str | None:
-    """The page's own words, if they are those of an error page."""
+def complaint(page: Document, *patterns: re.Pattern[str]) -> str | None:
+    """Return the page's own words, if they are those of an error page."""
     words = _words(page)
     for line in [*page.headlines, *([words] if len(words) < SPARSE else [])]:
         if any(pattern.search(line) for pattern in patterns or (TROUBLE, ABSENT)):
@@ -92,28 +87,28 @@ def complaint(page: Page, *patterns: re.Pattern[str]) -> str | None:
     return None
 
 
-def is_error_page(page: Page) -> bool:
-    """It is short, and its whole headline says so. That holds even if a selector such as h1 matches it."""
+def is_error_page(page: Document) -> bool:
+    """Whether the page is short and its whole headline names an error."""
     if not page.is_html or len(page.content) > LONGEST_NOTICE:
         return False
     headed = any(len(line) < 60 and ERROR_HEADLINE.fullmatch(line) for line in page.headlines)
     return headed and len(_words(page)) < SPARSE
 
 
-def says_no_results(page: Page) -> bool:
+def says_no_results(page: Document) -> bool:
     return bool(NO_RESULTS.search(_words(page)))
 
 
-def _words(page: Page) -> str:
+def _words(page: Document) -> str:
     return markup.text(page.tree.body) if page.tree.body else ""
 
 
-def _only_a_form(page: Page) -> bool:
+def _only_a_form(page: Document) -> bool:
     return len(_words(page)) < SPARSE and page.tree.css_first("th, dl") is None
 
 
 def _is_incidental(node: markup.Node) -> bool:
-    """In the frame that every page of the site has, or on a form for comments."""
+    """Whether an element is in the site's header, menu or footer, or on a form for comments."""
     form = markup.enclosing(node, "form")
     for_comments = form is not None and form.css_first("textarea:not([name*=captcha])") is not None
     return for_comments or markup.enclosing(node, "header", "nav", "aside", "footer") is not None

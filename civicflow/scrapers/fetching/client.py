@@ -1,4 +1,4 @@
-"""From a request to a reply, under the rules: robots.txt, redirects, secrets, and the browser."""
+"""The client that sends a request: it reads robots.txt, follows redirects, adds secrets and retries."""
 
 import math
 import threading
@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, TypeVar
 import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError, PassingFault
+from civicflow.retry import with_retries
 from civicflow.scrapers.addresses import Addresses, joined, may_share_secrets
 from civicflow.scrapers.conduct import Conduct
 from civicflow.scrapers.fetching.http import Http
 from civicflow.scrapers.fetching.secrets import revealed
-from civicflow.scrapers.messages import PageFault, Refused, Reply, Request, answered, is_struggling
-from civicflow.scrapers.options import BaseSource, CrawledSource, Secret
-from civicflow.scrapers.pages import signs
-from civicflow.scrapers.pages.page import Page
+from civicflow.scrapers.messages import PageFault, Refused, Reply, Request, Secret, answered, is_struggling
+from civicflow.scrapers.options import BaseSource, CrawledSource
+from civicflow.scrapers.pages import checks
+from civicflow.scrapers.pages.document import Document
 from civicflow.storage.archive import ArchivedPage
 
 if TYPE_CHECKING:
@@ -27,8 +28,8 @@ MAX_REDIRECTS = 10
 CREDENTIALS = ("authorization", "cookie")
 
 
-class Courier:
-    """`keep` is given the replies that no caller sees: redirects and robots.txt."""
+class SiteClient:
+    """Sends one crawl's requests, by HTTP or in a browser. `keep` archives redirects and robots.txt."""
 
     def __init__(
         self,
@@ -46,21 +47,18 @@ class Courier:
         self._lock = threading.Lock()
 
     def send(self, request: Request, copy: ArchivedPage | None = None) -> Reply:
-        """One try. With an earlier `copy`, the site may answer that nothing has changed."""
+        """Try a request once. Given an earlier `copy`, ask the site only whether the page has changed."""
         return self._render(request) if request.visit else self._follow(request, copy, robots=True)
 
     def retrying(self, attempt: Callable[[], T], most: int | None = None) -> T:
-        """Try again after each passing fault, waiting twice as long each time."""
+        """Call `attempt`, with the source's retries or at most `most` of them."""
         retries = self._source.retries if most is None else min(self._source.retries, most)
-        first_wait = min(max(0.5 / self._source.rate, 0.02), 1)
-        for tries in range(retries):
-            try:
-                return attempt()
-            except Refused:
-                raise
-            except PageFault:
-                self.conduct.sleep(min(first_wait * 2**tries, 60))
-        return attempt()
+        return with_retries(
+            attempt,
+            retries=lambda error: retries if _may_pass(error) else 0,
+            first_wait=min(max(0.5 / self._source.rate, 0.02), 1),
+            wait=lambda _, seconds: self.conduct.sleep(seconds),
+        )
 
     def close(self) -> None:
         self.conduct.stopping.set()
@@ -82,8 +80,8 @@ class Courier:
             self._keep(hop, reply)
             location = reply.headers["location"].encode("latin-1").decode(errors="replace")
             hop = replace(hop, url=self._addresses.place(joined(hop.url, location)))
-            if robots and signs.is_login_address(hop.url) and not signs.is_login_address(request.url):
-                raise signs.challenge(request.url, "a login")
+            if robots and checks.is_login_address(hop.url) and not checks.is_login_address(request.url):
+                raise checks.challenge(request.url, "a login")
             if reply.status < 307:
                 headers = {name: value for name, value in hop.headers.items() if name != "Content-Type"}
                 hop = replace(hop, method="GET", body=None, headers=headers)
@@ -105,13 +103,13 @@ class Courier:
         params = {name: v for name, v in source.params.items() if keyed and isinstance(v, Secret)}
         params |= hop.secret_params if on_course else {}
         sent = Request(hop.url, hop.method, hop.body, headers, secret_params=params)
-        pace = self.conduct.pace(hop.url)
+        throttle = self.conduct.throttle(hop.url)
         try:
             reply = self.http.send(sent, revealed(source.cookies) if at_home else {}, jar=jar)
         except PageFault:
-            pace.note(None)
+            throttle.note(None)
             raise
-        pace.note(reply)
+        throttle.note(reply)
         return reply
 
     def _render(self, request: Request) -> Reply:
@@ -125,13 +123,13 @@ class Courier:
         return self._browsers.send(request)
 
     def _relay(self, request: Request) -> Reply:
-        """One request of a browser, which has no network of its own."""
+        """Send a request on behalf of the browser, which has no network of its own."""
         placed = replace(request, url=self._addresses.place(request.url))
         self.conduct.allow(placed.url)
         return self.retrying(lambda: self._served(self._exchange(placed, placed.url, {}, jar=False)), most=2)
 
     def _robots(self, url: str) -> str:
-        """RFC 9309, section 2.3.1: a file that is absent allows everything, one out of reach nothing."""
+        """Read robots.txt. An absent file allows all, an unreachable one nothing (RFC 9309, 2.3.1)."""
 
         def attempt() -> Reply:
             reply = self._follow(Request(url), None, robots=False)
@@ -150,12 +148,16 @@ class Courier:
         return reply.body[: 1 << 20].decode("utf-8-sig", "replace") if reply.status < 300 else ""
 
     def _served(self, reply: Reply) -> Reply:
-        """The reply, unless it says that the site is in trouble. That is how some challenges come."""
+        """Return the reply, or raise if it is a server error. Some CAPTCHAs come with such a status."""
         if not is_struggling(reply.status):
             return reply
         page = ArchivedPage(reply.url, reply.body, "http", reply.status, reply.headers)
-        signs.stop_at_challenge(Page(Request(reply.url), page, self._addresses), failed=True)
+        checks.stop_at_challenge(Document(page), failed=True)
         raise PageFault(reply.url, answered(reply.status))
+
+
+def _may_pass(error: Exception) -> bool:
+    return isinstance(error, PageFault) and not isinstance(error, Refused)
 
 
 def _validators(copy: ArchivedPage) -> dict[str, str]:

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import sqlalchemy as sa
 
 from civicflow.drafting.columns import enter_key, enter_types
-from civicflow.drafting.draft import Draft, Section
+from civicflow.drafting.draft import Draft, TomlTable
 from civicflow.drafting.probe import enter_total, frame_of, sampled, walked
 from civicflow.errors import InputError
 from civicflow.scrapers.pages.page import Page
@@ -112,7 +112,7 @@ def draft_socrata(db: sa.Engine, draft: Draft) -> bool:
     if query.keys() & {"$group", "$query", "$having"} or "(" in query.get("$select", ""):
         return False  # Sums cannot be paged by :id.
     filters = {name: value for name, value in query.items() if name == "$q" or not name.startswith("$")}
-    source = Section(draft.source.keys | {"kind": "socrata"}, comments=draft.source.comments)
+    source = TomlTable(draft.source.keys | {"kind": "socrata"}, comments=draft.source.comments)
     source.keys["url"] = parts._replace(query=urlencode(filters)).geturl()
     if "$select" in query:
         source.put("select", [name.strip() for name in query["$select"].split(",")])

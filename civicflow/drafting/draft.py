@@ -15,7 +15,7 @@ DOLLAR = "${dollar}"
 
 
 @dataclass
-class Section:
+class TomlTable:
     """The keys of one table of the study file. Those that are `offered` are written as comments."""
 
     keys: dict[str, Any] = field(default_factory=dict)
@@ -43,13 +43,13 @@ class Draft:
     name: str
     """The name of the study, and of its one source."""
     title: str = ""
-    source: Section = field(default_factory=Section)
-    analysis: Section = field(default_factory=Section)
+    source: TomlTable = field(default_factory=TomlTable)
+    analysis: TomlTable = field(default_factory=TomlTable)
     doubts: list[str] = field(default_factory=list)
     """What the user should look into. It is printed, and heads the file."""
 
     def text(self) -> str:
-        head = Section({"name": self.name} | ({"title": self.title} if self.title else {}))
+        head = TomlTable({"name": self.name} | ({"title": self.title} if self.title else {}))
         head.offer("schedule", {"cron": "0 6 * * 1"}, "For `civicflow serve`: Mondays at 06:00 UTC.")
         parts = [
             [_comment(f"CHECK: {doubt}") for doubt in self.doubts],

@@ -1,32 +1,35 @@
-"""From an address, a file or a study to a new study file in the current folder."""
+"""Write a new study file in the current folder, from an address, a file or another study."""
 
 import os
 import re
-from contextlib import suppress
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import sqlalchemy as sa
+import tomlkit
 from pydantic import TypeAdapter, ValidationError
 
-from civicflow.drafting.address import addressed
 from civicflow.drafting.api import draft_api, draft_socrata, rows_path
-from civicflow.drafting.copies import copied
-from civicflow.drafting.draft import Draft, Section
+from civicflow.drafting.draft import Draft, TomlTable
 from civicflow.drafting.files import draft_file
 from civicflow.drafting.probe import opened, sampled
 from civicflow.drafting.schema import schema_text
 from civicflow.drafting.web import draft_page
 from civicflow.errors import CivicflowError, InputError, suggest
 from civicflow.options import explain
-from civicflow.scrapers.addresses import Addresses, host_of
+from civicflow.scrapers.addresses import SESSION_IN_PATH, Addresses, host_of, is_secret
 from civicflow.scrapers.harvest import file_name
 from civicflow.scrapers.messages import Refused
+from civicflow.scrapers.options import web_address
 from civicflow.scrapers.pages.page import BadPage
 from civicflow.scrapers.sample import Sample
 from civicflow.storage.database import open_database
-from civicflow.studies.load import built_in_studies, read_bytes
+from civicflow.studies.load import built_in_studies, load_study, read_bytes
 from civicflow.studies.model import Name
 
 LATER_PAGE = re.compile(r"[?&/](page|paged|offset|start)[=/](?![01]\b)\d+", re.I)
@@ -49,7 +52,7 @@ def new_study(name: str, origin: str, keys: dict[str, Any]) -> Written:
         if keys:
             raise InputError(f"A study is copied as it is. Set {next(iter(keys))} in the copy.")
         return Written(path, _write(path, *copied(name, origin)))
-    draft = Draft(name, source=Section({"kind": "file"}))
+    draft = Draft(name, source=TomlTable({"kind": "file"}))
     found = (_from_address if re.match(r"(?i)\s*https?://", origin) else _from_file)(draft, origin, keys)
     if found.problems:
         raise CivicflowError(f"{found.problems[0]}\nThe draft failed its trial, so it was not written.")
@@ -137,3 +140,71 @@ def _write(study: Path, text: str, files: dict[Path, bytes]) -> list[Path]:
             f"Cannot write {error.filename}: {error.strerror}. Work in another folder."
         ) from None
     return list(files)
+
+
+def copied(name: str, original: str) -> tuple[str, dict[Path, bytes]]:
+    """Return the study's text under a new name, and those of its files that this folder lacks."""
+    snapshot = load_study(original)
+    if name == snapshot.study.name:
+        raise InputError(f"Two studies named {name} would share their records. Choose another name.")
+    document = tomlkit.parse(re.sub(r"\A#:schema .*\n+", "", snapshot.text))
+    document["name"] = name
+    files = {}
+    for file, content in snapshot.files.items():
+        path = Path(file).expanduser()
+        if path.is_file() and path.read_bytes() == content:
+            continue
+        if not path.resolve().is_relative_to(Path.cwd().resolve()):
+            raise InputError(
+                f"{original} names {file}, whose copy would lie outside this folder. "
+                f"Make the copy in {snapshot.path.parent}."
+            )
+        files[path] = content
+    return document.as_string(), files
+
+
+@contextmanager
+def addressed(draft: Draft, url: str) -> Iterator[None]:
+    """Enter the address in the draft. Its secrets are in the environment for as long as this lasts."""
+    try:
+        secrets = _enter(draft, url)
+    except ValueError:
+        raise InputError("--from: this is no whole web address. Copy it from your browser.") from None
+    before = {name: os.environ[name] for name in secrets if name in os.environ}
+    os.environ.update(secrets)
+    try:
+        yield
+    finally:
+        for name in secrets:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+def _enter(draft: Draft, url: str) -> dict[str, str]:
+    parts, secrets = urlsplit(url.strip()), {}
+
+    def kept_out(name: str, value: str, what: str) -> dict[str, str]:
+        variable = "_".join(re.findall("[A-Z0-9]+", f"{draft.name} {name}".upper()))
+        while variable in secrets or not variable[:1].isalpha():
+            variable = f"SITE_{variable}"
+        secrets[variable] = value
+        draft.doubts.append(f"Before a run, set the environment variable {variable} to {what}.")
+        return {"env": variable}
+
+    pairs = parts.query.split("&")
+    public = parts._replace(
+        netloc=parts.netloc.rpartition("@")[2],
+        path=SESSION_IN_PATH.sub("", parts.path),
+        query="&".join(pair for pair in pairs if not is_secret(pair)),
+        fragment="",
+    )
+    draft.source.put("url", web_address(public.geturl().replace("{", "%7B").replace("}", "%7D")))
+    hidden = dict(parse_qsl("&".join(filter(is_secret, pairs))))
+    if hidden:
+        params = {name: kept_out(name, value, f"the address's {name}") for name, value in hidden.items()}
+        draft.source.put("params", params, "Secrets stay out of this file.")
+    if parts.username is not None:
+        login = b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
+        secret = kept_out("login", login, "the output of: printf %s USER:PASSWORD | base64")
+        draft.source.put("headers", {"Authorization": secret | {"prefix": "Basic "}})
+    return secrets

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 import sqlalchemy as sa
 
-from civicflow.drafting.draft import Draft, Section
+from civicflow.drafting.draft import Draft, TomlTable
 from civicflow.errors import InputError
 from civicflow.progress import progress
 from civicflow.scrapers.addresses import Addresses
@@ -52,7 +52,7 @@ def sampled(db: sa.Engine, draft: Draft, files: dict[str, bytes] | None = None) 
 @contextmanager
 def opened(db: sa.Engine, draft: Draft) -> Iterator[Site]:
     keys = draft.source.keys | {"kind": "file", "retries": 1}
-    source = replace(draft, source=Section(keys)).model()
+    source = replace(draft, source=TomlTable(keys)).model()
     fetcher = Fetcher(db, source, Addresses(source.url))
     with progress(draft.name, "pages") as counter, closing(Site(fetcher, counter)) as site:
         yield site
@@ -66,7 +66,7 @@ def walked(site: Site, draft: Draft, first: Page, ways_on: Iterable[dict[str, An
     """Enter in the draft the first of these ways to page that brings new rows, and take it a little way."""
     for keys in islice(ways_on, WAYS_TRIED):
         with suppress(InputError, PageFault):
-            seen = _walk(site, replace(draft, source=Section(draft.source.keys | keys)), first)
+            seen = _walk(site, replace(draft, source=TomlTable(draft.source.keys | keys)), first)
             if len(seen.pages) > 1:
                 draft.source.keys |= keys
                 return seen

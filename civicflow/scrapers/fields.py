@@ -22,8 +22,8 @@ def valid_css(selector: str) -> str:
 Css = Annotated[str, AfterValidator(valid_css)]
 
 
-class Reading(Options):
-    """One field. A plain string stands for the key that `short_for` names."""
+class BaseField(Options):
+    """The keys that HTML and JSON fields share. A plain string stands for the key named in `short_for`."""
 
     short_for: ClassVar[str]
 
@@ -41,7 +41,7 @@ class Reading(Options):
         return validate({cls.short_for: given} if isinstance(given, str) else given)
 
 
-class HtmlField(Reading):
+class HtmlField(BaseField):
     short_for = "css"
 
     css: Css | None = None
@@ -54,7 +54,7 @@ class HtmlField(Reading):
     """Read every match, and put this between them. By default only the first is read."""
 
 
-class JsonField(Reading):
+class JsonField(BaseField):
     short_for = "path"
 
     path: str
@@ -113,7 +113,7 @@ class HtmlDetail(Detail):
             raise ValueError("children needs a table, or rows and fields.")
         return self
 
-    def readings(self) -> dict[str, Reading]:
+    def readings(self) -> dict[str, BaseField]:
         return {**self.fields, **(self.children.fields if self.children else {})}
 
 
@@ -124,5 +124,5 @@ class JsonDetail(Detail):
     children: JsonRows | None = None
     """Rows in the reply. Each becomes a record, with its parent's columns."""
 
-    def readings(self) -> dict[str, Reading]:
+    def readings(self) -> dict[str, BaseField]:
         return {**self.fields, **(self.children.fields if self.children else {})}

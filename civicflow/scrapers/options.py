@@ -20,7 +20,7 @@ from pydantic import (
 
 from civicflow.options import File, Function, OneOrMore, Options
 from civicflow.scrapers.addresses import is_secret
-from civicflow.scrapers.fields import Css, HtmlDetail, HtmlRows, JsonDetail, JsonRows, Reading, valid_css
+from civicflow.scrapers.fields import BaseField, Css, HtmlDetail, HtmlRows, JsonDetail, JsonRows, valid_css
 from civicflow.scrapers.messages import Secret, Visit
 from civicflow.storage.dataset import Coverage
 from civicflow.tables.options import ReadOptions
@@ -196,7 +196,7 @@ class BaseSource(ReadOptions):
         """The other sources whose rows this one uses."""
         return []
 
-    def readings(self) -> dict[str, Reading]:
+    def readings(self) -> dict[str, BaseField]:
         """The declared fields of all its pages."""
         return {}
 
@@ -285,7 +285,7 @@ class HtmlSource(SearchedSource, HtmlRows):
             valid_css(selector)
         return self
 
-    def readings(self) -> dict[str, Reading]:
+    def readings(self) -> dict[str, BaseField]:
         return {**self.fields, **(self.detail.readings() if self.detail else {})}
 
 
@@ -297,7 +297,7 @@ class JsonSource(SearchedSource, JsonRows):
     detail: JsonDetail | None = None
     """One more request for each row."""
 
-    def readings(self) -> dict[str, Reading]:
+    def readings(self) -> dict[str, BaseField]:
         return {**self.fields, **(self.detail.readings() if self.detail else {})}
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from civicflow.drafting.draft import Draft, Section
+from civicflow.drafting.draft import Draft, TomlTable
 from civicflow.studies.load import built_in_studies, load_study
 from civicflow.studies.parse import parse_study
 from tests.scrapers.scripted import Answer
@@ -113,7 +113,7 @@ WORDS = st.lists(st.sampled_from(["${x}", "${dollar}", "$", "'", '"', "\\", "\n"
 
 @given(WORDS)
 def test_any_text_comes_back_from_the_study_file_as_it_went_in(text):
-    source = Section(
+    source = TomlTable(
         {"kind": "file", "path": "a.csv", "key": [text], "types": {text: "text"}},
         {"credit": text},
     )

@@ -11,7 +11,7 @@ from civicflow.scrapers.kinds.details import Details, Pending
 from civicflow.scrapers.kinds.html_reader import HtmlReader
 from civicflow.scrapers.kinds.json_reader import JsonReader
 from civicflow.scrapers.kinds.paging import Paging, Search, searches
-from civicflow.scrapers.kinds.reading import Listing, Reader
+from civicflow.scrapers.kinds.reading import ListPage, Reader
 from civicflow.scrapers.messages import PageFault, Refused, Request, fingerprint
 from civicflow.scrapers.options import HtmlSource, JsonSource
 from civicflow.scrapers.pages.page import Page, Record
@@ -33,7 +33,7 @@ class _Count:
     rows: int = 0
     distinct: set[str] = field(default_factory=set)
 
-    def add(self, listing: Listing) -> None:
+    def add(self, listing: ListPage) -> None:
         self.pages, self.rows = self.pages + 1, self.rows + len(listing.rows)
         if self.keyed and self.total is not None:
             self.distinct.update(map(fingerprint, listing.rows))
@@ -112,7 +112,7 @@ class Declared:
             return None if has_all else paging.counted(search, count.pages, count.rows)
 
         for page in site.chain(first, following, self._content):
-            listing: Listing = page.checked or Listing([], in_doubt=True)
+            listing: ListPage = page.checked or ListPage([], in_doubt=True)
             count.add(listing)
             yield from self._rows(search, page, listing)
             if paging.counter and not listing.rows:
@@ -121,7 +121,7 @@ class Declared:
                 break
         self._conclude(search, first.url, count)
 
-    def _rows(self, search: Search, page: Page, listing: Listing) -> list[Pending]:
+    def _rows(self, search: Search, page: Page, listing: ListPage) -> list[Pending]:
         records, details = [page.record(search.columns | row) for row in listing.rows], self._details
         if not details:
             return [(record, None) for record in records]

@@ -1,4 +1,4 @@
-"""The page that a declared source opens for each row."""
+"""Fetch the detail page that a declared source opens for each row, and join it to the row."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -32,7 +32,7 @@ class Details:
         return replace(request, visit=visit, check=self._read, key=record, row=record, awaited=self._awaited)
 
     def completed(self, pending: list[Pending]) -> Iterator[Record]:
-        """The rows with their details, in their order."""
+        """Yield the rows with their details, in the list's order."""
         site = self._site
         pending = [(record, request) for record, request in pending if not request or site.is_mine(request)]
         outcomes = site.outcomes(request for _, request in pending if request)

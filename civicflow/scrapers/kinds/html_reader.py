@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from civicflow.scrapers.fields import HtmlField, HtmlRows
-from civicflow.scrapers.kinds.reading import Listing, Row, lacking, refined, stated_total
+from civicflow.scrapers.kinds.reading import ListPage, Row, lacking, refined, stated_total
 from civicflow.scrapers.options import HtmlSource
 from civicflow.scrapers.pages import checks, markup
 from civicflow.scrapers.pages.markup import Node
@@ -17,7 +17,7 @@ class HtmlReader:
     def __init__(self, source: HtmlSource) -> None:
         self._source = source
 
-    def listing(self, page: Page, *, may_end: bool) -> Listing:
+    def listing(self, page: Page, *, may_end: bool) -> ListPage:
         source = self._source
         found = _rows(page, source)
         stated = page.tree.css_first(source.expect.total) if source.expect.total else None
@@ -26,14 +26,14 @@ class HtmlReader:
             sure = total == 0 or _rightly_empty(page, source)
             if not sure and (not may_end or source.empty or checks.complaint(page, checks.TROUBLE)):
                 raise page.fault(_nothing_matches(source))
-            return Listing([], [], total, in_doubt=not sure)
+            return ListPage([], [], total, in_doubt=not sure)
         if not source.expect.require and checks.is_error_page(page):
             raise page.fault("it is an error page")
         for selector in source.expect.require:
             page.all(selector)
         link = source.detail and source.detail.link
         links = [page.follow(a) if link and (a := node.css_first(link)) else None for node, _ in found]
-        return Listing([row for _, row in found], links, total)
+        return ListPage([row for _, row in found], links, total)
 
     def detail(self, page: Page) -> list[Row]:
         detail = self._source.detail

@@ -5,7 +5,7 @@ from typing import Any
 
 from civicflow.errors import InputError
 from civicflow.scrapers.fields import JsonField, JsonRows
-from civicflow.scrapers.kinds.reading import Listing, Row, lacking, refined, stated_total
+from civicflow.scrapers.kinds.reading import ListPage, Row, lacking, refined, stated_total
 from civicflow.scrapers.options import JsonSource
 from civicflow.scrapers.pages.page import Page
 from civicflow.tables.records import ABSENT, ERROR_KEYS, SeveralLists, find_rows, value_at
@@ -20,14 +20,14 @@ class JsonReader:
     def __init__(self, source: JsonSource) -> None:
         self._source = source
 
-    def listing(self, page: Page, *, may_end: bool) -> Listing:
+    def listing(self, page: Page, *, may_end: bool) -> ListPage:
         source, reply = self._source, payload(page)
         _require(page, reply, source.expect.require)
         rows = _rows(page, reply, source, source.rows or source.records, source.header_row)
         stated = source.expect.total and value_at(
             reply, source.expect.total, page.headers.get(source.expect.total.lower())
         )
-        return Listing(rows, [None] * len(rows), None if stated is None else stated_total(str(stated)))
+        return ListPage(rows, [None] * len(rows), None if stated is None else stated_total(str(stated)))
 
     def detail(self, page: Page) -> list[Row]:
         detail = self._source.detail

@@ -1,4 +1,4 @@
-"""What the declared kinds of source share in reading a page."""
+"""The interface of the HTML and JSON readers, and the functions on values that they share."""
 
 import re
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 from urllib.parse import quote
 
-from civicflow.scrapers.fields import Reading
+from civicflow.scrapers.fields import BaseField
 from civicflow.scrapers.messages import Request
 from civicflow.scrapers.pages.page import Page
 
@@ -17,8 +17,8 @@ STATED = re.compile(rf"\bof ({NUMBER})|({NUMBER}) (?:results?|records?|items?|en
 
 
 @dataclass
-class Listing:
-    """One page of a list."""
+class ListPage:
+    """What was read from one page of a list."""
 
     rows: list[Row]
     links: list[Request | None] = field(default_factory=list)
@@ -29,29 +29,29 @@ class Listing:
 
 
 class Reader(Protocol):
-    def listing(self, page: Page, *, may_end: bool) -> Listing:
-        """Raises if the page is bad. `may_end`: it may lie past the last numbered page."""
+    def listing(self, page: Page, *, may_end: bool) -> ListPage:
+        """Read a list page, or raise if it is bad. With `may_end`, it may lie past the last page."""
 
     def detail(self, page: Page) -> list[Row]:
-        """What a detail page adds: one row, or one for each child."""
+        """Read what a detail page adds: one row, or one for each child."""
 
     def awaited(self, *, detail: bool) -> tuple[str, ...]:
-        """What a browser should wait for."""
+        """Return the selectors that a browser should wait for."""
 
 
-def refined(value: Any, reading: Reading) -> Any:
+def refined(value: Any, reading: BaseField) -> Any:
     if reading.pattern is None or value is None:
         return value
     match = re.search(reading.pattern, str(value))
     return match and match[min(1, match.re.groups)]
 
 
-def lacking(row: Row, fields: Mapping[str, Reading]) -> str | None:
+def lacking(row: Row, fields: Mapping[str, BaseField]) -> str | None:
     return next((name for name, reading in fields.items() if reading.required and row[name] is None), None)
 
 
 def stated_total(words: str) -> int | None:
-    """The total in words such as "Showing 1-50 of 1,234 results"."""
+    """Read the total from words such as "Showing 1-50 of 1,234 results"."""
     numbers = [a or b for a, b in STATED.findall(words)] or re.findall(NUMBER, words)
     return max((int(re.sub(r"\D", "", number)[:18]) for number in numbers), default=None)
 

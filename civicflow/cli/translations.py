@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 from uuid import uuid4
@@ -18,10 +19,12 @@ from civicflow.words import counted, listed
 if TYPE_CHECKING:
     import pandas as pd
 
+    from civicflow.review import ReviewSheet
     from civicflow.studies.snapshot import Snapshot
     from civicflow.translation.translator import Translator
 
-Name = Annotated[str | None, Parameter(help="One of the study's translations.")]
+Name = Annotated[str | None, Parameter(help="The name of one step.")]
+AFTER_EVERY_RUN = 2**31 - 1
 
 translations = App(name="translations", help="Estimate, try, review and correct a study's translations.")
 
@@ -76,69 +79,118 @@ def trial(
         )
 
 
-@translations.command(sort_key=2)
-def review(
-    study: str,
-    /,
-    *,
-    name: Name = None,
-    to: Annotated[Path | None, Parameter(help="An .xlsx or .csv file. Default: NAME-review.xlsx.")] = None,
-    inputs: Inputs = (),
-    parameters: Parameters = (),
-) -> None:
-    """Write each distinct value and its answer to a sheet, most frequent first, doubtful ones flagged."""
-    from civicflow.translation.review import write_sheet
+def _reviewed(snapshot: "Snapshot", step: str) -> tuple["ReviewSheet", "pd.DataFrame", str]:
+    """A step's sheet, the rows to write into it, and a sentence on what to do with them."""
+    from civicflow.translation.review import listing
 
-    snapshot = load(study, inputs, parameters)
-    for translator in _translators(snapshot, _only(snapshot, name) if to else name):
-        step = translator.job.name
-        path = to or Path(f"{step}-review.xlsx")
-        sheet = write_sheet(translator, path)
-        command = ["civicflow", "translations", "correct", study, str(path), "--name", step]
-        command += [word for setting in parameters for word in ("--set", setting)]
-        sentences = [
-            f"{path} has {counted(len(sheet), 'value')}, {(sheet['doubts'] != '').sum():,} of them flagged.",
-            f"Change the cells that are wrong, then: {shlex.join(command)}",
-        ]
-        show({step: sentences})
+    if step not in snapshot.study.translations:
+        return _labels(snapshot, step)
+    [translator] = _translators(snapshot, step)
+    rows = listing(translator, translator.values)
+    about = f"{counted(len(rows), 'value')}, {(rows['doubts'] != '').sum():,} of them flagged"
+    return translator.sheet, rows, f"{about}. Change the cells that are wrong"
 
 
-@translations.command(sort_key=3)
-def correct(study: str, sheet: Path, /, *, name: Name = None, parameters: Parameters = ()) -> None:
-    """Import the changed cells of a review sheet. They win over the model in every later run."""
+def _labels(snapshot: "Snapshot", step: str) -> tuple["ReviewSheet", "pd.DataFrame", str]:
+    import pandas as pd
+
+    from civicflow.analysis.classify.answers import answers_in, review_list
+    from civicflow.analysis.classify.options import ClassifyOptions
+    from civicflow.storage import runs
     from civicflow.storage.database import open_database
-    from civicflow.translation.review import import_sheet
-    from civicflow.translation.translator import corrections_of
+    from civicflow.translation.label_sheet import label_rows, label_sheet
 
-    snapshot = load(study, (), parameters)
-    step = _only(snapshot, name)
-    corrections = corrections_of(
-        open_database(), snapshot.study.name, step, snapshot.study.translations[step]
-    )
-    show({step: import_sheet(corrections, sheet)})
+    db, study, options = open_database(), snapshot.study.name, snapshot.study.analyses[step]
+    assert isinstance(options, ClassifyOptions)
+    if not (table := runs.last_table(db, study, step, AFTER_EVERY_RUN)):
+        raise InputError(f"{step} has no result yet. Run the study first.")
+    answers = answers_in(pd.read_parquet(BytesIO(table)), options)
+    given = answers["basis"] == "given"
+    sheet = label_sheet(study, step, sorted(answers.loc[given, "label"].unique()))
+    decisions = sheet.decisions(db, answers.loc[~given, "name"].dropna().unique())
+    rows = label_rows(review_list(answers, options), {name: d["category"] for name, d in decisions.items()})
+    about = f"{counted(len(rows) - len(decisions), 'name')} to review, and {len(decisions):,} corrected"
+    return sheet, rows, f"{about}. Write labels in the column category"
 
 
-def _names(snapshot: "Snapshot", name: str | None) -> list[str]:
+def add_review_commands(verb: App) -> None:
+    """Give a verb the commands `review` and `correct`, for the steps that it is named after."""
+    [word] = verb.name
+
+    @verb.command(sort_key=2)
+    def review(
+        study: str,
+        /,
+        *,
+        name: Name = None,
+        to: Annotated[
+            Path | None, Parameter(help="An .xlsx or .csv file. Default: NAME-review.xlsx.")
+        ] = None,
+        inputs: Inputs = (),
+        parameters: Parameters = (),
+    ) -> None:
+        """Write a sheet in which to check and correct the answers, those that matter most first."""
+        from civicflow.storage.database import open_database
+
+        snapshot = load(study, inputs, parameters)
+        for step in _names(snapshot, word, name, only_one=bool(to)):
+            try:
+                sheet, rows, advice = _reviewed(snapshot, step)
+            except MissingColumn as absent:
+                _skip(snapshot, step, name, absent)
+                continue
+            path = to or Path(f"{step}-review.xlsx")
+            sheet.export(open_database(), rows, path)
+            command = ["civicflow", word, "correct", study, str(path), "--name", step]
+            command += [part for setting in parameters for part in ("--set", setting)]
+            show({step: [f"{path} has {advice}, then:", shlex.join(command)]})
+
+    @verb.command(sort_key=3)
+    def correct(study: str, sheet: Path, /, *, name: Name = None, parameters: Parameters = ()) -> None:
+        """Import the changed cells of a review sheet. They win over any other answer in every later run."""
+        from civicflow.storage.database import open_database
+        from civicflow.translation.translator import translation_sheet
+
+        snapshot = load(study, (), parameters)
+        [step] = _names(snapshot, word, name, only_one=True)
+        if options := snapshot.study.translations.get(step):
+            reviewed = translation_sheet(snapshot.study.name, step, options)
+        else:
+            reviewed, _, _ = _labels(snapshot, step)
+        show({step: reviewed.store(open_database(), sheet)})
+
+
+add_review_commands(translations)
+
+
+def _names(snapshot: "Snapshot", verb: str, name: str | None, *, only_one: bool = False) -> list[str]:
+    """The steps that a verb is to work on."""
     study = snapshot.study
-    if not study.translations:
-        raise InputError(f"{study.name} has no translations. Add a [translations.NAME] table to it.")
-    if name and name not in study.translations:
-        raise InputError(f"{study.name} has no translation {name!r}. {suggest(name, study.translations)}")
-    return [name] if name else list(study.translations)
+    if verb == "labels":
+        kind, known = "classify analysis", [s for s, a in study.analyses.items() if a.kind == "classify"]
+    else:
+        kind, known = "translation", list(study.translations)
+    if not known:
+        raise InputError(f"{study.name} has no {kind}. Add one to it.")
+    if name and name not in known:
+        raise InputError(f"{study.name} has no {kind} {name!r}. {suggest(name, known)}")
+    if only_one and not name and len(known) > 1:
+        raise InputError(f"The study has {listed(known)}. Choose one with --name.")
+    return [name] if name else known
 
 
-def _only(snapshot: "Snapshot", name: str | None) -> str:
-    first, *others = _names(snapshot, name)
-    if others:
-        raise InputError(f"The study has {listed([first, *others])}. Choose one with --name.")
-    return first
+def _skip(snapshot: "Snapshot", step: str, name: str | None, absent: MissingColumn) -> None:
+    options = snapshot.study.translations.get(step)
+    if name or not (options and options.optional):
+        raise absent
+    say(f"{step}: skipped. {options.source} has no column {absent.column!r}.")
 
 
 def _translators(snapshot: "Snapshot", name: str | None) -> Iterator["Translator"]:
     from civicflow.storage.database import open_database
     from civicflow.translation.translator import Job, Translator
 
-    names, study, db = _names(snapshot, name), snapshot.study, open_database()
+    names, study, db = _names(snapshot, "translations", name), snapshot.study, open_database()
     sources = dict.fromkeys(study.translations[step].source for step in names)
     rows, purse = {source: _rows(snapshot, source) for source in sources}, f"trial {uuid4()}"
     for step in names:
@@ -146,9 +198,7 @@ def _translators(snapshot: "Snapshot", name: str | None) -> Iterator["Translator
         try:
             yield Translator(db, Job(study.name, step, options, purse, rows[options.source], snapshot.files))
         except MissingColumn as absent:
-            if name or not options.optional:
-                raise
-            say(f"{step}: skipped. {options.source} has no column {absent.column!r}.")
+            _skip(snapshot, step, name, absent)
 
 
 def _rows(snapshot: "Snapshot", source: str) -> "pd.DataFrame":

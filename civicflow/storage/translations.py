@@ -92,11 +92,11 @@ class Correction:
     """Empty to withdraw an earlier correction."""
 
 
-def read_corrections(db: sa.Engine, study: str, step: str) -> dict[tuple[str, str], str]:
-    """The corrected text of each (id, field)."""
+def read_corrections(db: sa.Engine, study: str, step: str) -> list[Correction]:
+    """One step's corrections, the oldest first."""
+    query = corrections.select().filter_by(study=study, step=step).order_by("corrected_at", "id")
     with db.connect() as connection:
-        rows = connection.execute(corrections.select().filter_by(study=study, step=step))
-        return {(row.id, row.field): row.text for row in rows}
+        return [Correction(row.id, row.field, row.original, row.text) for row in connection.execute(query)]
 
 
 def keep_corrections(db: sa.Engine, study: str, step: str, edits: Sequence[Correction]) -> None:

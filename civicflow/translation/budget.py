@@ -18,12 +18,12 @@ MINUTE = 61.0  # A request reaches the server a little after we count it.
 SECONDS_BETWEEN_LOOKS = 0.25
 
 
-class Stopped(Exception):
+class Cancelled(Exception):
     """Another thread has ended the work."""
 
 
 @dataclass(frozen=True)
-class Tokens:
+class TokenUse:
     input: int = 0
     output: int = 0
     """Reasoning included."""
@@ -36,7 +36,7 @@ class Tokens:
         return self.input + self.output
 
 
-def dollars(settings: ModelSettings, tokens: Tokens) -> float | None:
+def dollars(settings: ModelSettings, tokens: TokenUse) -> float | None:
     """The list price at this server, or else at OpenAI, for which the server may be a gateway."""
     import genai_prices  # Slow to import, and a run that sends nothing needs no price.
 
@@ -72,7 +72,7 @@ class Budget:
 
     @cached_property
     def priced(self) -> bool:
-        return dollars(self.settings, Tokens()) is not None
+        return dollars(self.settings, TokenUse()) is not None
 
     @property
     def max_tokens(self) -> float:
@@ -85,10 +85,10 @@ class Budget:
         in_tokens = [f"{self.max_tokens:,} tokens"] * math.isfinite(self.max_tokens)
         return " or ".join([money(self.settings.max_dollars)] * self.priced + in_tokens)
 
-    def worst_case(self, prompt: Prompt) -> Tokens:
+    def worst_case(self, prompt: Prompt) -> TokenUse:
         """The longest reply allowed, and all the input at its dearest rate."""
         output = prompt.most_output_tokens + self.settings.room_to_reason
-        return Tokens(prompt.most_input_tokens, output, cache_write=prompt.most_input_tokens)
+        return TokenUse(prompt.most_input_tokens, output, cache_write=prompt.most_input_tokens)
 
     def has_room_for(self, prompt: Prompt) -> bool:
         """Whether a request fits in a minute, and is so small beside the cap that most of it can be used."""
@@ -112,7 +112,7 @@ class Budget:
                 if ticket := self._book(worst.total, price):
                     return ticket
                 stop.wait(SECONDS_BETWEEN_LOOKS)
-        raise Stopped
+        raise Cancelled
 
     def _book(self, tokens: int, price: float | None) -> int | None:
         settings, now = self.settings, time.time()
@@ -145,7 +145,7 @@ class Budget:
             f"Raise {setting}, or start a new run."
         )
 
-    def settle(self, ticket: int, used: Tokens | None) -> None:
+    def settle(self, ticket: int, used: TokenUse | None) -> None:
         """Replace the worst case by what the server reported, if it did."""
         if used is None:
             stored.end_request(self.db, ticket)

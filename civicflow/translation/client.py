@@ -14,10 +14,10 @@ from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from civicflow.errors import CivicflowError
 from civicflow.retry import retry_after
-from civicflow.translation.budget import Tokens
+from civicflow.text import normalise
+from civicflow.translation.budget import TokenUse
 from civicflow.translation.question import BadReply, Prompt
 from civicflow.translation.settings import ModelSettings
-from civicflow.translation.text import normalise
 
 NO_CREDIT = {
     "insufficient_quota",
@@ -53,8 +53,8 @@ class Unavailable(Exception):
 
 
 @dataclass(frozen=True)
-class Outcome:
-    used: Tokens | None
+class ModelReply:
+    used: TokenUse | None
     """None if the request may have been charged, and the server did not say how much."""
     content: str = ""
     model: str = ""
@@ -73,14 +73,14 @@ class _Usage(BaseModel):
     prompt_tokens_details: _Details | None = None
     completion_tokens_details: _Details | None = None
 
-    def tokens(self) -> Tokens | None:
+    def tokens(self) -> TokenUse | None:
         if not self.prompt_tokens:
             return None  # A server that does not count says 0.
         asked = self.prompt_tokens_details or _Details()
         reasoning = (self.completion_tokens_details or _Details()).reasoning_tokens or 0
         read = min(asked.cached_tokens or 0, self.prompt_tokens)
         written = min(asked.cache_write_tokens or 0, self.prompt_tokens - read)
-        return Tokens(self.prompt_tokens, self.completion_tokens, reasoning, read, written)
+        return TokenUse(self.prompt_tokens, self.completion_tokens, reasoning, read, written)
 
 
 class _Message(BaseModel):
@@ -92,7 +92,7 @@ class _Choice(BaseModel):
     message: _Message = _Message()
     finish_reason: str | None = None
 
-    def fault(self, used: Tokens | None) -> BadReply | None:
+    def fault(self, used: TokenUse | None) -> BadReply | None:
         if self.finish_reason == "length" and used and used.reasoning > used.output / 2:
             return BadReply("reasoning used up the reply's tokens (raise CIVICFLOW_REASONING_TOKENS)")
         if self.finish_reason == "length":
@@ -123,7 +123,7 @@ class Client:
             timeout=httpx2.Timeout(settings.model_timeout, connect=10),
         )
 
-    def ask(self, prompt: Prompt) -> Outcome:
+    def ask(self, prompt: Prompt) -> ModelReply:
         host = self.settings.host
         request: dict[str, Any] = {
             **self.settings.parameters,
@@ -139,21 +139,23 @@ class Client:
             raw = self.sdk.chat.completions.with_raw_response.create(**request)
             reply = _Completion.model_validate_json(raw.content)
         except openai.APIStatusError as error:
-            return Outcome(Tokens(), fault=self._fault(error.status_code, error.body, error.response.headers))
+            return ModelReply(
+                TokenUse(), fault=self._fault(error.status_code, error.body, error.response.headers)
+            )
         except openai.APIConnectionError as error:
             if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
-                return Outcome(Tokens(), fault=Unavailable(f"{host} cannot be reached"))
+                return ModelReply(TokenUse(), fault=Unavailable(f"{host} cannot be reached"))
             if isinstance(error, openai.APITimeoutError):
                 late = f"no reply came within CIVICFLOW_MODEL_TIMEOUT, {self.settings.model_timeout:g} s"
-                return Outcome(None, fault=BadReply(late))
-            return Outcome(None, fault=Unavailable(f"{host} broke off the connection"))
+                return ModelReply(None, fault=BadReply(late))
+            return ModelReply(None, fault=Unavailable(f"{host} broke off the connection"))
         except ValidationError:
-            return Outcome(None, fault=Unavailable(f"{host} sent something other than a chat completion"))
+            return ModelReply(None, fault=Unavailable(f"{host} sent something other than a chat completion"))
         used = reply.usage.tokens() if reply.usage else None
         if not reply.choices:
-            return Outcome(used, fault=self._fault(200, reply.error, {}))
+            return ModelReply(used, fault=self._fault(200, reply.error, {}))
         choice, model = reply.choices[0], self._quoted(reply.model or self.settings.name)
-        return Outcome(used, choice.message.content or "", model, choice.fault(used))
+        return ModelReply(used, choice.message.content or "", model, choice.fault(used))
 
     def _fault(self, status: int, body: object, headers: Mapping[str, str]) -> Exception:
         host, model = self.settings.host, self.settings.name

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from civicflow.text import language_scripts, numbers, scripts
 from civicflow.translation.options import NO_CATEGORY
-from civicflow.translation.text import language_scripts, numbers, scripts
 from civicflow.translation.translator import Translator, Value
 
 

@@ -4,21 +4,16 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import pandas as pd
-
 from civicflow.errors import InputError, suggest
-from civicflow.tables.columns import fold
-from civicflow.tables.options import ReadOptions
-from civicflow.tables.read import read_table
+from civicflow.review import one_of, read_text_table
 from civicflow.translation.options import Translation
-from civicflow.translation.text import normalise
 
 COLUMNS = ["original", "translation", "category", "kind", "note"]
 KINDS = ["term", "value"]
 
 
 @dataclass(frozen=True)
-class Entry:
+class GlossaryEntry:
     original: str
     """A final * stands for any ending, as inflected languages need."""
     translation: str
@@ -28,19 +23,19 @@ class Entry:
 
 
 class Glossary:
-    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+    def __init__(self, entries: Iterable[GlossaryEntry] = ()) -> None:
         self._entries = {entry.original.lower(): entry for entry in entries}
         terms = [text for text, entry in self._entries.items() if entry.kind == "term" and entry.translation]
         # Terms are tried only where their first letter stands, the longest first.
-        self._terms: dict[str, list[tuple[re.Pattern[str], Entry]]] = {}
+        self._terms: dict[str, list[tuple[re.Pattern[str], GlossaryEntry]]] = {}
         for term in sorted(terms, key=lambda term: -len(term.removesuffix("*"))):
             self._terms.setdefault(term[0], []).append((_pattern(term), self._entries[term]))
 
-    def whole(self, value: str) -> Entry | None:
+    def whole(self, value: str) -> GlossaryEntry | None:
         """The entry that is this value, in any case."""
         return self._entries.get(value.lower())
 
-    def terms(self, value: str) -> list[Entry]:
+    def terms(self, value: str) -> list[GlossaryEntry]:
         """The entries that apply to this value. A term inside a longer term does not."""
         if (whole := self.whole(value)) and whole.translation:
             return [whole]
@@ -67,29 +62,11 @@ def _pattern(term: str) -> re.Pattern[str]:
     return re.compile(re.escape(term) + r"(?!\w)" * _is_spaced(term[-1]))
 
 
-def text_rows(content: bytes, name: str, columns: list[str]) -> pd.DataFrame:
-    """A table with these columns read as normalised text, and a gap as empty text."""
-    layout = ReadOptions(types=dict.fromkeys(columns, "text"), header_row=1, first_row=2)
-    table, spelling = read_table(content, name, layout, needed=columns), {fold(c): c for c in columns}
-    table.columns = [spelling.get(fold(column), column) for column in table.columns]
-    return table.astype("str").fillna("").map(normalise)
-
-
-def known_category(written: str, labels: list[str], where: str) -> str:
-    """The category that a person meant, as the study spells it."""
-    if written in labels:
-        return written
-    for label in labels:
-        if fold(label) == fold(written):
-            return label
-    raise InputError(f"{where}: {written!r} is not one of the study's categories. {suggest(written, labels)}")
-
-
 def read_glossary(content: bytes, name: str, options: Translation) -> Glossary:
-    table = text_rows(content, name, COLUMNS)
+    table = read_text_table(content, name, COLUMNS)
     if "original" not in table or not {"translation", "category"} & set(table):
         raise InputError(f"{name}: a glossary needs the columns original and translation. Add a header row.")
-    entries: dict[str, Entry] = {}
+    entries: dict[str, GlossaryEntry] = {}
     for original, translation, category, kind, _ in table.reindex(columns=COLUMNS, fill_value="").to_numpy():
         where, kind = f"{name}, {original!r}", kind.lower() or "term"
         if not original.strip("*") or not (translation or category):
@@ -97,8 +74,11 @@ def read_glossary(content: bytes, name: str, options: Translation) -> Glossary:
         if kind not in KINDS:
             raise InputError(f"{where}: the kind {kind!r} is not known. {suggest(kind, KINDS)}")
         # A translation without categories may share the glossary of one that has them.
-        category = known_category(category, options.labels, where) if category and options.categories else ""
-        entry = Entry(original, translation, category, kind)
+        try:
+            category = one_of(options.labels)(category) if category and options.categories else ""
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+        entry = GlossaryEntry(original, translation, category, kind)
         first = entries.setdefault(original.lower(), entry)
         if (first.translation, first.category) != (translation, category):
             raise InputError(f"{where}: it is there twice, with different answers. Keep one.")

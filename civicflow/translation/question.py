@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
+from civicflow.text import language_name, normalise, numbers
 from civicflow.translation.glossary import Glossary
 from civicflow.translation.options import NO_CATEGORY, Translation
-from civicflow.translation.text import language_name, normalise, numbers
 
 LONGEST_VALUE = 5000
 """In characters. The answer to a longer one may not fit in a reply."""

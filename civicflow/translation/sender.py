@@ -10,7 +10,7 @@ from civicflow.errors import CivicflowError
 from civicflow.progress import Progress, interrupted, log
 from civicflow.retry import with_retries
 from civicflow.storage import translations as stored
-from civicflow.translation.budget import Budget, Stopped
+from civicflow.translation.budget import Budget, Cancelled
 from civicflow.translation.client import Broken, Client, Unavailable
 from civicflow.translation.question import Answer, BadReply, Question
 
@@ -59,7 +59,7 @@ class Sender:
 
         def work(batch: list[str]) -> None:
             try:
-                with suppress(Stopped):
+                with suppress(Cancelled):
                     action(batch)
             except Exception as error:
                 self._error = self._error or error
@@ -145,7 +145,7 @@ class Sender:
         while (pause := self._quiet_until - time.monotonic()) > 0 and not self._stop.wait(pause):
             pass  # Another thread may have made the pause longer.
         if self._stop.is_set() or interrupted.is_set():
-            raise Stopped
+            raise Cancelled
         prompt = self.question.prompt(batch)
         ticket = self.budget.reserve(prompt, self._stop)
         outcome = self.client.ask(prompt)

@@ -9,15 +9,15 @@ import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError
 from civicflow.progress import log, progress
+from civicflow.review import ReviewSheet, one_of
 from civicflow.storage import translations as stored
 from civicflow.tables.columns import find_column
-from civicflow.translation.budget import Budget, Tokens, dollars, money
-from civicflow.translation.corrections import Corrections
+from civicflow.text import digest, language_name, normalise
+from civicflow.translation.budget import Budget, TokenUse, dollars, money
 from civicflow.translation.glossary import Glossary, read_glossary
 from civicflow.translation.options import Translation
 from civicflow.translation.question import LONGEST_VALUE, Question
 from civicflow.translation.settings import ModelSettings
-from civicflow.translation.text import digest, language_name, normalise
 from civicflow.words import counted
 
 MOST_PAID_TRIES = 3
@@ -71,8 +71,10 @@ class Estimate:
         )
 
 
-def corrections_of(db: sa.Engine, study: str, name: str, options: Translation) -> Corrections:
-    return Corrections(db, study, name, options.fields, options.labels, language_name(options.to or ""))
+def translation_sheet(study: str, name: str, options: Translation) -> ReviewSheet:
+    checks = {"translation": str, "category": one_of(options.labels)}
+    fields = {field: checks[field] for field in options.fields}
+    return ReviewSheet(study, name, fields, language_name(options.to or ""))
 
 
 class Translator:
@@ -95,7 +97,7 @@ class Translator:
         ]
         """The most frequent first."""
         self.values.sort(key=lambda value: (-value.rows, value.original))
-        self.corrections = corrections_of(db, job.study, job.name, options)
+        self.sheet = translation_sheet(job.study, job.name, options)
         self.notes: list[str] = []
         self._look_up(self.values)
         self._correct()
@@ -120,13 +122,12 @@ class Translator:
                 value.failure = f"it is longer than {LONGEST_VALUE:,} characters, and was not sent"
 
     def _correct(self) -> None:
-        corrections, lapsed = self.corrections.read(), []
-        for value in self.values if corrections else []:
-            for name in self.job.options.fields:
-                text = corrections.get((self.corrections.id(value.original), name))
-                if text and name == "category" and text not in self.job.options.labels:
+        decisions, lapsed = self.sheet.decisions(self.db, (value.original for value in self.values)), []
+        for value in self.values:
+            for name, text in decisions.get(value.original, {}).items():
+                if name == "category" and text not in self.job.options.labels:
                     lapsed.append(text)
-                elif text:
+                else:
                     value.answer[name], value.origins[name] = text, "correction"
         if lapsed:
             self.notes.append(
@@ -150,7 +151,7 @@ class Translator:
         """Without reasoning, which cannot be foreseen, and without the splitting of failed batches."""
         batches, alone = self._plan(values)
         prompts = [self.question.prompt(batch) for batch in batches + [[text] for text in alone]]
-        likely = [Tokens(prompt.likely_input_tokens, prompt.likely_output_tokens) for prompt in prompts]
+        likely = [TokenUse(prompt.likely_input_tokens, prompt.likely_output_tokens) for prompt in prompts]
         price = sum(dollars(self.settings, tokens) or 0 for tokens in likely) if self.budget.priced else None
         return Estimate(len(values), len(prompts), sum(tokens.total for tokens in likely), price)
 

@@ -12,10 +12,10 @@ from pydantic import TypeAdapter
 
 from civicflow.errors import InputError, MissingColumn
 from civicflow.storage.database import open_database
+from civicflow.text import normalise
 from civicflow.translation.columns import Translated, translate
 from civicflow.translation.options import Translation
 from civicflow.translation.settings import ModelSettings
-from civicflow.translation.text import normalise
 from tests.translation.server import KEY, cells, english, titles
 
 

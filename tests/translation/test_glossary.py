@@ -1,7 +1,7 @@
 import pytest
 
 from civicflow.errors import InputError
-from civicflow.translation.glossary import Entry, Glossary
+from civicflow.translation.glossary import Glossary, GlossaryEntry
 from tests.translation.server import cells
 
 GLOSSARY = """original,translation,category,kind
@@ -27,8 +27,10 @@ GLOSSARY = """original,translation,category,kind
     ],
 )
 def test_a_term_applies_as_a_whole_word_and_the_longest_wins(value, terms):
-    entries = [Entry(term, "x", "", "term") for term in ["ИТХ", "баг", "дарг*", "засаг дарг*", "市长", "c++"]]
-    glossary = Glossary([*entries, Entry("шүүгч", "x", "", "value")])
+    entries = [
+        GlossaryEntry(term, "x", "", "term") for term in ["ИТХ", "баг", "дарг*", "засаг дарг*", "市长", "c++"]
+    ]
+    glossary = Glossary([*entries, GlossaryEntry("шүүгч", "x", "", "value")])
     assert [entry.original for entry in glossary.terms(value)] == terms
 
 

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
 from civicflow.errors import InputError
+from civicflow.review import ReviewSheet
 from civicflow.storage.database import open_database
 from civicflow.tables.write import write_table
-from civicflow.translation.corrections import Corrections
-from civicflow.translation.review import trial, write_sheet
-from civicflow.translation.text import normalise
+from civicflow.text import normalise
+from civicflow.translation.review import listing, trial
 from civicflow.translation.translator import Translator
 from tests.translation.server import cells, titles
 
@@ -22,11 +22,15 @@ COLUMN = ["Дарга", "Эмч", "Эмч", "Шүүгч", "Эмч", "Шүүгч"
 OPTIONS = {"categories": ["justice", "health"]}
 
 
+def write_sheet(translator, path):
+    translator.sheet.export(open_database(), listing(translator, translator.values), path)
+
+
 class Sheet:
     """A CSV review sheet in a person's hands."""
 
     def __init__(self, translator, path):
-        self.corrections, self.path = translator.corrections, path
+        self.sheet, self.path = translator.sheet, path
         write_sheet(translator, path)
         with path.open(encoding="utf-8-sig", newline="") as file:
             self.rows = list(csv.DictReader(file))
@@ -42,8 +46,8 @@ class Sheet:
 
     def hand_in(self, delimiter=","):
         self.save(delimiter)
-        edits = self.corrections.edits(self.path.read_bytes(), self.path.name)
-        self.corrections.keep(edits)
+        edits = self.sheet.edits(self.path)
+        self.sheet.store(open_database(), self.path)
         return [edit.text for edit in edits]
 
 
@@ -164,7 +168,7 @@ def test_a_workbook_comes_back_with_only_its_changed_cells(sheet, job, tmp_path)
     assert (table.translation["007"], table.doubts["Шинэ"]) == ("=1+1", "not done")
     table.loc["Шинэ", "translation"] = "New"
     write_table(table.reset_index(), path)
-    edits = translator.corrections.edits(path.read_bytes(), path.name)
+    edits = translator.sheet.edits(path)
     assert [(edit.original, edit.text) for edit in edits] == [("Шинэ", "New")]
 
 
@@ -179,11 +183,11 @@ texts = st.one_of(
     st.sampled_from(["sheet.csv", "sheet.xlsx"]),
 )
 def test_any_sheet_yields_exactly_the_cell_that_was_changed(tmp_path, answers, name):
-    corrections = Corrections(None, "study", "en", ["translation"])
+    corrections = ReviewSheet("study", "en", {"translation": str})
     table = corrections.stamped(pd.DataFrame(answers.items(), columns=["original", "translation"]))
     table.loc[0, "translation"] = "A person's better answer"
     write_table(table, tmp_path / name)
-    [edit] = corrections.edits((tmp_path / name).read_bytes(), name)
+    [edit] = corrections.edits(tmp_path / name)
     assert (edit.id, edit.text) == (corrections.id(next(iter(answers))), "A person's better answer")
 
 
@@ -205,7 +209,7 @@ def correct_twice(review):
 
 
 def take_it_for_another_translations(review):
-    review.corrections = Corrections(open_database(), "study", "other", ["translation", "category"])
+    review.sheet = ReviewSheet("study", "other", review.sheet.fields)
 
 
 @pytest.mark.parametrize(
@@ -224,7 +228,7 @@ def test_a_sheet_with_a_slip_is_refused_whole(sheet, slip, complaint):
     slip(review)
     with pytest.raises(InputError, match=complaint):
         review.hand_in()
-    assert review.corrections.read() == {}
+    assert review.sheet.decisions(open_database(), ANSWERS) == {}
 
 
 def test_a_plain_list_of_ones_own_is_all_corrections(sheet, run):

@@ -9,8 +9,7 @@ def backup(file: Path, /) -> None:
     file
         The copy. It must not exist yet.
     """
-    from civicflow.storage.backup import back_up
-    from civicflow.storage.database import open_database
+    from civicflow.storage.database import back_up, open_database
 
     back_up(open_database(), file.expanduser())
     print(f"Backup: {file}")

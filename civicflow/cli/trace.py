@@ -13,7 +13,7 @@ from civicflow.saving import saving
 if TYPE_CHECKING:
     from civicflow.storage.archive import ArchivedPage
     from civicflow.storage.loads import State
-    from civicflow.storage.trace import Record, Version
+    from civicflow.storage.trace import RecordHistory, Version
 
 _DOCUMENTS = ".csv .geojson .gz .html .json .jsonl .ods .parquet .pdf .tsv .txt .xls .xlsx .xml .zip"
 
@@ -52,7 +52,7 @@ def trace(
         _print_record(record, evidence)
 
 
-def _print_record(record: "Record", evidence: Callable[[int], list[str]]) -> None:
+def _print_record(record: "RecordHistory", evidence: Callable[[int], list[str]]) -> None:
     print_line(f"{titled(record.dataset.source, record.dataset.origin)}: {record.label}")
     for place, version in enumerate(record.versions):
         earlier, later = record.versions[:place], record.versions[place + 1 :]

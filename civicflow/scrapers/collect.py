@@ -1,7 +1,7 @@
 """The collecting step: choose a crawl, run it, check its rows, and store them."""
 
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
@@ -189,14 +189,14 @@ class _Step:
         rows = harvest.table(job)
         pages, list_pages = harvest.evidence(len(rows))
         key, covers = keys.fitted(job, rows, harvest)
-        distinct = (
-            rows if harvest.file else keys.without_repeats(rows, key, lambda row: self._url(pages[row]))
+        kept = keys.distinct_rows(
+            rows, key, lambda n: f"row {n + 1}" if harvest.file else self._url(pages[n])
         )
-        if len(distinct) < len(rows):
-            tally.notes.append(
-                f"Repeats of a row with the same values count once: {len(rows) - len(distinct):,}."
-            )
-        figures = drift.judge(job, harvest, distinct, self._history)
+        if repeats := len(rows) - len(kept):
+            tally.notes.append(f"Repeats of a row with the same values count once: {repeats:,}.")
+            rows, pages = rows.iloc[kept], [pages[n] for n in kept]
+            list_pages = list_pages and [list_pages[n] for n in kept]
+        figures = drift.judge(job, harvest, rows, self._history)
         load = records.load(
             self._db,
             self._dataset,
@@ -209,7 +209,7 @@ class _Step:
             keep=keys.of_stale(tally, job.source),
             reading=harvest.way == "archive",
         )
-        return load, figures
+        return replace(load, repeats=repeats), figures
 
     def _url(self, page: int | None) -> str:
         return archive.page(self._db, page).url if page else "no page"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from civicflow.errors import CivicflowError
+from civicflow.errors import CivicflowError, InputError
 from civicflow.scrapers.harvest import Harvest
 from civicflow.scrapers.job import Job
 from civicflow.scrapers.options import BaseSource
@@ -12,6 +12,7 @@ from civicflow.scrapers.rows import converted
 from civicflow.scrapers.tally import Tally
 from civicflow.storage.dataset import Coverage
 from civicflow.tables.columns import find_columns, fold
+from civicflow.tables.keys import find_duplicates
 
 
 def fitted(job: Job, rows: pd.DataFrame, harvest: Harvest) -> tuple[list[str], Coverage]:
@@ -26,24 +27,28 @@ def fitted(job: Job, rows: pd.DataFrame, harvest: Harvest) -> tuple[list[str], C
     return find_columns(rows.columns, key) if len(rows) else key, covers
 
 
-def without_repeats(rows: pd.DataFrame, key: list[str], url_of: Callable[[int], str]) -> pd.DataFrame:
-    """A list may show a row twice. Two different rows with one key are reported, with their pages."""
-    if not (key and len(rows)) or not (repeated := rows.duplicated(key, keep=False)).any():
-        return rows
-    versions = rows[repeated].drop_duplicates()
-    clashes = versions[versions.duplicated(key, keep=False)].sort_values(key, kind="stable")
-    if clashes.empty:
-        return rows.drop_duplicates(key)
-    pair = clashes.head(2)
-    column = next(name for name in rows.columns if pair[name].nunique(dropna=False) > 1)
-    named = ", ".join(f"{name} = {pair[name].iloc[0]}" for name in key)
-    one, other = (f"{str(value)!r:.40} at {url_of(row)}" for row, value in pair[column].items())
-    count = len(clashes.drop_duplicates(key))
-    raise CivicflowError(
-        f"The duplicate key {named} has different values of {column!r}: {one}, and {other}."
-        f"{f' In all, {count:,} keys clash.' if count > 1 else ''}\n"
-        "No record was changed. Add a column to `key` that tells them apart, and run with --offline."
-    )
+def distinct_rows(rows: pd.DataFrame, key: list[str], place_of: Callable[[int], str]) -> pd.Index:
+    """Return the positions of the rows that repeat no other. A blank or ambiguous key is refused."""
+    if not (key and len(rows)):
+        return pd.RangeIndex(len(rows))
+    found = find_duplicates(rows, key)
+    if len(found.blank):
+        raise InputError(
+            f"The key ({', '.join(key)}) is blank in {len(found.blank):,} of {len(rows):,} rows, first at "
+            f"{place_of(found.blank[0])}. Choose a key that every row has, or remove `key`."
+        )
+    if found.clashes:
+        pair = rows.iloc[found.clashes[0][:2]]
+        column = next(name for name in rows.columns if pair[name].nunique(dropna=False) > 1)
+        named = ", ".join(f"{name} = {pair[name].iloc[0]}" for name in key)
+        one, other = (f"{str(value)!r:.40} at {place_of(row)}" for row, value in pair[column].items())
+        count = len(found.clashes)
+        raise CivicflowError(
+            f"The duplicate key {named} has different values of {column!r}: {one}, and {other}."
+            f"{f' In all, {count:,} keys clash.' if count > 1 else ''}\n"
+            "No record was changed. Add a column to `key` that tells them apart, and run with --offline."
+        )
+    return pd.RangeIndex(len(rows)).delete(found.repeats)
 
 
 def of_stale(tally: Tally, source: BaseSource) -> list[tuple[object, ...]]:

@@ -37,7 +37,7 @@ def sample(db: sa.Engine, job: Job) -> Sample:
         found.problems += [f"{failure.url}: {failure.cause}." for failure in tally.missing + tally.stale]
         found.problems += [f"In the sample, {sentence}." for sentence in tally.mismatches]
         found.rows = harvest.table(job)
-        keys.without_repeats(found.rows, keys.fitted(job, found.rows, harvest)[0], lambda n: f"row {n + 1}")
+        keys.distinct_rows(found.rows, keys.fitted(job, found.rows, harvest)[0], lambda n: f"row {n + 1}")
         if len(found.rows) >= FEW_ROWS:
             thin = drift.underfilled(drift.measure(found.rows, source), source)
             found.problems += [f"In the sample, {sentence}." for sentence in thin]

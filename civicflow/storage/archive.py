@@ -1,4 +1,4 @@
-"""Every reply that a site gave, and the crawls that they belong to."""
+"""The archive: every reply that a site gave, and the crawls that the replies belong to."""
 
 import threading
 import time
@@ -16,7 +16,7 @@ from civicflow.storage import blobs
 from civicflow.storage.database import UtcTime, metadata, upsert
 
 GATHER_SECONDS = 0.002
-State = Literal["open", "abandoned", "drifted", "accepted", "loaded"]
+CrawlState = Literal["open", "abandoned", "drifted", "accepted", "loaded"]
 
 crawls = sa.Table(
     "crawls",
@@ -63,23 +63,25 @@ def now() -> datetime:
 
 @dataclass
 class ArchivedPage:
+    """One reply, rendered page or local file, as it is kept."""
+
     url: str
     content: bytes
     way: str
-    """http, browser or file."""
+    """How it was got: http, browser or file."""
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)
     method: str = "GET"
     asked: str | None = None
     """The POST's body, the form's values or the browser's steps."""
     identity: str | None = None
-    """What a crawl knows it by. Redirects, errors and robots.txt have none, and are never read again."""
+    """Its name within a crawl. Redirects, errors and robots.txt have none, and are never read again."""
     version: str | None = None
     """A digest of the list row that led to it."""
     suspect: bool = False
-    """A crawl that is continued fetches it again."""
+    """Whether a crawl that is continued should fetch it again."""
     in_session: bool = False
-    """The site had set a cookie by then. Cookies are not kept."""
+    """Whether the site had set a cookie by then. The cookie itself is not kept."""
     loaded: list["ArchivedPage"] = field(default_factory=list)
     """The replies that it loaded in a browser."""
     fetched_at: datetime = field(default_factory=now)
@@ -101,17 +103,19 @@ def page(db: sa.Engine, id: int) -> ArchivedPage:
 
 @dataclass(frozen=True)
 class Crawl:
+    """One pass over a source's pages, which may take several runs."""
+
     id: int
     study: str
     source: str
     origin: str
     scope: str
-    """A digest of what it covers. Only crawls of one scope are compared."""
+    """A digest of what the crawl covers. Only crawls of one scope are compared."""
     run: int
     refresh: bool
-    """It takes no page over from an earlier crawl."""
+    """Whether --refresh started it, so that it reuses no page of an earlier crawl."""
     started: datetime
-    state: State
+    state: CrawlState
     figures: dict[str, Any] | None = None
     """Its counts, once it has reached its end."""
     drift: str | None = None
@@ -121,14 +125,14 @@ class Crawl:
 
 
 def find_crawls(db: sa.Engine, **equal: object) -> list[Crawl]:
-    """The crawls with these values, newest first."""
+    """Return the crawls with these column values, newest first."""
     with db.connect() as connection:
         rows = connection.execute(sa.select(crawls).filter_by(**equal).order_by(crawls.c.id.desc()))
         return [Crawl(**row._asdict()) for row in rows]
 
 
 def crawls_of(db: sa.Engine, study: str, source: str | None = None) -> list[Crawl]:
-    """The crawls that a user names, newest first."""
+    """Return the crawls of a study or source, newest first. An unknown name is refused."""
     found = find_crawls(db)
     for what, name in (("study", study), ("source", source)):
         known = sorted({getattr(crawl, what) for crawl in found})
@@ -139,7 +143,7 @@ def crawls_of(db: sa.Engine, study: str, source: str | None = None) -> list[Craw
 
 
 def pages_of(db: sa.Engine, study: str, source: str | None = None) -> Iterator[ArchivedPage]:
-    """All that was archived for a study or one of its sources, oldest first."""
+    """Return all that was archived for a study or one of its sources, oldest first."""
     wanted = [crawl.id for crawl in reversed(crawls_of(db, study, source))]
     query = sa.select(pages.c.id).order_by(pages.c.id)
     with db.connect() as connection:
@@ -153,13 +157,13 @@ def start_crawl(db: sa.Engine, **values: object) -> Crawl:
         return Crawl(**connection.execute(insert.returning(crawls)).one()._asdict())
 
 
-def update_crawl(db: sa.Engine, crawl: Crawl, state: State, **values: object) -> None:
+def update_crawl(db: sa.Engine, crawl: Crawl, state: CrawlState, **values: object) -> None:
     with db.begin() as connection:
         connection.execute(crawls.update().where(crawls.c.id == crawl.id).values(state=state, **values))
 
 
 class Shelf:
-    """The pages of one crawl. Any thread may use it."""
+    """Saves and finds the pages of one crawl. Any thread may use it."""
 
     def __init__(self, db: sa.Engine, crawl: Crawl, *, with_suspects: bool = False) -> None:
         self._db, self._crawl, self.started = db, crawl.id, crawl.started
@@ -213,7 +217,7 @@ class Shelf:
     def _commit(self, batch: list[ArchivedPage]) -> None:
         for page in batch:
             page.digest = sha256(page.content).hexdigest()
-        # In the order of their keys, or two writers of the same bodies could deadlock.
+        # Bodies are inserted in the order of their keys, or two writers could deadlock.
         bodies = sorted({page.digest: self._compress(page.content) for page in batch}.items())
         rows = [
             {name: getattr(page, name) for name in _STORED}

@@ -9,7 +9,7 @@ import zstandard
 from civicflow.errors import CivicflowError
 from civicflow.storage.database import metadata, upsert
 
-LARGE = 1_000_000  # From here on, asking whether it is there costs less than compressing it.
+LARGE = 1_000_000  # Above this size, looking for a copy costs less than compressing.
 
 blobs = sa.Table(
     "blobs",
@@ -30,7 +30,7 @@ def put(connection: sa.Connection, content: bytes) -> str:
 
 
 def get(connection: sa.Connection, digest: str) -> bytes:
-    """The bytes with that digest. They are evidence, so they are checked against it."""
+    """Return the bytes with that digest. They are evidence, so they are checked against it."""
     body = connection.execute(sa.select(blobs.c.body).where(blobs.c.digest == digest)).scalar_one()
     with suppress(zstandard.ZstdError):
         content = zstandard.decompress(body)

@@ -19,10 +19,11 @@ from civicflow.storage.loads import State, datasets, latest, loads, named
 from civicflow.storage.matching import Positions, others, pair
 from civicflow.storage.versions import FINGERPRINT, Versions, current_ids
 from civicflow.tables.columns import fold
+from civicflow.tables.keys import TEXT, as_text
 
 MOST_FIELDS = 10_000_000
 _FIELDS = pa.schema(
-    [("row", pa.int64()), *((name, cells.TEXT) for name in ["change", "record", "column", "old", "new"])]
+    [("row", pa.int64()), *((name, TEXT) for name in ["change", "record", "column", "old", "new"])]
 )
 
 
@@ -30,13 +31,13 @@ _FIELDS = pa.schema(
 class Changes:
     dataset: Dataset
     before: State | None
-    """None if nothing was stored yet."""
+    """The earlier load, or None if nothing was stored yet."""
     after: State
     added: int
     changed: int
     removed: int
     reread: bool
-    """Archived pages were parsed again in between, so a difference need not be a change at the site."""
+    """Whether archived pages were parsed again in between, so that the site need not have changed."""
     fields: pd.DataFrame
     """A row for each field that differs, as text: change, record, column, old and new."""
 
@@ -51,7 +52,7 @@ def of_study(
     until: When | None = None,
     most: int | None = None,
 ) -> list[Changes]:
-    """Each source's changes, by default in its last run, within the origin that that run read."""
+    """Return each source's changes, by default those of its last run, within the origin that it read."""
     spans: dict[str, tuple[State | None, State]] = {}
     with db.connect() as connection:
         known = stored(connection, study, source, origin)
@@ -111,7 +112,7 @@ def between(db: sa.Engine, before: State | None, after: State, most: int | None 
 
 
 def _last(connection: sa.Connection, origins: Sequence[int], until: When | None) -> State | None:
-    """The last load of a source by then, from whichever of these origins."""
+    """Return the last load of a source by then, from whichever of these origins."""
     bounds: list[sa.ColumnElement[bool]] = [loads.c.dataset.in_(origins)]
     if until is not None:
         point = run_or_moment(until)
@@ -138,17 +139,17 @@ class _Side:
 
 
 def _fields(change: str, old: pa.Table, new: pa.Table, positions: Positions, key: Sequence[str]) -> pa.Table:
-    """The cells that differ between rows that stand side by side. A side may have no rows at all."""
+    """List the cells that differ between rows that stand side by side. A side may have no rows at all."""
     count = max(len(old), len(new))
     names = {fold(name): name for name in [*new.column_names, *old.column_names, *new.column_names]}
     if key:
         labels = cells.labels(new if len(new) else old, key)
     else:
         labels = [f"row {position + 1}" for position in positions[:count]]
-    records, blank = pa.array(labels, cells.TEXT), pa.nulls(count, cells.TEXT)
+    records, blank = pa.array(labels, TEXT), pa.nulls(count, TEXT)
     parts = [_FIELDS.empty_table()]
     for name in names.values():
-        was, now = (cells.as_text(cells.pick(side, name)) if len(side) else blank for side in (old, new))
+        was, now = (as_text(cells.pick(side, name)) if len(side) else blank for side in (old, new))
         differs = pc.not_equal(pc.fill_null(was, "\0"), pc.fill_null(now, "\0"))
         values = [np.arange(count), pa.repeat(change, count), records, pa.repeat(name, count), was, now]
         parts.append(pa.table(values, schema=_FIELDS).filter(differs))

@@ -1,4 +1,4 @@
-"""Opening the database, and transactions that behave alike on SQLite and Postgres."""
+"""Opening, upgrading and copying the database, and transactions that are alike on SQLite and Postgres."""
 
 import importlib
 import os
@@ -16,7 +16,11 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError, InputError, PassingFault
+from civicflow.saving import saving
 from civicflow.settings import Settings
+
+if TYPE_CHECKING:
+    from alembic.config import Config
 
 
 class UtcTime(sa.TypeDecorator[datetime]):
@@ -37,7 +41,7 @@ _RESTORE = "Restore it from a backup, or name another with CIVICFLOW_DATABASE_UR
 _SPACE = "Free some space, and run again: nothing stored is lost."
 _RIGHTS = "Use a database and an account that may write."
 
-# By SQLite's result code (sqlite.org/rescode.html), or by the start of Postgres's SQLSTATE.
+# Faults are found by SQLite's result code (sqlite.org/rescode.html), or the start of Postgres's SQLSTATE.
 _FAULTS: dict[str, tuple[type[CivicflowError], str]] = {
     "SQLITE_BUSY": (PassingFault, "Close the program that is writing to it, and run again."),
     "SQLITE_CANTOPEN": (InputError, "Check the path, and that its folder may be written."),
@@ -61,7 +65,7 @@ _FAULTS: dict[str, tuple[type[CivicflowError], str]] = {
 
 
 def describe(url: sa.URL) -> str:
-    """The database's name for a message. A password may also be in the query, so that is left out."""
+    """Name the database for a message. The query is left out, since it may hold a password."""
     if url.drivername == "sqlite":
         return str(url.database)
     return sa.URL.create(
@@ -69,8 +73,8 @@ def describe(url: sa.URL) -> str:
     ).render_as_string()
 
 
-def plain(url: sa.URL, error: BaseException) -> CivicflowError | None:
-    """The expected failure that a driver's error stands for, or None if it is a mistake in our own SQL."""
+def explained(url: sa.URL, error: BaseException) -> CivicflowError | None:
+    """Turn a driver's error into a message for users. Return None if it is a mistake in our own SQL."""
     code = getattr(error, "sqlite_errorname", None) or getattr(error, "sqlstate", None) or ""
     fault = next((fault for start, fault in _FAULTS.items() if code.startswith(start)), None)
     cause = str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip(" .")
@@ -83,11 +87,8 @@ def plain(url: sa.URL, error: BaseException) -> CivicflowError | None:
     return fault and fault[0](f"Cannot use the database {describe(url)}: {cause}.\n{fault[1]}")
 
 
-if TYPE_CHECKING:
-    from alembic.config import Config
-
 FORMAT = 1
-FORMAT_TABLE = "civicflow_format"  # Not Alembic's usual name, which another program may be using.
+FORMAT_TABLE = "civicflow_format"  # Another program may be using Alembic's usual name.
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 
@@ -98,7 +99,7 @@ def stored_format(connection: sa.Connection) -> str:
 
 
 def is_behind(connection: sa.Connection) -> bool:
-    """Whether the database needs an upgrade. One that is ahead is refused."""
+    """Tell whether the database needs an upgrade. One from a newer civicflow is refused."""
     stored = stored_format(connection)
     if not stored.isdecimal() or int(stored) > FORMAT:
         raise InputError(
@@ -144,7 +145,7 @@ _opening = threading.Lock()
 
 
 def open_database(settings: Settings | None = None) -> sa.Engine:
-    """The database that the settings name, in the current format. One engine serves a whole process."""
+    """Open the database that the settings name, in the current format. A process shares one engine."""
     url = _url(settings or Settings())
     with _opening:
         return _open(url, os.getpid())  # A forked child must not share its parent's connections.
@@ -152,7 +153,7 @@ def open_database(settings: Settings | None = None) -> sa.Engine:
 
 @contextmanager
 def writing(db: sa.Engine, lock: str) -> Iterator[sa.Connection]:
-    """A transaction that may read and then write: no other with the same `lock` runs beside it, anywhere.
+    """Begin a transaction that reads and then writes. Those with the same `lock` take turns.
 
     `db.begin()` is enough for statements that only write.
     """
@@ -166,16 +167,16 @@ def writing(db: sa.Engine, lock: str) -> Iterator[sa.Connection]:
 
 @contextmanager
 def transaction(db: sa.Engine) -> Iterator[sa.Connection]:
-    """A transaction whose faults get plain messages even where the driver is called directly."""
+    """Begin a transaction whose faults get plain messages, even where the driver is called directly."""
     try:
         with db.connect() as connection, connection.begin():
             yield connection
     except db.dialect.loaded_dbapi.Error as error:
-        raise plain(db.url, error) or error from None
+        raise explained(db.url, error) or error from None
 
 
 def upsert(connection: sa.Connection, table: sa.Table) -> Any:
-    """An INSERT that takes `on_conflict_do_nothing` and `on_conflict_do_update`."""
+    """Return an INSERT that takes `on_conflict_do_nothing` and `on_conflict_do_update`."""
     return importlib.import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
 
 
@@ -207,8 +208,8 @@ def _open(url: sa.URL, process: int) -> sa.Engine:
 
     @sa.event.listens_for(engine, "handle_error")
     def explain(context: sa.engine.ExceptionContext) -> None:
-        if not context.is_pre_ping and (explained := plain(url, context.original_exception)):
-            raise explained from None
+        if not context.is_pre_ping and (fault := explained(url, context.original_exception)):
+            raise fault from None
 
     with engine.connect() as connection:
         behind = is_behind(connection)
@@ -240,7 +241,7 @@ def _sqlite(url: sa.URL) -> sa.Engine:
     def configure(driver: sqlite3.Connection, _: object) -> None:
         # With a write-ahead log, a commit then costs no flush, and still outlives the process.
         driver.execute("PRAGMA synchronous = NORMAL")
-        driver.execute("PRAGMA journal_size_limit = 64000000")  # Or the log stays as big as the largest load.
+        driver.execute("PRAGMA journal_size_limit = 64000000")  # This shrinks the log after a large load.
         driver.execute("PRAGMA foreign_keys = ON")
 
     return engine
@@ -273,3 +274,16 @@ def _use_write_ahead_log(engine: sa.Engine) -> None:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
             return
         time.sleep(0.01)
+
+
+def back_up(db: sa.Engine, path: Path) -> None:
+    """Copy a SQLite database as it is at one moment. Only its owner may read the copy."""
+    if db.dialect.name != "sqlite":
+        raise InputError(
+            f"Postgres has its own tool. Run: pg_dump --format=custom --file={path} {describe(db.url)}"
+        )
+    if path.exists():
+        raise InputError(f"{path} exists, and a backup replaces nothing. Choose another name.")
+    with saving(path) as draft, db.connect() as connection:
+        draft.touch(mode=0o600)
+        connection.exec_driver_sql("VACUUM INTO ?", (str(draft.absolute()),))

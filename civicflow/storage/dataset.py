@@ -1,4 +1,7 @@
-"""Whose history a row joins."""
+"""Datasets, each of which has a history of its own, and the part of one that a run covers.
+
+The study file's options import this module, so it imports nothing heavy.
+"""
 
 from dataclasses import dataclass
 from datetime import date

@@ -24,7 +24,7 @@ When = int | str | date | datetime
 def records(
     study: str | Path, source: str, as_of: When | None = None, origin: str | Path | None = None
 ) -> pd.DataFrame:
-    """A source's stored rows, as collected: before any correction or translation.
+    """Return a source's stored rows, as collected: before any correction or translation.
 
     `study` is a name or a study file. `as_of` is a run's number, a moment, or a day, which stands for its
     end; without a zone, it is in this machine's. `origin` is "declared", for the study's own source, or what
@@ -46,7 +46,7 @@ def records(
 def stored(
     connection: sa.Connection, study: str | Path, source: str | None = None, origin: str | Path | None = None
 ) -> dict[int, Dataset]:
-    """The datasets of a study, or of one of its sources or origins, by id, the last loaded last."""
+    """Return the datasets of a study, source or origin by their ids. The one loaded last comes last."""
     query = sa.select(*datasets.c["id", "study", "source", "origin"]).join(loads).group_by(datasets.c.id)
     found = {row[0]: Dataset(*row[1:]) for row in connection.execute(query.order_by(sa.func.max(loads.c.id)))}
     if not found:
@@ -60,7 +60,7 @@ def stored(
 
 
 def name_of(study: str | Path) -> str:
-    """The name that a study is stored under, from that name or from its file.
+    """Return the name that a study is stored under, given that name or its file.
 
     Only the name is read, so what is stored stays within reach while the rest of the file is being mended.
     """
@@ -73,7 +73,7 @@ def name_of(study: str | Path) -> str:
 
 
 def state_as_of(connection: sa.Connection, dataset: int, when: When | None) -> State | None:
-    """A dataset's last load by that time or run. A run that read another origin is refused."""
+    """Return a dataset's last load by that time or run. A run that read another origin is refused."""
     mine = loads.c.dataset == dataset
     if when is None:
         return latest(connection, mine)
@@ -111,7 +111,7 @@ def run_or_moment(when: When) -> int | datetime:
 
 
 def stamp(moment: datetime) -> str:
-    """A moment in this machine's time zone, in a form that `as_of` takes back."""
+    """Write a moment in this machine's time zone, in a form that `as_of` takes back."""
     return moment.astimezone().isoformat(" ", "seconds")
 
 
@@ -128,7 +128,7 @@ def _parsed(text: str) -> date | datetime:
 
 
 def _usual(known: dict[int, Dataset]) -> int:
-    """The study's own origin, or else the only one. The newest could be practice data or a partial file."""
+    """Pick the study's own origin, or else the only one. The newest could be a trial or a partial file."""
     origins = {dataset.origin: number for number, dataset in known.items()}
     newest = list(known.values())[-1]
     if DECLARED in origins:

@@ -1,4 +1,4 @@
-"""The catalogue: which datasets exist, and what each looked like after each load."""
+"""The tables that say which datasets exist, and what each looked like after each load."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -48,29 +48,29 @@ class Load:
 
     id: int
     rows: int
-    """The dataset's current rows afterwards."""
+    """The number of current rows afterwards."""
     added: int
     changed: int
     removed: int
     digest: str
-    """Of the current rows, with their order and their columns' names and types."""
+    """A digest of the current rows, with their order and their columns' names and types."""
     repeats: int = 0
-    """Rows left out because they repeated an earlier one, key and values alike."""
+    """The number of rows that were left out beforehand, because they repeated an earlier row exactly."""
 
     @property
     def changes(self) -> int:
         return self.added + self.changed + self.removed
 
 
-class Column(NamedTuple):
+class StoredColumn(NamedTuple):
     name: str
     kind: str
     field: str
     """Its name in the table of versions."""
 
 
-def named(columns: Iterable[Column], names: Iterable[str]) -> list[Column]:
-    """The columns with these names, in any spelling."""
+def named(columns: Iterable[StoredColumn], names: Iterable[str]) -> list[StoredColumn]:
+    """Return the columns with these names, in any spelling."""
     wanted = {fold(name) for name in names}
     return [column for column in columns if fold(column.name) in wanted]
 
@@ -86,12 +86,12 @@ class State:
     reading: bool
     """Archived pages were parsed again, so a difference is in how they were read, not at the site."""
     key: list[str]
-    columns: list[Column]
+    columns: list[StoredColumn]
     row_order: str
 
 
 def states(connection: sa.Connection, *where: Any, limit: int | None = None) -> list[State]:
-    """The loads that meet the conditions, newest first."""
+    """Return the loads that meet the conditions, newest first."""
     query = sa.select(loads).where(*where).order_by(loads.c.id.desc()).limit(limit)
     return [
         State(
@@ -101,7 +101,7 @@ def states(connection: sa.Connection, *where: Any, limit: int | None = None) -> 
             loaded_at=row.loaded_at,
             reading=row.reading,
             key=row.key,
-            columns=[Column(*column) for column in row.layout],
+            columns=[StoredColumn(*column) for column in row.layout],
             row_order=row.row_order,
         )
         for row in connection.execute(query)

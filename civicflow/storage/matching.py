@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from civicflow.errors import InputError
 from civicflow.storage import cells
 from civicflow.storage.dataset import Coverage, Part
+from civicflow.tables.keys import TEXT, key_of
 
 Mask = NDArray[np.bool_]
 Positions = NDArray[np.int64]
@@ -41,33 +42,11 @@ def others(count: int, positions: Positions) -> Positions:
     return np.delete(np.arange(count), positions)
 
 
-def first_of_each_key(rows: pa.Table, key: Sequence[str], fingerprints: pa.ChunkedArray) -> Positions:
-    """The rows that remain without exact repeats. A key must name one record, and every record needs one."""
-    keys = cells.keys(rows, key)
-    blank = np.flatnonzero(_among(keys, ["\0" * (len(key) - 1)]))
-    if len(blank):
-        raise InputError(
-            f"The key ({', '.join(key)}) is blank in {len(blank):,} of {len(rows):,} rows, first in row "
-            f"{blank[0] + 1:,}. Choose a key that every row has, or remove `key`."
-        )
-    first = pc.index_in(keys, keys).to_numpy()
-    differing = np.flatnonzero(pc.not_equal(fingerprints, fingerprints.take(first)))
-    if len(differing):
-        one, other = (rows.slice(row, 1).to_pylist()[0] for row in (first[differing[0]], differing[0]))
-        column = next(name for name in one if one[name] != other[name])
-        raise InputError(
-            f"Rows {first[differing[0]] + 1:,} and {differing[0] + 1:,} have the same key, "
-            f"{_named_key(rows, key, differing[0])}, but differ in {column!r} ({one[column]!r:.40} and "
-            f"{other[column]!r:.40}).\nAdd a column to `key` that tells them apart, or remove `key`."
-        )
-    return np.flatnonzero(first == np.arange(len(rows)))
-
-
 def starting_with(rows: pa.Table, key: Sequence[str], starts: Iterable[Sequence[object]]) -> Mask:
     """The rows whose key is one of these, or begins with one."""
     by_length: dict[int, list[str]] = {}
     for start in starts:
-        by_length.setdefault(len(start), []).append(cells.key_of(start))
+        by_length.setdefault(len(start), []).append(key_of(start))
     found = np.zeros(len(rows), bool)
     for length, wanted in by_length.items():
         found |= _among(cells.keys(rows, key[:length]), wanted)
@@ -89,7 +68,7 @@ def covered(stored: pa.Table, covers: Coverage, incoming: pa.Table) -> Mask:
     if covers.values is None:
         values = pc.unique(cells.keys(incoming, [covers.column])).tolist()
     else:
-        values = [cells.key_of([value]) for value in covers.values]
+        values = [key_of([value]) for value in covers.values]
     return _among(cells.keys(stored, [covers.column]), values)
 
 
@@ -113,7 +92,7 @@ def _days(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
 
 
 def _among(strings: pa.ChunkedArray, wanted: Sequence[str]) -> Mask:
-    return np.array(pc.is_in(strings, pa.array(wanted, cells.TEXT)), bool)
+    return np.array(pc.is_in(strings, pa.array(wanted, TEXT)), bool)
 
 
 def _named_key(rows: pa.Table, key: Sequence[str], row: int) -> str:

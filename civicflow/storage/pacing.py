@@ -1,4 +1,4 @@
-"""Each host's turns, shared by every thread, process and machine on the database.
+"""The queue of requests to each host, which every thread, process and machine on the database shares.
 
 Times are the database's own, so machines need not agree on the hour. Callers get seconds from now.
 """
@@ -51,7 +51,7 @@ class Turns:
         self._held = sa.select(hosts.c.held_until - now).where(hosts.c.host == host)
 
     def take(self, spacing: float, lead: float, extra: float = 0) -> float:
-        """Reserve the next turn, at least `lead` seconds away. Returns it as a `time.monotonic()`."""
+        """Reserve the next turn, at least `lead` seconds away. Return it as a `time.monotonic()`."""
         with self._lock, self._db.begin() as connection:
             asked = {"mine": spacing, "lead": lead, "extra": extra}
             wait: float = connection.execute(self._take, asked).scalar_one()

@@ -12,13 +12,24 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError
-from civicflow.storage import cells, matching, views
+from civicflow.storage import cells, matching
 from civicflow.storage.database import transaction, writing
 from civicflow.storage.dataset import Coverage, Dataset, Part
-from civicflow.storage.loads import Column, Load, datasets, latest, loads, named
+from civicflow.storage.loads import Load, StoredColumn, datasets, latest, loads, named
 from civicflow.storage.matching import Positions, others, pair
-from civicflow.storage.versions import FINGERPRINT, PAGES, VALID_FROM, Ids, Versions, current_ids, store_order
+from civicflow.storage.versions import (
+    FINGERPRINT,
+    PAGES,
+    VALID_FROM,
+    Ids,
+    Versions,
+    current_ids,
+    free_view_name,
+    show_in_view,
+    store_order,
+)
 from civicflow.tables.columns import find_column, find_columns, fold
+from civicflow.tables.keys import TEXT
 
 
 @dataclass(frozen=True)
@@ -26,7 +37,7 @@ class _Stored:
     """The current rows before a load."""
 
     versions: Versions
-    columns: list[Column]
+    columns: list[StoredColumn]
     ids: Ids
     fingerprints: pa.ChunkedArray
 
@@ -67,11 +78,6 @@ def load(
         find_column(incoming.column_names, covers.column)
     if len(incoming) and key:
         key = find_columns(incoming.column_names, key)
-        distinct = matching.first_of_each_key(incoming, key, fingerprints)
-        if len(distinct) < len(incoming):
-            incoming, fingerprints, *evidence = (
-                x.take(distinct) for x in (incoming, fingerprints, *evidence)
-            )
 
     dataset_id, view = _register(db, dataset)
     with writing(db, f"dataset {dataset_id}") as connection:
@@ -110,8 +116,8 @@ def load(
         values = [fingerprints, np.full(len(incoming), load_id), *evidence, *incoming.columns]
         versions.add(new_ids, [FINGERPRINT, VALID_FROM, *PAGES, *columns], values)
         if columns != stored.columns:
-            views.show(versions, view, columns, stored.columns)
-    return Load(id=load_id, repeats=len(rows) - len(incoming), **summary)  # type: ignore[arg-type]
+            show_in_view(versions, view, columns, stored.columns)
+    return Load(id=load_id, **summary)  # type: ignore[arg-type]
 
 
 def read(db: sa.Engine, load_id: int) -> pd.DataFrame:
@@ -130,7 +136,7 @@ def _register(db: sa.Engine, dataset: Dataset) -> tuple[int, str]:
         known = sa.select(datasets.c.id, datasets.c.view_name).filter_by(**asdict(dataset))
         if row := connection.execute(known).first():
             return row.id, row.view_name
-        view = views.free_name(connection, dataset)
+        view = free_view_name(connection, dataset)
         entry = datasets.insert().values(**asdict(dataset), view_name=view, fields=[])
         dataset_id = connection.execute(entry.returning(datasets.c.id)).scalar_one()
         Versions(connection, dataset_id).create()
@@ -167,7 +173,7 @@ def _plan(
     return _Plan(stored_as, rest[replaced], rest[covered & ~replaced & ~stale])
 
 
-def _settle_columns(stored: _Stored, incoming: pa.Table, staying: Ids) -> tuple[pa.Table, list[Column]]:
+def _settle_columns(stored: _Stored, incoming: pa.Table, staying: Ids) -> tuple[pa.Table, list[StoredColumn]]:
     """Give the incoming rows and the versions that stay current one set of columns, which holds them all."""
     names = {fold(name): name for name in incoming.column_names}
     arriving = {(fold(column.name), cells.KIND_OF[column.type]) for column in incoming.schema}
@@ -179,7 +185,7 @@ def _settle_columns(stored: _Stored, incoming: pa.Table, staying: Ids) -> tuple[
             continue
         name = names.get(fold(column.name), column.name)
         new = cells.pick(incoming, name)
-        for kind in [new.type] * (new.null_count < len(new)) + [old.type, cells.TEXT]:
+        for kind in [new.type] * (new.null_count < len(new)) + [old.type, TEXT]:
             settled[name], kept = cells.converted(new, kind), cells.converted(old, kind)
             if settled[name] is not None and kept is not None:
                 break
@@ -208,9 +214,11 @@ def _order(plan: _Plan, stored: int) -> Positions:
     return np.delete(np.insert(order, after, incoming[taken:]), places[taken:])
 
 
-def _digest(columns: Sequence[Column], fingerprints: Sequence[pa.ChunkedArray], order: Positions) -> str:
+def _digest(
+    columns: Sequence[StoredColumn], fingerprints: Sequence[pa.ChunkedArray], order: Positions
+) -> str:
     digest = sha256(json.dumps([(column.name, column.kind) for column in columns]).encode())
-    every = pa.chunked_array([chunk for part in fingerprints for chunk in part.chunks], cells.TEXT)
+    every = pa.chunked_array([chunk for part in fingerprints for chunk in part.chunks], TEXT)
     digest.update("".join(every.take(order).to_pylist()).encode())
     return digest.hexdigest()
 

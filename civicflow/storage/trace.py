@@ -17,11 +17,12 @@ from civicflow.storage.archive import pages
 from civicflow.storage.database import transaction
 from civicflow.storage.dataset import Dataset
 from civicflow.storage.history import stored
-from civicflow.storage.loads import Column, State, datasets, latest, loads, named, states
+from civicflow.storage.loads import State, StoredColumn, datasets, latest, loads, named, states
 from civicflow.storage.matching import starting_with
 from civicflow.storage.runs import applied_corrections
 from civicflow.storage.versions import FINGERPRINT, PAGES, VALID_FROM, VALID_TO, Ids, Versions, current_ids
 from civicflow.tables.columns import fold
+from civicflow.tables.keys import as_text, key_of
 from civicflow.words import listed
 
 
@@ -39,7 +40,7 @@ class Version:
 
 
 @dataclass(frozen=True)
-class Record:
+class RecordHistory:
     dataset: Dataset
     label: str
     versions: list[Version]
@@ -47,8 +48,8 @@ class Record:
 
 def trace(
     db: sa.Engine, study: str | Path, source: str, key: Sequence[str], origin: str | None = None
-) -> list[Record]:
-    """The records with this key, in each origin that has any.
+) -> list[RecordHistory]:
+    """Find the records with this key, in each origin that has any.
 
     `key` holds the key's values, or the first of them, or conditions of the form COLUMN=VALUE.
     """
@@ -58,7 +59,7 @@ def trace(
             history = _History(connection, number)
             if history.key:
                 remedy = f"Give the {listed(history.key)} as stored, or write COLUMN=VALUE."
-            found += [Record(dataset, *record) for record in history.find(key)]
+            found += [RecordHistory(dataset, *record) for record in history.find(key)]
     if not found:
         raise InputError(f"{source} has never had a record {' '.join(key)!r}. {remedy}")
     return found
@@ -105,28 +106,26 @@ class _History:
             records.setdefault((label, "" if self.key else facts["fingerprint"]), []).append(version)
         return [(label, versions) for (label, _), versions in records.items()]
 
-    def _texts(self, ids: Ids, columns: Sequence[Column]) -> pa.Table:
-        """These columns as text, under their latest names, from whichever field each version fills."""
+    def _texts(self, ids: Ids, columns: Sequence[StoredColumn]) -> pa.Table:
+        """Return these columns as text, under their latest names, from the field that each version fills."""
         fields: dict[str, list[pa.ChunkedArray]] = {}
         names: dict[str, str] = {}
         table = self.versions.get(ids, columns)
         for column, values in zip(columns, table.columns, strict=True):
             name = names.setdefault(fold(column.name), column.name)
-            fields.setdefault(name, []).append(cells.as_text(values))
+            fields.setdefault(name, []).append(as_text(values))
         return pa.table({name: pc.coalesce(*texts) for name, texts in fields.items()}) if fields else table
 
     def _corrections(
         self, values: Mapping[str, str], first: State, ended: State | None
     ) -> list[dict[str, Any]]:
-        folded = (
-            {fold(name): cells.key_of([value]) for name, value in values.items()} if self.corrected else {}
-        )
+        folded = {fold(name): key_of([value]) for name, value in values.items()} if self.corrected else {}
         found = {
             repr(correction): {**correction, "run": row.run, "table": row.step}
             for row in self.corrected
             if row.id >= first.load and (ended is None or row.id < ended.load)
             for correction in row.corrections
-            if all(folded.get(fold(name), "") == cells.key_of([v]) for name, v in correction["key"].items())
+            if all(folded.get(fold(name), "") == key_of([v]) for name, v in correction["key"].items())
         }
         return list(found.values())
 
@@ -138,7 +137,7 @@ class Citation(NamedTuple):
 
 
 def first_pages(db: sa.Engine, load: int, places: Sequence[int]) -> list[Citation | None]:
-    """For the rows at these positions after a load, the page that first showed their present values."""
+    """Return the page that first showed the present values of each of these rows of a load."""
     with transaction(db) as connection:
         state = latest(connection, loads.c.id == load)
         assert state

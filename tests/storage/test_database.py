@@ -236,13 +236,13 @@ def test_processes_may_open_a_new_database_and_load_one_source_at_once(database_
 
 VICTIM = """
 import os, pandas as pd
-from civicflow.storage import blobs, views
+from civicflow.storage import blobs, records
 from civicflow.storage.database import open_database
 from civicflow.storage.dataset import Dataset
 from civicflow.storage.records import load
 with open_database().begin() as connection:
     print(blobs.put(connection, b"committed"), flush=True)
-views.show = lambda *_: os.kill(os.getpid(), 9)
+records.show_in_view = lambda *_: os.kill(os.getpid(), 9)
 rows = pd.DataFrame({"id": range(30_000), "n": "x" * 99})
 load(open_database(), Dataset("city", "places"), rows, key=["id"], run=2)
 """

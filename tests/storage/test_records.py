@@ -7,9 +7,10 @@ import pytest
 import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError, InputError
-from civicflow.storage import cells, views
+from civicflow.storage import cells, records
 from civicflow.storage.dataset import Part
 from civicflow.storage.records import read
+from civicflow.tables.keys import as_text
 from civicflow.tables.read import read_file
 
 
@@ -71,7 +72,7 @@ def test_fingerprints_do_not_drift_with_the_libraries():
     """They are stored: if a cell came to read otherwise, every record would seem to have changed."""
     numbers = pa.array([5.0, 0.1, -2.5, 12e9, 12345678901.5, 1e-7, 1e300, float("inf")])
     spelled = ["5", "0.1", "-2.5", "12000000000", "1.23456789015e+10", "1e-7", "1e+300", "inf"]
-    assert cells.as_text(numbers).tolist() == spelled
+    assert as_text(numbers).tolist() == spelled
     # printf '\0%s%s' "$(printf id | sha256sum | cut -c1-8)" 5 | sha256sum
     assert cells.fingerprints(pa.table({"ID": [5]})).to_pylist() == ["ed9889974f90c9eeca33dc232863a0cb"]
 
@@ -150,21 +151,6 @@ def test_a_study_may_change_its_key(store):
     assert counts(store(rows | {"n": [5, 7]}, key=["year", "id"])) == (2, 0, 1, 0)
 
 
-def test_a_key_with_two_sets_of_values_is_refused_and_an_exact_repeat_counts_once(db, store):
-    repeated = store({"id": [1, 2, 1], "n": [5, 6, 5]})
-    assert (repeated.rows, repeated.repeats) == (2, 1)
-    with pytest.raises(
-        InputError, match=r"Rows 1 and 3 have the same key, 'id=1', but differ in 'n' \(5 and 7"
-    ):
-        store({"id": [1, 2, 1], "n": [5, 6, 7]})
-
-
-def test_a_key_may_be_blank_in_part_but_not_wholly(store):
-    assert store({"id": ["a", "a"], "part": [None, "x"]}, key=["id", "part"]).rows == 2
-    with pytest.raises(InputError, match="blank in 2 of 3 rows, first in row 2"):
-        store({"id": ["a", None, ""]})
-
-
 def test_compound_keys_do_not_run_together(store):
     assert store({"a": ["1", "12", "1\0"], "b": ["23", "3", "23"]}, key=["a", "b"]).rows == 3
 
@@ -236,8 +222,8 @@ def test_stale_records_are_neither_changed_nor_retired(db, store):
 def test_a_load_that_fails_at_its_last_step_leaves_no_trace(db, store, sql, monkeypatch):
     first = store({"id": [1, 2], "n": [5, 6]})
     stored = [sql(f"SELECT * FROM {table}") for table in ("versions_1", "loads", "datasets", "city__places")]
-    show = views.show
-    monkeypatch.setattr(views, "show", lambda *arguments: (show(*arguments), 1 / 0))
+    show = records.show_in_view
+    monkeypatch.setattr(records, "show_in_view", lambda *arguments: (show(*arguments), 1 / 0))
     with pytest.raises(ZeroDivisionError):
         store({"id": [1, 3], "n": [5.0, 0.5], "more": ["a", "b"]})
     assert [sql(f"SELECT * FROM {t}") for t in ("versions_1", "loads", "datasets", "city__places")] == stored

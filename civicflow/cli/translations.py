@@ -203,12 +203,12 @@ def _translators(snapshot: "Snapshot", name: str | None) -> Iterator["Translator
 
 def _rows(snapshot: "Snapshot", source: str) -> "pd.DataFrame":
     """A file as it is now; a site's rows as they were last collected."""
-    from civicflow.scrapers.harvest import local_file
+    from civicflow.scrapers.scrape import local_file
     from civicflow.storage.history import records
 
     job = snapshot.job(source)
-    if harvest := local_file(job):
-        return harvest.table(job)
+    if result := local_file(job):
+        return result.table(job)
     try:
         rows = records(job.study, source, origin=None if job.origin == DECLARED else job.origin)
     except InputError:

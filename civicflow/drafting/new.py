@@ -23,11 +23,11 @@ from civicflow.drafting.web import draft_page
 from civicflow.errors import CivicflowError, InputError, suggest
 from civicflow.options import explain
 from civicflow.scrapers.addresses import SESSION_IN_PATH, Addresses, host_of, is_secret
-from civicflow.scrapers.harvest import file_name
 from civicflow.scrapers.messages import Refused
 from civicflow.scrapers.options import web_address
 from civicflow.scrapers.pages.page import BadPage
 from civicflow.scrapers.sample import Sample
+from civicflow.scrapers.scrape import file_name
 from civicflow.storage.database import open_database
 from civicflow.studies.load import built_in_studies, load_study, read_bytes
 from civicflow.studies.model import Name

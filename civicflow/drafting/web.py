@@ -12,11 +12,11 @@ from civicflow.drafting.probe import Seen, enter_total, frame_of, rows_of, walke
 from civicflow.drafting.selectors import children, selecting
 from civicflow.errors import CivicflowError, InputError
 from civicflow.scrapers.browser import chrome
-from civicflow.scrapers.harvest import TABLES
 from civicflow.scrapers.kinds.reading import stated_total
 from civicflow.scrapers.messages import PageFault
 from civicflow.scrapers.pages import checks, forms, markup
 from civicflow.scrapers.pages.page import Page
+from civicflow.scrapers.scrape import TABLES
 from civicflow.scrapers.site import Site
 from civicflow.tables.columns import distinct_names, fold
 from civicflow.words import listed

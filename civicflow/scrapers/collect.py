@@ -7,15 +7,23 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError
-from civicflow.scrapers import drift, keys
+from civicflow.scrapers import drift
+from civicflow.scrapers.crawl_log import Incomplete
 from civicflow.scrapers.drift import Drift, Figures
 from civicflow.scrapers.fetching.fetcher import Fetcher
-from civicflow.scrapers.harvest import Harvest, addresses_of, crawl, local_file
 from civicflow.scrapers.job import Job
 from civicflow.scrapers.messages import Shifted, fingerprint
-from civicflow.scrapers.tally import Incomplete
+from civicflow.scrapers.scrape import (
+    ScrapeResult,
+    addresses_of,
+    crawl,
+    distinct_rows,
+    key_and_coverage,
+    local_file,
+    stale_keys,
+)
 from civicflow.storage import archive, records
-from civicflow.storage.archive import Crawl, Shelf
+from civicflow.storage.archive import Crawl, CrawlPages
 from civicflow.storage.dataset import Dataset
 from civicflow.storage.loads import Load
 from civicflow.words import to_the_minute
@@ -66,23 +74,23 @@ class _Step:
         self._history = archive.find_crawls(db, **asdict(self._dataset), scope=self._scope)
 
     def run(self) -> Collected:
-        if harvest := local_file(self._job):
-            assert harvest.file
+        if result := local_file(self._job):
+            assert result.file
             current = self._current()
-            Shelf(self._db, current).save(harvest.file)
+            CrawlPages(self._db, current).save(result.file)
         elif self._job.offline:
-            current, harvest = self._read_again()
+            current, result = self._read_again()
         else:
             current = self._current()
-            harvest = self._crawl(current, self._fetcher(current))
-            harvest.tally.raise_if_incomplete()
+            result = self._crawl(current, self._fetcher(current))
+            result.log.raise_if_incomplete()
             if current.run != self._job.run and current.state == "open":
-                harvest.tally.notes.append(
+                result.log.notes.append(
                     "Continued an unfinished crawl, so some pages are from "
                     f"{to_the_minute(current.started)}. --refresh {self._job.name} fetches them all anew."
                 )
         try:
-            load, figures = self._store(harvest)
+            load, figures = self._store(result)
         except Drift as found:
             # A good crawl stays good when a new reading of it drifts.
             drifted = self._start() if current.state == "loaded" else current
@@ -96,7 +104,7 @@ class _Step:
                 archive.update_crawl(self._db, current, "abandoned")
             raise
         archive.update_crawl(self._db, current, "loaded", figures=asdict(figures))
-        tally = harvest.tally
+        log = result.log
         accepted = (
             [f"A drift was accepted ({current.drift}): {current.reason}"]
             if current.state == "accepted"
@@ -104,14 +112,14 @@ class _Step:
         )
         return Collected(
             load=load,
-            requests=harvest.requests,
-            address=harvest.address,
-            retrieved=harvest.retrieved,
-            checksum=harvest.file.digest if harvest.file else None,
-            way=harvest.way,
-            generated=harvest.generated,
-            notes=[*accepted, *tally.notes, *tally.stale_notes()],
-            stale=[Stale(f.url, f.cause, {name: str(v) for name, v in f.key.items()}) for f in tally.stale],
+            requests=result.requests,
+            address=result.address,
+            retrieved=result.retrieved,
+            checksum=result.file.digest if result.file else None,
+            way=result.way,
+            generated=result.generated,
+            notes=[*accepted, *log.notes, *log.stale_notes()],
+            stale=[Stale(f.url, f.cause, {name: str(v) for name, v in f.key.items()}) for f in log.stale],
         )
 
     def _current(self) -> Crawl:
@@ -145,38 +153,40 @@ class _Step:
 
     def _fetcher(self, current: Crawl) -> Fetcher:
         db, job = self._db, self._job
-        good = (Shelf(db, other, with_suspects=True) for other in self._history if other.state == "loaded")
-        shelves = Shelf(db, current), next(good, None)
-        return Fetcher(db, job.source, addresses_of(job), *shelves, refresh=current.refresh)
+        good = (
+            CrawlPages(db, other, with_suspects=True) for other in self._history if other.state == "loaded"
+        )
+        archived = CrawlPages(db, current), next(good, None)
+        return Fetcher(db, job.source, addresses_of(job), *archived, refresh=current.refresh)
 
-    def _crawl(self, current: Crawl, fetcher: Fetcher, share: list[int] | None = None) -> Harvest:
+    def _crawl(self, current: Crawl, fetcher: Fetcher, share: list[int] | None = None) -> ScrapeResult:
         try:
             return crawl(self._job, fetcher, share=share)
         except Shifted:
             archive.update_crawl(self._db, current, "abandoned")
             raise
 
-    def _read_again(self) -> tuple[Crawl, Harvest]:
+    def _read_again(self) -> tuple[Crawl, ScrapeResult]:
         """The newest crawl that holds the pages, but none older than the stored rows. Two are never mixed."""
         db, job, first_error = self._db, self._job, None
         for other in self._history or archive.find_crawls(db, **asdict(self._dataset)):
-            shelf = Shelf(db, other, with_suspects=True)
-            if shelf.is_empty or (first_error and other.state != "loaded"):
+            pages = CrawlPages(db, other, with_suspects=True)
+            if pages.is_empty or (first_error and other.state != "loaded"):
                 continue
-            fetcher = Fetcher(db, job.source, addresses_of(job), shelf, offline=True)
+            fetcher = Fetcher(db, job.source, addresses_of(job), pages, offline=True)
             try:
-                harvest = crawl(job, fetcher)
-                harvest.tally.raise_if_incomplete()
+                result = crawl(job, fetcher)
+                result.log.raise_if_incomplete()
             except CivicflowError as error:
                 first_error = first_error or error
                 if other.state == "loaded" or (other.state != "open" and not fetcher.missed):
                     break
             else:
                 if first_error:
-                    harvest.tally.notes.append(
+                    result.log.notes.append(
                         f"Newer crawls lack pages, so that of {other.started:%Y-%m-%d} was read."
                     )
-                return other, harvest
+                return other, result
         if isinstance(first_error, Incomplete):
             cause = str(first_error).splitlines()[0]
             raise CivicflowError(
@@ -184,30 +194,28 @@ class _Step:
             )
         raise first_error or CivicflowError(f"No page of {job.name} is archived. Run once without --offline.")
 
-    def _store(self, harvest: Harvest) -> tuple[Load, Figures]:
-        job, tally = self._job, harvest.tally
-        rows = harvest.table(job)
-        pages, list_pages = harvest.evidence(len(rows))
-        key, covers = keys.fitted(job, rows, harvest)
-        kept = keys.distinct_rows(
-            rows, key, lambda n: f"row {n + 1}" if harvest.file else self._url(pages[n])
-        )
+    def _store(self, result: ScrapeResult) -> tuple[Load, Figures]:
+        job, log = self._job, result.log
+        rows = result.table(job)
+        pages, list_pages = result.evidence(len(rows))
+        key, covers = key_and_coverage(job, rows, result)
+        kept = distinct_rows(rows, key, lambda n: f"row {n + 1}" if result.file else self._url(pages[n]))
         if repeats := len(rows) - len(kept):
-            tally.notes.append(f"Repeats of a row with the same values count once: {repeats:,}.")
+            log.notes.append(f"Repeats of a row with the same values count once: {repeats:,}.")
             rows, pages = rows.iloc[kept], [pages[n] for n in kept]
             list_pages = list_pages and [list_pages[n] for n in kept]
-        figures = drift.judge(job, harvest, rows, self._history)
+        figures = drift.judge(job, result, rows, self._history)
         load = records.load(
             self._db,
             self._dataset,
             rows,
             key=key,
-            covers=covers if tally.may_retire or not key else "additions",
+            covers=covers if log.may_retire or not key else "additions",
             run=job.run,
             pages=pages,
             list_pages=list_pages,
-            keep=keys.of_stale(tally, job.source),
-            reading=harvest.way == "archive",
+            keep=stale_keys(log, job.source),
+            reading=result.way == "archive",
         )
         return replace(load, repeats=repeats), figures
 

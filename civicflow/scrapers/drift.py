@@ -7,9 +7,9 @@ import pandas as pd
 import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError, InputError
-from civicflow.scrapers.harvest import Harvest
 from civicflow.scrapers.job import Job
 from civicflow.scrapers.options import BaseSource
+from civicflow.scrapers.scrape import ScrapeResult
 from civicflow.storage import archive
 from civicflow.storage.archive import Crawl
 from civicflow.storage.dataset import Part
@@ -38,15 +38,15 @@ class Drift(CivicflowError):
         self.summary, self.figures = summary, figures or Figures(0, {}, {}, 0)
 
 
-def judge(job: Job, harvest: Harvest, rows: pd.DataFrame, history: list[Crawl]) -> Figures:
+def judge(job: Job, result: ScrapeResult, rows: pd.DataFrame, history: list[Crawl]) -> Figures:
     """The crawl's figures, if they are fit to be stored."""
-    source, tally, address, local = job.source, harvest.tally, harvest.address, harvest.way == "file"
-    if tally.claimed is not None and len(rows) + len(tally.stale) < tally.claimed:
-        tally.shortfalls.append((address, tally.claimed, len(rows)))
-    figures = measure(rows, source, sum(stated - shown for _, stated, shown in tally.shortfalls))
-    broken = [*tally.mismatches, *_miscounted(figures, source), *underfilled(figures, source)]
-    if harvest.file and job.input:
-        tally.notes += [f"In {address}, {sentence}." for sentence in broken]
+    source, log, address, local = job.source, result.log, result.address, result.way == "file"
+    if log.claimed is not None and len(rows) + len(log.stale) < log.claimed:
+        log.shortfalls.append((address, log.claimed, len(rows)))
+    figures = measure(rows, source, sum(stated - shown for _, stated, shown in log.shortfalls))
+    broken = [*log.mismatches, *_miscounted(figures, source), *underfilled(figures, source)]
+    if result.file and job.input:
+        log.notes += [f"In {address}, {sentence}." for sentence in broken]
     elif broken:
         remedy = "No record was changed. If that is right, change the study file."
         raise CivicflowError(f"{address}: {'; '.join(broken[:3])}.\n{remedy}")
@@ -56,13 +56,13 @@ def judge(job: Job, harvest: Harvest, rows: pd.DataFrame, history: list[Crawl]) 
         *_shrunken(figures, good, source, local=local),
         *([] if local else _thinned(figures, good, source)),
     ]
-    if tally.shortfalls:
-        where, stated, shown = tally.shortfalls[0]
+    if log.shortfalls:
+        where, stated, shown = log.shortfalls[0]
         sentence = f"the site states {stated:,} results, and {shown:,} were found"
         if figures.short > (good[0].short if good else 0):
             address, found = where, [sentence, *found]
         else:
-            tally.notes.append(f"At {where}, {sentence}. A shortfall of this size has been accepted.")
+            log.notes.append(f"At {where}, {sentence}. A shortfall of this size has been accepted.")
     if summary := "; ".join(found[:3]):
         remedy = f'If the change is real, run: civicflow accept {job.study} {job.name} --reason "WHY"'
         raise Drift(f"{address}: {summary}.\nNo record was changed. {remedy}", summary, figures)

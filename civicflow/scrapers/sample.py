@@ -6,11 +6,17 @@ import pandas as pd
 import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError
-from civicflow.scrapers import drift, keys
+from civicflow.scrapers import drift
+from civicflow.scrapers.crawl_log import Incomplete
 from civicflow.scrapers.fetching.fetcher import Fetcher
-from civicflow.scrapers.harvest import addresses_of, crawl, local_file
 from civicflow.scrapers.job import Job
-from civicflow.scrapers.tally import Incomplete
+from civicflow.scrapers.scrape import (
+    addresses_of,
+    crawl,
+    distinct_rows,
+    key_and_coverage,
+    local_file,
+)
 
 FEW_ROWS = 10
 """Fewer rows than this say nothing of how well a column is filled."""
@@ -29,23 +35,23 @@ def sample(db: sa.Engine, job: Job) -> Sample:
     source = job.source.model_copy(update={"retries": min(job.source.retries, 1)})
     found, fetcher = Sample(), None
     try:
-        if not (harvest := local_file(job)):
+        if not (result := local_file(job)):
             fetcher = Fetcher(db, source, addresses_of(job))
-            harvest = crawl(job, fetcher, sampling=True)
-        tally = harvest.tally
-        found.notes = tally.notes
-        found.problems += [f"{failure.url}: {failure.cause}." for failure in tally.missing + tally.stale]
-        found.problems += [f"In the sample, {sentence}." for sentence in tally.mismatches]
-        found.rows = harvest.table(job)
-        keys.distinct_rows(found.rows, keys.fitted(job, found.rows, harvest)[0], lambda n: f"row {n + 1}")
+            result = crawl(job, fetcher, sampling=True)
+        log = result.log
+        found.notes = log.notes
+        found.problems += [f"{failure.url}: {failure.cause}." for failure in log.missing + log.stale]
+        found.problems += [f"In the sample, {sentence}." for sentence in log.mismatches]
+        found.rows = result.table(job)
+        distinct_rows(found.rows, key_and_coverage(job, found.rows, result)[0], lambda n: f"row {n + 1}")
         if len(found.rows) >= FEW_ROWS:
             thin = drift.underfilled(drift.measure(found.rows, source), source)
             found.problems += [f"In the sample, {sentence}." for sentence in thin]
         if found.rows.empty and not found.problems:
-            if tally.cut_short or getattr(source, "each", None) or source.expect.min_rows == 0:
+            if log.cut_short or getattr(source, "each", None) or source.expect.min_rows == 0:
                 found.notes.append("The sampled pages gave no rows.")
             else:
-                found.problems.append(f"{harvest.address}: no rows were found.")
+                found.problems.append(f"{result.address}: no rows were found.")
     except CivicflowError as error:
         found.problems.append(str(error).splitlines()[0] if isinstance(error, Incomplete) else str(error))
     found.requests = fetcher.conduct.requests if fetcher else 0

@@ -10,12 +10,12 @@ import orjson
 
 from civicflow.progress import Progress
 from civicflow.scrapers.addresses import encoded, joined, with_query
+from civicflow.scrapers.crawl_log import CrawlLog, FailedPage
 from civicflow.scrapers.fetching.fetcher import Fetcher, Workers
 from civicflow.scrapers.messages import PageFault, Refused, Request, Secret, Shifted, Visit, fingerprint
 from civicflow.scrapers.options import SearchedSource
 from civicflow.scrapers.pages import markup
 from civicflow.scrapers.pages.page import FORM_TYPE, BadPage, Page, Record
-from civicflow.scrapers.tally import Failure, Tally
 from civicflow.tables.columns import fold
 
 __all__ = ["Page", "Record", "Request", "Site"]
@@ -55,7 +55,7 @@ class Site:
         """`share` holds the numbers of the shares whose details are wanted. By default all are."""
         source = fetcher.source
         self.options: dict[str, Any] = dict(getattr(source, "options", {}))
-        self.tally = Tally(source.expect.max_failed)
+        self.log = CrawlLog(source.expect.max_failed)
         self.sampling = sampling
         self.today = fetcher.started.astimezone().date()
         """The day on which the crawl began, also when it is continued or read again later."""
@@ -157,12 +157,12 @@ class Site:
 
     def claims(self, rows: int) -> None:
         """Add to the number of records that the site says it has. Fewer is a drift."""
-        self.tally.claimed = (self.tally.claimed or 0) + rows
+        self.log.claimed = (self.log.claimed or 0) + rows
 
     def note(self, sentence: str) -> None:
         """Add a sentence to the terminal's output and the report."""
-        if sentence not in self.tally.notes:
-            self.tally.notes.append(sentence)
+        if sentence not in self.log.notes:
+            self.log.notes.append(sentence)
 
     def is_mine(self, detail: Request) -> bool:
         """Whether a detail page is in this worker's share. One opened by a click goes with its list."""
@@ -182,7 +182,7 @@ class Site:
         requests = iter(requests)
         while batch := list(islice(requests, SAMPLE_DETAILS if self.sampling else 200_000)):
             if self.sampling and self._asked >= SAMPLE_REQUESTS:
-                self.tally.cut_short = True
+                self.log.cut_short = True
                 raise Sampled
             self._asked += len(batch)
             self._progress.expect(max(len(batch) - self._foreseen, 0))
@@ -195,22 +195,22 @@ class Site:
                 return
 
     def settle(self, request: Request, outcome: Page | PageFault, *, essential: bool) -> Page | None:
-        """Enter an outcome in the tally, and return the page to read, if there is one.
+        """Enter an outcome in the log, and return the page to read, if there is one.
 
         The records of a failed page are protected by their key. Where that is not known, the last good
         crawl's copy of the page is read in its place.
         """
         if isinstance(outcome, Page):
-            self.tally.count(None, essential=essential)
+            self.log.count(None, essential=essential)
             return outcome
         self._fetcher.suspect(outcome.page if isinstance(outcome, BadPage) else None)
-        failure = Failure.of(outcome, self._leading_key(request.key or {}))
+        failure = FailedPage.of(outcome, self._leading_key(request.key or {}))
         gone = isinstance(outcome, Refused) and outcome.status != 403
-        self.tally.count(failure, essential=essential, gone=gone)
+        self.log.count(failure, essential=essential, gone=gone)
         if essential or failure.key:
             return None
         self.latest = self._fetcher.stand_in(request)
-        self.tally.may_retire &= self.latest is not None
+        self.log.may_retire &= self.latest is not None
         return self.latest
 
     def has_key(self, row: Mapping[str, Any]) -> bool:

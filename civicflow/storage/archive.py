@@ -162,7 +162,7 @@ def update_crawl(db: sa.Engine, crawl: Crawl, state: CrawlState, **values: objec
         connection.execute(crawls.update().where(crawls.c.id == crawl.id).values(state=state, **values))
 
 
-class Shelf:
+class CrawlPages:
     """Saves and finds the pages of one crawl. Any thread may use it."""
 
     def __init__(self, db: sa.Engine, crawl: Crawl, *, with_suspects: bool = False) -> None:

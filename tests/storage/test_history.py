@@ -242,7 +242,7 @@ def test_trace_gives_the_page_that_proves_each_version(db, store, command, tmp_p
     body, html = "<p>Москва</p>".encode("cp1251"), {"content-type": "text/html; charset=windows-1251"}
     page = archive.ArchivedPage("https://example.org/1.exe", body, "http", headers=html)
     page.fetched_at = datetime(2026, 3, 1, 15, tzinfo=UTC)
-    archive.Shelf(db, crawl).save(page)
+    archive.CrawlPages(db, crawl).save(page)
     store({"id": [1]}, pages=[page.id])
     checksum = hashlib.sha256(body).hexdigest()
     saved = tmp_path / "proof" / f"{checksum[:16]}.html"

@@ -30,7 +30,7 @@ from civicflow.scrapers.options import BaseSource, CrawledSource
 from civicflow.scrapers.pages import checks
 from civicflow.scrapers.pages.page import BadPage, Page
 from civicflow.storage import archive
-from civicflow.storage.archive import ArchivedPage, Shelf
+from civicflow.storage.archive import ArchivedPage, CrawlPages
 
 ABSENT = (404, 410)
 
@@ -38,7 +38,7 @@ ABSENT = (404, 410)
 class Fetcher:
     """Fetches, archives and checks pages. Any thread may call `fetch`.
 
-    `shelf` is this crawl's part of the archive; without it nothing is stored. `earlier` is the last good
+    `pages` is this crawl's part of the archive; without it nothing is stored. `earlier` is the last good
     crawl's part.
     """
 
@@ -47,8 +47,8 @@ class Fetcher:
         db: sa.Engine,
         source: BaseSource,
         addresses: Addresses,
-        shelf: Shelf | None = None,
-        earlier: Shelf | None = None,
+        pages: CrawlPages | None = None,
+        earlier: CrawlPages | None = None,
         *,
         offline: bool = False,
         refresh: bool = False,
@@ -58,10 +58,10 @@ class Fetcher:
         self.conduct = self.client.conduct
         self.rendered = self.generated = False
         self.retrieved: datetime | None = None
-        self.started = shelf.started if shelf else archive.now()
+        self.started = pages.started if pages else archive.now()
         self.missed = False
         """An offline reading asked for a page that its crawl does not hold."""
-        self._shelf, self._earlier, self._refresh = shelf, earlier, refresh
+        self._pages, self._earlier, self._refresh = pages, earlier, refresh
         self._renewed: Page | None = None
         self._lock = threading.Lock()
 
@@ -88,18 +88,18 @@ class Fetcher:
 
     def suspect(self, page: Page | None) -> None:
         """Have the next try fetch this page again, although it is in the archive."""
-        if page and self._shelf and not self.offline:
-            self._shelf.suspect(page.archived)
+        if page and self._pages and not self.offline:
+            self._pages.suspect(page.archived)
 
     def _from_archive(self, request: Request) -> Page:
-        if copy := _find(self._shelf, request):
+        if copy := _find(self._pages, request):
             return self._judged(request, copy, live=False)
         self.missed = True
         raise Refused(request.url, "this page is not in the archive")
 
     def _kept(self, request: Request) -> Page | None:
         """Return this crawl's copy if it is good, or the last crawl's if its list row is unchanged."""
-        if copy := _find(self._shelf, request):
+        if copy := _find(self._pages, request):
             return self._if_good(request, copy)
         source = self.source
         if not (isinstance(source, CrawledSource) and source.changed_only and request.row) or self._refresh:
@@ -118,10 +118,10 @@ class Fetcher:
 
     def _carried_over(self, request: Request, copy: ArchivedPage | None, *, suspect: bool) -> Page | None:
         """Add an earlier crawl's page to this crawl, with the time at which it was really fetched."""
-        if not (copy and self._shelf and (page := self._if_good(request, copy))):
+        if not (copy and self._pages and (page := self._if_good(request, copy))):
             return None
         copy.id, copy.suspect = 0, suspect
-        self._shelf.save(copy)
+        self._pages.save(copy)
         return page
 
     def _from_site(self, request: Request, afresh: bool) -> Page:
@@ -185,8 +185,8 @@ class Fetcher:
         page.loaded = [_for_archive(loaded, way) for loaded in reply.captured]
         if readable:
             page.identity, page.version = request.identity, _version(request)
-        if self._shelf:
-            self._shelf.save(page)
+        if self._pages:
+            self._pages.save(page)
         return page
 
     def _judged(self, request: Request, archived: ArchivedPage, *, live: bool, lacks: str = "") -> Page:
@@ -222,8 +222,8 @@ def _checked(page: Page, check: Callable[[Page], object]) -> object:
         raise page.fault(f"its check raised {type(error).__name__}: {error}") from error
 
 
-def _find(shelf: Shelf | None, request: Request) -> ArchivedPage | None:
-    return shelf.find(request.identity) if shelf else None
+def _find(pages: CrawlPages | None, request: Request) -> ArchivedPage | None:
+    return pages.find(request.identity) if pages else None
 
 
 def _for_archive(reply: Reply, way: str) -> ArchivedPage:

@@ -59,7 +59,7 @@ class Declared:
             if self._unmatched:
                 self._unmatched -= {name for name in self._unmatched if record.get(name) is not None}
             yield record
-        if self._any_rows and not self._site.tally.missing:
+        if self._any_rows and not self._site.log.missing:
             self._sum_up()
 
     def _listed(self, todo: list[Search]) -> Iterator[Pending]:
@@ -79,7 +79,7 @@ class Declared:
                 if search.values and request.body is not None:
                     fault.cause += f" (searching for {search})"
                 if site.settle(site.request(request, key=search.columns), fault, essential=essential):
-                    site.tally.may_retire = False  # One page cannot stand in for a whole search.
+                    site.log.may_retire = False  # One page cannot stand in for a whole search.
 
     def _first_pages(self, todo: list[Search]) -> Iterator[tuple[Search, Request, Page | PageFault]]:
         site, paging = self._site, self._paging
@@ -157,14 +157,14 @@ class Declared:
             raise Refused(url, f"the search reaches the site's cap of {cap:,} results. Narrow it with `each`")
         if count.total is not None and count.shown < count.total and not self._site.sampling:
             where = f"{url} ({search})" if search.values else url
-            self._site.tally.shortfalls.append((where, count.total, count.shown))
+            self._site.log.shortfalls.append((where, count.total, count.shown))
 
     def _sum_up(self) -> None:
-        tally = self._site.tally
+        log = self._site.log
         if self._details:
             self._details.sum_up()
-        if self._unmatched and len(tally.stale) < max(tally.details, 1):
+        if self._unmatched and len(log.stale) < max(log.details, 1):
             names = listed(sorted(self._unmatched))
-            tally.mismatches.append(f"no row has the field {names} (if that is right, set required = false)")
+            log.mismatches.append(f"no row has the field {names} (if that is right, set required = false)")
         if self._paging.way_on and not (self._went_on or self._source.expect.total):
             self._site.note(f"Only one page was read: {self._paging.way_on!r} led to no other.")

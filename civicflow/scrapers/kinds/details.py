@@ -49,7 +49,7 @@ class Details:
 
     def sum_up(self) -> None:
         if self._unlinked and self._unlinked == self._rows:
-            self._site.tally.mismatches.append("no row has a detail link")
+            self._site.log.mismatches.append("no row has a detail link")
         elif self._unlinked:
             self._site.note(f"No detail link was found in {counted(self._unlinked, 'row')}.")
         if self._childless:

@@ -1,4 +1,4 @@
-"""What went wrong in a crawl, and whether that is too much."""
+"""The log of a crawl: which pages failed, what was odd, and whether too much is missing."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ class IncompleteForNow(Incomplete, PassingFault):
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailedPage:
     url: str
     cause: str
     passing: bool
@@ -29,9 +29,11 @@ class Failure:
     """The leading key columns of the page's records, as far as they are known."""
 
     @classmethod
-    def of(cls, fault: PageFault, key: Mapping[str, Any] | None = None) -> "Failure":
-        """Only words are kept of a fault, since it holds its page. A page that is whole, and makes no
-        complaint, will be the same on the next try."""
+    def of(cls, fault: PageFault, key: Mapping[str, Any] | None = None) -> "FailedPage":
+        """Store a fault's message, not the exception, which would keep its page in memory.
+
+        A page that is whole and reports no trouble will be the same on the next try.
+        """
         page = fault.page if isinstance(fault, BadPage) else None
         redesigned = (
             page and page.status < 300 and page.is_html and not checks.complaint(page, checks.TROUBLE)
@@ -39,12 +41,12 @@ class Failure:
         return cls(fault.url, fault.cause, not (redesigned or isinstance(fault, Refused)), key or {})
 
 
-class Tally:
+class CrawlLog:
     def __init__(self, max_failed: float) -> None:
         self.details = 0
-        self.stale: list[Failure] = []
+        self.stale: list[FailedPage] = []
         """Detail pages that failed."""
-        self.missing: list[Failure] = []
+        self.missing: list[FailedPage] = []
         """List pages that failed. Nobody knows which records they hold, so none is tolerated."""
         self.mismatches: list[str] = []
         self.claimed: int | None = None
@@ -57,7 +59,7 @@ class Tally:
         """A sample ran out of requests."""
         self._max_failed, self._in_a_row = max_failed, 0
 
-    def count(self, failure: Failure | None, *, essential: bool, gone: bool = False) -> None:
+    def count(self, failure: FailedPage | None, *, essential: bool, gone: bool = False) -> None:
         self.details += not essential
         if failure:
             (self.missing if essential else self.stale).append(failure)
@@ -86,7 +88,7 @@ class Tally:
         return notes
 
 
-def incomplete(failures: list[Failure], summary: str = "") -> Incomplete:
+def incomplete(failures: list[FailedPage], summary: str = "") -> Incomplete:
     first, passing = failures[0], any(failure.passing for failure in failures)
     remedy = "The next run fetches only what is missing." if passing else "See: civicflow check STUDY"
     outcome = f"{summary or 'The crawl is incomplete'}, so no record was changed. {remedy}"

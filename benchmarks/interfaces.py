@@ -11,7 +11,7 @@ import civicflow
 from benchmarks import generated_tables
 from benchmarks.targets import at_most
 from benchmarks.timing import best, python
-from civicflow.flows.servers import server_process
+from civicflow.flows.prefect_server import server_process
 
 SMALL, LARGE, SEED = 50, 30_000, 2027
 OPTIONS = {"cluster": {}, "relate": {}, "classify": {"text": "item", "label": "kind"}, "leads": {}}

@@ -14,9 +14,9 @@ import civicflow
 from benchmarks.generated_tables import register
 from benchmarks.targets import at_most
 from civicflow.analysis.cluster.options import MapOptions
+from civicflow.analysis.cluster.section import section
 from civicflow.analysis.cluster.section.map import map_section
-from civicflow.report.contents import Report
-from civicflow.report.entries import analysis_entry
+from civicflow.report.contents import Entry, Report
 from civicflow.report.write import write_report
 from civicflow.scrapers.browser import chrome
 
@@ -49,7 +49,7 @@ def write(out):
     result = civicflow.cluster(table, id="name", columns=columns)
     start = time.process_time()
     map = map_section(result, table, MapOptions(latitude="lat", longitude="lon"), None)
-    entry = analysis_entry("cluster", result, rows=table, map=map)
+    entry = Entry("analyses", "cluster", section(result, table, map), result.table)
     page = write_report(out, Report("Generated officials", [entry], "benchmark", generated=True))
     return page, time.process_time() - start
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from benchmarks.targets import at_most
 from benchmarks.timing import best, python
-from civicflow.flows.environment import NO_TELEMETRY
-from civicflow.flows.servers import server_process
+from civicflow.flows.prefect_server import server_process
+from civicflow.settings import NO_TELEMETRY
 
 ROUNDS = 5
 EMPTY_FLOW = "from prefect import flow\nflow(lambda: None, name='empty')()\n"

@@ -6,8 +6,8 @@ library, so that `civicflow --help` answers at once.
 """
 
 import re
-from collections.abc import Mapping
-from typing import Annotated, Any, Self, TypeVar
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -40,6 +40,7 @@ def _compiles(pattern: str) -> str:
 
 
 T = TypeVar("T")
+Marked = TypeVar("Marked", bound=str)
 OneOrMore = Annotated[
     list[T], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 ]
@@ -71,6 +72,71 @@ class Options(BaseModel):
             return cls.model_validate(given)
         except ValidationError as error:
             raise InputError(": ".join(filter(None, [where, *explain(error, given)]))) from None
+
+
+class StepOptions(Options):
+    """The options of a step, and what they say about its place in a study."""
+
+    adds_columns: ClassVar[bool] = False
+    """Whether the step's columns join its source's table, so that all who read that table get them."""
+    waits_for_columns: ClassVar[bool] = True
+    """Whether it reads each table with the columns that other steps add to it."""
+
+    def starts_from(self) -> str | None:
+        """The step whose rows this one takes over."""
+        return getattr(self, "source", None)
+
+    def needs(self) -> list[str]:
+        """The steps whose tables it reads."""
+        return [source] if (source := self.starts_from()) else []
+
+    def shows(self) -> list[str]:
+        """Further tables, which only its section of the report reads."""
+        return []
+
+    def is_pure(self) -> bool:
+        """Whether its result follows from its options and tables alone."""
+        return True
+
+    def fills(self) -> list[str]:
+        """The columns into which it puts values that nobody published."""
+        return []
+
+    def must_not_be_filled(self) -> list[str]:
+        """The columns that no step before it may fill."""
+        return []
+
+
+class AnalysisOptions(StepOptions):
+    """The options of an analysis. A subclass's docstring is the help of its verb."""
+
+    title: ClassVar[str] = "{file}"
+    """The title of the verb's report."""
+
+    @property
+    def named(self) -> list[str]:
+        """The lists of columns whose types matter, as the user typed them."""
+        return []
+
+    @property
+    def names_numbers(self) -> bool:
+        """If not, the analysis takes every column of measurements."""
+        return True
+
+
+def marked(value: object, kind: type[Marked], key: str = "") -> Iterator[tuple[str, Marked]]:
+    """Every text of this kind in these options, such as each file that they name, with its key."""
+    if isinstance(value, kind):
+        yield key, value
+    elif isinstance(value, BaseModel | dict):
+        fields = (
+            value if isinstance(value, dict) else {n: getattr(value, n) for n in type(value).model_fields}
+        )
+        for name, item in fields.items():
+            yield from marked(item, kind, f"{key}.{name}" if key else name)
+    elif isinstance(value, list):
+        for number, item in enumerate(value, 1):
+            yield from marked(item, kind, f"{key}[{number}]")
 
 
 def explain(error: ValidationError, given: object) -> tuple[str, str]:

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from civicflow.flows.environment import CLIENT, NO_TELEMETRY
+from civicflow.flows.prefect_server import CLIENT
+from civicflow.settings import NO_TELEMETRY
 
 # Prefect reads these when it is first imported, which may be while tests are collected.
 os.environ.update(NO_TELEMETRY | CLIENT, PREFECT_HOME=tempfile.mkdtemp(prefix="civicflow-tests-"))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pytest
 
 from civicflow.cli import main
-from civicflow.flows.servers import server_process
+from civicflow.flows.prefect_server import Server, connected, server_process
 
 COMMAND = [sys.executable, "-m", "civicflow"]
 
@@ -37,6 +37,16 @@ def prefect_server(shared_prefect, home, monkeypatch):
     monkeypatch.setenv("PREFECT_API_URL", shared_prefect)
     monkeypatch.setenv("PREFECT_API_AUTH_STRING", "tests:secret")
     return shared_prefect
+
+
+@pytest.fixture
+def own_prefect(prefect_server, tmp_path):
+    """A client of that server, with Prefect pointed at it as it is in a user's own flow."""
+    from prefect.settings import temporary_settings
+
+    storage = {"results.local_storage_path": tmp_path / "results"}
+    with connected(Server(prefect_server, "tests:secret")) as client, temporary_settings(storage):
+        yield client
 
 
 @pytest.fixture

@@ -1,19 +1,84 @@
-"""What every analysis returns. A result is a frozen dataclass that pydantic can store as JSON."""
+"""What every kind of analysis shares: its step, and the base of its result."""
 
-from base64 import b64decode, b64encode
+from abc import abstractmethod
+from dataclasses import replace
 from importlib import import_module
-from io import BytesIO
-from typing import Annotated, Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import pandas as pd
-from pydantic import PlainSerializer, PlainValidator, TypeAdapter
+import pyarrow as pa
+from pydantic import TypeAdapter
 
-Table = Annotated[
-    pd.DataFrame,
-    PlainValidator(lambda text: pd.read_parquet(BytesIO(b64decode(text)))),
-    PlainSerializer(lambda table: b64encode(table.to_parquet()).decode()),
-]
-"""A DataFrame field of a result. Its column names are text."""
+from civicflow.analysis.columns import CODE_NAME, named_as
+from civicflow.analysis.names import possible_names
+from civicflow.errors import InputError
+from civicflow.options import AnalysisOptions
+from civicflow.report.blocks import Section
+from civicflow.steps import Step, Summary, Table
+from civicflow.tables.columns import fold
+from civicflow.tables.dates import DATE
+from civicflow.tables.numbers import NUMBER
+from civicflow.tables.raw import matches
+
+__all__ = ["Analysis", "Displayed", "Table", "as_figures"]
+
+
+class Result(Protocol):
+    @property
+    def table(self) -> pd.DataFrame:
+        """What other steps read, and what is written to `tables/NAME.csv`."""
+
+    def figures(self) -> dict[str, Any]:
+        """Every figure that the report shows; written to `results.json`."""
+
+
+OptionsT = TypeVar("OptionsT", bound=AnalysisOptions)
+ResultT = TypeVar("ResultT", bound=Result)
+
+
+class Analysis(Step[OptionsT, ResultT]):
+    """A step that looks for findings in a table whose types are settled. The command, the Python call, a
+    task and a study all come through `run`.
+    """
+
+    def run(self) -> ResultT:
+        rows = self.context.rows()
+        named = {fold(name) for name in possible_names(self.options.named)}
+        for column, doubt in rows.attrs.get("doubts", {}).items():
+            if fold(column) in named or (not self.options.names_numbers and _could_be_measured(rows[column])):
+                raise InputError(doubt)
+        rows = rows.reset_index(drop=True)
+        rows.attrs = {}
+        return self.analyse(rows)
+
+    @abstractmethod
+    def analyse(self, rows: pd.DataFrame) -> ResultT:
+        """The method itself. Import it here, so that a run whose result is cached loads no numerical code."""
+
+    @abstractmethod
+    def describe(self, result: ResultT) -> Section:
+        """The result in words and pictures."""
+
+    def for_frame(self, result: ResultT, frame: pd.DataFrame) -> ResultT:
+        """The result of a Python call, made to line up with the DataFrame that it was given."""
+        return result
+
+    def summary(self, result: ResultT) -> Summary:
+        return Summary("analysed")
+
+    def section(self, result: ResultT) -> Section:
+        section = self.describe(result)
+        return replace(section, figures={"kind": _kind(result), **result.figures(), **section.figures})
+
+
+class Displayed:
+    """A result that shows its report in a notebook."""
+
+    def _repr_html_(self) -> str:
+        from civicflow.report.page import in_notebook
+
+        section = import_module(f"civicflow.analysis.{_kind(self)}.section").section(self)
+        return in_notebook(f"civicflow {_kind(self)}", section)
 
 
 def as_figures(result: object, but: set[str]) -> dict[str, Any]:
@@ -22,19 +87,12 @@ def as_figures(result: object, but: set[str]) -> dict[str, Any]:
     return figures
 
 
-class Displayed:
-    """A result that shows its report in a notebook."""
-
-    def _repr_html_(self) -> str:
-        # The notebook calls this, and no analysis does: they work without the layer above.
-        page: str = import_module("civicflow.report.notebook").of_result(self)
-        return page
+def _kind(result: object) -> str:
+    """A kind of analysis has the name of its folder."""
+    return type(result).__module__.split(".")[-2]
 
 
-class Result(Protocol):
-    @property
-    def table(self) -> pd.DataFrame:
-        """One row for each row analysed; written to `tables/NAME.csv`."""
-
-    def figures(self) -> dict[str, Any]:
-        """Every figure that the report shows; written to `results.json`."""
+def _could_be_measured(cells: pd.Series) -> bool:
+    """Whether this column, once mended, could be a measurement. Dates and codes never are."""
+    dates, numbers = (matches(pa.array(cells.astype("str")), form).sum() for form in (DATE, NUMBER))
+    return bool(numbers >= dates) and not named_as(cells.name, CODE_NAME)

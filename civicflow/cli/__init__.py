@@ -3,6 +3,7 @@
 import gc
 import sys
 from importlib import import_module
+from typing import Any
 
 from cyclopts import App, CycloptsError, Group, Parameter
 from pydantic import ValidationError
@@ -10,15 +11,25 @@ from pydantic import ValidationError
 from civicflow.errors import CivicflowError
 from civicflow.options import explain
 from civicflow.progress import say, show_log
+from civicflow.studies.kinds import AT_ONCE
 
 GROUPS = {
     "Begin": ["demo", "portal", "new", "schema"],
-    "Run a study": ["check", "run", "status", "retry", "accept", "serve", "worker"],
-    "Analyse one table": ["cluster", "relate", "classify", "leads"],
+    "Run a study": [
+        "study.check",
+        "study.run",
+        "study.status",
+        "study.retry",
+        "accept",
+        "study.serve",
+        "study.worker",
+    ],
+    "Analyse one table": list(AT_ONCE),
     "Look at what is stored": ["changes", "trace", "export", "archive", "backup"],
     "Review what a model did": ["translations", "labels"],
 }
-VERBS = [verb for verbs in GROUPS.values() for verb in verbs]
+"""Each verb, after its module where that has another name."""
+VERBS = [verb.rpartition(".")[2] for verbs in GROUPS.values() for verb in verbs]
 
 
 def application(only: str | None = None) -> App:
@@ -30,11 +41,17 @@ def application(only: str | None = None) -> App:
     )
     for title, verbs in GROUPS.items():
         group = Group.create_ordered(title)
-        for place, verb in enumerate(verbs):
+        for place, (module, _, verb) in enumerate(verb.rpartition(".") for verb in verbs):
             if only in (None, verb):
-                app.command(getattr(import_module(f"civicflow.cli.{verb}"), verb))
+                app.command(_verb(module or verb, verb))
                 app[verb].group, app[verb].sort_key = group, place
     return app
+
+
+def _verb(module: str, name: str) -> Any:
+    if name in AT_ONCE:
+        return import_module("civicflow.cli.analyse").verb_for(AT_ONCE[name])
+    return getattr(import_module(f"civicflow.cli.{module}"), name)
 
 
 def command() -> None:

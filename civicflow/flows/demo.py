@@ -9,7 +9,7 @@ from civicflow.progress import log
 from civicflow.scrapers.browser import chrome
 from civicflow.studies.load import built_in_studies, load_study, read_study
 from civicflow.studies.model import Parameter
-from civicflow.studies.request import RunOptions
+from civicflow.studies.options import RunOptions
 from civicflow.studies.snapshot import Snapshot
 
 # Without these, the demo cannot write to a real database or server, or spend money.
@@ -29,7 +29,7 @@ def run_demo(out: Path) -> dict[str, Outcome]:
         log.info("The practice portal is at %s. Its records are generated.", portal.url)
         settings: dict[str, Parameter] = {"rate": 200.0, "browser": browser}  # The portal is ours to hurry.
         requests = [(_aimed(name, portal.url, settings), RunOptions(out=out / name)) for name in names]
-        return dict(zip(names, run_all(requests), strict=True))
+        return dict(zip(names, run_all(requests, temporary=True), strict=True))
 
 
 def _aimed(name: str, url: str, settings: dict[str, Parameter]) -> Snapshot:

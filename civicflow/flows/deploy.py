@@ -14,8 +14,8 @@ from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from civicflow.storage import deployments
 from civicflow.studies.form import schema
 from civicflow.studies.model import Schedule
-from civicflow.studies.saved import save
 from civicflow.studies.snapshot import Snapshot
+from civicflow.studies.stored import save
 from civicflow.tasks.shares import SHARE_DEPLOYMENT
 
 FLOW = "civicflow"

@@ -10,7 +10,7 @@ from prefect.client.orchestration import SyncPrefectClient
 from civicflow.errors import InputError
 from civicflow.flows.deploy import FLOW
 from civicflow.settings import Settings
-from civicflow.tasks.events import CHANGED, QUIET
+from civicflow.tasks.artifacts import CHANGED, QUIET
 
 OF_OUR_FLOW = {"prefect.resource.role": "flow", "prefect.resource.name": FLOW}
 SOURCE = "{{ event.resource.name }}"

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import orjson
 
 from civicflow.errors import InputError, suggest
-from civicflow.flows.servers import any_server
+from civicflow.flows.prefect_server import any_server
 from civicflow.progress import interrupted, show_log
 from civicflow.report.folder import claim
 from civicflow.studies.load import load_study
 from civicflow.studies.model import Parameter
-from civicflow.studies.request import RunOptions
+from civicflow.studies.options import RunOptions
 from civicflow.studies.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Outcome:
     """What results.json holds."""
 
     def _repr_html_(self) -> str:
-        from civicflow.report.notebook import framed
+        from civicflow.report.page import framed
 
         return framed(self.report.read_text(encoding="utf-8"), chain(*self.findings.values()))
 
@@ -55,19 +55,22 @@ def run(
     return outcome
 
 
-def run_all(requests: Sequence[tuple[Snapshot, RunOptions]]) -> list[Outcome]:
-    """Run studies one after another, on one Prefect server."""
-    requests = [(snapshot, _settled(options, snapshot)) for snapshot, options in requests]
+def run_all(requests: Sequence[tuple[Snapshot, RunOptions]], *, temporary: bool = False) -> list[Outcome]:
+    """Run studies one after another, on one Prefect server: with `temporary`, never the user's own."""
+    requests = [checked_request(snapshot, options) for snapshot, options in requests]
     show_log()
-    with any_server() as started:
+    with any_server(temporary=temporary) as started:
         # These take as long to import as a temporary server takes to start, so the two go side by side.
-        from civicflow.flows.call import call_flow
-        from civicflow.flows.register import register
+        from civicflow.flows.execute import call_flow
         from civicflow.storage.database import open_database
+        from civicflow.studies.stored import check_name, register
 
-        db, server = open_database(), started()
+        db = open_database()
+        for snapshot in (snapshot for snapshot, options in requests if not options.moved):
+            check_name(db, snapshot)
+        server = started()
         registered = (register(db, snapshot, options) for snapshot, options in requests)
-        return [_outcome(db, run, _outside_any_loop(call_flow, db, run, server)) for run in registered]
+        return [outcome_of(db, run, _outside_any_loop(call_flow, db, run, server)) for run in registered]
 
 
 def retry(run: int | str | None = None) -> Outcome:
@@ -82,9 +85,9 @@ def retry(run: int | str | None = None) -> Outcome:
     number = run_to_retry(db, run)
     show_log()
     with any_server() as started:
-        from civicflow.flows.call import call_flow
+        from civicflow.flows.execute import call_flow
 
-        return _outcome(db, number, _outside_any_loop(call_flow, db, number, started()))
+        return outcome_of(db, number, _outside_any_loop(call_flow, db, number, started()))
 
 
 def _outside_any_loop(call: Callable[..., T], *arguments: object) -> T:
@@ -103,14 +106,14 @@ def _outside_any_loop(call: Callable[..., T], *arguments: object) -> T:
     return call(*arguments)
 
 
-def _outcome(db: "sa.Engine", run: int, findings: dict[str, list[str]]) -> Outcome:
+def outcome_of(db: "sa.Engine", run: int, findings: dict[str, list[str]]) -> Outcome:
     from civicflow.storage import runs
 
     out = Path(runs.get(db, run).options["out"])
     return Outcome(out / "report.html", findings, orjson.loads((out / "results.json").read_bytes()))
 
 
-def _settled(options: RunOptions, snapshot: Snapshot) -> RunOptions:
+def checked_request(snapshot: Snapshot, options: RunOptions) -> tuple[Snapshot, RunOptions]:
     """The options with their folder fixed, once it is clear that the run can write there and harm nothing."""
     study = snapshot.study
     for name in options.refresh:
@@ -118,4 +121,4 @@ def _settled(options: RunOptions, snapshot: Snapshot) -> RunOptions:
             raise InputError(f"--refresh: {study.name} has no step {name!r}. {suggest(name, study.steps)}")
     out = (options.out or Path("civicflow-out", study.name)).expanduser().resolve()
     claim(out, study.steps, snapshot.paths())
-    return options.model_copy(update={"out": out})
+    return snapshot, options.model_copy(update={"out": out})

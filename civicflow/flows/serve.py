@@ -1,17 +1,28 @@
 """`civicflow serve` and `civicflow worker`."""
 
+import asyncio
 import os
 import secrets
+import signal
 import socket
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Coroutine, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from typing import Any
 
 from civicflow.errors import InputError
-from civicflow.flows.environment import configure_prefect
-from civicflow.flows.servers import USER, Server, claiming_home, running_server, server_process
+from civicflow.flows.prefect_server import (
+    USER,
+    Server,
+    claiming_home,
+    configure_prefect,
+    connected,
+    running_server,
+    server_process,
+)
 from civicflow.progress import log
 from civicflow.settings import Settings
-from civicflow.studies.request import ServeOptions
+from civicflow.studies.options import ServeOptions
 from civicflow.studies.snapshot import Snapshot
 
 
@@ -27,27 +38,29 @@ def serve(snapshots: Sequence[Snapshot], options: ServeOptions) -> None:
     with claiming_home() as announce, ExitStack() as stack:
         _check_free(options.host, reports_port)
         if own_server:
-            process, server = None, Server(own_server.api_url, own_server.login, reports_url)
+            process, server = None, replace(own_server, reports_url=reports_url)
         else:
             _check_free(options.host, options.port)
             process, port = stack.enter_context(server_process(login, options.host, str(options.port)))
             server = Server(f"http://{here}:{options.port}/api", login, reports_url)
 
-        from civicflow.flows.client import connected
-        from civicflow.flows.serving import Keeper, until_stopped
+        from civicflow.flows.supervisor import Supervisor
         from civicflow.flows.worker import work
         from civicflow.report.server import serving_reports
         from civicflow.storage.database import open_database
+        from civicflow.studies.stored import check_name
 
         db = open_database()
+        for snapshot in snapshots:
+            check_name(db, snapshot)
         if process:
             port()
-        keeper = Keeper(stack.enter_context(connected(server)), db, snapshots, reports_url)
-        keeper.set_up()
+        supervisor = Supervisor(stack.enter_context(connected(server)), db, snapshots, reports_url)
+        supervisor.set_up()
         stack.enter_context(serving_reports(db, options.host, reports_port, login))
         announce(server)
         _greet(names, server)
-        loops = [keeper.keep(lambda: process is None or process.poll() is None)]
+        loops = [supervisor.watch(lambda: process is None or process.poll() is None)]
         until_stopped(*loops, *([] if options.no_worker else [work()]))
 
 
@@ -58,8 +71,6 @@ def worker() -> None:
             "Set PREFECT_API_URL to the address of `civicflow serve`, such as http://HOST:4200/api."
         )
 
-    from civicflow.flows.client import connected
-    from civicflow.flows.serving import until_stopped
     from civicflow.flows.worker import work
     from civicflow.storage import deployments
     from civicflow.storage.database import open_database
@@ -71,6 +82,27 @@ def worker() -> None:
             )
         log.info("Waiting for runs. Ctrl-C stops this worker.")
         until_stopped(work())
+
+
+def until_stopped(*loops: Coroutine[Any, Any, None]) -> None:
+    """Run the loops until Ctrl-C, SIGTERM or the end of one of them, and let each clean up."""
+
+    async def supervise() -> None:
+        tasks = [asyncio.create_task(loop) for loop in loops]
+        this, events = asyncio.current_task(), asyncio.get_running_loop()
+        assert this
+        signal.signal(signal.SIGTERM, lambda *_: events.call_soon_threadsafe(this.cancel))
+        try:
+            ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            ended.pop().result()
+        finally:
+            log.info("Stopping.")
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    with suppress(KeyboardInterrupt, asyncio.CancelledError):
+        asyncio.run(supervise())
 
 
 def _password() -> str:

@@ -12,8 +12,9 @@ import socket
 import sys
 
 from filelock import FileLock
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from civicflow.flows.patience import patient
+PAUSES = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 
 
 async def serve(host: str = "127.0.0.1", port: str = "0", *, temporary: bool) -> None:
@@ -21,7 +22,7 @@ async def serve(host: str = "127.0.0.1", port: str = "0", *, temporary: bool) ->
     import uvicorn
     from prefect.server.api.server import create_app
 
-    app = patient(create_app(ephemeral=temporary, final=True))
+    app = retrying(create_app(ephemeral=temporary, final=True))
     server = uvicorn.Server(
         uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=2)
     )
@@ -41,6 +42,47 @@ async def serve(host: str = "127.0.0.1", port: str = "0", *, temporary: bool) ->
         server.should_exit = True
         await asyncio.wait([serving], timeout=20)
         os._exit(0)  # All is stored; tearing down the interpreter would take another second.
+
+
+def retrying(app: ASGIApp) -> ASGIApp:
+    """Retry requests that fail with 503 because SQLite was busy. Prefect's UI would show "Unknown error"."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await app(scope, receive, send)
+        received: list[Message] = []
+        busy = False
+
+        def replay() -> Receive:
+            earlier = list(received)
+
+            async def again() -> Message:
+                if earlier:
+                    return earlier.pop(0)
+                received.append(message := await receive())
+                return message
+
+            return again
+
+        async def unless_busy(message: Message) -> None:
+            nonlocal busy
+            busy = busy or message.get("status") == 503
+            if not busy:
+                await send(message)
+
+        for pause in PAUSES:
+            busy = False
+            try:
+                await app(dict(scope), replay(), unless_busy)
+            except Exception:  # Starlette answers, and then raises the cause as well.
+                if not busy:
+                    raise
+            if not busy:
+                return None
+            await asyncio.sleep(pause)
+        return await app(scope, replay(), send)
+
+    return serve
 
 
 if __name__ == "__main__":

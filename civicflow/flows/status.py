@@ -6,9 +6,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError, InputError, suggest
-from civicflow.flows.environment import configure_prefect
-from civicflow.flows.servers import Server, running_server
+from civicflow.flows.prefect_server import Server, configure_prefect, connected, running_server
 from civicflow.storage import deployments, runs
+from civicflow.studies.stored import is_of_a_file
 from civicflow.words import to_the_minute
 
 
@@ -17,6 +17,7 @@ def status(db: sa.Engine) -> str:
     studies = sorted(last.keys() | deployments.every(db).keys())
     if not studies:
         return "No study has been run or served. Try: civicflow run STUDY"
+    configure_prefect()
     server = running_server()
     upcoming = (
         _next_runs(server, studies)
@@ -54,6 +55,8 @@ def run_to_retry(db: sa.Engine, wanted: int | str | None) -> int:
         raise InputError(
             f"Run {row.id} of {row.study} did not fail. To redo a step: civicflow run STUDY --refresh STEP"
         )
+    if not is_of_a_file(db, row):
+        raise InputError(f"Run {row.id} of {row.study} belongs to a flow of your own. Run that flow again.")
     return int(row.id)
 
 
@@ -66,17 +69,15 @@ def _last_run(db: sa.Engine, row: sa.Row[Any] | None) -> list[str]:
         f"{step.name} failed: {step.message}" for step in runs.steps_of(db, row.id) if step.state == "failed"
     ]
     lines += failed or ([row.message] if row.message else [])
-    if state in runs.CUT_SHORT:
+    if state in runs.CUT_SHORT and is_of_a_file(db, row):
         lines.append(f"To redo what did not finish: civicflow retry {row.id}")
     return lines
 
 
 def _next_runs(server: Server, studies: list[str]) -> dict[str, str]:
-    configure_prefect()
     from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
     from prefect.client.schemas.sorting import FlowRunSort
 
-    from civicflow.flows.client import connected
     from civicflow.flows.deploy import read_deployment
 
     upcoming = dict.fromkeys(studies, "none: it has no schedule")

@@ -3,16 +3,18 @@
 import pandas as pd
 
 from civicflow.errors import InputError
+from civicflow.preparation.change import Change, renamed_attrs
 from civicflow.preparation.options import Join
-from civicflow.preparation.step import Change, Scope
+from civicflow.steps import Context
 from civicflow.tables.columns import column_type, find_columns, fold
 from civicflow.words import counted, listed
 
 MOST_KEYS_LISTED = 200
 
 
-def join(table: pd.DataFrame, step: Join, scope: Scope) -> Change:
-    other = scope.tables[step.table].reset_index(drop=True)
+def join(table: pd.DataFrame, step: Join, context: Context) -> Change:
+    other = context.table(step.table)
+    assert other is not None
     pairs = step.on if isinstance(step.on, dict) else {name: name for name in step.on}
     on, other_on = find_columns(table.columns, pairs), find_columns(other.columns, pairs.values())
     brought = find_columns(other.columns, step.columns or [c for c in other.columns if c not in other_on])
@@ -52,12 +54,14 @@ def join(table: pd.DataFrame, step: Join, scope: Scope) -> Change:
     unused = len(other) - len(used)
     if unused:
         summary += f" Of {step.table}, {counted(unused, 'row')} matched nothing."
+    joined.attrs = renamed_attrs(other, {name: step.prefix + name for name in other})
     figures = {
         "unmatched": len(missed),
         "unmatched_keys": _distinct(missed)[:MOST_KEYS_LISTED],
         "unused": unused,
     }
-    return Change(joined, summary, figures, warning=not missed.empty)
+    caution = f"{counted(len(missed), 'row')} found no match in {step.table}." * bool(len(missed))
+    return Change(joined, summary, figures, warning=not missed.empty, caution=caution)
 
 
 def _keys(columns: pd.DataFrame) -> pd.Series:

@@ -2,19 +2,22 @@
 
 import re
 from datetime import date, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
 from civicflow.analysis.gaps import Filling
-from civicflow.options import Function, OneOrMore, Options, Pattern
+from civicflow.analysis.python.options import Call
+from civicflow.options import OneOrMore, Options, Pattern, StepOptions
 from civicflow.tables.options import ColumnType
 
 Value = bool | int | float | str | datetime | date
 Columns = Annotated[OneOrMore[str], Field(min_length=1)]
 
 
-class BaseStep(Options):
+class BaseOperation(Options):
+    """One entry of a table's `steps`."""
+
     reason: str = ""
     """Why the step is taken, for the report."""
     optional: bool = False
@@ -25,7 +28,7 @@ class BaseStep(Options):
         return []
 
 
-class Filter(BaseStep):
+class Filter(BaseOperation):
     """Keep the rows whose value meets every condition."""
 
     do: Literal["filter"]
@@ -48,7 +51,7 @@ class Filter(BaseStep):
         return self
 
 
-class Latest(BaseStep):
+class Latest(BaseOperation):
     """Keep the latest row for each key."""
 
     do: Literal["latest"]
@@ -57,7 +60,7 @@ class Latest(BaseStep):
     """The dates or numbers that tell which row is later."""
 
 
-class DropGaps(BaseStep):
+class DropGaps(BaseOperation):
     """Drop the rows that have too many gaps."""
 
     do: Literal["drop-gaps"]
@@ -66,7 +69,7 @@ class DropGaps(BaseStep):
     """The most gaps that a row may have in these columns."""
 
 
-class Group(BaseStep):
+class Group(BaseOperation):
     """One row for each group, with its count of rows and summaries named like `sum_amount`."""
 
     do: Literal["group"]
@@ -81,7 +84,7 @@ class Group(BaseStep):
     distinct: OneOrMore[str] = []
 
 
-class Join(BaseStep):
+class Join(BaseOperation):
     """Add the columns of another table's matching row."""
 
     do: Literal["join"]
@@ -98,7 +101,7 @@ class Join(BaseStep):
         return [self.table]
 
 
-class Correct(BaseStep):
+class Correct(BaseOperation):
     """Mend a known error. The stored records stay as the source gave them."""
 
     do: Literal["correct"]
@@ -115,7 +118,7 @@ class Correct(BaseStep):
         return self
 
 
-class Gaps(BaseStep):
+class Gaps(BaseOperation):
     """Turn codes that mean "no value" into gaps."""
 
     do: Literal["gaps"]
@@ -123,7 +126,7 @@ class Gaps(BaseStep):
     codes: Annotated[OneOrMore[Value], Field(min_length=1)]
 
 
-class Fill(BaseStep):
+class Fill(BaseOperation):
     """Fill gaps."""
 
     do: Literal["fill"]
@@ -144,7 +147,7 @@ class Fill(BaseStep):
         return self
 
 
-class Scale(BaseStep):
+class Scale(BaseOperation):
     """Put numbers on another scale."""
 
     do: Literal["scale"]
@@ -156,7 +159,7 @@ class Scale(BaseStep):
     """Write to new columns with this ending, and leave the originals."""
 
 
-class Extract(BaseStep):
+class Extract(BaseOperation):
     """Make a column from part of a text."""
 
     do: Literal["extract"]
@@ -172,32 +175,29 @@ class Extract(BaseStep):
         return self
 
 
-class Select(BaseStep):
+class Select(BaseOperation):
     """Keep only these columns."""
 
     do: Literal["select"]
     columns: Columns
 
 
-class Rename(BaseStep):
+class Rename(BaseOperation):
     do: Literal["rename"]
     columns: Annotated[dict[str, str], Field(min_length=1)]
     """`{ old = "new" }`."""
 
 
-class Python(BaseStep):
+class Python(Call, BaseOperation):
     """Call `function(table, **tables, **options)`, which returns a DataFrame."""
 
     do: Literal["python"]
-    function: Function
-    tables: OneOrMore[str] = []
-    options: dict[str, Any] = {}
 
     def uses(self) -> list[str]:
         return self.tables
 
 
-Step = Annotated[
+Operation = Annotated[
     Filter
     | Latest
     | DropGaps
@@ -215,10 +215,16 @@ Step = Annotated[
 ]
 
 
-class Preparation(Options):
+class Preparation(StepOptions):
     source: str
-    """The source, or the other prepared table, to start from."""
-    steps: list[Step]
+    """The step whose table to start from."""
+    steps: list[Operation]
 
     def needs(self) -> list[str]:
         return [self.source, *(name for step in self.steps for name in step.uses())]
+
+    def is_pure(self) -> bool:
+        return all(step.cache for step in self.steps if isinstance(step, Python))
+
+    def fills(self) -> list[str]:
+        return [column for step in self.steps if isinstance(step, Fill) for column in step.columns]

@@ -1,10 +1,12 @@
 """What a report is made of. All text in a block is plain text: the page escapes it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
+
+from civicflow.words import counted
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000"]
@@ -86,10 +88,22 @@ class Section:
     trust: list[str] = field(default_factory=list)
     """How far to trust the findings."""
     figures: dict[str, Any] = field(default_factory=dict)
-    """For `results.json`: what was worked out for a picture, and so is not in the result."""
+    """For `results.json`."""
+    cautions: list[str] = field(default_factory=list)
+    """What every finding that rests on this step's table must say about it."""
+    changes: "Section | None" = None
+    """What differs from the last run."""
     public: "Section | None" = None
     """What is known to hold aggregates only. Nothing else reaches the version for publication."""
 
     @property
     def sentences(self) -> list[str]:
         return [*self.findings, *self.trust]
+
+    @classmethod
+    def of_source(cls, name: str, summary: str, facts: Mapping[str, str | None], notes: list[str]) -> Self:
+        """Where rows came from. A note may quote a record, so the public version only counts them."""
+        stated = [f"{label}: {fact}" for label, fact in facts.items() if fact]
+        withheld = [f"The working version has {counted(len(notes), 'note')} on {name}."] * bool(notes)
+        public = Section([summary], [Bullets([*stated, *withheld])], cautions=withheld)
+        return cls([summary], [Bullets([*stated, *notes])], cautions=notes, public=public)

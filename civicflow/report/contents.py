@@ -1,29 +1,37 @@
 """What a run has to report."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import pandas as pd
 
 from civicflow.report.blocks import Section
 
-Group = Literal["sources", "translations", "tables", "analyses"]
+GROUPS = ("sources", "translations", "tables", "analyses")
+"""The parts that `results.json` always has."""
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One finished step, in each form that it takes in the output."""
+    """One finished step in the output."""
 
-    group: Group
+    group: str
+    """Its table in the study file, such as sources."""
     name: str
-    figures: dict[str, Any]
-    """Its entry in `results.json`."""
     section: Section
-    """Its part of `report.html`."""
     table: pd.DataFrame | None = None
     """Written as `tables/NAME.csv`."""
-    changes: Section | None = None
-    """What differs from the last run."""
+
+    def resting_on(self, earlier: list["Entry"]) -> "Entry":
+        """With the cautions of the steps that its table came through, beside its own."""
+
+        def cautioned(own: Section, theirs: list[Section | None]) -> Section:
+            cautions = [caution for section in theirs if section for caution in section.cautions]
+            return replace(own, trust=[*own.trust, *dict.fromkeys(cautions)])
+
+        section = cautioned(self.section, [entry.section for entry in earlier])
+        public = section.public and cautioned(section.public, [entry.section.public for entry in earlier])
+        return replace(self, section=replace(section, public=public))
 
 
 @dataclass(frozen=True)
@@ -33,25 +41,24 @@ class Report:
     command: str
     """The command that repeats the run."""
     description: str = ""
-    generated: bool = False
-    """Whether any of the data is generated for practice."""
     failed: dict[str, str] = field(default_factory=dict)
     """The cause, for each step that failed or could not start."""
     skipped: dict[str, str] = field(default_factory=dict)
     """The reason, for each optional step that was left out."""
+    generated: bool = False
+    """Whether any of the data is generated for practice."""
     public: bool = False
     """Whether this is the version for publication."""
 
-    def group(self, group: Group) -> list[Entry]:
+    def group(self, group: str) -> list[Entry]:
         return [entry for entry in self.entries if entry.group == group]
 
     def figures(self) -> dict[str, Any]:
+        groups = dict.fromkeys([*GROUPS, *(entry.group for entry in self.entries)])
         return {
             "title": self.title,
             "generated": self.generated,
-            **{
-                group: {entry.name: entry.figures for entry in self.group(group)} for group in get_args(Group)
-            },
+            **{group: {entry.name: entry.section.figures for entry in self.group(group)} for group in groups},
             "failed": self.failed,
             "skipped": self.skipped,
         }

@@ -1,6 +1,6 @@
 """A report as one HTML page that needs no network."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
@@ -11,10 +11,9 @@ import jinja2
 from markupsafe import Markup
 
 from civicflow.report import charts, listings, publication
-from civicflow.report.blocks import Block, Bullets, Chart, Choice, Heading, Paragraph
-from civicflow.report.contents import Group, Report
+from civicflow.report.blocks import Block, Bullets, Chart, Choice, Heading, Paragraph, Section
+from civicflow.report.contents import Entry, Report
 
-STEPS: dict[Group, str] = {"sources": "Source", "translations": "Translation", "tables": "Preparation"}
 LIBRARIES = ("civicflow", "pandas", "numpy", "scipy", "scikit-learn")
 
 
@@ -64,9 +63,21 @@ def render(report: Report) -> str:
     )
 
 
+def in_notebook(title: str, section: Section) -> str:
+    """An analysis's section as a notebook's cell shows it."""
+    return framed(
+        render(Report(title, [Entry("analyses", "result", section)], command="")), section.sentences
+    )
+
+
+def framed(page: str, sentences: Iterable[str]) -> str:
+    """A frame keeps the page's styles and scripts from the notebook's. Without frames, the sentences show."""
+    return templates().get_template("notebook.html").render(page=page, sentences=sentences)
+
+
 def _chapters(report: Report) -> Iterator[Chapter]:
     """All that follows the findings."""
-    changes = [entry.changes for entry in report.entries if entry.changes]
+    changes = [entry.section.changes for entry in report.entries if entry.section.changes]
     said = [sentence for section in changes for sentence in section.findings]
     listed = [block for section in changes for block in section.blocks]
     yield Chapter("Since the last run", [Bullets(said), *listed] if said else [])
@@ -77,9 +88,9 @@ def _chapters(report: Report) -> Iterator[Chapter]:
 
 
 def _method(report: Report) -> Iterator[Block]:
-    for group, title in STEPS.items():
-        for entry in report.group(group):
-            yield Heading(f"{title}: {entry.name}")
+    for entry in report.entries:
+        if entry.group != "analyses":
+            yield Heading(f"{entry.group.removesuffix('s').title()}: {entry.name}")
             yield Paragraph(" ".join(entry.section.sentences))
             yield from entry.section.blocks
     if report.skipped:

@@ -30,5 +30,5 @@ def blurred(amount: float) -> float:
 
 
 def _public(entry: Entry) -> Entry:
-    changes = entry.changes and entry.changes.public
-    return Entry(entry.group, entry.name, {}, entry.section.public or WITHHELD, changes=changes)
+    changes = entry.section.changes and entry.section.changes.public
+    return Entry(entry.group, entry.name, replace(entry.section.public or WITHHELD, changes=changes))

@@ -1,17 +1,23 @@
-"""The page that lists the reports, and the reports. All come from the database: no path reaches the disk."""
+"""The reports site. All of it comes from the database: no path reaches the disk."""
 
 import mimetypes
-import re
 import secrets
+import socket
 import threading
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from typing import Any
 
 import sqlalchemy as sa
+import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Route
 
 from civicflow.report.page import templates
 from civicflow.storage import blobs, deployments, runs
@@ -28,58 +34,47 @@ HEADERS = {
 
 @contextmanager
 def serving_reports(db: sa.Engine, host: str, port: int, login: str) -> Iterator[None]:
-    expected = b"Basic " + b64encode(login.encode())
-
-    class Handler(BaseHTTPRequestHandler):
-        timeout = 30
-
-        def do_GET(self) -> None:
-            if not secrets.compare_digest(self.headers.get("Authorization", "").encode(), expected):
-                self._reply(HTTPStatus.UNAUTHORIZED, "text/plain", b"Log in as civicflow.\n")
-            elif found := _find(db, unquote(urlsplit(self.path).path)):
-                self._reply(HTTPStatus.OK, *found)
-            else:
-                self._reply(HTTPStatus.NOT_FOUND, "text/plain", b"There is no such report.\n")
-
-        def _reply(self, status: HTTPStatus, kind: str, body: bytes) -> None:
-            self.send_response(status)
-            for name, value in {
-                **HEADERS,
-                "Content-Type": f"{kind}; charset=utf-8",
-                "Content-Length": len(body),
-            }.items():
-                self.send_header(name, str(value))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, format: str, *args: object) -> None:
-            pass
-
-    with ThreadingHTTPServer((host, port), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield
-        finally:
-            server.shutdown()
+    config = uvicorn.Config(site(db, login), log_config=None, access_log=False, timeout_graceful_shutdown=2)
+    server, listener = uvicorn.Server(config), socket.create_server((host, port))
+    thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join()
 
 
-def _find(db: sa.Engine, path: str) -> tuple[str, bytes] | None:
-    """`/`, `/runs/NUMBER/FILE`, or `/studies/NAME/FILE` for the last run that finished."""
-    column = runs.runs.c
-    if path == "/":
-        return "text/html", _index(db).encode()
-    if wanted := re.fullmatch(r"/runs/([0-9]{1,9})/(.+)", path):
-        rows = runs.find(db, column.id == int(wanted[1]))
-    elif wanted := re.fullmatch(r"/studies/([\w-]+)/(.+)", path):
-        rows = runs.find(db, column.study == wanted[1], column.state == "done", limit=1)
-    else:
-        return None
-    if not (parts := rows and (rows[0].outputs or {}).get(wanted[2])):
-        return None
+def site(db: sa.Engine, login: str) -> Starlette:
+    expected, column = b"Basic " + b64encode(login.encode()), runs.runs.c
+
+    async def guard(request: Request, answer: RequestResponseEndpoint) -> Response:
+        known = secrets.compare_digest(request.headers.get("Authorization", "").encode(), expected)
+        response = await answer(request) if known else PlainTextResponse("Log in as civicflow.\n", 401)
+        response.headers.update(HEADERS)
+        return response
+
+    def of_run(request: Request) -> Response:
+        return _file(db, request, column.id == min(request.path_params["run"], 2**31 - 1))
+
+    def latest(request: Request) -> Response:
+        return _file(db, request, column.study == request.path_params["study"], column.state == "done")
+
+    routes = [
+        Route("/", lambda request: HTMLResponse(_index(db))),
+        Route("/runs/{run:int}/{file:path}", of_run),
+        Route("/studies/{study}/{file:path}", latest),
+    ]
+    return Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=guard)])
+
+
+def _file(db: sa.Engine, request: Request, *which: Any) -> Response:
+    name, rows = request.path_params["file"], runs.find(db, *which, limit=1)
+    if not (parts := rows and (rows[0].outputs or {}).get(name)):
+        raise HTTPException(404, "There is no such report.\n")
     with db.connect() as connection:
-        return mimetypes.guess_type(wanted[2])[0] or "text/plain", b"".join(
-            blobs.get(connection, part) for part in parts
-        )
+        content = b"".join(blobs.get(connection, part) for part in parts)
+    return Response(content, media_type=mimetypes.guess_type(name)[0] or "text/plain")
 
 
 def _index(db: sa.Engine) -> str:

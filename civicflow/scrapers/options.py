@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from civicflow.options import File, Function, OneOrMore, Options
+from civicflow.options import File, Function, OneOrMore, Options, StepOptions
 from civicflow.scrapers.addresses import is_secret
 from civicflow.scrapers.fields import BaseField, Css, HtmlDetail, HtmlRows, JsonDetail, JsonRows, valid_css
 from civicflow.scrapers.messages import Secret, Visit
@@ -69,7 +69,7 @@ class Expect(Options):
 
 class SourceColumn(Options):
     source: str
-    """Another source of the study."""
+    """Another step of the study."""
     column: str
     """Its column, whose distinct values are used."""
 
@@ -137,7 +137,9 @@ class Cursor(Options):
     """Where a reply holds that parameter's next value."""
 
 
-class BaseSource(ReadOptions):
+class BaseSource(ReadOptions, StepOptions):
+    waits_for_columns = False  # A model that is down must not hold up a crawl.
+
     url: Url | None = None
     key: OneOrMore[str] = Field(default_factory=list)
     """The columns that identify a record."""

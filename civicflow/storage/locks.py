@@ -3,14 +3,16 @@
 Postgres holds one for a connection. SQLite means one machine, where a file lock does the same.
 """
 
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from hashlib import sha256
+from itertools import count
 from pathlib import Path
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
+
+from civicflow.progress import log, stop_if_interrupted
 
 # Without these, Postgres takes hours to notice that a holder's machine has lost power.
 KEEPALIVE = "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
@@ -43,14 +45,21 @@ def try_lock(db: sa.Engine, name: str) -> Iterator[bool]:
 
 
 @contextmanager
-def sign_of_life(db: sa.Engine, flow_run: str) -> Iterator[None]:
-    """Held by the process that executes a flow run. A run that lacks it, and has not ended, has crashed."""
-    while True:  # Someone may be asking `is_alive` just now.
-        with try_lock(db, f"flow run {flow_run}") as got:
+def wait_for_lock(db: sa.Engine, name: str, waiting: str = "") -> Iterator[None]:
+    """Hold the lock as soon as it is free. `waiting` is logged if it is not."""
+    for tries in count():
+        with try_lock(db, name) as got:
             if got:
                 yield
                 return
-        time.sleep(0.05)
+        if waiting and not tries:
+            log.info("%s", waiting)
+        stop_if_interrupted(within=0.1)
+
+
+def sign_of_life(db: sa.Engine, flow_run: str) -> AbstractContextManager[None]:
+    """Held by the process that executes a flow run. A run that lacks it, and has not ended, has crashed."""
+    return wait_for_lock(db, f"flow run {flow_run}")  # Someone may be asking `is_alive` just now.
 
 
 def is_alive(db: sa.Engine, flow_run: str) -> bool:

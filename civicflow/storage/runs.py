@@ -1,4 +1,4 @@
-"""Runs and their steps. The steps are both the record of what happened and the cache of what it gave."""
+"""Runs, what became of their steps, and the records of Prefect's cache."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from civicflow.storage import blobs
-from civicflow.storage.database import UtcTime, metadata
+from civicflow.storage.database import UtcTime, metadata, upsert
 from civicflow.storage.locks import is_alive
 
 runs = sa.Table(
@@ -35,11 +35,17 @@ steps = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("state", sa.String(16), nullable=False),  # done, reused, skipped or failed
     sa.Column("message", sa.JSON),  # JSON, since it may quote a NUL, which Postgres refuses in text
-    sa.Column("cache_key", sa.String(64), index=True),
-    sa.Column("lasting", sa.Boolean, nullable=False, default=False),  # Whether later runs may reuse it.
-    sa.Column("result", sa.String(64)),  # Readable only by the version that wrote it, which the key names.
+    sa.Column("result", sa.String(64)),  # Readable only by the version that wrote it.
     sa.Column("changes", sa.Integer),  # How many records a source added, changed or removed.
-    sa.Column("table", sa.String(64)),  # An analysis's rows as Parquet, for later runs to compare with.
+    sa.Column("table", sa.String(64)),  # A revised step's rows as Parquet, for later runs to compare with.
+)
+
+cached_steps = sa.Table(
+    "cached_steps",
+    metadata,
+    sa.Column("key", sa.String(64), primary_key=True),
+    sa.Column("record", sa.LargeBinary, nullable=False),  # Prefect's JSON, which holds digests and no rows.
+    sa.Column("written", UtcTime, nullable=False),
 )
 
 applied_corrections = sa.Table(
@@ -95,16 +101,10 @@ def update(db: sa.Engine, run: int, **values: object) -> None:
 
 
 def begin(db: sa.Engine, run: int) -> None:
-    """Begin, or try again. What failed is forgotten, and so is a source that a later run found changed."""
+    """Begin, or try again. What failed is forgotten."""
     update(db, run, state="running", message=None, finished=None, outputs=None)
-    later, study = steps.alias(), get(db, run).study
-    outdated = (
-        sa.select(later.c.name).join(runs).where(runs.c.study == study, runs.c.id > run, later.c.changes > 0)
-    )
     with db.begin() as connection:
-        connection.execute(
-            steps.delete().where(steps.c.run == run, (steps.c.state == "failed") | steps.c.name.in_(outdated))
-        )
+        connection.execute(steps.delete().where(steps.c.run == run, steps.c.state == "failed"))
 
 
 def finish(db: sa.Engine, run: int, state: str, message: str | None = None) -> None:
@@ -116,11 +116,11 @@ def steps_of(db: sa.Engine, run: int) -> list[sa.Row[Any]]:
         return list(connection.execute(steps.select().where(steps.c.run == run).order_by(steps.c.name)))
 
 
-def last_change(db: sa.Engine, study: str, source: str) -> datetime | None:
-    """When the last run started that found this source changed."""
+def last_change(db: sa.Engine, study: str, source: str) -> sa.Row[Any] | None:
+    """The last run that found this source changed."""
     changed = sa.select(steps.c.run).where(steps.c.name == source, steps.c.changes > 0)
     found = find(db, runs.c.study == study, runs.c.id.in_(changed), limit=1)
-    return found[0].started if found else None
+    return found[0] if found else None
 
 
 def record_step(db: sa.Engine, run: int, name: str, state: str, **values: object) -> None:
@@ -130,27 +130,41 @@ def record_step(db: sa.Engine, run: int, name: str, state: str, **values: object
         connection.execute(steps.insert().values(run=run, name=name, state=state, **values))
 
 
-def cached_step(db: sa.Engine, cache_key: str, run: int, *, refresh: bool) -> sa.Row[Any] | None:
-    """The newest step with this key. With `refresh`, only an earlier try within this run counts."""
-    usable = steps.c.run == run if refresh else (steps.c.run == run) | steps.c.lasting
-    query = steps.select().where(steps.c.cache_key == cache_key, usable).order_by(steps.c.run.desc())
+def has_result(db: sa.Engine, digest: str) -> bool:
     with db.connect() as connection:
-        return connection.execute(query.limit(1)).first()
+        return bool(connection.scalar(sa.select(sa.exists().where(blobs.blobs.c.digest == digest))))
+
+
+def read_cached(db: sa.Engine, key: str) -> bytes | None:
+    with db.connect() as connection:
+        record: bytes | None = connection.scalar(sa.select(cached_steps.c.record).filter_by(key=key))
+    return record
+
+
+def write_cached(db: sa.Engine, key: str, record: bytes) -> None:
+    values = {"record": record, "written": datetime.now(UTC)}
+    with db.begin() as connection:
+        insert = upsert(connection, cached_steps).values(key=key, **values)
+        connection.execute(insert.on_conflict_do_update(index_elements=["key"], set_=values))
+
+
+def earlier_tables(connection: sa.Connection, study: str, name: str, before_run: int) -> list[sa.Row[Any]]:
+    """The digests of the snapshot and of this step's table in each earlier run, the newest first."""
+    query = (
+        sa.select(runs.c.snapshot, steps.c.table)
+        .join(runs)
+        .where(runs.c.study == study, steps.c.name == name, steps.c.run < before_run)
+        .where(steps.c.table.is_not(None))
+        .order_by(steps.c.run.desc())
+    )
+    return list(connection.execute(query))
 
 
 def last_table(db: sa.Engine, study: str, name: str, before_run: int) -> bytes | None:
     """The rows that this analysis gave when the study last ran it."""
-    query = (
-        sa.select(steps.c.table)
-        .join(runs)
-        .where(
-            runs.c.study == study, steps.c.name == name, steps.c.run < before_run, steps.c.table.is_not(None)
-        )
-        .order_by(steps.c.run.desc())
-    )
     with db.connect() as connection:
-        digest = connection.scalar(query.limit(1))
-        return blobs.get(connection, digest) if digest else None
+        found = earlier_tables(connection, study, name, before_run)
+        return blobs.get(connection, found[0].table) if found else None
 
 
 def record_corrections(

@@ -1,38 +1,23 @@
-"""A study's own Python functions: finding their code, telling its version, and importing them."""
+"""A study's own Python functions: finding their code and importing them."""
 
 import ast
 import importlib.util
 import sys
 import threading
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from hashlib import sha256
+from collections.abc import Callable
 from os.path import relpath
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from civicflow.errors import InputError, suggest
-from civicflow.studies.purity import PLAIN_LIBRARIES, looks_outside
 
 _importing = threading.Lock()
 _imported: dict[tuple[Path, str], ModuleType] = {}
 
 
-@dataclass(frozen=True)
-class Code:
-    """What a function may run."""
-
-    files: list[str]
-    """Its file and the neighbours that it imports, relative to the study. None, if it is installed."""
-    self_contained: bool
-    """Whether it plainly depends on nothing but its arguments, so that its result may be kept."""
-
-    def version(self, contents: Mapping[str, bytes]) -> str:
-        return sha256(repr([contents[name] for name in self.files]).encode()).hexdigest()
-
-
-def find_code(function: str, folder: Path) -> Code:
+def find_code(function: str, folder: Path) -> list[str]:
+    """A function's file and the neighbours that it imports, relative to the study; none if installed."""
     module, _, name = function.rpartition(":")
     if not module or not name.isidentifier():
         raise InputError(f"write it as file.py:function or module:function, not {function!r}.")
@@ -42,16 +27,12 @@ def find_code(function: str, folder: Path) -> Code:
             beside = [path.name for path in root.glob("*.py")]
             raise InputError(f"there is no file {files[0]}. {suggest(files[0].name, beside)}")
     elif not (files := _local(module.partition(".")[0], root := folder)):
-        return Code([], self_contained=False)
-    self_contained = True
+        return []
     for file in files:
-        tree = _parsed(file)
-        self_contained &= not looks_outside(tree)
-        for imported in _imports(tree):
+        for imported in _imports(_parsed(file)):
             local = [] if imported in sys.stdlib_module_names else _local(imported, root)
             files += [path for path in local if path not in files]
-            self_contained &= bool(local) or imported in PLAIN_LIBRARIES
-    return Code([Path(relpath(file, folder)).as_posix() for file in files], self_contained)
+    return [Path(relpath(file, folder)).as_posix() for file in files]
 
 
 def _local(name: str, root: Path) -> list[Path]:
@@ -78,13 +59,13 @@ def forget_imports() -> None:
     _imported.clear()
 
 
-def import_function(function: str, code: Code, version: str, folder: Path) -> Callable[..., Any]:
+def import_function(function: str, files: list[str], version: str, folder: Path) -> Callable[..., Any]:
     module_name, _, name = function.rpartition(":")
     with _importing:
         key = (folder / module_name, version)
         if key not in _imported:
             try:
-                _imported[key] = _import(module_name, code, version, folder)
+                _imported[key] = _import(module_name, files, version, folder)
             except (Exception, SystemExit) as error:
                 raise InputError(f"importing {module_name} failed. {type(error).__name__}: {error}") from None
     module = _imported[key]
@@ -95,12 +76,12 @@ def import_function(function: str, code: Code, version: str, folder: Path) -> Ca
     return found
 
 
-def _import(name: str, code: Code, version: str, folder: Path) -> ModuleType:
-    if not code.files:
+def _import(name: str, files: list[str], version: str, folder: Path) -> ModuleType:
+    if not files:
         return importlib.import_module(name)
     root = (folder / name).parent if name.endswith(".py") else folder
     # A long-lived process may hold an earlier version, or another study's module of that name.
-    neighbours = {Path(relpath(folder / file, root)).parts[0].removesuffix(".py") for file in code.files}
+    neighbours = {Path(relpath(folder / file, root)).parts[0].removesuffix(".py") for file in files}
     for loaded, module in list(sys.modules.items()):
         top = loaded.partition(".")[0]
         if (

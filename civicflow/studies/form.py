@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints, create_model
 
-from civicflow.options import FileName, FunctionName, Options
+from civicflow.options import FileName, FunctionName, Options, marked
 from civicflow.studies.model import Parameter
+from civicflow.studies.options import RunOptions
 from civicflow.studies.parse import PLACE
-from civicflow.studies.request import RunOptions
-from civicflow.studies.snapshot import Snapshot, marked
+from civicflow.studies.snapshot import Snapshot
 
 WORDS = r"^[^./\\:@$%#?&~]*$"  # Nothing that could make a path or an address.
 Words = Annotated[str, StringConstraints(pattern=WORDS, max_length=200)]

@@ -6,14 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from civicflow.errors import InputError, suggest
-from civicflow.options import FileName, FunctionName
+from civicflow.options import FileName, FunctionName, marked
 from civicflow.scrapers.job import Input
 from civicflow.studies.code import find_code, forget_imports
 from civicflow.studies.model import Parameter, Study
 from civicflow.studies.parse import parse_study
-from civicflow.studies.snapshot import Snapshot, marked
+from civicflow.studies.snapshot import BUILT_IN, Snapshot
 
-BUILT_IN = Path(__file__).with_name("builtin")
 LARGEST_STUDY = 10_000_000
 LARGEST_FILE = 1_000_000_000  # What Postgres takes in one value.
 
@@ -58,19 +57,22 @@ def _load(
     text = _text(path)
     model = parse_study(text, str(study), parameters)
     given = {name: _input(model, name, place) for name, place in inputs.items()}
+    chosen = {name: model.parameters[name] for name in parameters}
+    return with_files(Snapshot(model, path, text, chosen, given, {}, {}), str(study))
 
-    files, code = {}, {}
-    for key, name in _files(model, given):
+
+def with_files(snapshot: Snapshot, study: str) -> Snapshot:
+    """The snapshot with the files and the code that its study names. `study` begins every message."""
+    model, path, files, code = snapshot.study, snapshot.path, {}, {}
+    for key, name in _files(model, snapshot.inputs):
         with _at(f"{study}: {key}"):
             files[name] = read_bytes(path.parent / Path(name).expanduser())
     for key, function in marked(model, FunctionName):
         with _at(f"{study}: {key}"):
             code[str(function)] = found = find_code(function, path.parent)
-            files |= {name: read_bytes(path.parent / name) for name in found.files}
+            files |= {name: read_bytes(path.parent / name) for name in found}
     forget_imports()
-    snapshot = Snapshot(
-        model, path, text, {name: model.parameters[name] for name in parameters}, given, files, code
-    )
+    snapshot = replace(snapshot, files=files, code=code)
     for key, function in marked(model, FunctionName):
         with _at(f"{study}: {key}"):
             snapshot.function(function)

@@ -1,23 +1,29 @@
-"""The study file."""
+"""The study file: its steps, and the graph that they form."""
 
 import re
-from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import cached_property, reduce
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Literal, Self
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    create_model,
+    field_validator,
+    model_validator,
+)
 
-from civicflow.analysis.classify.options import ClassifyOptions, SecondOpinion
-from civicflow.analysis.cluster.options import ClusterOptions, MapOptions
-from civicflow.analysis.leads.options import LeadsOptions
-from civicflow.analysis.relate.options import RelateOptions
 from civicflow.errors import suggest
-from civicflow.options import Options
+from civicflow.options import Options, StepOptions, marked
 from civicflow.preparation.options import Preparation
 from civicflow.scrapers.options import Source
+from civicflow.studies.kinds import KINDS, VERBS, Kind
 from civicflow.translation.options import Translation
 
 MOST_STEPS = 500
@@ -71,36 +77,25 @@ class Schedule(Options):
         return timezone
 
 
-class ClusterAnalysis(ClusterOptions):
-    kind: Literal["cluster"]
-    map: MapOptions | None = Field(None, exclude=True)  # The report's business, so in no cache key.
-    """Where the rows are, for a map in the report."""
-    source: str
-    """The source, or the prepared table, to analyse."""
+def _in_a_study(kind: Kind) -> type[StepOptions]:
+    """An analysis's options, with the two keys that only a study needs."""
+    literal: Any = Literal
+    return create_model(
+        f"{kind.name.title()}Analysis",
+        __base__=kind.options,
+        __doc__=kind.options.__doc__,
+        kind=literal[kind.name],
+        source=(str, Field(description="The step whose table to analyse.")),
+    )
 
 
-class ClassifyAnalysis(ClassifyOptions, SecondOpinion):
-    kind: Literal["classify"]
-    source: str
-    """The source, or the prepared table, to analyse."""
-
-
-class RelateAnalysis(RelateOptions):
-    kind: Literal["relate"]
-    source: str
-    """The source, or the prepared table, to analyse."""
-
-
-class LeadsAnalysis(LeadsOptions):
-    kind: Literal["leads"]
-    source: str
-    """The source, or the prepared table, to analyse."""
-
-
-Analysis = Annotated[
-    ClassifyAnalysis | ClusterAnalysis | LeadsAnalysis | RelateAnalysis, Field(discriminator="kind")
-]
-Step = Source | Translation | Preparation | Analysis
+if TYPE_CHECKING:
+    AnyAnalysis = Any
+else:
+    AnyAnalysis = Annotated[
+        reduce(or_, [_in_a_study(kind) for kind in KINDS if kind.group == "analyses"]),
+        Field(discriminator="kind"),
+    ]
 
 
 class Study(Options):
@@ -115,28 +110,41 @@ class Study(Options):
     sources: Annotated[dict[Name, Source], Field(min_length=1)]
     translations: dict[Name, Translation] = {}
     tables: dict[Name, Preparation] = {}
-    analyses: dict[Name, Analysis] = {}
+    analyses: dict[Name, AnyAnalysis] = {}
 
-    @property
-    def steps(self) -> dict[str, Step]:
-        return {**self.sources, **self.translations, **self.tables, **self.analyses}
+    @cached_property
+    def steps(self) -> dict[str, StepOptions]:
+        return {name: step for group in VERBS for name, step in getattr(self, group).items()}
+
+    @cached_property
+    def groups(self) -> dict[str, str]:
+        """For each step, the table of the study file that holds it."""
+        return {name: group for group in VERBS for name in getattr(self, group)}
+
+    @cached_property
+    def _adding(self) -> dict[str, list[str]]:
+        adding: dict[str, list[str]] = {}
+        for name, step in self.steps.items():
+            if step.adds_columns and (source := step.starts_from()):
+                adding.setdefault(source, []).append(name)
+        return adding
 
     def parts(self, table: str) -> list[str]:
-        """The steps that make up a table: a source comes with the columns of its translations."""
-        return [table, *(name for name, step in self.translations.items() if step.source == table)]
+        """The steps that make up a table: its own, and those that add columns to it."""
+        return [table, *(part for name in self._adding.get(table, []) for part in self.parts(name))]
 
-    def root(self, table: str) -> str:
-        """The source that a table's rows come from."""
-        return self.root(self.tables[table].source) if table in self.tables else table
+    def root(self, name: str) -> str:
+        """The step that a table's rows first came from."""
+        source = self.steps[name].starts_from()
+        return self.root(source) if source else name
 
     def needs(self, name: str) -> list[str]:
-        """The steps whose results this step reads."""
-        if name in self.sources:
-            return self.sources[name].needs()
-        if name in self.translations:
-            return [self.translations[name].source]
-        tables = self.tables[name].needs() if name in self.tables else [self.analyses[name].source]
-        return list(dict.fromkeys(part for table in tables for part in self.parts(table)))
+        """The steps that must finish before this one."""
+        step = self.steps[name]
+        needs = [
+            part for need in step.needs() for part in (self.parts(need) if step.waits_for_columns else [need])
+        ]
+        return list(dict.fromkeys(needs))
 
     def in_order(self) -> list[str]:
         """Every step, after those that it needs."""
@@ -150,61 +158,65 @@ class Study(Options):
                 found.append(name)
         return found
 
+    def preceding(self, name: str) -> list[str]:
+        """All the steps that this one rests on, in order."""
+        wanted, order = {name}, self.in_order()
+        for step in reversed(order):
+            wanted.update(self.needs(step) if step in wanted else [])
+        return [step for step in order if step in wanted - {name}]
+
     @model_validator(mode="after")
     def _is_a_graph(self) -> Self:
+        self._check_names()
+        self._check_references()
+        try:
+            TopologicalSorter({name: step.needs() for name, step in self.steps.items()}).prepare()
+        except CycleError as error:
+            circle = error.args[1]
+            raise ValueError(f"{self._key(circle[0])}: it needs itself ({' -> '.join(circle)}).") from None
+        self._check_filling()
+        return self
+
+    def _key(self, name: str) -> str:
+        return f"{self.groups[name]}.{name}"
+
+    def _check_names(self) -> None:
         seen: dict[str, str] = {}
-        for group in ("sources", "translations", "tables", "analyses"):
+        for group in VERBS:
             for name in getattr(self, group):
                 if other := seen.get(name.casefold()):
                     raise ValueError(f"{group}.{name}: {other} has the same name. Rename one of them.")
                 seen[name.casefold()] = f"{group}.{name}"
         if len(seen) > MOST_STEPS:
             raise ValueError(f"it has {len(seen)} steps, and {MOST_STEPS} is the limit. Split the study.")
-        for key, name, known in self._references():
-            if name not in known:
-                raise ValueError(f"{key}: {name!r} is not a table that it can read. {suggest(name, known)}")
-        try:
-            self.in_order()
-        except CycleError as error:
-            circle = " -> ".join(error.args[1])
-            raise ValueError(f"{seen[error.args[1][0].casefold()]}: it needs itself ({circle}).") from None
-        return self
+
+    def _check_references(self) -> None:
+        for name in self.quiet_days.keys() - self.sources.keys():
+            raise ValueError(f"quiet_days: {name!r} is not a source. {suggest(name, self.sources)}")
+        for name, step in self.steps.items():
+            for need in (need for need in [*step.needs(), *step.shows()] if need not in self.steps):
+                keys = (key for key, text in marked(step, str, self._key(name)) if text == need)
+                raise ValueError(
+                    f"{next(keys, self._key(name))}: {need!r} is not a table that it can read. "
+                    f"{suggest(need, [other for other in self.steps if other != name])}"
+                )
+
+    def _check_filling(self) -> None:
+        for name, step in self.steps.items():
+            guarded = {column.strip().casefold() for column in step.must_not_be_filled()}
+            for earlier in self.preceding(name) if guarded else []:
+                for column in (c for c in self.steps[earlier].fills() if c.casefold() in guarded):
+                    raise ValueError(
+                        f"{self._key(name)}: {self._key(earlier)} fills gaps in {column!r}, and a lead must "
+                        "not rest on a value that nobody declared. Give it a table without that step."
+                    )
+
+
+class LoneStep(Study):
+    """One step in a user's own flow. The tables that it reads are handed to it."""
+
+    sources: dict[Name, Source] = {}
 
     @model_validator(mode="after")
-    def _jumps_rest_on_declared_values(self) -> Self:
-        for name, analysis in self.analyses.items():
-            if isinstance(analysis, LeadsAnalysis) and analysis.entity:
-                money = ",".join([*analysis.assets, *analysis.debts, *analysis.income]).split(",")
-                for table, column in self._filled(analysis.source):
-                    if column.casefold() in (each.strip().casefold() for each in money):
-                        raise ValueError(
-                            f"analyses.{name}: tables.{table} fills gaps in {column!r}, and a jump must "
-                            "not rest on a value that nobody declared. Give it a table without that step."
-                        )
+    def _is_a_graph(self) -> Self:
         return self
-
-    def _filled(self, name: str) -> Iterator[tuple[str, str]]:
-        """The columns whose gaps are filled on the way to a table, each after the table that does it."""
-        if table := self.tables.get(name):
-            yield from (
-                (name, column) for step in table.steps if step.do == "fill" for column in step.columns
-            )
-            for need in table.needs():
-                yield from self._filled(need)
-
-    def _references(self) -> Iterator[tuple[str, str, list[str]]]:
-        """Each key that names a table, the name, and the names that it may hold."""
-        sources, tables = [*self.sources], [*self.sources, *self.tables]
-        yield from (("quiet_days", name, sources) for name in self.quiet_days)
-        for name, source in self.sources.items():
-            yield from ((f"sources.{name}", need, sources) for need in source.needs())
-        for name, translation in self.translations.items():
-            yield f"translations.{name}.source", translation.source, sources
-        for name, table in self.tables.items():
-            yield f"tables.{name}.source", table.source, tables
-            for number, step in enumerate(table.steps, 1):
-                yield from ((f"tables.{name}.steps[{number}]", need, tables) for need in step.uses())
-        for name, analysis in self.analyses.items():
-            yield f"analyses.{name}.source", analysis.source, tables
-            if isinstance(analysis, ClusterAnalysis) and analysis.map and analysis.map.boundaries:
-                yield f"analyses.{name}.map.boundaries", analysis.map.boundaries, tables

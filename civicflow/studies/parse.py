@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from civicflow.errors import InputError, suggest
+from civicflow.options import marked
 from civicflow.studies.model import Parameter, Study
-from civicflow.studies.snapshot import marked
 
 PLACE = re.compile(r"\$\{(\w+)\}")
 MANNER = {

@@ -1,20 +1,19 @@
 """A study with everything that it needs from the disk, so that another machine can run it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
+from inspect import getmodule
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import BaseModel
-
-from civicflow.options import FileName, FunctionName
+from civicflow.options import FileName, FunctionName, marked
 from civicflow.scrapers.job import Input, Job
 from civicflow.settings import Settings
-from civicflow.studies.code import Code, import_function
+from civicflow.studies.code import import_function
 from civicflow.studies.model import Parameter, Study
 
-Marked = TypeVar("Marked", bound=str)
+BUILT_IN = Path(__file__).with_name("builtin")
 
 
 @dataclass(frozen=True)
@@ -27,11 +26,16 @@ class Snapshot:
     inputs: dict[str, Input]
     files: dict[str, bytes]
     """Data and code, by path relative to the study file."""
-    code: dict[str, Code]
+    code: dict[str, list[str]]
+    """For each function, the names of the files that it may run."""
+
+    @property
+    def called(self) -> str:
+        """The study as a command names it, without the folders, which may name its author."""
+        return self.path.stem if self.path.parent == BUILT_IN else self.path.name
 
     def function(self, name: str) -> Callable[..., Any]:
-        code = self.code[name]
-        version = code.version(self.files)
+        code, version = self.code[name], self._version(name)
         return import_function(name, code, version, self._folder_with(code, version))
 
     def job(self, source: str, **how: Any) -> Job:
@@ -51,34 +55,30 @@ class Snapshot:
         options, given = self.study.steps[step], self.inputs.get(step)
         contents = [self.files.get(name) for _, name in marked(options, FileName)] + [given and given.content]
         return [
-            *(self.code[name].version(self.files) for _, name in marked(options, FunctionName)),
+            *(
+                self._installed_version(name) or self._version(name)
+                for _, name in marked(options, FunctionName)
+            ),
             *(sha256(content).hexdigest() for content in contents if isinstance(content, bytes)),
         ]
 
-    def is_self_contained(self, step: str) -> bool:
-        return all(self.code[name].self_contained for _, name in marked(self.study.steps[step], FunctionName))
+    def _version(self, function: str) -> str:
+        return sha256(repr([self.files[name] for name in self.code[function]]).encode()).hexdigest()
 
-    def _folder_with(self, code: Code, version: str) -> Path:
+    def _installed_version(self, function: str) -> str | None:
+        """The digest of an installed function's module."""
+        file = None if self.code[function] else getattr(getmodule(self.function(function)), "__file__", None)
+        return sha256(Path(file).read_bytes()).hexdigest() if file else None
+
+    def _folder_with(self, code: list[str], version: str) -> Path:
         """The study's folder while it holds this very code, and otherwise a copy in the home."""
         folder = self.path.parent
-        if all((folder / n).is_file() and (folder / n).read_bytes() == self.files[n] for n in code.files):
+        if all((folder / n).is_file() and (folder / n).read_bytes() == self.files[n] for n in code):
             return folder
         # The whole path is mirrored, so that a name such as ../shared.py stays inside the copy.
         folder = Settings().folder("code") / version / folder.relative_to(folder.anchor)
         folder.mkdir(parents=True, exist_ok=True)
-        for name in code.files:
+        for name in code:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(self.files[name])
         return folder
-
-
-def marked(value: object, kind: type[Marked], key: str = "") -> Iterator[tuple[str, Marked]]:
-    """Every file, or every function, that these options name, with its key."""
-    if isinstance(value, kind):
-        yield key, value
-    elif isinstance(value, BaseModel | dict):
-        for name, item in dict(value).items():
-            yield from marked(item, kind, f"{key}.{name}" if key else name)
-    elif isinstance(value, list):
-        for number, item in enumerate(value, 1):
-            yield from marked(item, kind, f"{key}[{number}]")

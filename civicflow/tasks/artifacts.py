@@ -1,15 +1,27 @@
-"""What a run's page in Prefect's UI shows."""
+"""What a run tells Prefect: the artifacts on its page, and the events that notifications hang on."""
 
 import html
 import re
 from base64 import b64encode
 
 from prefect.artifacts import create_image_artifact, create_link_artifact, create_markdown_artifact
+from prefect.events import emit_event
 
 from civicflow.report.blocks import COLOURS
 from civicflow.report.contents import Report
 
 MOST_BARS = 12
+CHANGED = "civicflow.source.changed"
+QUIET = "civicflow.source.quiet"
+
+
+def announce(event: str, study: str, source: str, summary: str) -> None:
+    """An event carries counts, never records."""
+    resource = {
+        "prefect.resource.id": f"civicflow.source.{study}.{source}",
+        "prefect.resource.name": f"{source} in {study}",
+    }
+    emit_event(event, resource, payload={"study": study, "summary": summary})
 
 
 def publish(report: Report, url: str | None) -> None:
@@ -17,7 +29,7 @@ def publish(report: Report, url: str | None) -> None:
         create_link_artifact(url, link_text="Open the report", key="report", description="The full report")
     create_markdown_artifact(_summary(report, url), key="summary", description="What the run found")
     charts = {entry.name: entry.section.glance for entry in report.group("analyses") if entry.section.glance}
-    sources = {entry.name: entry.figures["rows"] for entry in report.group("sources")}
+    sources = {entry.name: entry.section.figures["rows"] for entry in report.group("sources")}
     for name, bars in (charts or {"each source": sources}).items():
         if bars:
             create_image_artifact(
@@ -31,16 +43,18 @@ def _summary(report: Report, url: str | None) -> str:
         lines += ["**Generated data**, for practice.", ""]
     lines += [f"- **{_text(name)}** did not finish: {_text(cause)}" for name, cause in report.failed.items()]
     for entry in report.group("analyses"):
-        verdict = f" (verdict: {entry.figures['verdict']})" if "verdict" in entry.figures else ""
+        verdict = (
+            f" (verdict: {entry.section.figures['verdict']})" if "verdict" in entry.section.figures else ""
+        )
         lines += ["", f"### {_text(entry.name)}{verdict}"]
         lines += [f"- {_text(sentence)}" for sentence in entry.section.sentences]
     counts = ("rows", "added", "changed", "removed", "requests")
     lines += ["", f"| source | {' | '.join(counts)} |", f"|---|{'--:|' * len(counts)}"]
     for entry in report.group("sources"):
         lines.append(
-            f"| {_text(entry.name)} | {' | '.join(f'{entry.figures[count]:,}' for count in counts)} |"
+            f"| {_text(entry.name)} | {' | '.join(f'{entry.section.figures[count]:,}' for count in counts)} |"
         )
-    for entry in report.group("translations"):
+    for entry in (entry for entry in report.entries if entry.table is None):  # Columns from a model.
         lines += ["", f"### {_text(entry.name)}", *(f"- {_text(f)}" for f in entry.section.findings)]
     return "\n".join(lines)
 

@@ -1,13 +1,13 @@
 """What a classification gets from outside: a study's stored corrections, and a language model's opinions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-import sqlalchemy as sa
+import pandas as pd
 
-from civicflow.analysis.classify.options import SecondOpinion
-from civicflow.analysis.classify.result import ClassifyResult
 from civicflow.analysis.classify.spelling import key
+from civicflow.steps import Context
+from civicflow.storage.database import open_database
 from civicflow.translation.columns import HOW_TO_SET_A_MODEL, spending
 from civicflow.translation.corrections import Corrections
 from civicflow.translation.options import NO_CATEGORY, Translation
@@ -32,49 +32,20 @@ class LabelCorrections(Corrections):
         }
 
 
-@dataclass(frozen=True)
-class Reviewer:
-    """Revises the result of one analysis of a study, or of one command."""
-
-    db: sa.Engine
-    study: str
-    name: str
-    run: int | str
-    """Whose cap the requests count against."""
-    options: SecondOpinion
-    dry_run: bool = False
-    refresh: bool = False
-
-    def revise(self, result: ClassifyResult) -> ClassifyResult:
-        """Apply the stored corrections, and ask about the rest. It is done afresh in every run."""
-        labels = {key(label) for label in result.evaluation.labels}
-        names = result.own_answers.loc[result.own_answers["basis"] != "given", "name"].dropna().unique()
-        stored = LabelCorrections(self.db, self.study, self.name, ["category"]).of(names)
-        result = self.ask(result, {name: label for name, label in stored.items() if key(label) in labels})
-        if lapsed := [label for label in stored.values() if key(label) not in labels]:
-            result = result.remarked(
-                f"Not applied: {counted(len(lapsed), 'correction')} to a label that no row has any more, "
-                f"such as {lapsed[0]!r}. Review those names again."
-            )
-        if len(result.review):
-            result = result.remarked("`civicflow labels review STUDY` writes the list as a sheet to fill in.")
-        return result
-
-    def ask(self, result: ClassifyResult, corrections: Mapping[str, str]) -> ClassifyResult:
-        """Apply these corrections. The model is sent the names that are still unsure, and the labels."""
-        result = result.revised(corrections)
-        names = result.answers.loc[result.answers["basis"] == "none", "name"].dropna()
-        if not self.options.llm or names.empty:
-            return result
-        question = {"source": self.name, "column": "name", "categories": list(result.evaluation.labels)}
-        options = Translation.checked(question | {"instructions": self.options.instructions}, self.name)
-        job = Job(self.study, self.name, options, self.run, names.to_frame(), refresh=self.refresh)
-        translator = Translator(self.db, job)
-        if translator.settings.configured and not self.dry_run and (values := translator.to_send()):
-            translator.send(values)
-        answers = {value.original: value.answer.get("category") for value in translator.values}
-        opinions = {name: label for name, label in answers.items() if label and label != NO_CATEGORY}
-        return result.revised(corrections, opinions).remarked(*_remarks(translator, len(opinions)))
+def ask_for_labels(
+    context: Context, step: str, run: int | str, names: pd.Series, labels: list[str], instructions: str
+) -> tuple[dict[str, str], list[str]]:
+    """The model's label for each name, and remarks. It is sent the names and the labels, and nothing else."""
+    question = {"source": step, "column": "name", "categories": labels, "instructions": instructions}
+    options, rows = Translation.checked(question, step), names.to_frame("name")
+    translator = Translator(
+        open_database(), Job(context.study, step, options, run, rows, refresh=context.refresh)
+    )
+    if translator.settings.configured and not context.dry_run and (values := translator.to_send()):
+        translator.send(values)
+    answers = {value.original: value.answer.get("category") for value in translator.values}
+    opinions = {name: label for name, label in answers.items() if label and label != NO_CATEGORY}
+    return opinions, _remarks(translator, len(opinions))
 
 
 def _remarks(translator: Translator, labelled: int) -> list[str]:

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
-from civicflow.options import File, Options
+from civicflow.options import File, StepOptions
 
 NO_CATEGORY = "(none fits)"
 """The category of a value that fits none of the study's. An empty cell means that it was not done."""
@@ -16,9 +16,12 @@ MOST_CATEGORY_CHARACTERS = 14_000
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
-class Translation(Options):
+class Translation(StepOptions):
+    adds_columns = True
+    waits_for_columns = False
+
     source: str
-    """The source that holds the column."""
+    """The step whose table holds the column."""
     column: str
     """The column to translate or categorise. No other is sent to the model."""
     from_: Text | None = Field(None, alias="from")

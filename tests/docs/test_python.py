@@ -50,6 +50,9 @@ def test_every_python_example_runs(example, request, tmp_path, monkeypatch):
         if "civicflow.run(" not in example.text:
             civicflow.run("inspections.toml", parameters={"year": 2023})
 
+    if "from prefect" in example.text:
+        request.getfixturevalue("own_prefect")
+
     names = {"civicflow": civicflow} | {name: table.copy() for name in ("df", "frame", "table", "payments")}
     exec(compile(example.text.replace("2026-03-02", "2999-03-02"), str(example), "exec"), names)
 

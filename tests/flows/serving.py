@@ -8,8 +8,7 @@ from pathlib import Path
 import psutil
 from prefect.client.schemas.filters import DeploymentFilter
 
-from civicflow.flows.client import connected
-from civicflow.flows.servers import Server
+from civicflow.flows.prefect_server import Server, connected
 from tests.databases import free_port
 from tests.servers import COMMAND, eventually
 

@@ -12,8 +12,7 @@ import pytest
 import requests
 
 import civicflow as api
-from civicflow.flows.client import connected
-from civicflow.flows.servers import Server, server_process
+from civicflow.flows.prefect_server import Server, connected, server_process
 from civicflow.practice.trouble import Trouble
 from civicflow.practice.web import Response
 from civicflow.storage import runs
@@ -30,7 +29,7 @@ def tidy(rows):
 STUDY = """
 name = "points"
 sources.points = { kind = "file", path = "points.csv", key = ["id"] }
-tables.tidy = { source = "points", steps = [{ do = "python", function = "clean.py:tidy" }] }
+tables.tidy = { source = "points", steps = [{ do = "python", function = "clean.py:tidy", cache = true }] }
 analyses.first = { kind = "cluster", source = "tidy", id = "id", k = 2, methods = ["kmeans"] }
 analyses.second = { kind = "cluster", source = "points", id = "id", k = 3, methods = ["kmeans"] }
 """
@@ -91,11 +90,13 @@ def test_a_change_redoes_just_what_rests_on_it(civicflow, study, tmp_path):
     assert redone() == {"tidy", "first", "second"}
 
 
-def test_a_function_that_reads_a_file_is_never_answered_from_the_cache(prefect_server, study, tmp_path):
-    reads = "int(open(__file__.replace('factors.py', 'factor.txt')).read())"
-    (tmp_path / "factors.py").write_text(f"FACTOR = {reads}")
+def test_a_function_is_called_again_unless_the_study_asks_for_the_cache(
+    prefect_server, study, tmp_path, monkeypatch
+):
+    edit(study, ", cache = true", "")
+    (tmp_path / "factors.py").write_text("import os\nFACTOR = int(os.path.expandvars('$RATE'))")
     for factor in (2, 3):
-        (tmp_path / "factor.txt").write_text(str(factor))
+        monkeypatch.setenv("RATE", str(factor))
         api.run(study, out=tmp_path / "out")
         assert pd.read_csv(tmp_path / "out/tables/tidy.csv")["x"][1] == 21 * factor
 

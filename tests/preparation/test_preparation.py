@@ -8,12 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from civicflow.errors import InputError
-from civicflow.preparation.options import Preparation
-from civicflow.preparation.prepare import prepare
-from civicflow.preparation.step import Scope, plain
+from civicflow.preparation.change import plain
 from civicflow.tables.cells import typed
 from civicflow.tables.options import CellOptions, ReadOptions
 from civicflow.tables.read import read_table
+from tests.steps import prepare
 
 PAYMENTS = """id,Office,zip,paid,amount
 1,Parks,60601,2021-03-01,10
@@ -29,9 +28,10 @@ def table(text, **types):
 
 
 def prepared(*steps, rows=None, function=None, key=(), **others):
-    options = Preparation.checked(tomllib.loads(f"source = 'rows'\nsteps = [{', '.join(steps)}]"))
+    options = tomllib.loads(f"source = 'rows'\nsteps = [{', '.join(steps)}]")
     tables = {"rows": table(PAYMENTS, paid="date") if rows is None else rows, "areas": table(AREAS), **others}
-    return prepare(options, Scope(tables, lambda _: function, key))
+    tables["rows"].attrs["key"] = list(key)
+    return prepare(options, tables, function)
 
 
 def values(result, column):

@@ -9,9 +9,7 @@ import civicflow
 from civicflow.analysis.imputation import impute
 from civicflow.analysis.methods import threads
 from civicflow.errors import InputError
-from civicflow.preparation.options import Preparation
-from civicflow.preparation.prepare import prepare
-from civicflow.preparation.step import Scope
+from tests.steps import prepare
 
 CELLS = st.sampled_from([np.nan, np.nan, 0.0, 1.0, 2.0, -3.5, 1e12])
 
@@ -86,7 +84,7 @@ def test_cluster_puts_a_row_with_a_gap_among_its_like():
 
 def fill(table, **step):
     steps = [{"do": "fill", "method": "pmm", **step}]
-    return prepare(Preparation.checked({"source": "rows", "steps": steps}), Scope({"rows": table}, None))
+    return prepare({"source": "rows", "steps": steps}, {"rows": table})
 
 
 def test_a_preparation_fills_whole_numbers_with_whole_numbers_and_says_that_it_is_one_imputation(survey):

@@ -23,9 +23,7 @@ def figure(page, words):
 
 
 def write(out, *blocks):
-    write_report(
-        out, Report("Title", [Entry("analyses", "a", {}, Section(["Found."], list(blocks)))], "call")
-    )
+    write_report(out, Report("Title", [Entry("analyses", "a", Section(["Found."], list(blocks)))], "call"))
     return out / "report.html"
 
 

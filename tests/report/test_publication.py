@@ -104,7 +104,7 @@ def test_classify_publishes_no_name_and_no_total_of_a_few_rows(verb):
 
 def test_a_section_that_declares_nothing_public_is_left_out(tmp_path):
     section = Section(["Zq said."], [Listing("Zq", pd.DataFrame({"Zq": [1]}))], trust=["Zq"])
-    report = Report("Title", [Entry("analyses", "new", {}, section)], "call", skipped={"step": "Zq"})
+    report = Report("Title", [Entry("analyses", "new", section)], "call", skipped={"step": "Zq"})
     write_report(tmp_path, report)
     assert "Zq" not in (page := (tmp_path / "public.html").read_text())
     assert "Left out of this version" in page

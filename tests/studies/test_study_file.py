@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from civicflow.errors import InputError
-from civicflow.studies import saved
+from civicflow.studies import stored
 from civicflow.studies.load import built_in_studies, load_study
 
 DESIGNED = """
@@ -193,28 +193,8 @@ def test_an_edit_to_a_module_that_a_function_imports_is_a_new_version(tmp_path, 
 def test_a_snapshot_runs_where_the_studys_folder_is_not(tmp_path, db):
     snapshot = load_study(coded(tmp_path / "desk", factor=7), {"rows": tmp_path / "desk/rows 2018.csv"})
     with db.begin() as connection:
-        digest = saved.save(connection, snapshot)
+        digest = stored.save(connection, snapshot)
         shutil.rmtree(tmp_path / "desk")
-        restored = saved.restore(connection, digest)
+        restored = stored.restore(connection, digest)
     assert restored == snapshot
     assert restored.function("clean.py:tidy")(1) == 7
-
-
-@pytest.mark.parametrize(
-    ("line", "kept"),
-    [
-        ("import re, numpy as np", True),
-        ("LOG = lambda: open('calls', 'a').write('x')", True),
-        ("LOG = lambda path: path.open(mode='w')", True),
-        ("LATER = lambda: open('rates.txt')", False),
-        ("import pandas as pd; LATER = lambda: pd.read_csv('rates.csv')", False),
-        ("from pandas import read_excel as sheet", False),
-        ("import os; RATE = os.environ.get('RATE')", False),
-        ("import datetime; TODAY = datetime.date.today()", False),
-        ("import sys; LATER = lambda: sys.path.insert(0, '..')", False),
-        ("import requests", False),
-    ],
-)
-def test_only_a_function_that_plainly_depends_on_its_arguments_alone_is_cached(tmp_path, line, kept):
-    path = coded(tmp_path, factor=f"2\n{line}")
-    assert load_study(path).is_self_contained("tidy") is kept

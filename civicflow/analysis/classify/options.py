@@ -1,11 +1,17 @@
 """What a user may set about a classification."""
 
+from pathlib import Path
+
 from pydantic import Field
 
-from civicflow.options import OneOrMore, Options
+from civicflow.options import AnalysisOptions, OneOrMore
 
 
-class ClassifyOptions(Options):
+class ClassifyOptions(AnalysisOptions):
+    """Fill in the blanks of a label column from a text column, and say how far to trust the result."""
+
+    title = "Labels in {file}"
+
     text: str
     """The column that holds each row's name or description."""
 
@@ -30,20 +36,16 @@ class ClassifyOptions(Options):
     seed: int = Field(0, ge=0, lt=2**32)
     """Decides the folds and the forest's samples."""
 
+    # These three are applied after the analysis, so they are in no cache key.
+    corrections: Path | None = Field(None, exclude=True)
+    """A review sheet with labels in its column category. They win over lookups and guesses."""
+
+    llm: bool = Field(False, exclude=True)
+    """Ask the language model about the names left for review. It sees those names and the labels only."""
+
+    instructions: str = Field("", max_length=20_000, exclude=True)
+    """What the language model should know, such as what each label covers."""
+
     @property
     def named(self) -> list[str]:
         return [self.text, self.label, *self.features, *self.codes, *filter(None, [self.time, self.amount])]
-
-    @property
-    def names_numbers(self) -> bool:
-        return True
-
-
-class SecondOpinion(Options):
-    """The options that are acted on outside the analysis, which knows no network."""
-
-    llm: bool = False
-    """Ask the language model about the names left for review. It sees those names and the labels only."""
-
-    instructions: str = Field("", max_length=20_000)
-    """What the language model should know, such as what each label covers."""

@@ -5,15 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.arguments import cells_of
 from civicflow.analysis.classify.options import ClassifyOptions
 from civicflow.analysis.classify.spelling import key
 from civicflow.analysis.methods.arrays import Floats, Labels
 from civicflow.analysis.names import listed_columns
 from civicflow.errors import InputError
-from civicflow.tables.cells import typed
-from civicflow.tables.columns import column_type, find_column, fold
-from civicflow.tables.options import CellOptions
+from civicflow.tables.columns import column_type, find_column
 from civicflow.words import counted
 
 BLANK = -1
@@ -49,16 +46,10 @@ class Records:
         return np.flatnonzero((self.names.codes != BLANK) & (self.labels.codes != BLANK))
 
 
-def read_records(given: pd.DataFrame, options: ClassifyOptions) -> Records:
-    headers = pd.Index([fold(str(name)) for name in given.columns])
-    if headers.has_duplicates:
-        raise InputError(f"Two columns are named {given.columns[headers.duplicated()][0]!r}. Rename one.")
-    frame = cells_of(given, options, infer=False).reset_index(drop=True)
+def read_records(frame: pd.DataFrame, options: ClassifyOptions) -> Records:
     options = _spelled(frame.columns, options)
-    periods = (
-        _periods(_inferred(frame, options.time)) if options.time else Coded(np.full(len(frame), BLANK), [])
-    )
-    amounts = _amounts(_inferred(frame, options.amount)) if options.amount else np.zeros(len(frame))
+    periods = _periods(frame[options.time]) if options.time else Coded(np.full(len(frame), BLANK), [])
+    amounts = _amounts(frame[options.amount]) if options.amount else np.zeros(len(frame))
     records = Records(
         frame, options, coded(frame[options.text]), coded(frame[options.label]), periods, amounts
     )
@@ -99,10 +90,6 @@ def _spelled(columns: pd.Index, options: ClassifyOptions) -> ClassifyOptions:
         precision=options.precision,
         seed=options.seed,
     )
-
-
-def _inferred(frame: pd.DataFrame, column: str) -> pd.Series:
-    return typed(frame[[column]], CellOptions(), infer=True)[column]
 
 
 def _amounts(cells: pd.Series) -> Floats:

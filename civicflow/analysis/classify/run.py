@@ -1,12 +1,10 @@
 """Runs a classification: reads the table, tests the models and fills in the blank labels."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.arguments import check_frame, options_of
 from civicflow.analysis.classify import explain, forward
 from civicflow.analysis.classify.answers import assembled, without_earlier_answers
 from civicflow.analysis.classify.features import kinds_of, views_of
@@ -22,15 +20,8 @@ from civicflow.words import listed
 SHUFFLED_FITS = FOLDS * (FOLDS + 1) // 2 + 1
 
 
-def classify(
-    frame: pd.DataFrame, options: ClassifyOptions | None = None, /, **keywords: Any
-) -> ClassifyResult:
-    """Fill in the blanks of a label column from a text column, and say how far to trust the result.
-
-    The keywords are those of `ClassifyOptions`: `classify(frame, text="account", label="type")`.
-    """
-    options = options_of(ClassifyOptions, options, keywords)
-    check_frame(frame)
+def classify(frame: pd.DataFrame, options: ClassifyOptions) -> ClassifyResult:
+    """Fill in the blanks of a label column from a text column, and say how far to trust the result."""
     given = without_earlier_answers(frame)
     records = read_records(given, options)
     blank = np.flatnonzero((records.labels.codes == BLANK) & (records.names.codes != BLANK))

@@ -2,16 +2,47 @@
 
 from typing import Annotated, Any, Literal, Self
 
+from cyclopts import Parameter
 from pydantic import Field, FiniteFloat, field_validator, model_validator
 
 from civicflow.analysis.gaps import Filling
 from civicflow.analysis.methods.options import MethodOptions
-from civicflow.options import OneOrMore, Options
+from civicflow.options import AnalysisOptions, OneOrMore, Options
 
 MOST_CLUSTERS = 50
 
 
-class ClusterOptions(MethodOptions):
+class MapOptions(Options):
+    boundaries: str | None = None
+    """The areas, as GeoJSON: a file, or in a study the name of a source. Under points, a backdrop."""
+
+    place: str | None = None
+    """The column that says which area each row is in. Default: the id."""
+
+    property: str | None = None
+    """The boundaries' property that holds the same names. Default: the one that matches the most places."""
+
+    areas: dict[str, OneOrMore[str]] = Field(default_factory=dict)
+    """For a place that the boundaries know by another name, or as several areas: their names or codes."""
+
+    latitude: str | None = None
+    """With longitude, the columns that place each row as a point, in degrees."""
+
+    longitude: str | None = None
+    """The other column of a point."""
+
+    @model_validator(mode="after")
+    def _can_be_drawn(self) -> Self:
+        if bool(self.latitude) != bool(self.longitude) or not (self.latitude or self.boundaries):
+            raise ValueError("a map needs boundaries, or both latitude and longitude.")
+        return self
+
+
+class ClusterOptions(MethodOptions, AnalysisOptions):
+    """Find groups of rows in a table, and say whether they are real."""
+
+    title = "Groups in {file}"
+
     id: str | None = None
     """The column that names each row. Default: the first text or identifier that differs in every row."""
 
@@ -56,6 +87,12 @@ class ClusterOptions(MethodOptions):
     tsne: Literal["both", "2d", "3d", "none"] = "both"
     """The t-SNE maps to make."""
 
+    map: Annotated[MapOptions | None, Parameter(name="*", group="The map")] = Field(None, exclude=True)
+    """Where the rows are, for a map. Only the report uses it, so it is in no cache key."""
+
+    def shows(self) -> list[str]:
+        return [self.map.boundaries] if self.map and self.map.boundaries else []
+
     @property
     def named(self) -> list[str]:
         return [*self.columns, *self.cutoffs_on]
@@ -86,29 +123,3 @@ class ClusterOptions(MethodOptions):
         if not 0 < number <= 1:
             raise ValueError(f"should be all, a whole number from 1, or a share such as 0.8, not {given!r}.")
         return number
-
-
-class MapOptions(Options):
-    boundaries: str | None = None
-    """The areas, as GeoJSON: a file, or in a study the name of a source. Under points, a backdrop."""
-
-    place: str | None = None
-    """The column that says which area each row is in. Default: the id."""
-
-    property: str | None = None
-    """The boundaries' property that holds the same names. Default: the one that matches the most places."""
-
-    areas: dict[str, OneOrMore[str]] = Field(default_factory=dict)
-    """For a place that the boundaries know by another name, or as several areas: their names or codes."""
-
-    latitude: str | None = None
-    """With longitude, the columns that place each row as a point, in degrees."""
-
-    longitude: str | None = None
-    """The other column of a point."""
-
-    @model_validator(mode="after")
-    def _can_be_drawn(self) -> Self:
-        if bool(self.latitude) != bool(self.longitude) or not (self.latitude or self.boundaries):
-            raise ValueError("a map needs boundaries, or both latitude and longitude.")
-        return self

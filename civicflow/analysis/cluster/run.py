@@ -1,13 +1,10 @@
 """The cluster analysis, from a table to its result."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.arguments import check_frame, options_of, used_cells
 from civicflow.analysis.cluster.columns import Columns, choose_columns
 from civicflow.analysis.cluster.comparison import compared, dendrogram, method_columns
 from civicflow.analysis.cluster.fitting import Fits, fit_all, splits
@@ -25,16 +22,8 @@ from civicflow.analysis.methods.kmeans import KMeans, elbow
 from civicflow.words import counted, keys_by_value, listed
 
 
-def cluster(frame: pd.DataFrame, options: ClusterOptions | None = None, /, **keywords: Any) -> ClusterResult:
-    """Find groups of rows, and say whether they are real. The keywords are those of `ClusterOptions`."""
-    options = options_of(ClusterOptions, options, keywords)
-    check_frame(frame)
-    result = cluster_cells(used_cells(_with_row_names(frame), options), options)
-    return replace(result, table=result.table.set_axis(frame.index.set_names([None] * frame.index.nlevels)))
-
-
-def cluster_cells(cells: pd.DataFrame, options: ClusterOptions) -> ClusterResult:
-    """`cluster`, for a table whose types are settled and whose index counts from 0."""
+def cluster(cells: pd.DataFrame, options: ClusterOptions) -> ClusterResult:
+    """Find groups of rows, and say whether they are real. The table's types are settled."""
     columns = choose_columns(cells, options)
     ids = cells[columns.id] if columns.id else pd.Series(cells.index + 1, name="row", dtype="Int64")
     names = ids.astype("str").fillna("")
@@ -86,14 +75,6 @@ def cluster_cells(cells: pd.DataFrame, options: ClusterOptions) -> ClusterResult
             {str(k): cluster_numbers(space, fit) for k, fit in fits.kmeans.items()}, cells.index, dtype="Int8"
         ),
     )
-
-
-def _with_row_names(frame: pd.DataFrame) -> pd.DataFrame:
-    """An index that names the rows becomes the first column."""
-    index = frame.index
-    names_rows = index.nlevels == 1 and (index.name is not None or index.inferred_type == "string")
-    unused = (index.name or "index") not in frame
-    return frame.reset_index(drop=not (names_rows and unused))
 
 
 def _choices(fits: Fits, total: float) -> dict[str, int | None]:

@@ -4,10 +4,14 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from civicflow.options import OneOrMore, Options
+from civicflow.options import AnalysisOptions, OneOrMore
 
 
-class LeadsOptions(Options):
+class LeadsOptions(AnalysisOptions):
+    """Find the rows that deserve a reporter's call, and those that look like unit errors."""
+
+    title = "Unverified leads in {file}"
+
     id: OneOrMore[str] = Field(default_factory=list)
     """The columns that name a row. They link nothing. Default: the entity, or a unique column."""
 
@@ -53,6 +57,10 @@ class LeadsOptions(Options):
     @property
     def names_numbers(self) -> bool:
         return bool(self.columns or self.assets or self.debts or self.income)
+
+    def must_not_be_filled(self) -> list[str]:
+        """A jump must rest on what was declared."""
+        return ",".join([*self.assets, *self.debts, *self.income]).split(",") if self.entity else []
 
     @model_validator(mode="after")
     def _entity_has_periods(self) -> Self:

@@ -1,12 +1,10 @@
 """The search for leads, from a table to its result."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.arguments import check_frame, options_of, used_cells
 from civicflow.analysis.leads import sentences
 from civicflow.analysis.leads.jumps import Filings, as_asked, compare
 from civicflow.analysis.leads.options import LeadsOptions
@@ -18,18 +16,8 @@ from civicflow.analysis.leads.unusual import FURTHEST, Standing, find_unusual
 from civicflow.tables.columns import distinct_names
 
 
-def leads(frame: pd.DataFrame, options: LeadsOptions | None = None, /, **keywords: Any) -> LeadsResult:
-    """Find the rows that deserve a closer look. The keywords are those of `LeadsOptions`."""
-    options = options_of(LeadsOptions, options, keywords)
-    check_frame(frame)
-    named_index = frame.index.name is not None and frame.index.name not in frame
-    rows = frame.reset_index(drop=not named_index)
-    cells = used_cells(rows, options, as_written=[*options.id, *options.entity])
-    return leads_in_cells(cells, options)
-
-
-def leads_in_cells(cells: pd.DataFrame, options: LeadsOptions) -> LeadsResult:
-    """The same, for a table whose types are settled and whose index counts from 0."""
+def leads(cells: pd.DataFrame, options: LeadsOptions) -> LeadsResult:
+    """Find the rows that deserve a closer look. The types are settled, and the index counts from 0."""
     roles = choose_roles(cells, options)
     numbers, years = numbers_of(cells, roles), years_of(cells, roles.period)
     levels, links = peer_levels(cells, roles.group, years), link(cells, roles, years)

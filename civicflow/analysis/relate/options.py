@@ -6,14 +6,18 @@ from pydantic import Field, model_validator
 
 from civicflow.analysis.gaps import Filling
 from civicflow.analysis.methods.options import Linkage
-from civicflow.options import OneOrMore, Options
+from civicflow.options import AnalysisOptions, OneOrMore
 
 Correlation = Literal["spearman", "pearson"]
 Scaling = Literal["ordinal", "metric", "classical"]
 Rotation = Literal["oblimin", "varimax", "none"]
 
 
-class RelateOptions(Options):
+class RelateOptions(AnalysisOptions):
+    """Find how the columns of a table, such as a survey's questions, hang together."""
+
+    title = "How the columns of {file} hang together"
+
     columns: OneOrMore[str] = Field(default_factory=list)
     """The columns to relate. Default: all numbers and yes-or-no answers, but identifiers, codes and years."""
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.arguments import cells_of, check_frame, options_of
 from civicflow.analysis.columns import left_out_in_words
 from civicflow.analysis.gaps import FILLED_WITH, fill_gaps
 from civicflow.analysis.imputation import impute
@@ -29,15 +28,8 @@ from civicflow.words import counted, listed
 SAME = 1e-9
 
 
-def relate(frame: pd.DataFrame, options: RelateOptions | None = None, /, **keywords: Any) -> RelateResult:
-    """Find how a table's columns hang together. The keywords are those of `RelateOptions`."""
-    options = options_of(RelateOptions, options, keywords)
-    check_frame(frame)
-    return relate_cells(cells_of(frame.reset_index(drop=True), options, infer=True), options)
-
-
-def relate_cells(cells: pd.DataFrame, options: RelateOptions) -> RelateResult:
-    """Run the analysis on a table whose columns already have their types."""
+def relate(cells: pd.DataFrame, options: RelateOptions) -> RelateResult:
+    """Find how a table's columns hang together. The types are settled, and the index counts from 0."""
     items = choose_items(cells, options)
     names, scales = list(items.used), find_scales(items)
     answers = {name: scales[name].count(column.to_numpy()) for name, column in items.answered.items()}

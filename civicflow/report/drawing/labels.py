@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from civicflow.analysis.methods.arrays import Floats
 from civicflow.report.blocks import GREY
 
 FONT = 12
@@ -17,7 +17,10 @@ ANGLES = np.radians([90, 270, 0, 180, 45, 135, 315, 225])
 
 
 def fitted_frame(
-    points: Floats, names: Sequence[str], size: tuple[int, int], beside: Floats | None = None
+    points: NDArray[np.float64],
+    names: Sequence[str],
+    size: tuple[int, int],
+    beside: NDArray[np.float64] | None = None,
 ) -> tuple[dict[str, Any], int]:
     """The layout and least width of a chart with a name at each point, and one scale on both axes.
 
@@ -37,7 +40,9 @@ def fitted_frame(
     return layout, size[0] + 72
 
 
-def place_names(points: Floats, names: Sequence[str], scale: float, frame: Floats) -> list[dict[str, Any]]:
+def place_names(
+    points: NDArray[np.float64], names: Sequence[str], scale: float, frame: NDArray[np.float64]
+) -> list[dict[str, Any]]:
     """Plotly annotations for a map of `scale` pixels to the unit.
 
     A name that finds no room between the two corners of `frame` is left out.

@@ -16,10 +16,8 @@ class RunOptions(Options):
     """Send nothing to the language model, and say what that would have cost."""
     out: Path | None = None
     """The folder for report.html, results.json and tables/. Default: civicflow-out/NAME."""
-
-    @property
-    def spends_nothing(self) -> bool:
-        return self.dry_run or self.offline
+    moved: bool = False
+    """This file takes over the records of the study of its name, which was last run from another place."""
 
 
 class ServeOptions(Options):

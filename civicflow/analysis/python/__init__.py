@@ -1,0 +1,1 @@
+"""An analysis that is a function of the user's."""

@@ -1,0 +1,174 @@
+"""A source as a step: collecting it, settling its types, and its section of the report."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from hashlib import sha256
+from pathlib import PurePath
+
+import pandas as pd
+
+from civicflow.errors import CivicflowError
+from civicflow.progress import interrupted
+from civicflow.report.blocks import Listing, Section
+from civicflow.scrapers.collect import Collected, collect, fetch_share
+from civicflow.scrapers.job import Job
+from civicflow.scrapers.options import AnySource
+from civicflow.scrapers.rows import read_options
+from civicflow.steps import Reuse, Skip, Step, Summary
+from civicflow.storage import changes, records
+from civicflow.storage.database import open_database
+from civicflow.storage.trace import first_pages
+from civicflow.tables.cells import typed
+from civicflow.tables.columns import column_type, fold
+from civicflow.tables.options import CellOptions
+from civicflow.words import counted
+
+MOST_CHANGES = 100
+"""The records of each kind of change that the report lists."""
+LONGEST_VALUE = 200
+
+
+@dataclass(frozen=True)
+class SourceResult:
+    collected: Collected
+    cells: CellOptions
+    """How the source's cells are read."""
+    key: list[str]
+
+    @cached_property
+    def stored(self) -> pd.DataFrame:
+        """The rows as they are stored, where scraped text is text unless it has a declared type."""
+        return records.read(open_database(), self.collected.load.id)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The rows with their types settled. A file's were settled when it was read."""
+        table, declared = self.stored.copy(deep=False), set(map(fold, self.cells.types))
+        table.attrs = {}
+        text = [name for name in table if column_type(table[name]) == "text" and fold(name) not in declared]
+        if text and not self.collected.checksum:
+            settled = typed(table[text], self.cells, infer=True, needed=[])
+            table[text], table.attrs = settled, settled.attrs
+        reading = {name: self.cells.model_dump(exclude={"types"}) for name in table.attrs.get("doubts", {})}
+        table.attrs |= {"key": self.key, "reading": reading}
+        return table
+
+
+class SourceStep(Step[AnySource, SourceResult]):
+    result_type = SourceResult
+
+    @property
+    def reuse(self) -> Reuse:
+        return "in a retry"
+
+    def job(self) -> Job:
+        context = self.context
+        return Job(
+            context.study,
+            self.name,
+            self.options,
+            run=context.run,
+            input=context.input,
+            offline=context.offline,
+            refresh=context.refresh,
+            files=context.files,
+            function=context.function,
+            upstream={name: context.table(name, as_written=True) for name in self.options.needs()},
+        )
+
+    def run(self) -> SourceResult:
+        try:
+            collected = self._collect(self.job())
+        except CivicflowError as error:
+            if not self.options.optional or interrupted.is_set():
+                raise
+            raise Skip(f"This optional source could not be had. {error}") from None
+        cells = read_options(self.options).model_dump(include=set(CellOptions.model_fields))
+        return SourceResult(collected, CellOptions(**cells), self.options.key)
+
+    def _collect(self, job: Job) -> Collected:
+        """A share only fills the archive. The crawl that follows fetches whatever a dead worker left."""
+        db, shares = open_database(), getattr(job.source, "shares", 1)
+        if shares == 1 or not self.context.has_workers or job.offline or (job.input and not job.input.url):
+            return collect(db, job)
+        requests = fetch_share(db, job, None) + self.context.share_out(shares)
+        collected = collect(db, replace(job, refresh=False))
+        return replace(collected, requests=collected.requests + requests)
+
+    def run_share(self, share: int) -> int:
+        return fetch_share(open_database(), self.job(), share)
+
+    @classmethod
+    def written(cls, result: SourceResult) -> pd.DataFrame:
+        return result.stored
+
+    @classmethod
+    def digest(cls, result: SourceResult) -> str:
+        parts = [result.collected.load.digest, result.cells.model_dump_json(), result.key]
+        return sha256(repr(parts).encode()).hexdigest()
+
+    def summary(self, result: SourceResult) -> Summary:
+        collected, load = result.collected, result.collected.load
+        counts = [f"{n:,} {what}" for what in ("added", "changed", "removed") if (n := getattr(load, what))]
+        requests = f", in {counted(collected.requests, 'request')}" if collected.requests else ""
+        text = f"{counted(load.rows, 'row')} ({', '.join(counts) or 'no change'}){requests}"
+        return Summary(text, collected.notes, 0 if self.context.offline else load.changes)
+
+    def cite(self, result: SourceResult, rows: Sequence[int]) -> dict[int, str]:
+        load, cited = result.collected.load, {}
+        for row, page in zip(rows, first_pages(open_database(), load.id, rows), strict=True):
+            if page and page.way == "file":
+                # Rows that repeated others were left out, and the later ones moved up.
+                cited[row] = PurePath(page.url).name + f", row {row + 1}" * (not load.repeats)
+            elif page:
+                cited[row] = f"{page.url} (fetched {page.fetched_at:%Y-%m-%d})"
+        return cited
+
+    def section(self, result: SourceResult) -> Section:
+        collected, credit = result.collected, self.options.credit
+        figures = asdict(collected)
+        load = figures.pop("load")
+        counts = {what: load[what] for what in ("rows", "added", "changed", "removed")}
+        facts = {
+            "Credit": credit,
+            "From": collected.address,
+            "Retrieved": f"{collected.retrieved:%Y-%m-%d %H:%M} UTC",
+            "SHA-256": collected.checksum,
+        }
+        since = self._changes(collected)
+        return replace(
+            Section.of_source(self.name, f"{self.summary(result).text}.", facts, collected.notes),
+            figures=counts | figures | {"credit": credit} | (since.figures if since else {}),
+            changes=since,
+        )
+
+    def _changes(self, collected: Collected) -> Section | None:
+        """What differs from the source's last load; None for its first."""
+        if not collected.load.changes:
+            return Section(same := [f"{self.name}: no record changed."], [], public=Section(same, []))
+        (found,) = changes.of_study(
+            open_database(), self.context.study, source=self.name, until=self.context.run, most=MOST_CHANGES
+        )
+        if found.before is None:
+            return None
+        counts = {what: getattr(found, what) for what in ("added", "changed", "removed")}
+        said = (
+            f"{self.name}: {counted(found.added, 'record')} added, {found.changed:,} changed and "
+            f"{found.removed:,} removed since {found.before.loaded_at:%Y-%m-%d %H:%M} UTC."
+        ) + " Archived pages were read again, so the site itself may not have changed." * found.reread
+        fields = found.fields.assign(
+            **{side: found.fields[side].str[:LONGEST_VALUE] for side in ("old", "new")}
+        )
+        fields = fields.sort_values("change", key=lambda change: change != "changed", kind="stable")
+        rest = (
+            f"These are the first {MOST_CHANGES} records of each kind. The command civicflow changes has all."
+        )
+        listing = Listing(
+            f"What differs in {self.name}",
+            fields.set_axis(["Change", "Record", "Column", "Was", "Is now"], axis="columns"),
+            rest * (max(counts.values()) > MOST_CHANGES),
+        )
+        figures = {"since": found.before.loaded_at, **counts, "fields": fields.fillna("").to_dict("list")}
+        blocks = [listing] if len(fields) else []
+        return Section([said], [*blocks], figures={"changes": figures}, public=Section([said], []))

@@ -27,6 +27,10 @@ class FailedPage:
     passing: bool
     key: Mapping[str, Any] = field(default_factory=dict)
     """The leading key columns of the page's records, as far as they are known."""
+    listed: Mapping[str, Any] = field(default_factory=dict)
+    """What the list says of those records now."""
+    stood_in: bool = False
+    """Whether the last good crawl's copy of the page was read in its place."""
 
     @classmethod
     def of(cls, fault: PageFault, key: Mapping[str, Any] | None = None) -> "FailedPage":
@@ -48,6 +52,8 @@ class CrawlLog:
         """Detail pages that failed."""
         self.missing: list[FailedPage] = []
         """List pages that failed. Nobody knows which records they hold, so none is tolerated."""
+        self.list_pages: set[str] = set()
+        """The identities of the pages that say which records there are, as opposed to their details."""
         self.mismatches: list[str] = []
         self.claimed: int | None = None
         self.shortfalls: list[tuple[str, int, int]] = []

@@ -69,6 +69,7 @@ class Site:
         self._max_pages: int = getattr(source, "max_pages", 1)
         self._fetcher, self._progress, self._workers = fetcher, progress, Workers(fetcher)
         self._foreseen = self._asked = 0
+        self._paged: set[str] = set()
         self._share, self._shares = share, getattr(source, "shares", 1)
 
     def request(self, target: str | Request, **given: Unpack[RequestOptions]) -> Request:
@@ -137,6 +138,7 @@ class Site:
             request = following(page)
             if not request or request.identity in asked or (self.sampling and len(seen) >= SAMPLE_PAGES):
                 return
+            self._paged.add(first.request.identity)
             page = self._next(page, request)
             if request.step and seen.get(fingerprint(content(page))) == 1:
                 # Some sites answer a token that has expired with the first page.
@@ -190,6 +192,7 @@ class Site:
             for request, outcome in self._workers.fetch(batch, afresh=afresh):
                 self._progress.advance(at_no_cost=isinstance(outcome, Page) and not outcome.live)
                 self.latest = outcome if isinstance(outcome, Page) else None
+                self.log.list_pages.add(request.identity)  # `settle` takes the details out again.
                 yield request, outcome
             if self.sampling:
                 return
@@ -197,21 +200,25 @@ class Site:
     def settle(self, request: Request, outcome: Page | PageFault, *, essential: bool) -> Page | None:
         """Enter an outcome in the log, and return the page to read, if there is one.
 
-        The records of a failed page are protected by their key. Where that is not known, the last good
-        crawl's copy of the page is read in its place.
+        A declared source carries the records of a failed page over by their key. Otherwise the last good
+        crawl's copy of the page is read in its place, so that what the list says now still counts.
         """
+        if not essential and request.identity not in self._paged:
+            self.log.list_pages.discard(request.identity)
         if isinstance(outcome, Page):
             self.log.count(None, essential=essential)
             return outcome
         self._fetcher.suspect(outcome.page if isinstance(outcome, BadPage) else None)
-        failure = FailedPage.of(outcome, self._leading_key(request.key or {}))
+        failure, copy = FailedPage.of(outcome, self._leading_key(request.key or {})), None
+        if failure.key and isinstance(self._fetcher.source, SearchedSource):
+            failure = replace(failure, listed=dict(request.row or {}))
+        elif not essential:
+            copy = self.latest = self._fetcher.stand_in(request)
+            failure = replace(failure, stood_in=copy is not None)
+            self.log.may_retire &= bool(copy or failure.key)
         gone = isinstance(outcome, Refused) and outcome.status != 403
         self.log.count(failure, essential=essential, gone=gone)
-        if essential or failure.key:
-            return None
-        self.latest = self._fetcher.stand_in(request)
-        self.log.may_retire &= self.latest is not None
-        return self.latest
+        return copy
 
     def has_key(self, row: Mapping[str, Any]) -> bool:
         return len(self._leading_key(row)) == len(self._fetcher.source.key)

@@ -233,10 +233,9 @@ class CrawlPages:
             if page.identity and not page.suspect:
                 self._ids[page.identity] = id
 
-    def suspect(self, page: ArchivedPage) -> None:
+    def suspect(self, identity: str) -> None:
         """Have the crawl fetch this page again when it is continued."""
-        if page.identity:
-            self._ids.pop(page.identity, None)
-            same = (pages.c.crawl == self._crawl) & (pages.c.identity == page.identity)
-            with self._db.begin() as connection:
-                connection.execute(pages.update().where(same).values(suspect=True))
+        self._ids.pop(identity, None)
+        same = (pages.c.crawl == self._crawl) & (pages.c.identity == identity)
+        with self._db.begin() as connection:
+            connection.execute(pages.update().where(same).values(suspect=True))

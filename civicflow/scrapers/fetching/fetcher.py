@@ -88,8 +88,8 @@ class Fetcher:
 
     def suspect(self, page: Page | None) -> None:
         """Have the next try fetch this page again, although it is in the archive."""
-        if page and self._pages and not self.offline:
-            self._pages.suspect(page.archived)
+        if page and page.archived.identity and self._pages and not self.offline:
+            self._pages.suspect(page.archived.identity)
 
     def _from_archive(self, request: Request) -> Page:
         if copy := _find(self._pages, request):
@@ -100,7 +100,9 @@ class Fetcher:
     def _kept(self, request: Request) -> Page | None:
         """Return this crawl's copy if it is good, or the last crawl's if its list row is unchanged."""
         if copy := _find(self._pages, request):
-            return self._if_good(request, copy)
+            # Another row may have slid into this place since the copy was fetched.
+            has_slid = request.by_position and request.row and copy.version != _version(request)
+            return None if has_slid else self._if_good(request, copy)
         source = self.source
         if not (isinstance(source, CrawledSource) and source.changed_only and request.row) or self._refresh:
             return None

@@ -6,7 +6,8 @@ from civicflow.errors import InputError
 from civicflow.preparation.change import Change, renamed_attrs
 from civicflow.preparation.options import Join
 from civicflow.steps import Context
-from civicflow.tables.columns import column_type, find_columns, fold
+from civicflow.tables.columns import find_columns, fold
+from civicflow.tables.keys import SEPARATOR, join_keys
 from civicflow.words import counted, listed
 
 MOST_KEYS_LISTED = 200
@@ -24,7 +25,7 @@ def join(table: pd.DataFrame, step: Join, context: Context) -> Change:
             f"Both tables have {listed(both)}. Add to on, choose the columns to bring, or set a prefix."
         )
 
-    keys, other_keys = _keys(table[on]), _keys(other[other_on]).dropna()
+    keys, other_keys = join_keys(table[on]), join_keys(other[other_on]).dropna()
     used = other_keys[other_keys.isin(keys)]
     if used.duplicated().any():
         raise InputError(
@@ -64,20 +65,8 @@ def join(table: pd.DataFrame, step: Join, context: Context) -> Change:
     return Change(joined, summary, figures, warning=not missed.empty, caution=caution)
 
 
-def _keys(columns: pd.DataFrame) -> pd.Series:
-    """One text for each row, so that a code matches whether it was read as a number or as text.
-
-    A key with a gap in it is a gap, and matches nothing.
-    """
-    parts = []
-    for _, column in columns.items():
-        text = column.astype("str")
-        parts.append(text.str.removesuffix(".0") if column_type(column) == "number" else text)
-    return parts[0].str.cat(parts[1:], sep="\x1f") if len(parts) > 1 else parts[0]
-
-
 def _distinct(keys: pd.Series) -> list[str]:
-    return list(keys.drop_duplicates().fillna("a blank").str.replace("\x1f", " / "))
+    return list(keys.drop_duplicates().fillna("a blank").str.replace(SEPARATOR, " / "))
 
 
 def _shown(keys: pd.Series, most: int = 8) -> str:

@@ -1,0 +1,404 @@
+"""The cells of one table on one page: its header, with names over groups of columns, and its rows."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby, pairwise
+from statistics import median_low
+
+from civicflow.tables.pdf.columns import Columns, unruled_columns
+from civicflow.tables.pdf.rows import Body, Cells, cells_of, value_columns
+from civicflow.tables.pdf.text import Line, Phrase, Rule, Word, lines_of, text_of, usual_font
+
+MAX_HEADER_LINES = 14
+_PERIOD = re.compile(r"\W*(FY ?)?(1[89]|20)\d\d([-–/]\d{2,4})?\W*")
+
+
+@dataclass
+class Part:
+    """As much of a table as one page holds. A name over several columns stands in each of them."""
+
+    rows: list[list[str]]
+    header_rows: int
+    columns: Columns
+    is_framed: bool
+    values: set[int]
+    """The columns that mostly hold numbers, dates or codes."""
+    lines: list[Line] = field(repr=False)
+    horizontals: Sequence[Rule] = field(repr=False)
+
+    @property
+    def phrases(self) -> list[Phrase]:
+        return [phrase for line in self.lines for phrase in line.phrases]
+
+    @property
+    def top(self) -> float:
+        return self.lines[0].middle
+
+    @property
+    def bottom(self) -> float:
+        return self.lines[-1].middle
+
+    def without_header(self) -> "Part":
+        """The same lines, all read as rows."""
+        return part_of(self.lines, self.columns, self.horizontals, self.is_framed, has_header=False)
+
+
+@dataclass
+class Band:
+    """The lines between two horizontal rules."""
+
+    lines: list[Line]
+    cut: set[int]
+    """The columns that the rule above it crosses."""
+
+
+@dataclass
+class Heading:
+    span: range
+    phrases: list[Phrase]
+    band: int
+
+
+def part_of(
+    lines: list[Line], columns: Columns, horizontals: Sequence[Rule], is_framed: bool, has_header: bool = True
+) -> Part:
+    phrases = [phrase for line in lines for phrase in line.phrases]
+    bands = _bands(phrases, columns, horizontals)
+    placed = [(number, line) for number, band in enumerate(bands) for line in band.lines]
+    cells = [cells_of(line.phrases, columns) for _, line in placed]
+    values = value_columns(cells[len(cells) // 3 :])
+    end = _header_end(bands, placed, cells, values, columns, is_framed) if has_header else 0
+    header = _header(placed[:end], bands, columns, horizontals)
+    body = _body(placed[end:], bands, columns, is_framed) if placed[end:] else []
+    return Part(header + body, len(header), columns, is_framed, values, lines, horizontals)
+
+
+def unstacked(part: Part) -> Part:
+    """Read a printout in which the header and every record take the same two or three lines.
+
+    Each of those lines has columns of its own, and they are set side by side.
+    """
+    lines = part.lines
+    pitches = [b.middle - a.middle for a, b in pairwise(lines)]
+    starts = [at for at, pitch in enumerate(pitches, 1) if pitch > 1.4 * min(pitches)]
+    sizes = [end - start for start, end in pairwise([*starts, len(lines)])]
+    depth = median_low(sizes) if len(sizes) > 2 else 0
+    if depth not in (2, 3) or sizes.count(depth) < 0.6 * len(sizes):
+        return part
+    records = [lines[start:end] for start, end in pairwise([*starts, len(lines)]) if start >= depth]
+    names = lines[:depth]
+    if depth not in starts or any(
+        len(line.phrases) < 3 or any(p.is_value for p in line.phrases) for line in names
+    ):
+        return part
+    layers = [[names[at], *(record[at] for record in records if at < len(record))] for at in range(depth)]
+    layouts = [unruled_columns(layer) for layer in layers]
+    underlined = any(names[0].middle < rule.at < names[1].middle for rule in part.horizontals)
+    if any(len(record) > depth + 1 for record in records) or any(
+        len(columns) != len(line.phrases) for columns, line in zip(layouts, names, strict=True)
+    ):
+        return part
+    if not underlined and all(map(layouts[0].fits, layers[1])):
+        return part
+    rows = []
+    for record in [names, *records]:
+        row: list[str] = []
+        for at, columns in enumerate(layouts):
+            own = record[at : at + 1 if at < depth - 1 else None]
+            cells = cells_of([phrase for line in own for phrase in line.phrases], columns)
+            row += [text_of(cells[c]) if c in cells else "" for c in range(len(columns))]
+        rows.append(row)
+    return replace(part, rows=rows, header_rows=1)
+
+
+def _bands(phrases: list[Phrase], columns: Columns, horizontals: Sequence[Rule]) -> list[Band]:
+    cuts: dict[float, set[int]] = {}
+    for rule in horizontals:
+        crossed = {
+            column
+            for column, (left, right) in enumerate(columns.extents)
+            if min(rule.end, right) - max(rule.start, left) > 0.7 * (right - left)
+        }
+        if crossed:
+            cuts.setdefault(rule.at, set()).update(crossed)
+    heights = sorted(cuts)
+    between: list[list[Phrase]] = [[] for _ in range(len(heights) + 1)]
+    for phrase in phrases:
+        between[bisect_left(heights, phrase.middle)].append(phrase)
+    bands: list[Band] = []
+    cut: set[int] = set()
+    for height, held in zip([None, *heights], between, strict=True):
+        cut |= cuts[height] if height is not None else set()
+        if held and bands and _is_underline(cut, columns):
+            bands[-1].lines += lines_of(held)
+        elif held:
+            bands.append(Band(lines_of(held), cut))
+        cut = set() if held else cut
+    return bands
+
+
+def _is_underline(cut: set[int], columns: Columns) -> bool:
+    """A rule in one column of an unruled table underlines a link or a sum, and ends no row."""
+    return len(cut) == 1 and len(columns) > 2 and not any(columns.rules)
+
+
+def _header_end(
+    bands: list[Band],
+    placed: list[tuple[int, Line]],
+    cells: list[Cells],
+    values: set[int],
+    columns: Columns,
+    is_framed: bool,
+) -> int:
+    """How many lines the header takes: up to the first rule across the table, or else the first record."""
+    top = range(min(len(cells), MAX_HEADER_LINES + 10 * is_framed))
+    records = [at for at in top if _is_record(cells[at], values)]
+    ruled = [
+        at
+        for at in top[1:]
+        if placed[at][0] != placed[at - 1][0]
+        and len(bands[placed[at][0]].cut) > 0.85 * len(columns)
+        and len({column for line in cells[:at] for column in line}) > 1
+    ]
+    if ruled and sum(at < ruled[0] for at in records) <= 1:
+        for end, further in pairwise(ruled):
+            above = [phrase for _, line in placed[:end] for phrase in line.phrases]
+            grouped = {c for p in above if len(span := _ruled_span(p, columns)) > 1 for c in span}
+            named = {column for line in cells[end:further] for column in line}
+            open_ended = _ends_in_group(placed[:end], columns)
+            wordy = bool(values) and not any(end <= at < further for at in records) and bool(named & values)
+            has_row = any(end <= at < further and 0 in cells[at] for at in records)
+            if has_row or not (open_ended and len(named) > 1 and (wordy or named <= grouped)):
+                return end
+        return ruled[-1] if len(ruled) < 3 else ruled[0]
+    if records:
+        end = records[0]
+        while end > 1 and cells[end - 1].keys() == {0} and not _is_closer_above(placed, end - 1):
+            end -= 1
+        pitches = [b.middle - a.middle for (_, a), (_, b) in pairwise(placed[: end + 1])]
+        if len(pitches) > 1 and max(pitches) > 1.5 * pitches[-1] and len(cells[end - 1]) < len(columns) / 2:
+            return pitches.index(max(pitches)) + 1
+        return end
+    font = usual_font(phrase for _, line in placed for phrase in line.phrases)
+    styled = next((at for at in top if usual_font(placed[at][1].phrases[-1:]) == font), 0)
+    return styled if 0 < styled <= 4 else 0
+
+
+def _is_closer_above(placed: list[tuple[int, Line]], at: int) -> bool:
+    above, line, below = (placed[at + step][1] for step in (-1, 0, 1))
+    return line.middle - above.middle < 0.8 * (below.middle - line.middle)
+
+
+def _is_record(cells: Cells, values: set[int]) -> bool:
+    """Whether a line holds figures that are not the years at the heads of columns."""
+    figures = [cells[column][-1] for column in values & cells.keys() if cells[column][-1].is_value]
+    if all(_PERIOD.fullmatch(figure.text) for figure in figures) and not (
+        0 in values and 0 in cells and figures
+    ):
+        return False
+    return 2 * len(figures) >= len(values & cells.keys()) and len(cells) > 1
+
+
+def _ends_in_group(header: list[tuple[int, Line]], columns: Columns) -> bool:
+    """Whether some column has no name of its own yet, only that of its group."""
+    lowest: dict[int, int] = {}
+    for _, line in header:
+        for phrase in line.phrases:
+            span = _ruled_span(phrase, columns)
+            lowest |= dict.fromkeys(span, len(span))
+    return max(lowest.values()) > 1 or len(lowest) < len(columns) - 1
+
+
+def _ruled_span(phrase: Phrase, columns: Columns) -> range:
+    """The columns that a phrase lies over, and those that no rule parts from them at its height."""
+    span = columns.under(phrase.left, phrase.right)
+    own = columns.of(phrase)
+    first, last = (span[0], span[-1]) if len(span) > 1 else (own, own)
+    if any(columns.ruled_at(border, phrase.middle) for border in range(first, last)):
+        first = last = own
+    while first and columns.rules[first - 1] and not columns.ruled_at(first - 1, phrase.middle):
+        first -= 1
+    while last < len(columns) - 1 and columns.rules[last] and not columns.ruled_at(last, phrase.middle):
+        last += 1
+    return range(first, last + 1)
+
+
+def _header(
+    placed: list[tuple[int, Line]], bands: list[Band], columns: Columns, horizontals: Sequence[Rule]
+) -> list[list[str]]:
+    """Stack each column's names from the top down. A column with fewer names repeats its last."""
+    stacks: list[list[Heading]] = [[] for _ in range(len(columns))]
+    for at, (band, line) in enumerate(placed):
+        below = [phrase for _, lower in placed[at + 1 :] for phrase in lower.phrases]
+        line = Line(name for phrase in line.phrases for name in _names_in(phrase, below, columns))
+        for phrase in line.phrases:
+            span = _span(phrase, line, below, columns, horizontals)
+            own = columns.of(phrase)
+            if (
+                stacks[own]
+                and len(stacks[own][-1].span) < len(span)
+                and len(_ruled_span(phrase, columns)) < 2
+            ):
+                span = stacks[own][-1].span  # A name stands for no more columns than the one above it.
+            last = stacks[span[0]][-1] if stacks[span[0]] else None
+            if (
+                last
+                and last.span == span
+                and not any(span[0] in b.cut for b in bands[last.band + 1 : band + 1])
+            ):
+                last.phrases.append(phrase)
+            else:
+                heading = Heading(span, [phrase], band)
+                for column in span:
+                    stacks[column].append(heading)
+    names = [[text_of(heading.phrases) for heading in stack] or [""] for stack in stacks]
+    depth = max(map(len, stacks))
+    return [[stack[min(level, len(stack) - 1)] for stack in names] for level in range(depth)]
+
+
+def _names_in(phrase: Phrase, below: list[Phrase], columns: Columns) -> list[Phrase]:
+    """Split names that stand so close that they read as one. A group's name has other names under it."""
+    span = columns.under(phrase.left, phrase.right)
+    if len(span) < 2 or any(columns.rules[span[0] : span[-1]]):
+        return [phrase]
+    is_lowest = not any(p.right > phrase.left and p.left < phrase.right for p in below)
+    names: list[list[Word]] = [phrase.words[:1]]
+    for a, b in pairwise(phrase.words):
+        is_wide = 0.36 * b.size < b.left - a.right < 0.95 * (b.right - b.left) / len(b.text)
+        if (is_lowest or is_wide) and columns.nearest(a) != columns.nearest(b):
+            names.append([])
+        names[-1].append(b)
+    return [Phrase(words) for words in names]
+
+
+def _span(
+    phrase: Phrase, line: Line, below: list[Phrase], columns: Columns, horizontals: Sequence[Rule]
+) -> range:
+    """The columns that a name in the header stands for."""
+    own = columns.of(phrase)
+    others = {
+        c for p in line.phrases if p is not phrase for c in columns.under(p.left, p.right) or [columns.of(p)]
+    }
+    span = _ruled_span(phrase, columns)
+    if others & set(span):
+        span = columns.under(phrase.left, phrase.right)
+        span = span if len(span) > 1 and not others & set(span) else range(own, own + 1)
+    elif all(columns.rules[max(span[0] - 1, 0) : span[-1] + 1]):
+        return span
+    if not below:
+        return span
+    next_height = min(
+        (p.middle for p in below if p.right > phrase.left and p.left < phrase.right), default=1e9
+    )
+    for rule in horizontals:
+        if phrase.middle < rule.at < min(next_height, phrase.middle + 2 * phrase.size):
+            covered = columns.under(rule.start, rule.end)
+            is_partial = len(covered) < len(columns) and rule.at < below[-1].middle
+            if is_partial and own in covered and not others & set(covered):
+                return covered
+    is_closed = any(
+        phrase.middle < r.at < next_height and r.start < phrase.centre < r.end for r in horizontals
+    )
+    return _centred(phrase, span, others, [] if is_closed and next_height < 1e9 else below, columns)
+
+
+def _centred(phrase: Phrase, span: range, others: set[int], below: list[Phrase], columns: Columns) -> range:
+    """The widest run of free columns that a name is centred over, if it is not simply over its own."""
+
+    def off_centre(first: int, last: int) -> float:
+        return abs((columns.extents[first][0] + columns.extents[last][1]) / 2 - phrase.centre)
+
+    left, right = columns.extents[span[0]]
+    lined_up = any(
+        min(abs(p.left - phrase.left), abs(p.right - phrase.right), abs(p.centre - phrase.centre)) < 1.5
+        and p.middle - phrase.middle < 1.5 * phrase.size
+        for p in below
+    )
+    is_inside = left - 2 <= phrase.left and phrase.right <= right + 2
+    if len(span) == 1 and (span[0] == 0 or lined_up or (is_inside and others and below)):
+        return span
+    first, last = span[0], span[-1]
+    while first > 1 and first - 1 not in others and not columns.ruled_at(first - 1, phrase.middle):
+        first -= 1
+    while last < len(columns) - 1 and last + 1 not in others and not columns.ruled_at(last, phrase.middle):
+        last += 1
+    centres = [(left + right) / 2 for left, right in columns.extents]
+    runs = [
+        range(a, b + 1)
+        for a in range(first, span[0] + 1)
+        for b in range(span[-1], last + 1)
+        if off_centre(a, b) < 1.5 * phrase.size
+        and all(
+            abs(centres[c] - phrase.centre) < abs(centres[c] - centres[o]) + 2 * phrase.size
+            for c in (a, b)
+            for o in others
+            if o
+        )
+    ]
+    return max(runs, key=len, default=span)
+
+
+def _body(
+    placed: list[tuple[int, Line]], bands: list[Band], columns: Columns, is_framed: bool
+) -> list[list[str]]:
+    numbers = sorted({number for number, _ in placed})
+    body = Body([[line for _, line in band] for _, band in groupby(placed, key=lambda p: p[0])], columns)
+    if (
+        is_framed
+        and len(numbers) == 1
+        and len(placed) > 1
+        and max(len(line.phrases) for _, line in placed[1:]) < 2
+    ):
+        body.is_ruled = True
+    rows = body.rows()
+    texts = [[text_of(cells[c]) if c in cells else "" for c in range(len(columns))] for _, cells in rows]
+    if not is_framed or len(numbers) < 2:
+        return texts
+    for column in range(len(columns) if body.is_ruled else 1):
+        starts = [
+            at
+            for at, (band, _) in enumerate(rows)
+            if not at or (band != rows[at - 1][0] and column in bands[numbers[band]].cut)
+        ]
+        for start, end in pairwise([*starts, len(rows)]):
+            phrases = [phrase for _, cells in rows[start:end] for phrase in cells.get(column, ())]
+            if (
+                end - start > 1
+                and phrases
+                and _is_one_cell(phrases, [cells for _, cells in rows[start:end]], column)
+            ):
+                text = text_of(phrases)
+                # A label belongs to each row beside it. An amount does not: it would be counted again.
+                is_amount = column > 0 and phrases[0].is_value and not _PERIOD.fullmatch(text)
+                for at in range(start, end):
+                    texts[at][column] = "" if is_amount and at > start else text
+    kept = [at for at, (_, cells) in enumerate(rows) if not _only_shares(at, texts, cells)]
+    return [texts[at] for at in kept]
+
+
+def _only_shares(at: int, texts: list[list[str]], cells: Cells) -> bool:
+    """Whether a row is a mere sliver between rules, holding only text of the cells that span it."""
+    near = texts[max(at - 1, 0) : at] + texts[at + 1 : at + 2]
+    spanned = any(texts[at][c] != text_of(phrases) for c, phrases in cells.items())
+    return spanned and any(
+        row != texts[at] and all(t in ("", o) for t, o in zip(texts[at], row, strict=True)) for row in near
+    )
+
+
+def _is_one_cell(phrases: list[Phrase], rows: list[Cells], column: int) -> bool:
+    """Whether the text that a column has beside several rows is one block, and not a cell for each row."""
+    lines = lines_of(phrases)
+    if len(lines) == 1:
+        return column > 0 or not any(cells.keys() == {0} and len(lines[0].text) > 60 for cells in rows)
+    if sum(phrase.is_value for phrase in phrases) > 1:
+        return False
+    if any(b.middle - a.middle > 1.6 * a.size for a, b in pairwise(lines)):
+        return False
+    level = sum(
+        column in cells
+        and any(abs(cells[column][0].middle - p[0].middle) < 1 for c, p in cells.items() if c != column)
+        for cells in rows
+    )
+    return level < 2 or all(line.text[0].islower() for line in lines[1:])

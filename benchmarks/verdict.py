@@ -14,7 +14,7 @@ from civicflow.analysis.cluster.fitting import sweep
 from civicflow.analysis.cluster.options import ClusterOptions
 from civicflow.analysis.cluster.space import build_space
 from civicflow.analysis.cluster.verdict import Evidence, Verdict
-from civicflow.analysis.methods.library import one_thread
+from civicflow.analysis.methods.threads import one_thread
 
 FIRST_SEED = 10_000
 PLANTED = {"planted": 6, "planted-4": 4, "planted-3": 3}

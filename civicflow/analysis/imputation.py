@@ -13,9 +13,8 @@ from scipy.linalg.lapack import dpotrf, dtrtrs
 from scipy.special import ndtri
 
 from civicflow.analysis.methods.arrays import Floats, Labels
-from civicflow.analysis.methods.library import one_thread
-from civicflow.analysis.methods.threads import spread
-from civicflow.analysis.scaling import standardise
+from civicflow.analysis.methods.threads import one_thread, spread
+from civicflow.analysis.pca import standardise
 from civicflow.progress import Progress, progress
 
 DONORS = 5

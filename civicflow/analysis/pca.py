@@ -1,4 +1,4 @@
-"""Principal components."""
+"""Standardised columns, and their principal components."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,6 +6,17 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+
+
+def spreads(frame: pd.DataFrame) -> pd.Series:
+    """Each column's sample standard deviation (n - 1, as in R), or 1 where the column does not vary."""
+    return frame.std().where(frame.max() > frame.min(), 1.0)
+
+
+def standardise(frame: pd.DataFrame) -> pd.DataFrame:
+    """Give each column mean 0 and standard deviation 1. Gaps stay gaps, and a constant column becomes 0."""
+    numbers = frame.astype("float64")
+    return (numbers - numbers.mean()) / spreads(numbers)
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from civicflow.analysis.gaps import FILLED_WITH, fill_gaps
+from civicflow.analysis.pca import standardise
 from civicflow.analysis.python.call import call_function, plain_table
-from civicflow.analysis.scaling import standardise
 from civicflow.errors import InputError
 from civicflow.preparation.change import Change, like, numbers, plain, renamed_attrs, widened
 from civicflow.preparation.options import (

@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.generated_tables import named
 from civicflow.analysis.gaps import fill_gaps
-from civicflow.analysis.scaling import standardise
+from civicflow.analysis.pca import standardise
 
 GAPPY = pd.DataFrame({"a": [1, None, 2, 9], "b": [10, 20, None, 30], "c": [4, 6, 8, None]})
 

@@ -10,8 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from civicflow.analysis.methods import density, threads
 from civicflow.analysis.methods import mixture as our_mixture
-from civicflow.analysis.methods.agreement import agreement
-from civicflow.analysis.methods.arrays import SMALL_SAMPLE, sample_rows
+from civicflow.analysis.methods.arrays import SMALL_SAMPLE, agreement, sample_rows
 from civicflow.analysis.methods.choosing import gap_statistic, vote
 from civicflow.analysis.methods.clusterers import CLUSTERERS, compare
 from civicflow.analysis.methods.kmeans import kmeans_sweep

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
-from civicflow.analysis.methods.agreement import agreement
-from civicflow.analysis.methods.arrays import by_size, distinct_rows, sample_rows
+from civicflow.analysis.methods.arrays import agreement, by_size, distinct_rows, sample_rows
 from civicflow.analysis.methods.distances import nearest, squared_distances
 from civicflow.analysis.methods.kmeans import kmeans_sweep
 from civicflow.analysis.methods.silhouette import silhouettes

@@ -6,7 +6,7 @@ from hypothesis import given
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist, pdist
 
-from civicflow.analysis.methods.agreement import agreement
+from civicflow.analysis.methods.arrays import agreement
 from civicflow.analysis.methods.hierarchy import LINEAR_MEMORY, cut, linkage
 from tests.methods.tables import tables
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
-from civicflow.analysis.methods.agreement import agreement
+from civicflow.analysis.methods.arrays import agreement
 from civicflow.analysis.methods.kmeans import elbow, kmeans_sweep
 from civicflow.errors import InputError
 from tests.methods.tables import ANY_TABLE, planted

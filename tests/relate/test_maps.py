@@ -9,7 +9,7 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.manifold import ClassicalMDS, smacof
 
 import civicflow
-from civicflow.analysis.methods.agreement import agreement
+from civicflow.analysis.methods.arrays import agreement
 from civicflow.analysis.relate.maps import Dissimilarities, draw_maps, rating
 from civicflow.analysis.relate.options import RelateOptions
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from civicflow.cli import main
-from civicflow.report.drawing.labels import FONT, LETTER_WIDTH, place_names
+from civicflow.report.drawing import FONT, LETTER_WIDTH, place_names
 
 
 def figures_in(out, name):

@@ -13,7 +13,7 @@ from civicflow.analysis.classify.options import ClassifyOptions
 from civicflow.analysis.classify.records import BLANK, Records, as_text, read_records
 from civicflow.analysis.classify.result import ClassifyResult, Counts
 from civicflow.analysis.classify.validation import FOLDS, Learner, evaluate
-from civicflow.analysis.methods.library import scikit_learn
+from civicflow.analysis.methods.threads import scikit_learn
 from civicflow.progress import progress
 from civicflow.words import listed
 

@@ -8,8 +8,7 @@ import pandas as pd
 
 from civicflow.analysis.cluster.fitting import Silhouettes
 from civicflow.analysis.cluster.result import Compared, Dendrogram
-from civicflow.analysis.methods.agreement import agreement
-from civicflow.analysis.methods.arrays import NOISE, Labels, sample_rows
+from civicflow.analysis.methods.arrays import NOISE, Labels, agreement, sample_rows
 from civicflow.analysis.methods.clusterers import TITLES
 from civicflow.analysis.methods.clustering import Clustering
 

@@ -19,9 +19,8 @@ from civicflow.analysis.methods.choosing import gap_statistic, vote
 from civicflow.analysis.methods.clusterers import compare
 from civicflow.analysis.methods.clustering import Clustering
 from civicflow.analysis.methods.kmeans import KMeans, kmeans_sweep
-from civicflow.analysis.methods.library import one_thread
 from civicflow.analysis.methods.silhouette import silhouettes
-from civicflow.analysis.methods.threads import spread
+from civicflow.analysis.methods.threads import one_thread, spread
 from civicflow.analysis.methods.tsne import Embedding, tsne
 from civicflow.analysis.pca import PCA
 from civicflow.errors import InputError

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from civicflow.analysis.cluster.options import ClusterOptions
-from civicflow.analysis.methods.agreement import agreement
+from civicflow.analysis.methods.arrays import agreement
 from civicflow.analysis.names import listed_columns
 from civicflow.errors import InputError
 from civicflow.tables.columns import column_type

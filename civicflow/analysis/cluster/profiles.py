@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from civicflow.analysis.cluster.groupings import Categories
-from civicflow.analysis.cluster.result import Cluster, Statistic, Summary, Trait, figure
+from civicflow.analysis.cluster.result import Cluster, ColumnSummary, Statistic, Trait, figure
 from civicflow.analysis.cluster.scales import is_count, rare_steps, scaled
 from civicflow.analysis.cluster.separation import Separations
 from civicflow.analysis.cluster.space import Space
 from civicflow.analysis.cluster.verdict import Verdict, rating
-from civicflow.analysis.scaling import standardise
+from civicflow.analysis.pca import standardise
 from civicflow.words import listed
 
 MEMBERS_NAMED = 5
@@ -65,11 +65,11 @@ TELLING = 0.5
 MOST_TRAITS = 4
 
 
-def summaries(values: pd.DataFrame) -> dict[str, Summary]:
+def summaries(values: pd.DataFrame) -> dict[str, ColumnSummary]:
     """For each column that has a value in these rows."""
     present = {name: cells.dropna().to_numpy() for name, cells in values.items()}
     return {
-        name: Summary(
+        name: ColumnSummary(
             len(cells), float(cells.mean()), *np.quantile(cells, [0.25, 0.5, 0.75, 0.05, 0.95]).tolist()
         )
         for name, cells in present.items()

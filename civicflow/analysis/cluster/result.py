@@ -19,7 +19,7 @@ STABLE, UNSTABLE = 0.75, 0.6
 
 
 @dataclass(frozen=True)
-class Summary:
+class ColumnSummary:
     """The values of one column in some rows. Filled gaps and extreme rows are not among them."""
 
     count: int
@@ -57,7 +57,7 @@ class Cluster:
     separation: float | None
     """From the nearest other cluster, in standard deviations."""
     silhouette: float | None
-    profile: dict[str, Summary]
+    profile: dict[str, ColumnSummary]
     standing: dict[str, float]
     """Its mean in each scaled column, in standard deviations from the mean of all rows."""
     typical: list[str]
@@ -170,7 +170,7 @@ class ClusterResult(Displayed):
     id: str | None
     """None if no column names the rows. The table then numbers them, in a column `row`."""
     clusters: list[Cluster]
-    profile: dict[str, Summary]
+    profile: dict[str, ColumnSummary]
     """Of all fitted rows."""
     statistics: dict[str, Statistic]
     """The one that describes each column best."""

@@ -13,9 +13,8 @@ from civicflow.analysis.cluster.result import ColumnScale
 from civicflow.analysis.cluster.scales import auto_scale, extreme_rows, scaled
 from civicflow.analysis.gaps import fill_gaps
 from civicflow.analysis.methods.arrays import Floats, as_points
-from civicflow.analysis.methods.library import one_thread
-from civicflow.analysis.pca import PCA, principal_components
-from civicflow.analysis.scaling import spreads
+from civicflow.analysis.methods.threads import one_thread
+from civicflow.analysis.pca import PCA, principal_components, spreads
 from civicflow.errors import InputError
 
 FEWEST_ROWS = 3

@@ -16,8 +16,7 @@ from civicflow.analysis.methods.arrays import SMALL_SAMPLE, Floats, Labels, as_p
 from civicflow.analysis.methods.choices import Ballot, GapStatistic, Vote
 from civicflow.analysis.methods.indices import Partition, Partitions, Undefined
 from civicflow.analysis.methods.kmeans import default_starts, kmeans_sweep
-from civicflow.analysis.methods.library import one_thread
-from civicflow.analysis.methods.threads import spread
+from civicflow.analysis.methods.threads import one_thread, spread
 
 PERFECT_FIT = 1e-12
 """The share of the total that stands in for a sum of squares of 0, which has no logarithm."""

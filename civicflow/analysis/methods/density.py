@@ -15,9 +15,8 @@ from civicflow.analysis.methods.distances import (
     tile_distances,
     tiled,
 )
-from civicflow.analysis.methods.library import scikit_learn
 from civicflow.analysis.methods.options import MethodOptions
-from civicflow.analysis.methods.threads import kernel
+from civicflow.analysis.methods.threads import kernel, scikit_learn
 
 CURVE_TAIL = 0.01
 """The share of the most remote rows that the knee ignores. One of them could draw it to the curve's end."""

@@ -10,8 +10,8 @@ import numpy as np
 from civicflow.analysis.methods.arrays import Floats, size_order
 from civicflow.analysis.methods.clustering import Clustering, Parameters, Subsample
 from civicflow.analysis.methods.kmeans import KMeans, fit_kmeans, kmeans_sweep
-from civicflow.analysis.methods.library import scikit_learn
 from civicflow.analysis.methods.options import MethodOptions
+from civicflow.analysis.methods.threads import scikit_learn
 from civicflow.errors import InputError
 
 MOST_ROUNDS = 1_000

@@ -5,11 +5,15 @@ threads enter it at once. Work is divided by the shape of the input, never by th
 number cannot change a result.
 """
 
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from threading import Lock
 from typing import Any, TypeVar, cast
 
 import numba
+from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -48,3 +52,30 @@ def spread(
         return [function(job) for job in jobs]
     with ThreadPoolExecutor(THREADS, "civicflow-kernel") as pool:
         return list(pool.map(function, jobs))
+
+
+_lock = Lock()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Hold BLAS and OpenMP to one thread, since their sums round differently on different numbers of them.
+
+    BLAS has one limit for the whole process, so callers take turns.
+    """
+    with _lock, threadpool_limits(1):
+        yield
+
+
+@contextmanager
+def scikit_learn() -> Iterator[None]:
+    """Import scikit-learn inside this, and fit. The import takes a second, so it waits until it is needed.
+
+    Taking turns also keeps a thread from finding the package half imported by another.
+    """
+    with _lock:
+        from sklearn.exceptions import ConvergenceWarning
+
+    # Callers read convergence from the fitted model, and report it in the result.
+    with one_thread(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        yield

@@ -14,7 +14,7 @@ from civicflow.analysis.methods.arrays import (
     sample_rows,
 )
 from civicflow.analysis.methods.distances import squared_distances
-from civicflow.analysis.methods.library import scikit_learn
+from civicflow.analysis.methods.threads import scikit_learn
 
 FEWEST_ROWS = 5
 ROUNDS = 500

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from civicflow.analysis.methods.arrays import Floats
+from civicflow.analysis.pca import standardise
 from civicflow.analysis.relate.options import Correlation
 from civicflow.analysis.relate.result import ALPHA, Pair
-from civicflow.analysis.scaling import standardise
 
 MOST_PAIRS = 12
 NEARLY_ONE = 1 - 1e-12

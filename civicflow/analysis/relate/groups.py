@@ -7,8 +7,7 @@ from scipy.cluster import hierarchy
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import squareform
 
-from civicflow.analysis.methods.agreement import agreement
-from civicflow.analysis.methods.arrays import Floats, Labels
+from civicflow.analysis.methods.arrays import Floats, Labels, agreement
 from civicflow.analysis.methods.choices import Vote
 from civicflow.analysis.methods.choosing import vote
 from civicflow.analysis.methods.hierarchy import cut

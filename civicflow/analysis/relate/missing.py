@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.special import betaincc, chdtrc, eval_sh_legendre
 
 from civicflow.analysis.methods.arrays import Floats, Labels, cluster_means, distinct_rows, sample_rows
-from civicflow.analysis.methods.library import one_thread
+from civicflow.analysis.methods.threads import one_thread
+from civicflow.analysis.pca import standardise
 from civicflow.analysis.relate.options import RelateOptions
 from civicflow.analysis.relate.result import ALPHA, JamshidianJalal, Little, Missing, Pattern
-from civicflow.analysis.scaling import standardise
 
 MOST_PATTERNS = 12
 

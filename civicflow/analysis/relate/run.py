@@ -9,9 +9,8 @@ import pandas as pd
 from civicflow.analysis.columns import left_out_in_words
 from civicflow.analysis.gaps import FILLED_WITH, fill_gaps
 from civicflow.analysis.imputation import impute
-from civicflow.analysis.methods.agreement import agreement
-from civicflow.analysis.methods.arrays import Labels
-from civicflow.analysis.methods.library import one_thread
+from civicflow.analysis.methods.arrays import Labels, agreement
+from civicflow.analysis.methods.threads import one_thread
 from civicflow.analysis.names import listed_columns
 from civicflow.analysis.relate.answers import break_down, find_scales
 from civicflow.analysis.relate.correlations import Correlations, correlate

@@ -9,7 +9,7 @@ import pandas as pd
 from civicflow.analysis.cluster.result import STABLE, UNSTABLE, ClusterResult
 from civicflow.analysis.cluster.section.style import noun, title_of
 from civicflow.report.blocks import GREY, INK, Block, Chart, Choice, Heading, Listing, Paragraph
-from civicflow.report.drawing.marks import WHOLE_NUMBERS, marker, vote_bars
+from civicflow.report.drawing import WHOLE_NUMBERS, marker, vote_bars
 from civicflow.report.rounding import decimals
 from civicflow.words import counted, listed
 

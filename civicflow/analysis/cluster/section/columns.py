@@ -9,8 +9,7 @@ import pandas as pd
 from civicflow.analysis.cluster.result import ClusterResult
 from civicflow.analysis.cluster.section.style import by_difference, drawn_rows, noun, on_sample, title_of
 from civicflow.report.blocks import GREY, Chart
-from civicflow.report.drawing.marks import marker
-from civicflow.report.drawing.panels import Panels, Ruler, titled
+from civicflow.report.drawing import Panels, Ruler, marker, titled
 from civicflow.words import listed
 
 MOST_PANELS = 12

@@ -13,7 +13,7 @@ from civicflow.analysis.cluster.section import outlines
 from civicflow.analysis.cluster.section.style import noun, title_of
 from civicflow.errors import InputError
 from civicflow.report.blocks import GREY, INK, Block, Chart, Choice, Heading, Notice, Section
-from civicflow.report.drawing.marks import marker
+from civicflow.report.drawing import marker
 from civicflow.report.rounding import share
 from civicflow.tables.columns import find_column
 from civicflow.words import counted, listed

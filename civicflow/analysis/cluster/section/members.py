@@ -8,7 +8,7 @@ from civicflow.analysis.cluster.changes import ClusterChanges
 from civicflow.analysis.cluster.result import Cluster, ClusterResult
 from civicflow.analysis.cluster.section.style import NO_BREAK, by_difference, noun, title_of
 from civicflow.report.blocks import Block, Chart, Heading, Listing
-from civicflow.report.drawing.marks import grid_layout, heat_map
+from civicflow.report.drawing import grid_layout, heat_map
 from civicflow.report.rounding import decimals
 from civicflow.words import counted, listed
 

@@ -10,7 +10,7 @@ from civicflow.analysis.cluster.result import ClusterResult, ColumnScale, Compar
 from civicflow.analysis.cluster.section.choice import without_extremes
 from civicflow.analysis.cluster.section.style import NO_BREAK
 from civicflow.report.blocks import COLOURS, GREY, Block, Bullets, Chart, Heading, Listing
-from civicflow.report.drawing.marks import CUT_LINE, WHOLE_NUMBERS, grid_layout, heat_map
+from civicflow.report.drawing import CUT_LINE, WHOLE_NUMBERS, grid_layout, heat_map
 from civicflow.report.rounding import decimals
 from civicflow.words import counted, listed
 

@@ -9,9 +9,7 @@ import pandas as pd
 from civicflow.analysis.cluster.result import ClusterResult
 from civicflow.analysis.cluster.section.style import drawn_rows, noun, on_sample, title_of
 from civicflow.report.blocks import COLOURS, GREY, Chart
-from civicflow.report.drawing.labels import fitted_frame
-from civicflow.report.drawing.marks import marker
-from civicflow.report.drawing.panels import short
+from civicflow.report.drawing import fitted_frame, marker, short
 from civicflow.words import listed
 
 BORDER = 0.1

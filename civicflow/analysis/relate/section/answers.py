@@ -9,8 +9,7 @@ import pandas as pd
 from civicflow.analysis.relate.result import ALPHA, Answers, Breakdown, Missing, RelateResult
 from civicflow.analysis.relate.section.style import named, one_row_each, quoted
 from civicflow.report.blocks import COLOURS, Block, Bullets, Chart, Heading, Listing, Paragraph
-from civicflow.report.drawing.marks import marker
-from civicflow.report.drawing.panels import Panels, short, titled
+from civicflow.report.drawing import Panels, marker, short, titled
 from civicflow.report.publication import LEAST_GROUP
 from civicflow.report.rounding import decimals, share
 from civicflow.words import counted, keys_by_value

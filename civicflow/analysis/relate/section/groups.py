@@ -9,7 +9,7 @@ import pandas as pd
 from civicflow.analysis.relate.result import SALIENT, Factors, Groups, RelateResult
 from civicflow.analysis.relate.section.style import named, one_row_each
 from civicflow.report.blocks import GREY, Block, Chart, Heading, Listing
-from civicflow.report.drawing.marks import CUT_LINE, WHOLE_NUMBERS, heat_map, marker, vote_bars
+from civicflow.report.drawing import CUT_LINE, WHOLE_NUMBERS, heat_map, marker, vote_bars
 from civicflow.report.rounding import decimals
 from civicflow.words import counted, listed
 

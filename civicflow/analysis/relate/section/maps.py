@@ -9,9 +9,7 @@ import pandas as pd
 from civicflow.analysis.relate.result import RelateResult
 from civicflow.analysis.relate.section.style import name_axis, named, one_row_each
 from civicflow.report.blocks import COLOURS, GREY, Block, Chart, Heading, Listing
-from civicflow.report.drawing.labels import fitted_frame
-from civicflow.report.drawing.marks import WHOLE_NUMBERS, marker
-from civicflow.report.drawing.panels import short
+from civicflow.report.drawing import WHOLE_NUMBERS, fitted_frame, marker, short
 from civicflow.report.rounding import decimals, share
 from civicflow.words import counted
 

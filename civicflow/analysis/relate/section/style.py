@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from civicflow.report.drawing.panels import LONGEST_NAME, short
+from civicflow.report.drawing import LONGEST_NAME, short
 from civicflow.words import listed
 
 MOST_NAMED = 160

@@ -1,1 +1,0 @@
-"""The parts from which every kind of analysis builds its charts."""

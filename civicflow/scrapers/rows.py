@@ -1,4 +1,4 @@
-"""Scraped records on their way to a typed table."""
+"""Gathers scraped records into columns, and converts them with the source's options."""
 
 from array import array
 from collections.abc import Mapping
@@ -12,14 +12,14 @@ from civicflow.errors import CivicflowError
 from civicflow.scrapers.options import BaseSource, JsonSource, SocrataSource
 from civicflow.tables.cells import typed
 from civicflow.tables.columns import fold
-from civicflow.tables.options import CellOptions, ReadOptions
+from civicflow.tables.options import ReadOptions
 
 PACKED = {str: pa.large_string(), int: pa.int64(), float: pa.float64()}
 DTYPES = {pa.large_string(): pd.api.types.pandas_dtype("str"), pa.int64(): pd.Int64Dtype()}
 
 
 class Rows:
-    """Records are packed into columns as they come: as dicts, a large crawl's would take gigabytes."""
+    """This packs records into columns as they come. As dicts, those of a large crawl would take gigabytes."""
 
     def __init__(self, chunk: int = 2000) -> None:
         self._chunk = chunk
@@ -66,7 +66,7 @@ class Rows:
         if len(kinds) <= 1 and (kind := kinds.pop() if kinds else PACKED[str]):
             whole = pa.chunked_array([part.cast(kind) for part in parts], kind).combine_chunks()
             del parts
-            pa.default_memory_pool().release_unused()  # Or the chunks of every column stay beside the table.
+            pa.default_memory_pool().release_unused()  # Otherwise every column's chunks would stay in memory.
             return whole.to_pandas(types_mapper=DTYPES.get)
         values = [value for part in parts for value in (part if isinstance(part, list) else part.to_pylist())]
         return pd.Series(values, dtype=object)
@@ -85,7 +85,7 @@ def _packed(values: list[Any]) -> pa.Array | list[Any]:
 
 
 def read_options(source: BaseSource) -> ReadOptions:
-    """The source's ways of reading cells, with the types and date formats of its fields."""
+    """Return the source's ways of reading cells, with the types and date formats of its fields."""
     fields = source.readings()
     types = {n: kind for n, f in fields.items() if (kind := f.type or (f.format and "date"))} | source.types
     given = {name: getattr(source, name) for name in ReadOptions.model_fields}
@@ -93,14 +93,12 @@ def read_options(source: BaseSource) -> ReadOptions:
 
 
 def converted(frame: pd.DataFrame, source: BaseSource) -> pd.DataFrame:
+    """Give the declared columns their types."""
     options = read_options(source)
     if isinstance(source, JsonSource | SocrataSource):
         options = options.model_copy(update={"decimal": source.decimal or "."})
-    for name, field in source.readings().items():
-        if field.format and name in frame:
-            own = CellOptions(types={name: options.types[name]}, date_format=[field.format], gaps=source.gaps)
-            frame = frame.assign(**{name: typed(frame[[name]], own, infer=False)[name]})
-    return typed(frame, options, infer=False)
+    formats = {name: [field.format] for name, field in source.readings().items() if field.format}
+    return typed(frame, options, infer=False, formats=formats)
 
 
 def with_constants(frame: pd.DataFrame, source: BaseSource) -> pd.DataFrame:

@@ -1,1 +1,1 @@
-"""Tables as files and cells: reading them as people save them, and writing them safely."""
+"""This package reads tables as people save them, types their cells, and writes them safely."""

@@ -1,4 +1,4 @@
-"""Columns by name and by type."""
+"""Finds, names and classifies the columns of a table."""
 
 import re
 import unicodedata
@@ -12,17 +12,21 @@ import pyarrow as pa
 from civicflow.errors import MissingColumn
 from civicflow.tables.options import ColumnType
 
+AS_WRITTEN = " (as written)"
+BROKEN_LINE = "(line as written)"
+"""This column holds the whole text of each line that could not be split into cells in the usual way."""
+
 
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
-    """A name without what people vary: case, and how words are joined. q1_1 is not q11, nor t-1 t1."""
+    """Return a name without its case and the joints between words. q1_1 still differs from q11."""
     plain = unicodedata.normalize("NFKC", name).casefold()
     joined = re.sub(r"(?<!\d) | (?!\d)", "", " ".join(plain.replace("_", " ").split()))
     return re.sub(r"(?<=[^\W\d])-(?=[^\W\d])", "", joined)
 
 
 def find_column(columns: Iterable[str], name: str) -> str:
-    """The column that `name` means, as the table spells it."""
+    """Return the column that `name` means, as the table spells it."""
     known = list(columns)
     if name in known:
         return name
@@ -39,7 +43,7 @@ def find_columns(columns: Iterable[str], names: Iterable[str]) -> list[str]:
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:
-    """The names, with `column_3` for a blank third one and `total_2` for a second `total`."""
+    """Return the names, with `column_3` for a blank third one and `total_2` for a second `total`."""
     wanted = [name or f"column_{position}" for position, name in enumerate(names, 1)]
     written = {fold(name) for name in wanted}
     given: dict[str, str] = {}
@@ -51,6 +55,16 @@ def distinct_names(names: Iterable[str]) -> list[str]:
             free = f"{name}_{copies[name] + 1}"
         given[fold(free)] = free
     return list(given.values())
+
+
+def written_name(column: str) -> str:
+    """Return the name of the column that keeps this one's text, in rows where its value says less."""
+    return column + AS_WRITTEN
+
+
+def is_as_written(name: object) -> bool:
+    """Say whether a column only keeps the text of other cells, and so is no variable of its own."""
+    return name == BROKEN_LINE or str(name).endswith(AS_WRITTEN)
 
 
 def column_type(series: pd.Series) -> ColumnType:

@@ -1,7 +1,8 @@
-"""Dates and times. Whether the day or the month comes first is proved or given, never guessed."""
+"""Reads dates and times. Whether the day or the month comes first is proved or given, never guessed."""
 
 import re
 from datetime import date
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from civicflow.errors import InputError
 from civicflow.tables.options import ColumnType
-from civicflow.tables.raw import USUAL_GAPS, Column, Conversion, Undecided, mask, matches
+from civicflow.tables.raw import USUAL_GAPS, Column, Conversion, NotAllDates, Undecided, mask, matches
 
 Times = NDArray[np.datetime64]
 
@@ -22,8 +23,7 @@ _DAYS = [
     for pattern in (
         r"(?P<y>\d{4})([-/.])(?P<m>\d\d?)\2(?P<d>\d\d?)",
         r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)",
-        r"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?(?P<y>\d{4})",
-        r"(?P<first>\d\d?)([-/])(?P<second>\d\d?)\2(?P<y>\d{4})",
+        r"(?P<first>\d\d?)([-/.]) ?(?P<second>\d\d?)\2 ?(?P<y>\d{4})",
         r"(?:[a-z]+,? )?(?P<d>\d\d?)(?:st|nd|rd|th|\.)?[- ]?(?P<m>[a-z]+)[-.,]? ?(?P<y>\d{4})",
         r"(?:[a-z]+,? )?(?P<m>[a-z]+)\.? (?P<d>\d\d?)(?:st|nd|rd|th)?,? (?P<y>\d{4})",
     )
@@ -36,16 +36,20 @@ DATE = (
     r"(?i)^(?:\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.] ?\d\d?[-/.] ?\d{4}|\d\d?/\d\d?/\d\d"
     r"|(?:[a-z]+,? )?(?:\d\d?\w*\.?[- ]?)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-., ]*\d)"
 )
+OFFSET = r"\d:\d\d(?:[.\d]*) ?(?i:[ap]m)? ?[-+](?:[1-9]\d|0[1-9]|00:?[1-5])[:\d]*$"
+"""This matches a time that is written with a distance from UTC other than zero."""
+_PAST_NAME = re.compile(r"(?i)birth|born|(?<![a-z])dob(?![a-z])|geburt|naissance|nacimiento|рожд|төрсөн")
+_FUTURE_NAME = re.compile(r"(?i)expir|matur|until|(?<![a-z])(due|ends?)(?![a-z])")
 _DATE_NAME = re.compile(r"(?i)(?<![a-z])(date|datum|fecha|dob|дата|огноо|time(stamp)?$|at$|on$)|(?-i:Date)")
 # For dates kept as numbers: the moment that is 0, and the seconds in 1.
 _COUNTS = {"excel": ("1899-12-30", 86_400), "unix": ("1970-01-01", 1), "unix-ms": ("1970-01-01", 0.001)}
 
 
 def dates(column: Column, declared: ColumnType | None, conversion: Conversion) -> pa.Array | None:
-    """The column as dates or times. With no type declared, None unless every cell is one."""
+    """Return the column as dates or times. With no type declared, None means that it is text."""
     column = column.without(USUAL_GAPS)
     filled = mask(column.values.is_valid())
-    formats = [form for form in conversion.options.date_format if declared or form not in _COUNTS]
+    formats = [form for form in conversion.date_formats(column.name) if declared or form not in _COUNTS]
     if not formats and (quick := _if_iso(column.values, declared)) is not None:
         return quick
 
@@ -58,6 +62,8 @@ def dates(column: Column, declared: ColumnType | None, conversion: Conversion) -
             local[left], offset[left], has_time = (
                 _by_format(text, form) if form else _usual(text, column, conversion)
             )
+            if form and "%y" in form:
+                local[left] = _in_likely_century(local[left], column, conversion)
             timed |= has_time and not np.isnat(local[left]).all()
 
     unread, zoned = filled & np.isnat(local), filled & ~np.isnat(offset)
@@ -65,13 +71,14 @@ def dates(column: Column, declared: ColumnType | None, conversion: Conversion) -
     if not unread.any() and zoned.any() and declared != "date":
         odd, problem = filled & ~zoned, "has no time zone, unlike the others"
     if odd.any():
+        remedy = (
+            "Correct it, give its form in the option date_format (such as %d/%m/%Y), list it in the option "
+            "gaps if it means no value, or give its value in the option values."
+        )
         if declared:
-            raise InputError(
-                f"{column.cite(odd)} {problem}.\nCorrect it, give its form in the option date_format "
-                "(such as %d/%m/%Y), or list it in the option gaps if it means no value."
-            )
+            raise column.refusal(odd, problem, remedy)
         if 2 * matches(column.values, DATE).sum() > filled.sum():
-            conversion.notes.append(column.kept_as_text(odd, problem, "date_format or gaps"))
+            raise column.refusal(odd, problem, remedy, NotAllDates)
         return None
     if declared == "date" or not (declared or timed):
         return pa.array(local.astype("M8[D]"))
@@ -79,7 +86,7 @@ def dates(column: Column, declared: ColumnType | None, conversion: Conversion) -
 
 
 def note_day_numbers(column: Column, values: pa.Array, conversion: Conversion) -> None:
-    """Excel's count of days is a plain number once its format is lost. Only the column's name hints at it."""
+    """Note a column that may hold Excel's counts of days. Once the format is lost, only its name shows it."""
     if _DATE_NAME.search(column.name) and values.null_count < len(values):
         low, high = pc.min_max(values).as_py().values()
         if low > 10_000 and high < 60_000:
@@ -89,8 +96,25 @@ def note_day_numbers(column: Column, values: pa.Array, conversion: Conversion) -
             )
 
 
+def offsets_of(text: pd.Series) -> NDArray[np.timedelta64]:
+    """Return the distance from UTC that ends each time. A time with none is in UTC."""
+    return _offsets(text.str.extract(r":[\d.]+ ?(?i:[ap]m)? ?([-+]\d\d(?::?\d\d)?)$")[0].fillna("z"))
+
+
+def _in_likely_century(times: Times, column: Column, conversion: Conversion) -> Times:
+    """Read two-digit years as 1950 to 2049. Births are never in the future, and expiries go on to 2068."""
+    first = 1969 if _FUTURE_NAME.search(column.name) else 1950
+    is_past = _PAST_NAME.search(column.name)
+    limit = np.datetime64("today") + 1 if is_past else np.datetime64(f"{first + 100}-01-01")
+    moved = (pd.DatetimeIndex(times) - pd.DateOffset(years=100)).to_numpy("M8[us]")
+    if (times > np.datetime64("today") + 5 * 365).any() or (times >= limit).any():
+        span = "the last hundred years" if is_past else f"{first} to {first + 99}"
+        conversion.notes.append(f"column {column.name!r} has years of two digits, which are read as {span}.")
+    return np.where(times >= limit, moved, times)
+
+
 def _if_iso(text: pa.Array, declared: ColumnType | None) -> pa.Array | None:
-    """The quick way, for a column written wholly as 2024-01-31, with or without a plain time."""
+    """Read quickly a column written wholly as 2024-01-31, with or without a plain time."""
     forms = {"date": ("", pa.date32()), "datetime": (r"[T ]\d\d:\d\d:\d\d(\.\d{1,6})?", pa.timestamp("us"))}
     for kind, (time, arrow_type) in forms.items():
         pattern = rf"^[1-9]\d{{3}}-\d\d-\d\d{time}$"
@@ -103,7 +127,7 @@ def _if_iso(text: pa.Array, declared: ColumnType | None) -> pa.Array | None:
 
 
 def _by_format(text: pa.Array, form: str) -> tuple[Times, NDArray[np.timedelta64], bool]:
-    """Local times, their distance from UTC, and whether the format has a time of day."""
+    """Return the local times, their distance from UTC, and whether the format has a time of day."""
     cells = text.to_pandas()
     no_zone = np.full(len(text), "NaT", "m8[us]")
     if form in _COUNTS:
@@ -125,7 +149,7 @@ def _by_format(text: pa.Array, form: str) -> tuple[Times, NDArray[np.timedelta64
 def _usual(
     text: pa.Array, column: Column, conversion: Conversion
 ) -> tuple[Times, NDArray[np.timedelta64], bool]:
-    """The same, for the forms that need no format."""
+    """Return what `_by_format` does, for the forms that need no format."""
     parts = pc.extract_regex(pc.ascii_lower(text), _DAY_AND_TIME)
     days = parts.field("day").dictionary_encode()
     spellings = days.dictionary.to_pylist()
@@ -155,14 +179,13 @@ def _offsets(zones: pd.Series) -> NDArray[np.timedelta64]:
 
 
 def _day_first(days: dict[str, dict[str, str]], column: Column, conversion: Conversion) -> bool:
-    for form in conversion.options.date_format:
+    for form in conversion.date_formats(column.name):
         if "%d" in form and "%m" in form and not form.startswith("%Y"):
             return form.index("%d") < form.index("%m")
     pairs = {day: (int(f["first"]), int(f["second"])) for day, f in days.items() if "first" in f}
     proof = {first > 12: day for day, (first, second) in pairs.items() if (first > 12) != (second > 12)}
     if len(proof) == 2:
-        cells = mask(pc.starts_with(column.values, proof[False]))
-        raise column.refusal(cells, f"has the month first, but {proof[True]!r} has the day first")
+        _refuse_rarer_order(pairs, column)
     conversion.day_first.update(proof)
     doubtful = next((day for day, (first, second) in pairs.items() if first != second), None)
     if proof or not doubtful or 2 * len(pairs) < sum(not found for found in days.values()):
@@ -170,8 +193,22 @@ def _day_first(days: dict[str, dict[str, str]], column: Column, conversion: Conv
     if conversion.all_seen and len(conversion.day_first) == 1:
         return True in conversion.day_first
     cell = column.cite(mask(pc.starts_with(column.values, doubtful)))
-    forms = "%d/%m/%Y or %m/%d/%Y".replace("/", "/" if "/" in doubtful else "-")
+    forms = "%d/%m/%Y or %m/%d/%Y".replace("/", doubtful.lstrip("0123456789")[0])
     raise Undecided(f"{cell} could have the day or the month first.\nSet the option date_format to {forms}.")
+
+
+def _refuse_rarer_order(pairs: dict[str, tuple[int, int]], column: Column) -> NoReturn:
+    """A few dates in the other order are misfits. With more, no date of the column can be trusted."""
+    proofs = {
+        "month": [day for day, (first, second) in pairs.items() if second > 12 >= first],
+        "day": [day for day, (first, second) in pairs.items() if first > 12 >= second],
+    }
+    rare, usual = sorted(proofs, key=lambda order: len(proofs[order]))
+    cells = matches(column.values, f"^(?:{'|'.join(map(re.escape, proofs[rare][:500]))})")
+    error = column.refusal(cells, f"has the {rare} first, but {proofs[usual][0]!r} has the {usual} first")
+    if 10 * len(proofs[rare]) > len(proofs[usual]):
+        error.cells = None
+    raise error
 
 
 def _day(found: dict[str, str], day_first: bool) -> date | None:

@@ -1,10 +1,11 @@
-"""CSV and its kin as a grid."""
+"""Splits CSV and other delimited text into a grid, and guards cells that a spreadsheet would run."""
 
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -13,7 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from civicflow.errors import InputError
-from civicflow.tables.grid import MAX_BYTES, Grid, Numbers, check_shape
+from civicflow.tables.grid import MAX_BYTES, Grid, Row, Written, check_shape
+from civicflow.tables.header import is_value
 from civicflow.tables.raw import TEXT, tidy
 
 csv.field_size_limit(MAX_BYTES)
@@ -21,34 +23,33 @@ csv.field_size_limit(MAX_BYTES)
 _SEPARATORS = "\t;|,"  # On a tie the earlier wins, since commas also stand in names and numbers.
 _BLOCK = 1 << 18
 _ONE_COLUMN = "\x1f"
+_UNQUOTED = ("\t", "|", _ONE_COLUMN)  # Many programs write these with no quoting at all.
+_MOST_LINES = 20
 _USUAL_MARKS = {",": ".", ";": ","}
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^\w"\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _ONE_VALUE = re.compile(r"[^,]*(, [^,]*)*|\W{0,2}\d[\d .]*,\d+\W{0,2}|\W{0,2}\d{1,3}(,\d{3})+(\.\d+)?")
 
-Parsed = tuple[list[pa.Array], Numbers, Numbers | None]
 
-
-def read_delimited(content: bytes, separator: str | None, header_row: int | None) -> Grid:
-    """`content` is valid UTF-8."""
+def read_delimited(content: bytes, separator: str | None, header_row: int | None, notes: list[str]) -> Grid:
+    """Return the grid of a file that is valid UTF-8."""
     if hint := _SEPARATOR_LINE.match(content):
         content, separator = content[hint.end() :], separator or hint[1].decode()
     start = (header_row or 1) - 1
-    separator = separator or _separator(islice(_lines(content), start, start + 100))
-    cells, lines, widths = _rectangle(content, separator) or _line_by_line(content, separator)
-    if has_guards(content):
-        cells = [unguard(column) for column in cells]
+    head = list(islice(_lines(content), start, start + 100))
+    separator = separator or _separator(head)
+    grid = _rectangle(content, separator) or _line_by_line(content, separator, head, notes)
+    cells = [unguard(column) for column in grid.cells] if has_guards(content) else grid.cells
     if separator == _ONE_COLUMN and (b"," not in content or b'"' in content):
         separator = ","  # It has no commas, or guards them as a comma-separated file does.
-    usual_mark = _USUAL_MARKS.get(separator)
-    return Grid([tidy(column) for column in cells], lines, "line", widths, usual_mark=usual_mark)
+    return replace(grid, cells=[tidy(column) for column in cells], usual_mark=_USUAL_MARKS.get(separator))
 
 
 def _lines(content: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
 
 
-def _separator(head: Iterator[str]) -> str:
-    """The character that splits the most lines, and most evenly."""
+def _separator(head: Iterable[str]) -> str:
+    """Return the character that splits the most lines, and most evenly."""
     lines = [line.strip("\r\n ") + "\n" for line in head if line.strip()]
     sample = "".join(lines)
     scores = {}
@@ -60,12 +61,13 @@ def _separator(head: Iterator[str]) -> str:
             count > 1 and (width > 2 or 3 * count > len(widths)) for width, count in split.items()
         )
         if widths[0] > 1 or (under_title and not values):
-            scores[separator] = max(split.values()) + split.total() / 2
+            quoted = f'"{separator}"' in sample  # On a tie, the one between quoted cells wins.
+            scores[separator] = max(split.values()) + split.total() / 2 + quoted / 4
     return max(scores, key=scores.__getitem__, default=_ONE_COLUMN)
 
 
-def _rectangle(content: bytes, separator: str) -> Parsed | None:
-    """Arrow's reader, for a file with regular quoting and rows of one width. It checks no quoting itself."""
+def _rectangle(content: bytes, separator: str) -> Grid | None:
+    """Read with Arrow a file with regular quoting and rows of one width. Arrow checks no quoting itself."""
     if separator == " " or (b'"' in content and not _regular_quotes(content, separator)):
         return None
     width = len(next(csv.reader(_lines(content), delimiter=separator), []))
@@ -95,12 +97,19 @@ def _rectangle(content: bytes, separator: str) -> Parsed | None:
     ]
     heights = np.ones(table.num_rows, np.int64)
     if b'"' in content and content.count(b"\n", 0, -1) >= table.num_rows:
-        heights += sum(np.asarray(pc.count_substring(column, "\n").fill_null(0)) for column in cells)
-    return cells, heights.cumsum() - heights + 1, None
+        for column in cells:
+            breaks = np.asarray(pc.count_substring(column, "\n").fill_null(0))
+            heights += breaks
+            if (
+                breaks.any()
+                and pc.max(pc.count_substring(column.filter(breaks > 0), separator)).as_py() >= width - 1
+            ):
+                return None  # The cell may have swallowed rows between two stray quotation marks.
+    return Grid(cells, heights.cumsum() - heights + 1, "line")
 
 
 def _regular_quotes(content: bytes, separator: str) -> bool:
-    """Whether quotation marks come in pairs that each span a cell, or meet another pair as "" does."""
+    """Say whether quotation marks come in pairs that each span a cell, or meet another pair as "" does."""
     data = np.frombuffer(content, np.uint8)
     blocks = range(0, len(data), _BLOCK)
     marks = np.concatenate([at + np.flatnonzero(data[at : at + _BLOCK] == ord('"')) for at in blocks])
@@ -110,42 +119,125 @@ def _regular_quotes(content: bytes, separator: str) -> bool:
     return len(marks) % 2 == 0 and bool(allowed[neighbours].all())
 
 
-def _line_by_line(content: bytes, separator: str, quotes: bool = True) -> Parsed:
-    reader = csv.reader(
-        _lines(content),
-        delimiter=separator,
-        skipinitialspace=True,
-        strict=True,
-        quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
-    )
-    starts = [1]
+class _Splitter:
+    """This splits lines into rows one by one, so that a stray quotation mark spoils no line but its own."""
 
-    def numbered() -> Iterator[list[str]]:
-        for row in reader:
-            starts.append(reader.line_num + 1)
-            yield row
+    def __init__(self, content: bytes, separator: str, head: list[str]) -> None:
+        self._separator = separator
+        self._source = _lines(content)
+        self._ahead: deque[str] = deque()
+        self._taken: list[str] = []
+        rows = [row for row in csv.reader(head, delimiter=separator, skipinitialspace=True) if len(row) > 1]
+        self._width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 1
+        columns = zip(*(row for row in rows if len(row) == self._width), strict=True)
+        self._values = [at for at, cells in enumerate(columns) if 2 * sum(map(is_value, cells)) >= len(cells)]
+        end = rf"(?:{re.escape(separator)}|\Z)"
+        self._cell = re.compile(rf'(?s) *"((?:(?!{end}").)*?)" *({end})|([^\r\n]*?)({end})')
+        self.starts = [1]
+        self.odd_lines: dict[int, str] = {}
+        self.broken_quotes: dict[int, int] = {}
+        """For each line with a stray quotation mark, how many cells too many or too few it has."""
 
-    rows, batches = numbered(), []
-    try:
-        while batch := list(islice(rows, 1000)):
-            batches.append(pa.array(batch, pa.large_list(TEXT)))
-            check_shape(len(starts), max(map(len, batch)))
-    except csv.Error:
-        if separator in ("\t", "|", _ONE_COLUMN):  # Many programs write these with no quoting at all.
-            return _line_by_line(content, separator, quotes=False)
+    def __iter__(self) -> Iterator[Row]:
+        while True:
+            lines = iter(self._next_line, "")
+            try:
+                for row in csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True):
+                    if len(self._taken) > 1 and self._swallows_rows():
+                        break
+                    yield self._counted(row, is_odd=len(row) > self._width)
+                else:
+                    return
+            except csv.Error:
+                pass
+            row = self._split_leniently()
+            self.broken_quotes[self.starts[-1]] = len(row) - self._width
+            yield self._counted(row, is_odd=True)
+
+    def _next_line(self) -> str:
+        if line := self._ahead.popleft() if self._ahead else next(self._source, ""):
+            self._taken.append(line)
+        return line
+
+    def _counted(self, row: Row, is_odd: bool) -> Row:
+        if is_odd:
+            self.odd_lines[self.starts[-1]] = "".join(self._taken).rstrip("\r\n")
+        self.starts.append(self.starts[-1] + len(self._taken))
+        self._taken.clear()
+        return row
+
+    def _swallows_rows(self) -> bool:
+        """Say whether each line of a quoted cell is a whole row, so that the marks are two stray ones."""
+        rows = [self._split(line) for line in self._taken if line.strip()]
+        whole = sum(len(row) == self._width for row in rows)
+        fits = [is_value(row[at]) for row in rows for at in self._values if at < len(row) and row[at]]
+        if self._separator == "\t":
+            are_rows = all(1 < len(row) <= self._width for row in rows) and 2 * whole > len(rows)
+            return are_rows and 2 * sum(fits) >= len(fits) and len(rows) > 1
+        # Cells do hold commas and line breaks, so here every line must also have its numbers in place.
+        return self._width > 1 and 1 < whole == len(rows) <= len(fits) and all(fits)
+
+    def _split_leniently(self) -> Row:
+        """Split the fewest lines that make a whole row, or else the first one. The others are read again."""
+        while len(self._taken) < _MOST_LINES and self._next_line():
+            pass
+        lines = self._taken[:]
+        joined = ("".join(lines[:count]) for count in range(1, min(len(lines), _MOST_LINES) + 1))
+        whole = ((n, row) for n, row in enumerate(map(self._split, joined), 1) if len(row) == self._width)
+        count, row = next(whole, (1, self._split(lines[0])))
+        self._ahead.extendleft(reversed(lines[count:]))
+        del self._taken[count:]
+        return row
+
+    def _split(self, text: str) -> Row:
+        """A quoted cell ends at a mark before a separator. Without such an end, its opening mark is text."""
+        row, at, text = [], 0, text.rstrip("\r\n")
+        while cell := self._cell.match(text, at):
+            row.append(cell[3] if cell[1] is None else self._unquoted(cell[1]))
+            if not (cell[2] or cell[4]):
+                return row
+            at = cell.end()
+        return []
+
+    def _unquoted(self, inside: str) -> str:
+        """In `"Al" and "Bo"` between tabs, the outer marks are text as much as the inner ones."""
+        if self._separator in _UNQUOTED and '"' in inside.replace('""', ""):
+            return f'"{inside}"'
+        return re.sub(r'["\\]"', '"', inside)
+
+
+def _line_by_line(content: bytes, separator: str, head: list[str], notes: list[str]) -> Grid:
+    splitter, batches = _Splitter(content, separator, head), []
+    rows = iter(splitter)
+    while batch := list(islice(rows, 1000)):
+        batches.append(pa.array(batch, pa.large_list(TEXT)))
+        check_shape(len(splitter.starts), max(map(len, batch)))
+    broken, ends_with_newline = splitter.broken_quotes, content.endswith((b"\n", b"\r"))
+    last = splitter.starts[-2] if batches else 0
+    if separator in _UNQUOTED:
+        broken = {line: surplus for line, surplus in broken.items() if surplus}
+        if plain := splitter.broken_quotes.keys() - broken.keys():
+            notes.append(
+                f"line {min(plain)} has a quotation mark that encloses no cell, and is read as text."
+            )
+    elif last in broken and not ends_with_newline and splitter.odd_lines[last].count('"') % 2:
         raise InputError(
-            f"line {starts[-1]}: a quotation mark is not closed where its cell ends.\nClose it, and write a "
-            'quotation mark inside a cell twice (""). If the file was cut short, get it again.'
-        ) from None
+            f"line {last}: a quotation mark is not closed, as if the file were cut short.\nGet the whole "
+            "file, or close the quotation mark."
+        )
     table = pa.chunked_array(batches, pa.large_list(TEXT)).combine_chunks()
     offsets = np.asarray(table.offsets)
     widths = np.diff(offsets)
-    check_shape(len(widths), widths.max(initial=0))
+    # Spreadsheets can end a line with thousands of empty cells, which need no columns.
+    places = np.arange(len(table.values)) - np.repeat(offsets[:-1], widths)
+    used = int(places[np.asarray(pc.binary_length(table.values)) > 0].max(initial=-1)) + 1
+    check_shape(len(widths), used)
     cells = [
-        table.values.take(pa.array(offsets[:-1] + column, mask=widths <= column))
-        for column in range(widths.max(initial=0))
+        table.values.take(pa.array(offsets[:-1] + column, mask=widths <= column)) for column in range(used)
     ]
-    return cells, np.array(starts[:-1]), widths
+    quotes_first = all(line.startswith('"') for line in head[:2])
+    written = Written(splitter.odd_lines, list(broken), ends_with_newline, quotes_first)
+    return Grid(cells, np.array(splitter.starts[:-1]), "line", widths, written=written)
 
 
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after one, quoted or not.
@@ -157,6 +249,7 @@ _GUARD = re.compile(rb"""'\s*[=@+\-\t\r\xef]|="{1,2}\d""")
 
 
 def guard(text: pa.Array) -> pa.Array:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     guarded = pc.replace_substring_regex(text, _CELL_START + _FORMULA, r"\1'\2")
     return pc.if_else(pc.match_substring_regex(text, _HARMLESS), text, guarded)
 

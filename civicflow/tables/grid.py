@@ -1,8 +1,8 @@
-"""A sheet or a delimited file as it stands: cells of text, with no header yet."""
+"""Holds a sheet or a delimited file as cells of text with no header yet, and the limits on its size."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import repeat, zip_longest
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -10,16 +10,21 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from civicflow.errors import InputError
-from civicflow.tables.raw import Column, Mask, spell
+from civicflow.tables.raw import Mask, mask, spell
 
 MAX_BYTES = 1_000_000_000
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 20_000
 
+Numbers = NDArray[np.int64]
+Row = list[str]
 
-def check_bytes(size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"it holds more than the limit of {MAX_BYTES / 1e6:,.0f} MB, unpacked. Split it.")
+
+def check_bytes(size: int, packed: int | None = None) -> None:
+    """Refuse a table that is too large, or that unpacks from `packed` bytes further than real data does."""
+    limit = MAX_BYTES if packed is None else min(MAX_BYTES, max(MAX_BYTES // 4, 1000 * packed))
+    if size > limit:
+        raise InputError(f"it holds more than the limit of {limit / 1e6:,.0f} MB, unpacked. Split it.")
 
 
 def check_shape(rows: int, columns: int) -> None:
@@ -30,8 +35,16 @@ def check_shape(rows: int, columns: int) -> None:
         )
 
 
-Numbers = NDArray[np.int64]
-Row = list[str]
+@dataclass(frozen=True)
+class Written:
+    """This is what only the text of a delimited file shows. Its lines are numbered from 1."""
+
+    odd_lines: Mapping[int, str] = field(default_factory=dict)
+    """The text of each line that has a broken quote or more cells than most."""
+    broken_quotes: Sequence[int] = ()
+    ends_with_newline: bool = True
+    quotes_first_cells: bool = False
+    """Whether the first lines start with a quotation mark, as those that R writes with row names do."""
 
 
 @dataclass(frozen=True)
@@ -45,13 +58,18 @@ class Grid:
     widths: Numbers | None = None
     """How many cells each row was written with, where that can differ."""
     exact: list[Mask] | None = None
+    """For each column, the cells that came as numbers."""
     usual_mark: str | None = None
+    written: Written = field(default_factory=Written)
+    set_apart: frozenset[int] = frozenset()
+    """The numbers of the rows that follow an empty one."""
 
     @classmethod
-    def of_values(cls, rows: Sequence[Sequence[Any]], first: int = 1) -> Self:
+    def from_rows(cls, rows: Sequence[Sequence[Any]]) -> Self:
+        """Make a grid of Python values. Short rows are filled with gaps."""
         check_shape(len(rows), max(map(len, rows), default=0))
         spelled = [spell(values) for values in zip_longest(*rows)]
-        lines = np.arange(first, first + len(rows))
+        lines = np.arange(1, len(rows) + 1)
         return cls([text for text, _ in spelled], lines, "row", exact=[exact for _, exact in spelled])
 
     def __len__(self) -> int:
@@ -66,24 +84,34 @@ class Grid:
             exact=self.exact and [exact[rows] for exact in self.exact],
         )
 
+    def without_empty_rows(self) -> Self:
+        if any(not cells.null_count for cells in self.cells):
+            return self
+        used = np.zeros(len(self), bool)
+        for cells in self.cells:
+            if cells.null_count < len(cells):
+                used |= mask(cells.is_valid())
+        return replace(self[used], set_apart=frozenset(self.lines[1:][used[1:] & ~used[:-1]].tolist()))
+
     def rows(self, start: int, stop: int | None = None) -> list[Row]:
-        """Some rows for a closer look, with "" for an empty cell."""
+        """Return some rows for a closer look, with "" for an empty cell."""
         columns = [cells[start:stop].to_pylist() for cells in self.cells]
         return [[cell or "" for cell in row] for row in zip(*columns, strict=True)]
+
+    def row(self, position: int) -> Row:
+        return [cells[position].as_py() or "" for cells in self.cells]
+
+    def position(self, line: int) -> int:
+        """Return the position of the first row with this number or a later one."""
+        return int(np.searchsorted(self.lines, line))
+
+    def follows_empty_row(self, position: int) -> bool:
+        return int(self.lines[position]) in self.set_apart
 
     def place(self, position: int) -> str:
         return f"{self.unit} {self.lines[position]}"
 
     def quote(self, position: int) -> str:
-        """A row by its place and its first words."""
-        words = " ".join(" ".join(self.rows(position, position + 1)[0]).split())
+        """Name a row by its place and its first words."""
+        words = " ".join(" ".join(self.row(position)).split())
         return f"{self.place(position)} ({words[:40] + '...' * (len(words) > 40)!r})"
-
-    def columns(self, names: Row) -> list[Column]:
-        """The columns that have a name or a value."""
-        exact = self.exact or repeat(None)
-        return [
-            Column(name, cells, self.place, numbers if numbers is not None and numbers.any() else None)
-            for name, cells, numbers in zip(names, self.cells, exact, strict=False)
-            if name or cells.null_count < len(cells)
-        ]

@@ -1,20 +1,24 @@
-"""The table in a grid: its names and its rows, without what stands above, below and between them."""
+"""Finds the table in any grid: its names and its rows, without what stands above, below and between them.
+
+Files, web pages and PDFs all come through here, and every row that is left out is named in a note.
+"""
 
 import re
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from civicflow.errors import InputError
-from civicflow.tables.cells import convert
+from civicflow.tables.columns import BROKEN_LINE, distinct_names
 from civicflow.tables.grid import Grid, Numbers, Row
-from civicflow.tables.header import ROWS_LOOKED_AT, Top, filled, is_figure
-from civicflow.tables.options import CellOptions, ReadOptions
-from civicflow.tables.raw import USUAL_GAPS, Column, Conversion, blank, mask, matches
+from civicflow.tables.header import ROWS_LOOKED_AT, TopRows, filled, is_date, is_figure, is_value
+from civicflow.tables.options import ReadOptions
+from civicflow.tables.raw import TEXT, Column, Conversion, Mask, are_many, blank, mask
+from civicflow.tables.totals import without_totals
+from civicflow.words import counted
 
 _FOOTNOTE = re.compile(
     r"(?i)((data )?sources?|(foot)?notes?|quelle|fuente|fonte|источник|примечание|эх сурвалж)\s*[\d.]*(:|$)"
@@ -22,74 +26,175 @@ _FOOTNOTE = re.compile(
 )
 
 
-def table_in(grid: Grid, options: ReadOptions, notes: list[str]) -> list[Column]:
-    grid = _without_empty_rows(grid)
-    if options.last_row:
-        grid = grid[: _position(grid, options.last_row + 1)]
+@dataclass(frozen=True)
+class Layout:
+    """This is the table that `lay_out` found, still as text."""
+
+    names: list[str]
+    rows: list[Row]
+    positions: list[int]
+    """Where each row stood among those given, from 0."""
+    notes: list[str]
+
+
+def lay_out(
+    rows: Sequence[Sequence[str]],
+    options: ReadOptions | None = None,
+    *,
+    header_rows: int = 0,
+    footer_rows: int = 0,
+    banners: Collection[int] = (),
+    names: Sequence[str] = (),
+    expected: Collection[str] = (),
+) -> Layout:
+    """Find the table in rows of text from a web page or a PDF. A spanning cell stands in each of its places.
+
+    `header_rows` and `footer_rows` count the first and last rows that the source marks as such, and `banners`
+    are the positions of rows that are one cell across the table. An unmarked first row is a header only if
+    its cells show that, or if it holds one of the `expected` names. A table without a header takes the
+    `names` of the page before, if it has as many columns.
+    """
+    options = options or ReadOptions()
+    conversion = Conversion(options, keep_all=True)
+    notes = conversion.notes
+    grid = _to_last_row(Grid.from_rows(rows).without_empty_rows(), options)
+    if (across := np.isin(grid.lines - 1, list(banners))).any():
+        others = f", with {int(across.sum()) - 1:,} more like it" if across.sum() > 1 else ""
+        first = int(across.argmax())
+        words = next(filter(None, grid.row(first)))
+        notes.append(f"{grid.place(first)} ({words[:60]!r}) spans the table, and is left out{others}.")
+        grid = grid[~across]
+    if not len(grid):
+        return Layout(list(names), [], [], notes)
+
+    if (depth := grid.position(header_rows + 1)) and options.header_row is None:
+        header, start = grid.rows(0, depth), depth
+        found = [" ".join(dict.fromkeys(filter(None, cells))) for cells in zip(*header, strict=True)]
+    else:
+        found, start = _heading(grid, options, conversion, expected=[*expected, *names], names=names)
+        header = grid.rows(max(start - 1, 0), start)
+    footer = len(rows) - footer_rows + 1 if footer_rows else None
+    body = _without_margins(grid[start:], [found, *header], options, notes)
+    body = without_totals(body, options, footer, notes)
+    return Layout(distinct_names(found), body.rows(0), (body.lines - 1).tolist(), notes)
+
+
+def table_in(grid: Grid, options: ReadOptions, conversion: Conversion) -> list[Column]:
+    """Return the columns of a file's table. The first wide row is the header unless it looks like data."""
+    grid = _to_last_row(grid.without_empty_rows(), options)
     if not len(grid):
         raise InputError("it is empty. Export or download it again.")
-    if len(grid) == len(grid.cells) == 1 and " " in grid.rows(0)[0][0]:
+    if len(grid) == len(grid.cells) == 1 and " " in grid.row(0)[0]:
         raise InputError(f"it holds only {grid.quote(0)}. If that is a site's error message, get it again.")
 
-    names, header, start = _heading(grid, options, notes)
-    body = grid[max(start, _position(grid, options.first_row or 0)) :]
-    body = _without_repeats_of(names, body, notes)
-    if not options.last_row:
-        body = _without_footnotes(body, notes)
+    names, start = _heading(grid, options, conversion)
+    body = _without_margins(grid[start:], [names], options, conversion.notes)
+    _note_further_tables(body, names, conversion.notes)
+    doubt = None
     if body.widths is not None and grid.widths is not None and len(body):
-        _check_widths(body, body.widths, int(grid.widths[header]), options, notes)
-    return without_totals(body, names, options, notes).columns(names)
+        width = int(grid.widths[start - 1] if any(names) else np.bincount(body.widths).argmax())
+        names = _with_row_names(body, body.widths, names, width, conversion.notes)
+        width = max(width, _last_filled(names) + 1)
+        _check_short_lines(body, body.widths, names, width, options, conversion.notes)
+        body, doubt = _with_broken_lines(body, body.widths, width, conversion)
+        names = [*names, BROKEN_LINE][: len(body.cells)]
+    body = without_totals(body, options, None, conversion.notes)
+    exact = body.exact or [np.zeros(0, bool)] * len(names)
+    return [
+        Column(name, cells, body.place, numbers if numbers.any() else None, doubt)
+        for name, cells, numbers in zip(names, body.cells, exact, strict=True)
+        if name or cells.null_count < len(cells)
+    ]
 
 
-def _without_empty_rows(grid: Grid) -> Grid:
-    if any(not cells.null_count for cells in grid.cells):
-        return grid
-    used = np.zeros(len(grid), bool)
-    for cells in grid.cells:
-        used |= mask(cells.is_valid())
-    return grid[used]
+def _to_last_row(grid: Grid, options: ReadOptions) -> Grid:
+    return grid[: grid.position(options.last_row + 1)] if options.last_row else grid
 
 
-def _position(grid: Grid, line: int) -> int:
-    return int(np.searchsorted(grid.lines, line))
+def _heading(
+    grid: Grid,
+    options: ReadOptions,
+    conversion: Conversion,
+    expected: Collection[str] | None = None,
+    names: Sequence[str] = (),
+) -> tuple[Row, int]:
+    """Return the names of the columns, and the position at which the data starts.
 
-
-def _heading(grid: Grid, options: ReadOptions, notes: list[str]) -> tuple[Row, int, int]:
-    """The names of the columns, the position of their row, and that at which the data starts."""
+    With `expected` names, even if there are none, a header has to show that it is one.
+    """
+    unnamed, notes = [""] * len(grid.cells), conversion.notes
     if options.header_row == 0:
-        return [""] * len(grid.cells), 0, 0
+        return unnamed, 0
     if options.header_row:
-        header = _position(grid, options.header_row)
+        header = grid.position(options.header_row)
         if header == len(grid) or grid.lines[header] != options.header_row:
             raise InputError(f"{grid.unit} {options.header_row} is empty. Correct the option header_row.")
-        return grid.rows(header, header + 1)[0], header, header + 1
-    top = Top(grid)
+        return grid.row(header), header + 1
+
+    top = TopRows(grid)
     header = top.header()
+    if top.is_record(header) if expected is None else not top.is_surely_header(header, expected):
+        if len(names) == len(unnamed):
+            return list(names), 0
+        conversion.carry_on(
+            f"{grid.quote(header)} looks like data, not like column names",
+            "it is kept and the columns are numbered",
+            f"Set the option header_row to the {grid.unit} that holds the names, or to 0 if there is none.",
+        )
+        if header and not any(is_value(cell) for row in top.rows[:header] for cell in row):
+            notes.append(
+                f"{_and_more(grid, 0, header)} is left out as a title. Setting header_row to 0 keeps it."
+            )
+            return unnamed, header
+        return unnamed, 0
+
     if header:
         notes.append(
-            f"the column names are taken from {grid.quote(header)}. The option header_row changes that."
+            f"the column names are taken from {grid.quote(header)}, and {_and_more(grid, 0, header)} is left "
+            "out. The option header_row changes that."
         )
-    units = not options.first_row and top.holds_units(header + 1)
-    if units:
-        notes.append(f"{grid.quote(header + 1)} is left out as units. The option first_row keeps it.")
-    return top.names(header), header, header + 1 + units
+    below = header + 1
+    if not options.first_row and top.holds_units(below):
+        notes.append(f"{grid.quote(below)} is left out as units. The option first_row keeps it.")
+        below += 1
+    elif not options.first_row and top.is_second_header(below):
+        line = grid.lines[below]
+        conversion.carry_on(
+            f"{grid.quote(below)} looks like a second header",
+            "check whether it belongs among the rows",
+            f"Set the option header_row to {line} to use its names, "
+            f"or the option first_row to {line + 1} to leave it out.",
+        )
+    return top.names(header), below
 
 
-def _without_repeats_of(names: Row, body: Grid, notes: list[str]) -> Grid:
-    """Files that were joined, and pages of a printout, repeat the header."""
-    if filled(names) < 2:
-        return body
-    repeats = np.ones(len(body), bool)
+def _and_more(grid: Grid, first: int, count: int) -> str:
+    return grid.quote(first) + (f" with {counted(count - 1, f'more {grid.unit}')}" if count > 1 else "")
+
+
+def _without_margins(body: Grid, headers: list[Row], options: ReadOptions, notes: list[str]) -> Grid:
+    """Leave out what stands before `first_row`, each repeat of a row of the header, and footnotes."""
+    if options.first_row:
+        body = body[body.position(options.first_row) :]
+    for names in headers:
+        if filled(names) > 1 and (repeats := _equal_to(names, body)).any():
+            which = _and_more(body, int(repeats.argmax()), int(repeats.sum()))
+            notes.append(f"{which} repeats the header, and is left out.")
+            body = body[~repeats]
+    return body if options.last_row else _without_footnotes(body, notes)
+
+
+def _equal_to(names: Row, body: Grid) -> Mask:
+    same = np.ones(len(body), bool)
     for name, cells in zip(names, body.cells, strict=True):
-        if name and not (repeats := repeats & mask(pc.equal(cells, name))).any():
-            return body
-    notes.append(f"{body.place(int(repeats.argmax()))} repeats the header, and is left out with any like it.")
-    return body[~repeats]
+        if name and not (same := same & mask(pc.equal(cells, name))).any():
+            break
+    return same
 
 
 def _without_footnotes(body: Grid, notes: list[str]) -> Grid:
     """A last row with a name and no values is data. A footnote is set apart, or starts as footnotes do."""
-    if len(body) < 2 or filled(body.rows(-1)[0]) > 2:
+    if len(body) < 2 or filled(body.row(-1)) > 2:
         return body
     rows = body.rows(-ROWS_LOOKED_AT)
     width = max(map(filled, rows))
@@ -99,104 +204,137 @@ def _without_footnotes(body: Grid, notes: list[str]) -> Grid:
         marked = _FOOTNOTE.match(first)
         if filled(row) >= width or filled(row) > (2 if marked or width > 4 else 1) or is_figure(first):
             break
+        if int(body.lines[at]) in body.written.broken_quotes:
+            break
         sentence = body.widths is not None and body.widths[at] == 1 and first.count(" ") > 3
-        if marked or sentence or (body.lines[at] > body.lines[at - 1] + 1 and not any(map(is_figure, row))):
+        if marked or sentence or (body.follows_empty_row(at) and not any(map(is_figure, row))):
             end = at
     if end < len(body):
-        notes.append(f"from {body.quote(end)} on is left out as footnotes. The option last_row keeps it.")
+        which = _and_more(body, end, len(body) - end)
+        notes.append(f"{which} is left out as footnotes. The option last_row keeps it.")
     return body[:end]
 
 
-def _check_widths(body: Grid, widths: Numbers, width: int, options: ReadOptions, notes: list[str]) -> None:
-    """A cell too many moves values under the wrong names. Programs do leave out empty cells at the end."""
-
-    def describe(at: int) -> str:
-        return f"{body.quote(at)} has {widths[at]} cells where the header has {width}"
-
-    spilled = [mask(cells.is_valid()) for cells in body.cells[width:]]
-    if np.any(spilled):
-        raise InputError(
-            f"{describe(int(np.any(spilled, axis=0).argmax()))}.\nPut quotation marks around a cell that "
-            "holds the separator, or set the option separator or header_row."
-        )
-    odd = widths != width
-    if len(body) > 2 and odd.sum() == 1 and widths[-1] < width and not options.last_row:
-        raise InputError(
-            f"{describe(len(body) - 1)}, as if the file were cut short.\nGet the whole file, or give the "
-            "last line to read in the option last_row."
-        )
-    if odd.any() and len(np.unique(widths)) > 1:
-        notes.append(f"{describe(int(odd.argmax()))}. Lines like it ({odd.sum():,}) are read from the left.")
-
-
-Amounts = NDArray[np.float64]
-
-_WORDS = "totals?|totale|totaal|sum|summe|gesamt|insgesamt|razem|итого|всего|нийт|бүгд|合计|总计|合計"
-_TOTAL = rf"(?i)^(?:grand |sub-? ?)?(?:{_WORDS}) ?:?$"
-_MAYBE_TOTAL = re.compile(rf"(?i)\b({_WORDS}|all|overall)\b")
-
-
-def without_totals(body: Grid, names: Row, options: ReadOptions, notes: list[str]) -> Grid:
-    """Leave out a last or first row that is a total. Totals among the rows may be data, and get a note."""
-    for last, fixed in ((True, options.last_row), (False, options.first_row)):
-        at = len(body) - 1 if last else 0
-        if len(body) > 2 and not fixed and _is_total(body, at, names, options):
-            option = "last_row" if last else "first_row"
-            notes.append(f"{body.quote(at)} is left out as a total. The option {option} keeps it.")
-            body = body[:-1] if last else body[1:]
-    for cells in body.cells[:2]:
-        if (found := matches(cells, _TOTAL)).any() and not (options.first_row or options.last_row):
+def _note_further_tables(body: Grid, names: Row, notes: list[str]) -> None:
+    """Note a row that starts as the header does, or that has only words and follows a gap among numbers."""
+    alike = mask(pc.equal(body.cells[0], names[0])).nonzero()[0][:20].tolist() if names[0] else []
+    apart = [body.position(line) + step for line in sorted(body.set_apart)[:20] for step in (0, 1)]
+    if not (suspects := [at for at in sorted({*alike, *apart}) if 0 < at < len(body) - 1]):
+        return
+    had_values = any(is_value(cell) for cell in body.row(0))
+    for at in suspects:
+        row = body.row(at)
+        is_wide = at in alike or (had_values and 2 * filled(row) > filled(names))
+        if is_wide and filled(row) > 1 and not any(map(is_value, row)):
             notes.append(
-                f"{body.quote(int(found.argmax()))} may be a total, but is kept with any like it. "
-                "Leave such rows out before you add up or compare."
+                f"{body.quote(at)} may be the header of another table, but its rows are kept under the "
+                "first one's names. Choose one table with the options header_row and last_row."
             )
-            break
-    return body
+            return
 
 
-def unnamed_total(frame: pd.DataFrame) -> int | None:
-    """The position of a first or last row that is the sum of the others, as a country is of its states."""
-    amounts = _amounts(frame)
-    return next((at for at in (len(frame) - 1, 0) if len(frame) > 3 and _adds_up(amounts, at, 2)), None)
+def _last_filled(row: Row) -> int:
+    return max((column for column, cell in enumerate(row) if cell), default=-1)
 
 
-def _is_total(body: Grid, at: int, names: Row, options: CellOptions) -> bool:
-    row = body.rows(at, at + 1)[0]
-    words = [
-        c for c, cell in enumerate(row) if cell and not is_figure(cell) and cell.lower() not in USUAL_GAPS
-    ]
-    if not any(map(is_figure, row)):
-        return False
-    if not words:
-        unlabelled = at and not row[0] and body.cells[0].null_count == 1
-        return bool(unlabelled) and _adds_up(_typed(body, at, names, words, options), at, at_least=1)
-    label, labels = row[words[0]], body.cells[words[0]]
-    if not _MAYBE_TOTAL.search(label) or pc.equal(labels, label).true_count > 1:
-        return False
-    # A total of rates or of rounded figures does not add up; a firm named Total has more to say for itself.
-    if at and len(words) == 1 and re.match(_TOTAL, label):
-        return True
-    return _adds_up(_typed(body, at, names, words, options), at, at_least=1)
+def _with_row_names(body: Grid, widths: Numbers, names: Row, width: int, notes: list[str]) -> Row:
+    """R writes a name before each row, and leaves that column out of the header."""
+    if not (len(body.cells) > width and (widths == width + 1).all() and body.written.quotes_first_cells):
+        return names
+    if pc.count_distinct(body.cells[0]).as_py() < len(body):
+        return names
+    notes.append("each line has a cell more than the header, so the first is the row's name, as R writes it.")
+    return ["", *names[:-1]]
 
 
-def _typed(body: Grid, at: int, names: Row, words: list[int], options: CellOptions) -> Amounts:
-    """The numbers of the table without the words of one row, which may stand in a column of years or ids."""
-    row = pa.array(np.arange(len(body)) == at)
-    cells = [blank(column, row) if c in words else column for c, column in enumerate(body.cells)]
-    conversion = Conversion(CellOptions(decimal=options.decimal, gaps=options.gaps), body.usual_mark)
-    return _amounts(convert(replace(body, cells=cells).columns(names), conversion, infer=True, needed=()))
+def _check_short_lines(
+    body: Grid, widths: Numbers, names: Row, width: int, options: ReadOptions, notes: list[str]
+) -> None:
+    """Programs do leave out empty cells at the end of a line. Only a file's last line can be cut short."""
+    short = widths < (_last_filled(names) + 1 or width)
+    if not short.any() or (widths == widths[0]).all():
+        return
+    first = int(short.argmax())
+    cause = f"{body.quote(first)} has {widths[first]} cells where the header has {width}"
+    if first == len(body) - 1 and not (body.written.ends_with_newline or options.last_row):
+        raise InputError(
+            f"{cause}, as if the file were cut short.\nGet the whole file, or give the last line to read in "
+            "the option last_row."
+        )
+    notes.append(f"{cause}. Lines like it ({short.sum():,}) are read from the left.")
 
 
-def _amounts(frame: pd.DataFrame) -> Amounts:
-    """Up to eight numeric columns, spread over the table: enough to know a total by."""
-    numeric = [name for name, dtype in frame.dtypes.items() if dtype.kind in "if"]
-    columns = [frame[name].to_numpy(float, na_value=0) for name in numeric[:: (len(numeric) + 7) // 8 or 1]]
-    return np.array(columns).reshape(len(columns), len(frame))
+def _with_broken_lines(
+    body: Grid, widths: Numbers, width: int, conversion: Conversion
+) -> tuple[Grid, str | None]:
+    """Add a column with the text of each line that has a broken quote or a cell too many, if there are any.
+
+    Such a line's cells could stand under the wrong names, so all but its first become gaps. If many lines
+    are too wide, their cells stay, and the reason to doubt every column is returned.
+    """
+    quoted = np.isin(body.lines, body.written.broken_quotes)
+    shifted = _shifted(body, widths, width) & ~quoted
+    doubt = None
+    if shifted.any():
+        first = int(shifted.argmax())
+        cause = f"{body.quote(first)} has {widths[first]} cells where the header has {width}"
+        cause += f" (and {counted(int(shifted.sum()) - 1, 'more line')})" if shifted.sum() > 1 else ""
+        remedy = (
+            "Put quotation marks around a cell that holds the separator, or set the option separator "
+            "or header_row."
+        )
+        if are_many(int(shifted.sum()), len(body)):
+            conversion.carry_on(cause, "cells may stand under the wrong names", remedy)
+            doubt, shifted = f"{cause}.\n{remedy}", np.zeros(len(body), bool)
+        else:
+            conversion.carry_on(cause, "it is kept as written, and its cells are read as gaps", remedy)
+    elif spilled := [
+        at for at, cells in enumerate(body.cells[width:], width) if cells.null_count < len(cells)
+    ]:
+        first = int(mask(body.cells[spilled[0]].is_valid()).argmax())
+        conversion.notes.append(
+            f"{body.quote(first)} has more cells than the header, which get columns of their own."
+        )
+    if quoted.any():
+        conversion.carry_on(
+            f"{body.place(int(quoted.argmax()))}: a quotation mark is not closed where its cell ends"
+            + (f" (and in {counted(int(quoted.sum()) - 1, 'more line')})" if quoted.sum() > 1 else ""),
+            "the line is kept as written beside the cells that can be told apart",
+            'Close it, and write a quotation mark inside a cell twice ("").',
+        )
+    if not (broken := quoted | shifted).any():
+        return body, doubt
+    text: list[str | None] = [None] * len(body)
+    for at in broken.nonzero()[0].tolist():
+        text[at] = body.written.odd_lines.get(int(body.lines[at])) or ",".join(body.row(at))
+    unsure = pa.array(shifted | (quoted & (widths != width)))
+    cells = [body.cells[0], *(blank(cells, unsure) for cells in body.cells[1:]), pa.array(text, TEXT)]
+    return replace(body, cells=cells), doubt
 
 
-def _adds_up(amounts: Amounts, at: int, at_least: int) -> bool:
-    """Whether half the row's numbers are their columns' sums. The rest may be rates, years or ids."""
-    stated = amounts[:, at]
-    with np.errstate(over="ignore", invalid="ignore"):
-        sums = np.count_nonzero(np.abs(amounts.sum(axis=1) - 2 * stated) < 0.002 * np.abs(stated))
-    return bool(sums >= at_least and 2 * sums >= np.count_nonzero(stated))
+def _shifted(body: Grid, widths: Numbers, width: int) -> Mask:
+    """Find the lines that are too wide, but for those whose numbers and dates show that nothing has moved."""
+    wide = widths > width
+    if not wide.any() or len(body.cells) < width:
+        return np.zeros(len(body), bool)
+    spilled = np.zeros(len(body), bool)
+    for cells in body.cells[width:]:
+        spilled |= mask(cells.is_valid())
+    if wide.all():
+        return spilled
+    regular = body[~wide][:ROWS_LOOKED_AT].rows(0)
+    tests = {
+        column: test
+        for column, cells in enumerate(zip(*regular, strict=True))
+        for test in (is_figure, is_date)
+        if 2 * sum(map(test, cells)) > sum(map(bool, cells)) > 0
+    }
+    shifted = np.zeros(len(body), bool)
+    for at, row in zip(wide.nonzero()[0], body[wide].rows(0), strict=True):
+        fits = [test(row[column]) for column, test in tests.items() if row[column]]
+        if spilled[at]:
+            last = tests.get(width - 1)
+            shifted[at] = not (last and last(row[width - 1]) and all(fits) and not is_figure(row[width]))
+        else:
+            shifted[at] = bool(row[width - 1]) and 2 * sum(fits) < len(fits)
+    return shifted

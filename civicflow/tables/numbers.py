@@ -1,4 +1,4 @@
-"""Numbers as people write them: $1,234, 1 234,50, (500), 12%."""
+"""Reads numbers as people write them: $1,234, 1 234,50, (500), 12%."""
 
 import re
 
@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from civicflow.errors import InputError
 from civicflow.tables.options import ColumnType
 from civicflow.tables.raw import USUAL_GAPS, Column, Conversion, Mask, Undecided, characters, mask, matches
 
@@ -14,6 +13,7 @@ _ZERO, _NINE = b"09"
 _SPACE = "[ \u2009\u202f]"
 _MINUS = "[-−–]"
 _CURRENCY = "(?:[A-Z]{0,2}[$£¥₠-₿]|USD|EUR|GBP|CHF|CAD|AUD|JPY|CNY|INR|RUB|MNT|kr|zł|Kč|руб|төг)"
+_POINT_CURRENCIES = ("$", "US$", "USD", "£", "GBP")
 _EXPONENT = r"(?:[eE][-+]?\d+)"
 
 
@@ -34,6 +34,15 @@ _ZERO_IN_ACCOUNTS = f"^({_CURRENCY}){_SPACE}*-$|^-{_SPACE}*({_CURRENCY})$"
 _INFINITY = "(?i)^[-+]?inf(?:inity)?$"
 _IDENTIFIER = r"^0\d|^\+\d{7,}$|^\d+E\d+$"
 _CODE = r"^(?:[A-Za-z]+[-/_]?\d|\d+[-/_A-Za-z])[-/_.A-Za-z\d]*$"
+_FOOTNOTE_MARK = r"^\(\d\d?\)$"
+_ROUNDED_ID = r"^\d(?:[.,]\d{1,5})?E\+\d\d$"
+_PERIOD = r"^(?:(?:19|20)\d\d\.(?:0[1-9]|1[0-2])|(?:0?[1-9]|1[0-2])\.(?:19|20)\d\d)$"
+_WEEK = r"^(?:19|20)\d\d\.(?:0[1-9]|[1-4]\d|5[0-3])$"
+_MAYBE_PERIOD = re.compile(f"{_PERIOD}|{_WEEK}")
+_AMOUNT_NAME = re.compile(
+    r"(?i)amount|price|cost|total|value|salary|wage|spen[dt]|percent|average|[$€£%]"
+    r"|(?<![a-z])(rate|pay|paid|fees?|sum|net|gross|share|score|mean|pct|lat|lon)(?![a-z])"
+)
 _CODE_NAME = re.compile(
     r"(?!.*[\W_](by|per|of|in)[\W_])(.*[\W_])?(id|code|zip|zipcode|postcode|fips|geoid|phone)|.*[a-z](?-i:I[Dd])",
     re.IGNORECASE,
@@ -41,7 +50,7 @@ _CODE_NAME = re.compile(
 
 
 def numbers(column: Column, declared: ColumnType | None, conversion: Conversion) -> pa.Array | None:
-    """The column as integers or floats. With no type declared, None for a column of text or codes."""
+    """Return the column as integers or floats. With no type declared, None means text or codes."""
     values = _if_plain(column, conversion)
     if values is None:
         column = column.without(USUAL_GAPS)
@@ -53,11 +62,65 @@ def numbers(column: Column, declared: ColumnType | None, conversion: Conversion)
         return None
     if not declared and _CODE_NAME.fullmatch(column.name):
         return _whole_codes(column, conversion)
-    return _cast(column, cleaned, declared, conversion) if values is None or declared == "integer" else values
+    if values is None or declared == "integer":
+        values = _cast(column, cleaned, declared, conversion)
+    if not declared and values is not None and values.type == pa.float64():
+        for find, reason in _LOST_AS_FLOATS:
+            if (cells := find(column, values)) is not None and cells.any():
+                conversion.notes.append(column.kept_as_text(cells, reason))
+                return None
+    return values
+
+
+def _long_ids(column: Column, values: pa.Array) -> Mask | None:
+    """Find whole numbers that a float would round, or that stand beside one that a spreadsheet rounded."""
+    low, high = pc.min_max(values).as_py().values()
+    if high is None or max(high, -low) < 1e11:
+        return None
+    text = column.values
+    long, rounded = matches(text, r"^-?\d{16,}$"), matches(text, _ROUNDED_ID)
+    if rounded.any() and (whole := matches(text, r"^\d{12,}$")).any():
+        all_alike = (whole | rounded).sum() + text.null_count == len(text) and high < 10 * low
+        long |= whole & all_alike
+    return long
+
+
+def _periods(column: Column, values: pa.Array) -> Mask | None:
+    """Find a column of months or weeks such as 2024.01, in which 2024.10 is not 2024.1."""
+    first = column.values[:200].drop_null()
+    if column.exact is not None or not all(map(_MAYBE_PERIOD.match, first[:5].to_pylist())):
+        return None
+    if len(distinct := pc.unique(column.values).drop_null()) < 2:
+        return None
+    is_period = matches(distinct, _PERIOD).all() or (len(distinct) > 7 and matches(distinct, _WEEK).all())
+    return mask(values.is_valid()) if is_period else None
+
+
+def _twin_codes(column: Column, values: pa.Array) -> Mask | None:
+    """Find cells such as 250.10 beside 250.1. Only in a column of amounts are those the same thing."""
+    text = column.values
+    padded = pc.ends_with(text, "0")
+    if not padded.true_count or _AMOUNT_NAME.search(column.name) or pc.min(values).as_py() < 0:
+        return None
+    spellings = pc.unique(text.filter(padded))
+    spellings = spellings.filter(matches(spellings, r"^\d+(?:\.\d{1,2}|,\d)0$"))
+    if not len(spellings):
+        return None
+    shorter = pc.utf8_slice_codeunits(spellings, 0, -1)
+    found = pc.is_in(text, shorter)
+    twins = spellings.filter(pc.is_in(shorter, text.filter(found)))
+    return mask(pc.is_in(text, twins)) if len(twins) else None
+
+
+_LOST_AS_FLOATS = (
+    (_long_ids, "looks like an identifier, which a fraction or an exponent beside it would round"),
+    (_periods, "looks like a year with a month or a week"),
+    (_twin_codes, "stands beside the same digits without the last zero, as codes do"),
+)
 
 
 def _if_plain(column: Column, conversion: Conversion) -> pa.Array | None:
-    """The numbers, if a program wrote them: the usual case, and one that needs no pattern for each cell."""
+    """Read quickly the numbers that a program wrote. This usual case needs no pattern for each cell."""
     text = column.values
     data, bounds = characters(text)
     if data.min(initial=_ZERO) < ord("-") or data.max(initial=_ZERO) > _NINE:
@@ -92,6 +155,7 @@ def _cleaned(column: Column, declared: ColumnType | None, conversion: Conversion
         return None
     if stray.any():
         raise column.refusal(stray, "is not a number")
+    _check_footnote_marks(column, declared, conversion)
 
     units = pc.replace_substring_regex(text, rf"{_EXPONENT}|{_SPACE}|{_MINUS}|[\d.,'’()+]+", "")
     unit = _one_unit(column, units, written)
@@ -109,6 +173,21 @@ def _cleaned(column: Column, declared: ColumnType | None, conversion: Conversion
         if bare.any() and pc.max(pc.abs(cleaned.filter(bare).cast(pa.float64()))).as_py() <= 1:
             raise column.refusal(bare, "stands among percentages, and could be one or a fraction")
     return cleaned
+
+
+def _check_footnote_marks(column: Column, declared: ColumnType | None, conversion: Conversion) -> None:
+    """Accounts write -4 as (4), and statistical tables write a footnote so. The other cells tell which."""
+    marks = matches(column.values, _FOOTNOTE_MARK)
+    others = column.values.filter(~marks).drop_null()
+    if conversion.literal or not marks.any() or matches(others, r"\(").any():
+        return
+    if matches(others, _MINUS).any() or 2 * matches(others, r"^\d\d?$").sum() < len(others):
+        raise column.refusal(marks, "looks like a footnote mark, not like a negative amount")
+    doubt = f"{column.cite(marks)} could be a footnote mark or a negative amount"
+    if not declared:
+        remedy = "List the marks in the option gaps, or make the column a number with the option types."
+        raise Undecided(f"{doubt}.\n{remedy}")
+    conversion.notes.append(f"{doubt}, and is read as negative. List marks in the option gaps.")
 
 
 def _is_text(column: Column, numeric: Mask, stray: Mask, conversion: Conversion) -> bool:
@@ -140,8 +219,8 @@ def _is_text(column: Column, numeric: Mask, stray: Mask, conversion: Conversion)
 
 
 def _whole_codes(column: Column, conversion: Conversion) -> pa.Array | None:
-    """A column named as a code is whole numbers or text: code 1.10 is not code 1.1."""
-    digits = pc.replace_substring_regex(column.values, r"\.0$", "")  # As pandas writes ids beside a gap.
+    """Read a column that is named as a code as whole numbers or as text, since code 1.10 is not 1.1."""
+    digits = pc.replace_substring_regex(column.values, r"\.0$", "")  # pandas writes ids so beside a gap.
     other = mask(digits.is_valid()) & ~matches(digits, r"^-?\d+$")
     if other.any():
         conversion.notes.append(column.kept_as_text(other, "stands under the name of a code"))
@@ -179,17 +258,19 @@ def _decimal_mark(
 
 
 def _settle(column: Column, doubtful: Mask, unit: str, whole: bool, conversion: Conversion) -> str:
-    """The decimal mark of a column in which every mark has three digits after it, if all signs agree."""
+    """Return the decimal mark of a column with three digits after every mark, if all signs agree."""
     value = column.values[int(doubtful.argmax())].as_py()
     seen = "," if "," in value else "."
     signs = set(conversion.marks)
-    if seen == "," and unit in ("$", "US$", "USD", "£", "GBP"):
+    if seen == "," and unit in _POINT_CURRENCIES:
         signs.add(".")
     proven = bool(signs)
     # Bare numbers that all stop short of 1000, beside marked ones, are how thousands look.
     bare = column.values.filter(~doubtful)
     thousands = whole or (matches(bare, r"[1-9]\d").any() and not matches(bare, r"\d{4}").any())
     match seen, conversion.usual_mark:
+        case ".", "." | None if not whole and _points_may_group(column, doubtful, unit, conversion):
+            signs.update("," if "," in signs and not conversion.usual_mark else ".,")
         case ".", ".":
             signs.add(".")
         case ".", "," if thousands:
@@ -205,12 +286,25 @@ def _settle(column: Column, doubtful: Mask, unit: str, whole: bool, conversion: 
             "Set the option decimal to the decimal mark, '.' or ','."
         )
     mark = signs.pop()
-    if mark != seen and not proven:
+    if mark == seen and not proven:
+        conversion.notes.append(
+            f"{column.cite(doubtful)} is read as a fraction. If {seen!r} separates thousands, set the option "
+            "decimal to the other mark."
+        )
+    elif not proven:
         conversion.notes.append(
             f"{column.cite(doubtful)} is read as thousands. If {seen!r} is the decimal mark, set the option "
             "decimal to it."
         )
     return mark
+
+
+def _points_may_group(column: Column, doubtful: Mask, unit: str, conversion: Conversion) -> bool:
+    """Say whether 4.310 could well be 4310: it stands beside a bare 950, or is money with three decimals."""
+    bare = column.values.filter(~doubtful)
+    small = matches(bare, "[1-9]").any() and not matches(bare, r"\d{4}").any()
+    conversion.points_may_group |= bool(small) or unit not in ("", "%", *_POINT_CURRENCIES)
+    return conversion.points_may_group
 
 
 def _cast(
@@ -226,14 +320,14 @@ def _cast(
         if not declared:
             conversion.notes.append(column.kept_as_text(long, "has too many digits for a number"))
             return None
-        raise InputError(f"{column.cite(long)} has too many digits for an integer. Declare its type as text.")
+        raise column.refusal(long, "has too many digits for an integer", "Declare the column's type as text.")
     floats = cleaned.cast(pa.float64())
     if declared != "integer":
         return floats
     values = np.asarray(floats)
     inexact = mask(floats.is_valid()) & ~((values == np.trunc(values)) & (np.abs(values) < 2**53))
     if inexact.any():
-        raise InputError(
-            f"{column.cite(inexact)} is not an integer. Correct it, or declare the column's type as number."
+        raise column.refusal(
+            inexact, "is not an integer", "Correct it, or declare the column's type as number."
         )
     return floats.cast(pa.int64())

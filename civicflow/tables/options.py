@@ -1,12 +1,21 @@
-"""What a user can say about a table where its cells do not speak for themselves."""
+"""These options say how to read a table where its cells leave that open."""
 
+from datetime import date, datetime
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, StringConstraints, field_validator
 
 from civicflow.options import OneOrMore, Options
 
 ColumnType = Literal["text", "integer", "number", "boolean", "date", "datetime"]
+
+
+class WordValue(Options):
+    value: int | float | bool | datetime | date | str
+    """The value to read in place of the words."""
+
+    reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    """Why that is right. The report repeats it."""
 
 
 class CellOptions(Options):
@@ -21,6 +30,9 @@ class CellOptions(Options):
 
     gaps: OneOrMore[Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(default_factory=list)
     """Words or numbers that mean "no value" in any column, such as withheld or -999."""
+
+    values: dict[str, dict[str, WordValue]] = Field(default_factory=dict)
+    """For a column, the value that some words stand for and the reason, such as 300 for "Up to 300"."""
 
 
 class ReadOptions(CellOptions):

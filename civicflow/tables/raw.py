@@ -1,7 +1,7 @@
-"""A column before it has a type, and what the columns of one table tell each other."""
+"""Holds a column before it has a type, and the state of one table's conversion."""
 
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
@@ -27,25 +27,63 @@ USUAL_GAPS = frozenset(
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
 _INVISIBLE = " \t\r\n\v\f\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
+_REMEDY = (
+    "Correct it, list it in the option gaps if it means no value, give its value in the option values, "
+    "or make the column text with the option types."
+)
 
 
-class Undecided(InputError):
-    """A column can be read two ways. The other columns may settle it."""
+class Unreadable(InputError):
+    """Some cells of a column do not fit its type."""
+
+    def __init__(self, message: str, cells: Mask | None = None, problem: str = "") -> None:
+        super().__init__(message)
+        self.cells = cells
+        """The cells that do not fit. None means that the column as a whole is in doubt."""
+        self.problem = problem
+
+
+class Undecided(Unreadable):
+    """A column can be read two ways. The other columns may settle which is right."""
+
+
+class NotAllDates(Unreadable):
+    """A column of no declared type holds dates and other text. That never stops a reading."""
 
 
 @dataclass
 class Conversion:
-    """One table's conversion: what was asked, what its columns have shown so far, and what to tell."""
+    """This holds what one table's conversion was asked, what its columns have shown, and what to tell."""
 
     options: CellOptions
+    keep_all: bool = False
+    """If true, odd cells and lines are kept as written and noted. Otherwise they may stop the reading."""
     usual_mark: str | None = None
     """The decimal mark that goes with the kind of file: a point in JSON, a comma between semicolons."""
+    formats: Mapping[str, list[str]] = field(default_factory=dict)
+    """The date formats of columns that have their own."""
     marks: set[str] = field(default_factory=set)
+    """The decimal marks that some column has proved."""
+    points_may_group: bool = False
+    """Whether some column looks as if its points separated thousands."""
     day_first: set[bool] = field(default_factory=set)
+    """The orders of day and month that some column has proved."""
     all_seen: bool = False
+    """Whether every column has had its chance to prove something."""
+    literal: bool = False
+    """If true, (4) is -4 whatever the other cells are. That serves to compare text with stored values."""
     notes: list[str] = field(default_factory=list)
     doubts: dict[str, str] = field(default_factory=dict)
-    """For each column left as text because it cannot be read for sure, the cause and the remedy."""
+    """For each column that cannot be read for sure, the cause and the remedy."""
+
+    def date_formats(self, column: str) -> list[str]:
+        return self.formats.get(column) or self.options.date_format
+
+    def carry_on(self, cause: str, outcome: str, remedy: str) -> None:
+        """Note what is done about something odd, or refuse it if this reading does not keep everything."""
+        if not self.keep_all:
+            raise InputError(f"{cause}.\n{remedy}")
+        self.notes.append(f"{cause}, so {outcome}. {remedy}")
 
 
 @dataclass(frozen=True)
@@ -54,29 +92,37 @@ class Column:
     values: pa.Array
     """Tidy text, or values that came with one type."""
     place: Callable[[int], str]
-    """Where a position is in the user's terms, such as "line 12"."""
+    """Turns a position into the user's terms, such as "line 12"."""
     exact: Mask | None = None
     """The cells that came as numbers, and so have a decimal point. None if all cells came as text."""
+    doubt: str | None = None
+    """Why the cells may stand under the wrong name, if they may."""
 
     def cite(self, cells: Mask) -> str:
+        """Name the first of these cells by its place, its column and its text."""
         first = int(cells.argmax())
         value = str(self.values[first].as_py())
         return f"{self.place(first)}, column {self.name!r}: {value[:40] + '...' * (len(value) > 40)!r}"
 
     def without(self, words: Collection[str]) -> Self:
-        """The column with a gap for each of these lower-case words."""
+        """Return the column with a gap for each of these lower-case words."""
         found = pc.is_in(pc.utf8_lower(self.values), pa.array(list(words), TEXT))
         return replace(self, values=blank(self.values, found))
 
-    def kept_as_text(self, cells: Mask, reason: str, option: str = "types") -> str:
-        return f"{self.cite(cells)} {reason}, so the column is read as text. The option {option} settles it."
+    def kept_as_text(self, cells: Mask, reason: str) -> str:
+        return f"{self.cite(cells)} {reason}, so the column is read as text. The option types settles it."
 
-    def refusal(self, cells: Mask, problem: str) -> InputError:
+    def refusal(
+        self, cells: Mask, problem: str, remedy: str = _REMEDY, kind: type[Unreadable] = Unreadable
+    ) -> Unreadable:
         others = int(cells.sum()) - 1
-        return InputError(
-            f"{self.cite(cells)} {problem}{f' (and {others:,} more)' if others else ''}.\nCorrect it, "
-            "list it in the option gaps if it means no value, or make the column text with the option types."
-        )
+        more = f" (and {others:,} more)" if others else ""
+        return kind(f"{self.cite(cells)} {problem}{more}.\n{remedy}", cells, problem)
+
+
+def are_many(odd: int, rows: int) -> bool:
+    """Say whether so many cells of a column are odd that it has changed, or is read the wrong way."""
+    return odd > max(5, rows / 10) or 2 * odd > rows
 
 
 def mask(flags: pa.Array) -> Mask:
@@ -92,31 +138,31 @@ def blank(values: pa.Array, cells: pa.BooleanArray) -> pa.Array:
 
 
 def characters(text: pa.Array) -> tuple[NDArray[np.int8], NDArray[np.int64]]:
-    """The bytes of all cells in a row, negative outside ASCII, and the bounds of each cell in them."""
+    """Return the bytes of all cells end to end, negative outside ASCII, and each cell's bounds in them."""
     _, offsets, data = text.buffers()
     bounds = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
     return np.frombuffer(data or b"", np.int8)[bounds[0] : bounds[-1]], bounds - bounds[0]
 
 
 def tidy(text: pa.Array) -> pa.Array:
-    """Text as people see it: no space around it, accents joined to letters, a gap if nothing is left."""
+    """Trim text, join accents to their letters, and turn a cell with nothing left into a gap."""
     given, lowest = text, characters(text)[0].min(initial=127)
     if lowest <= ord(" "):
         text = pc.utf8_trim(text, _INVISIBLE) if lowest < 0 else pc.ascii_trim_whitespace(text)
     if lowest < 0:
         text = pc.utf8_normalize(pc.replace_substring(text, "\u00a0", " "), "NFC")
     if text is not given and text.equals(given):
-        text = given  # Or a large table would be in memory twice.
+        text = given  # Keeping the copy would hold a large table in memory twice.
     lengths = pc.binary_length(text)
     return blank(text, pc.equal(lengths, 0)) if pc.min(lengths).as_py() == 0 else text
 
 
 def spell(values: Sequence[Any]) -> tuple[pa.Array, Mask]:
-    """Python values of any types as tidy text, and which of them were numbers."""
+    """Return Python values of any types as tidy text, and which of them were numbers."""
     texts = [value if type(value) is str else _spelling(value) for value in values]
     try:
         text = pa.array(texts, TEXT)
-    except UnicodeEncodeError:  # Half of an emoji, where a site cut a text short.
+    except UnicodeEncodeError:  # A site that cuts text short can leave half of an emoji.
         text = pa.array([t and t.encode(errors="replace") for t in texts], TEXT)
     numeric = {kind: _is_number(kind) for kind in set(map(type, values))}
     text = tidy(text)

@@ -1,4 +1,4 @@
-"""The one reader of every file that comes in. The content says what a file is; its name may be wrong."""
+"""Reads every table file that comes in. The content says what a file is, since its name may be wrong."""
 
 import codecs
 import gzip
@@ -7,18 +7,20 @@ import re
 import zlib
 from io import BytesIO
 from pathlib import Path, PurePosixPath
+from typing import Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from civicflow.errors import InputError, suggest
-from civicflow.tables.cells import Needed, convert
+from civicflow.tables.cells import Needed, convert, keeps_all
 from civicflow.tables.columns import find_columns
 from civicflow.tables.delimited import read_delimited
 from civicflow.tables.grid import MAX_BYTES, check_bytes, check_shape
-from civicflow.tables.layout import table_in, unnamed_total
+from civicflow.tables.layout import table_in
 from civicflow.tables.options import ReadOptions
 from civicflow.tables.raw import Column, Conversion, from_arrow
 from civicflow.tables.records import read_json
@@ -35,7 +37,7 @@ _MARKUP = re.compile(
 def read_file(
     path: str | Path, options: ReadOptions | None = None, *, needed: Needed | None = None
 ) -> pd.DataFrame:
-    """`read_table` for a file that a person names: notes are logged, and `types` must name real columns."""
+    """Read a file as `read_table` does, and log its notes. The options must name columns that it has."""
     path, options = Path(path).expanduser(), options or ReadOptions()
     try:
         with path.open("rb") as file:
@@ -45,7 +47,7 @@ def read_file(
         remedy = suggest(path.name, beside) if beside and not path.exists() else "Check the path."
         raise InputError(f"Cannot read {path}: {error.strerror}. {remedy}") from None
     frame = read_table(content, path.name, options, needed=needed)
-    find_columns(frame.columns, options.types)
+    find_columns(frame.columns, [*options.types, *options.values])
     for note in frame.attrs.get("notes", ()):
         logging.getLogger("civicflow").warning("%s", note)
     return frame
@@ -54,13 +56,14 @@ def read_file(
 def read_table(
     content: bytes, name: str, options: ReadOptions | None = None, *, needed: Needed | None = None
 ) -> pd.DataFrame:
-    """The table in a file, typed. What was left out or assumed is told in `attrs["notes"]`.
+    """Return the typed table in a file. What was left out or assumed is told in `attrs["notes"]`.
 
-    If the `needed` columns are given, any other stays text where it would have stopped the reading,
-    and `attrs["doubts"]` holds the reason under its name.
+    If the `needed` columns are given, any other stays text where it would have stopped the reading, and
+    `attrs["doubts"]` holds the reason under its name. With `needed=[]`, as sources are read, odd cells and
+    lines are kept as written.
     """
     options = options or ReadOptions()
-    conversion = Conversion(options)
+    conversion = Conversion(options, keeps_all(needed))
     try:
         content, inner_name = _unpacked(content, name)
         is_parquet = content.startswith(b"PAR1\x15")
@@ -72,13 +75,10 @@ def read_table(
         raise InputError(
             f"{name}: it is nested hundreds of levels deep. Export it as a flat table."
         ) from None
+    except MemoryError:
+        raise InputError(f"{name}: it does not fit in this machine's memory. Split it.") from None
     except (BadZipFile, ParseError, zlib.error, EOFError, OSError, pa.ArrowInvalid) as error:
         raise InputError(f"{name}: the file is damaged or cut short ({error!s:.80}). Get it again.") from None
-    if not (options.first_row or options.last_row) and (at := unnamed_total(frame)) is not None:
-        conversion.notes.append(
-            f"{columns[0].place(at)} is the sum of the other rows, but is kept. If it is a total, leave "
-            f"it out with the option {'last_row' if at else 'first_row'}."
-        )
     if conversion.notes:
         frame.attrs["notes"] = [f"{name}: {note}" for note in conversion.notes]
     if conversion.doubts:
@@ -90,7 +90,7 @@ def _columns(content: bytes, name: str, options: ReadOptions, conversion: Conver
     if content.startswith((b"PK\x03\x04", _OLD_EXCEL)):
         from civicflow.tables.workbook import read_workbook
 
-        return table_in(read_workbook(content, options.sheet, conversion.notes), options, conversion.notes)
+        return table_in(read_workbook(content, options.sheet, conversion), options, conversion)
     if content.startswith(b"%PDF"):
         raise InputError("it is a PDF, not a table. Ask for the data as CSV or xlsx, or extract it first.")
     content = _as_utf8(content, options.encoding)
@@ -107,13 +107,13 @@ def _columns(content: bytes, name: str, options: ReadOptions, conversion: Conver
     ):
         conversion.usual_mark = "."
         return read_json(content, options, by_line, conversion.notes)
-    grid = read_delimited(content, options.separator, options.header_row)
+    grid = read_delimited(content, options.separator, options.header_row, conversion.notes)
     conversion.usual_mark = grid.usual_mark
-    return table_in(grid, options, conversion.notes)
+    return table_in(grid, options, conversion)
 
 
 def _unpacked(content: bytes, name: str) -> tuple[bytes, str]:
-    """The file itself, or the one table in a gzip or zip file."""
+    """Return the file itself, or the one table in a gzip or zip file."""
     if content.startswith(b"\x1f\x8b"):
         content, name = (
             gzip.GzipFile(fileobj=BytesIO(content)).read(MAX_BYTES + 1),
@@ -171,7 +171,7 @@ def _as_utf8(content: bytes, encoding: str | None) -> bytes:
 
 
 def _is_utf8(content: bytes) -> bool:
-    """Arrow checks in place, several times quicker than decoding."""
+    """Let Arrow check the bytes in place, which is several times quicker than decoding them."""
     bounds = pa.array([0, len(content)]).buffers()[1]
     try:
         pa.LargeStringArray.from_buffers(1, bounds, pa.py_buffer(content)).validate(full=True)
@@ -183,12 +183,46 @@ def _is_utf8(content: bytes) -> bool:
 def _parquet(content: bytes) -> list[Column]:
     from pyarrow.parquet import ParquetFile
 
-    file = ParquetFile(pa.BufferReader(content))
-    check_shape(file.metadata.num_rows, file.metadata.num_columns)
-    check_bytes(sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)))
-    table = file.read()
+    metadata = ParquetFile(pa.BufferReader(content)).metadata
+    check_shape(metadata.num_rows, metadata.num_columns)
+    _check_parquet_size(content, metadata)
+    table = ParquetFile(pa.BufferReader(content)).read(use_threads=False)
     return [
         from_arrow(name.strip(), values, lambda at: f"row {at + 1}")
         for name, values in zip(table.column_names, table.columns, strict=True)
         if not (name.startswith("__index_level_") and pa.types.is_integer(values.type))
     ]
+
+
+def _check_parquet_size(content: bytes, metadata: Any) -> None:
+    """Measure a Parquet file as it will be in memory. The file itself stores a repeated value only once."""
+    from pyarrow.parquet import ParquetFile
+
+    size = 0
+    texts: dict[str, set[str]] = {}
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        for at in range(group.num_columns):
+            chunk = group.column(at)
+            size += chunk.total_uncompressed_size + chunk.num_values * max(
+                8, metadata.schema.column(at).length
+            )
+            if chunk.physical_type == "BYTE_ARRAY":
+                texts.setdefault(chunk.path_in_schema, set()).update(chunk.encodings)
+    check_bytes(size, len(content))
+    coded = [path for path, codes in texts.items() if not any(code.startswith("DELTA") for code in codes)]
+    file = ParquetFile(pa.BufferReader(content), read_dictionary=coded)
+    for path, codes in texts.items():
+        if codes & {"RLE_DICTIONARY", "PLAIN_DICTIONARY", "DELTA_BYTE_ARRAY"}:
+            for batch in file.iter_batches(
+                1 << 20 if path in coded else 64, columns=[path], use_threads=False
+            ):
+                size += sum(map(_decoded_size, batch.columns))
+                check_bytes(size, len(content))
+
+
+def _decoded_size(values: pa.Array) -> int:
+    if pa.types.is_dictionary(values.type):
+        return int(pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0)
+    if pa.types.is_struct(values.type):
+        return sum(map(_decoded_size, values.flatten()))
+    return _decoded_size(values.values) if pa.types.is_nested(values.type) else int(values.nbytes)

@@ -74,7 +74,7 @@ def find_rows(document: Any, path: str | None = None, header_row: int | None = N
         if len(lists) > 1:
             raise SeveralLists(lists)
         path = next(iter(lists), "")
-    items, names = value_at(document, path, ABSENT), []
+    items = value_at(document, path, ABSENT)
     if isinstance(items, dict):
         return _from_object(items, path)
     if not isinstance(items, list):
@@ -82,7 +82,7 @@ def find_rows(document: Any, path: str | None = None, header_row: int | None = N
     if items and all(isinstance(item, list) for item in items):
         names, items = _split_header(document, path, items, header_row)
         return JsonTable(path, items, [_named(names, item, n) for n, item in enumerate(items, 1)], names)
-    return JsonTable(path, items, [_flat(item) for item in items], names)
+    return JsonTable(path, items, [_flat(item) for item in items], [])
 
 
 def read_json(content: bytes, options: ReadOptions, by_line: bool, notes: list[str]) -> list[Column]:

@@ -1,12 +1,8 @@
-"""A sheet of an Excel or OpenDocument workbook as a grid."""
+"""Reads a sheet of an Excel or OpenDocument workbook as a grid."""
 
-import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable, Iterable
 from io import BytesIO
 from typing import Any
-from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from python_calamine import (
@@ -20,24 +16,34 @@ from python_calamine import (
 
 from civicflow.errors import InputError, suggest
 from civicflow.tables.columns import fold
-from civicflow.tables.grid import Grid, check_shape
+from civicflow.tables.grid import Grid, check_bytes
+from civicflow.tables.raw import Conversion
+from civicflow.tables.sheet_details import Ods, Shown, Xlsx, check_extent, shown_in_xls
 
 
-def read_workbook(content: bytes, wanted: str | int | None, notes: list[str]) -> Grid:
+def read_workbook(content: bytes, wanted: str | int | None, conversion: Conversion) -> Grid:
     package = ZipFile(BytesIO(content)) if content.startswith(b"PK") else None
-    if package:
-        check_extent(package)
-    has_merges = not package or "content.xml" not in package.namelist()  # The library reads none in ods.
+    parts = package.namelist() if package else []
+    ods = Ods(package.read("content.xml"), len(content)) if package and "content.xml" in parts else None
+    xlsx = Xlsx(package, len(content)) if package and "xl/workbook.xml" in parts else None
+
+    def load(name: str) -> CalamineSheet:
+        if xlsx:
+            xlsx.check(name)
+        return book.get_sheet_by_name(name, load_merged_cells=not ods)  # The library reads none in ods.
+
     try:
         book = CalamineWorkbook.from_filelike(BytesIO(content))
-        load = partial(book.get_sheet_by_name, load_merged_cells=has_merges)
-        sheet = _only_table(book, load, notes) if wanted is None else load(_named(book, str(wanted)))
+        sheet = (
+            _only_table(book, load, conversion.notes) if wanted is None else load(_named(book, str(wanted)))
+        )
     except PasswordError:
         raise InputError("the workbook has a password. Save a copy without one.") from None
     except CalamineError as error:
         raise InputError(f"the workbook is damaged ({error}). Get it again, or save it anew.") from None
     if sheet.end:
-        check_shape(sheet.end[0] + 1, sheet.end[1] + 1)
+        size = sum(part.file_size for part in package.infolist()) if package else len(content)
+        check_extent(sheet.end[0] + 1, sheet.end[1] + 1, size)
     rows: list[list[Any]] = [
         [
             int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 1e18 else cell
@@ -45,13 +51,36 @@ def read_workbook(content: bytes, wanted: str | int | None, notes: list[str]) ->
         ]
         for row in sheet.to_python(skip_empty_area=False)
     ]
-    for row, column, digits in padded_cells(package, sheet.name) if package else ():
-        with suppress(IndexError):
-            if type(rows[row][column]) is int:
-                rows[row][column] = f"{rows[row][column]:0{digits}}"
-    if has_merges:
-        _fill_merged(sheet, rows)
-    return Grid.of_values(rows)
+    if ods:
+        _put_shown(ods.shown.get(sheet.name, []), rows, conversion)
+    else:
+        if xlsx or not package:
+            _put_shown(
+                xlsx.shown(sheet.name) if xlsx else shown_in_xls(content, sheet.name), rows, conversion
+            )
+        _fill_merged(sheet, rows, len(content))
+    return Grid.from_rows(rows)
+
+
+def _put_shown(cells: Iterable[Shown], rows: list[list[Any]], conversion: Conversion) -> None:
+    """Write the leading zeros that a cell shows, and the text of a formula whose value was never stored."""
+    formulas = []
+    for row, column, shown in cells:
+        if isinstance(shown, str):
+            rows += [[] for _ in range(row + 1 - len(rows))]
+            rows[row] += [None] * (column + 1 - len(rows[row]))
+            rows[row][column] = shown
+            formulas += [f"row {row + 1}, column {column + 1}: the formula {shown:.40}"] * shown.startswith(
+                "="
+            )
+        elif row < len(rows) and column < len(rows[row]):
+            rows[row][column] = shown(rows[row][column])
+    if formulas:
+        conversion.carry_on(
+            f"{formulas[0]} has no stored value" + f" (and {len(formulas) - 1:,} more)" * (len(formulas) > 1),
+            "it is kept as text",
+            "Open the workbook in a spreadsheet program, let it calculate, and save it.",
+        )
 
 
 def _named(book: CalamineWorkbook, wanted: str) -> str:
@@ -64,7 +93,7 @@ def _named(book: CalamineWorkbook, wanted: str) -> str:
 def _only_table(
     book: CalamineWorkbook, load: Callable[[str], CalamineSheet], notes: list[str]
 ) -> CalamineSheet:
-    """The one visible sheet that holds a table. A cover or a page of notes has a single column."""
+    """Return the one visible sheet that holds a table. A cover or a page of notes has a single column."""
     sheets = [
         load(sheet.name)
         for sheet in book.sheets_metadata
@@ -82,55 +111,14 @@ def _only_table(
     return tables[0]
 
 
-def _fill_merged(sheet: CalamineSheet, rows: list[list[Any]]) -> None:
-    """A label merged over several rows belongs to each. An amount does not: it would be counted again."""
+def _fill_merged(sheet: CalamineSheet, rows: list[list[Any]], packed: int) -> None:
+    """Repeat a label that is merged over several rows. An amount is not repeated, or it would count twice."""
+    size = 0
     for (top, left), (bottom, _) in sheet.merged_cell_ranges:
-        for row in rows[top + 1 : bottom + 1]:
-            label = rows[top][left] if left < len(row) else None
-            is_year = type(label) is int and 1800 < label < 2200
-            if label and (is_year or type(label) not in (int, float)):
-                row[left] = label
-
-
-_CELL = rb'c r="(%b)(\d+)"'
-_FILLED = _CELL + rb"[^>/]*>"
-
-
-def check_extent(package: ZipFile) -> None:
-    """The library sets aside memory for the whole rectangle, so one far cell would end the process."""
-    for name in package.namelist():
-        if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-            # Up to column Z, even Excel's last row is within the limit.
-            xml = package.read(name)
-            if wide := {cell[1] for cell in re.finditer(_FILLED % b"[A-Z]{2,}", xml)}:
-                rows = max(int(cell[2]) for cell in re.finditer(_FILLED % b"[A-Z]+", xml))
-                check_shape(rows, max(map(_column_number, wide)))
-
-
-def padded_cells(package: ZipFile, sheet: str) -> Iterator[tuple[int, int, int]]:
-    """Row, column and digits of each cell with a format such as 00000, which shows 601 as ZIP code 00601."""
-    if "xl/styles.xml" not in package.namelist():
-        return
-    styles = ElementTree.fromstring(package.read("xl/styles.xml"))
-    formats = {form.get("numFmtId"): form.get("formatCode", "") for form in styles.iterfind(".//{*}numFmt")}
-    digits = {
-        str(number).encode(): len(code)
-        for number, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
-        if re.fullmatch("0{2,30}", code := formats.get(style.get("numFmtId"), ""))
-    }
-    if digits:
-        pattern = _CELL % rb"[A-Z]+" + rb'[^>]*? s="(%b)"' % b"|".join(digits)
-        for letters, row, style in re.findall(pattern, package.read(_part(package, sheet))):
-            yield int(row) - 1, _column_number(letters) - 1, digits[style]
-
-
-def _part(package: ZipFile, sheet: str) -> str:
-    sheets = ElementTree.fromstring(package.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-    link = next(v for s in sheets if s.get("name") == sheet for key, v in s.items() if key.endswith("}id"))
-    links = ElementTree.fromstring(package.read("xl/_rels/workbook.xml.rels"))
-    target = next(found.attrib["Target"] for found in links if found.get("Id") == link)
-    return target[1:] if target.startswith("/") else f"xl/{target}"
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
+        label = rows[top][left] if top < len(rows) and left < len(rows[top]) else None
+        is_year = type(label) is int and 1800 < label < 2200
+        if label and (is_year or type(label) not in (int, float)):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left : left + 1] = [label]
+                size += len(str(label))
+            check_bytes(size, packed)

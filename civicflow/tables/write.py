@@ -1,4 +1,4 @@
-"""Tables as files that a spreadsheet can open safely, and that read back the same."""
+"""Writes tables as files that a spreadsheet can open safely, and that read back the same."""
 
 from collections.abc import Callable
 from datetime import date, datetime
@@ -35,7 +35,7 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
 
 
 def _arrow(cells: pd.Series) -> pa.Array:
-    """Values of one plain type as they are, and anything else as text."""
+    """Keep values of one plain type as they are, and turn anything else into text."""
     if cells.dtype.kind not in "biufM" and not isinstance(cells.dtype, pd.StringDtype):
         cells = cells.astype(object)
         if pd.api.types.infer_dtype(cells) not in _PLAIN_OBJECTS:

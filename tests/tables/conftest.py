@@ -15,6 +15,8 @@ class Read(dict):
         super().__init__({name: [None if pd.isna(v) else v for v in cells] for name, cells in frame.items()})
         self.types = {name: str(dtype) for name, dtype in frame.dtypes.items()}
         self.notes = "\n".join(frame.attrs.get("notes", ()))
+        self.doubts = frame.attrs.get("doubts", {})
+        self.frame = frame
 
 
 @pytest.fixture(scope="session")
@@ -24,9 +26,9 @@ def as_lists():
 
 @pytest.fixture(scope="session")
 def read():
-    def read(content, name="t.csv", **options):
+    def read(content, name="t.csv", needed=None, **options):
         content = content.encode() if isinstance(content, str) else content
-        return Read(read_table(content, name, ReadOptions(**options)))
+        return Read(read_table(content, name, ReadOptions(**options), needed=needed))
 
     return read
 

@@ -93,3 +93,20 @@ def test_versions_months_and_school_years_are_text(column, cells):
 def test_excels_day_numbers_under_the_name_of_a_date_get_a_note(column):
     assert "date_format to excel" in column(["45322", "45323"], name="filing_date").notes
     assert not column(["45322", "45323"], name="candidates").notes
+
+
+def test_dates_with_points_prove_their_order_as_others_do(column):
+    with pytest.raises(InputError, match=r"date_format to %d\.%m\.%Y or %m\.%d\.%Y"):
+        column(["01.02.2024", "03.04.2024"])
+    assert column(["01.02.2024", "03.14.2024"])["x"][0] == date(2024, 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "years"),
+    [("x", [1961, 2049, 2005]), ("Born", [1961, 1949, 2005]), ("Expires", [2061, 2049, 2005])],
+)
+def test_a_year_of_two_digits_falls_in_the_likely_century(column, name, years):
+    table = column(
+        ["12-03-61", "12-03-49", "12-03-05"], name=name, date_format="%d-%m-%y", types={name: "date"}
+    )
+    assert [day.year for day in table[name]] == years and "two digits" in table.notes

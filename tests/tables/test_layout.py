@@ -1,6 +1,7 @@
 import pytest
 
 from civicflow.errors import InputError
+from civicflow.tables.layout import lay_out
 
 HEAD = "town,people,share\n"
 BODY = "Ayr,10,1.5\nBude,20,2.5\nCrewe,45,3.25\n"
@@ -136,3 +137,79 @@ def test_a_row_with_a_cell_too_many_is_refused(read):
 def test_a_file_cut_short_is_refused(read):
     with pytest.raises(InputError, match=r"line 5 .* cut short"):
         read(HEAD + BODY + "Deal,5")
+
+
+@pytest.mark.parametrize("sales", [263, 900])
+def test_a_firm_named_total_is_kept_in_a_table_of_two_columns(read, sales):
+    table = read(f"firm,sales\nShell,380\nBP,241\nTotal,{sales}\n")
+    assert table["firm"][-1] == "Total" and "may be a total" in table.notes
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ward,n\nNorth,120\nSouth,45\nEast,300\nCitywide,465\n",
+        'ward,n,a,b\nNorth,"1,200",1.5,7\nSouth,45,2.5,9\nEast,300,4,3\nCitywide,"1,545",2.1,6\n',
+        "ward,n\n" + "".join(f"w{n},{n - 40}\n" for n in range(300)) + f"Citywide,{sum(range(-40, 260))}\n",
+    ],
+    ids=range(3),
+)
+def test_a_last_row_that_is_the_sum_is_noted_whatever_its_name(read, text):
+    assert "is the sum of the other rows ('Citywide')" in read(text).notes
+
+
+def test_a_total_over_withheld_cells_is_left_out(read):
+    assert read("town,n\nAyr,10\nBude,..\nCrewe,45\nDeal,20\nTotal,79\n")["town"][-1] == "Deal"
+
+
+def test_the_header_of_a_second_table_is_pointed_out(read):
+    table = read("who,day\nBat,2024-01-05\nDorj,2024-01-06\n\nGifts,\ngiver,gift\nAcme,pen\nBeta,ink\n")
+    assert "line 6 ('giver gift') may be the header of another table" in table.notes
+
+
+def test_the_row_names_that_r_writes_get_a_column_of_their_own(read):
+    assert read('"a","b"\n"r1",1,2\n"r2",3,4\n') == {"column_1": ["r1", "r2"], "a": [1, 3], "b": [2, 4]}
+
+
+def test_a_remark_after_the_last_number_gets_a_column_of_its_own(read):
+    table = read(HEAD + BODY + "Deal,5,1.5,revised\n")
+    assert table["column_4"] == [None, None, None, "revised"] and table["share"][-1] == 1.5
+
+
+TOWNS = [["Adams", "10"], ["Brown", "25"], ["Clark", "45"]]
+
+
+def test_a_grid_from_a_page_loses_no_row_without_a_note():
+    head = [["County", "Cases"], ["County", "2024"]]
+    rows = [["Cases", "Cases"], *head, *TOWNS[:2], head[1], ["East", "East"], TOWNS[2], ["Total", "80"]]
+    table = lay_out(rows, header_rows=3, banners=[0, 6])
+    assert (table.names, table.rows, table.positions) == (["County", "Cases 2024"], TOWNS, [3, 4, 7])
+    for cause in ("row 1 ('Cases') spans", "1 more", "row 6 ('County 2024') repeats", "row 9 ('Total 80')"):
+        assert cause in " ".join(table.notes)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        TOWNS,
+        TOWNS[:1],
+        [["Adams", "Open"], ["Brown", "Closed"]],
+        [["21-CV-1", "State v. Doe"], ["21-CV-2", "Roe v. Poe"]],
+        [["Adams", "May 1, 2024"], ["Brown", "May 2, 2024"]],
+    ],
+)
+def test_a_grid_without_a_header_keeps_its_first_record(rows):
+    table = lay_out(rows)
+    assert (table.names, table.rows) == (["column_1", "column_2"], rows) and table.notes
+    assert lay_out(rows, names=["a", "b"]).names == ["a", "b"]
+
+
+def test_an_unmarked_header_is_known_by_its_cells_or_by_the_study():
+    assert lay_out([["Kreis", "Fälle"], *TOWNS]).rows == TOWNS
+    assert lay_out([["Name", "Post"], ["Bat", "judge"]]).names == ["Name", "Post"]
+    assert lay_out([["Нэр", "Алба"], ["Бат", "шүүгч"]], expected=["нэр"]).names == ["Нэр", "Алба"]
+    assert lay_out([]).rows == lay_out([["Name", "n"]], header_rows=1).rows == []
+
+
+def test_a_total_in_a_marked_footer_goes_even_if_it_counts_other_pages():
+    assert lay_out([["County", "n"], *TOWNS, ["Total", "9,000"]], header_rows=1, footer_rows=1).rows == TOWNS

@@ -87,6 +87,11 @@ def test_declared_gaps_hold_for_words_and_for_numbers_however_written(column):
         ["+97699112233", "+97688112233"],
         ["12E3", "4501", "4502"],
         ["123456789012345678901234", "5"],
+        ["250.1", "250.10", "401.9"],
+        ["2024.01", "2024.02", "2024.10"],
+        ["10.2020", "11.2020"],
+        ["12345678901234567", "12345678901234568", "1.23457E+16"],
+        ["123456789012", "1.23457E+11"],
         ["100", "101", "102", "103", "10A", "11B", "C-12"],
         ["1776", "Main Street Cafe", "Joe's", "7-Eleven"],
     ],
@@ -148,9 +153,9 @@ def test_a_declared_type_settles_a_column(column):
         ("x\tb\n1,234\t2.5\n2,500\t3", [1234, 2500]),
         ("a;x\np;1.234\nq;850", [1234, 850]),
         ("a\tx\np\t1,234\nq\t850", [1234, 850]),
-        ("b\tx\n2.5\t1.234\n3\t850", [1.234, 850]),
+        ("b\tx\n2.5\t1.234\n3\t2.850", [1.234, 2.85]),
         ("b;x\n2,5;1,234\n3;850", [1.234, 850]),
-        ("a,x\np,1.234\nq,850", [1.234, 850]),
+        ("a,x\np,1.234\nq,0", [1.234, 0]),
         ('a,x\np,"1,234"\nq,"2,500"', [1234, 2500]),
         ('x,b\n"1,234","0,5"\n"2,500",1', [1.234, 2.5]),
     ],
@@ -167,6 +172,10 @@ def test_a_mark_before_three_digits_is_settled_by_the_column_or_the_file(read, t
         "a\tx\np\t1,234\nq\t2,500",
         "a\tx\np\t1.234\nq\t12",
         "lat;x\n41.88;1.234\n41.9;850",
+        "a,x\np,1.234\nq,950\nr,4.310",
+        "a,x\np,€1.234\nq,€4.310",
+        "lat,x\n41.88,1.234\n41.9,850",
+        "b\tx\n2.5\t1.234\n3\t850",
         "a;b;x\n1,5;2.5;1,234\n1;2;2,345",
     ],
 )
@@ -188,3 +197,31 @@ def test_the_option_decimal_or_a_declared_integer_settles_it(column):
 def test_a_column_that_mixes_marks_or_units_is_refused(column, cells):
     with pytest.raises(InputError, match=r"line 3, column 'x': .* stands among"):
         column(cells)
+
+
+def test_amounts_are_not_taken_for_codes_or_periods(column):
+    assert column(["12.5", "12.50"], name="Unit price")["Unit price"] == [12.5, 12.5]
+    assert column(["12.5", "13.50", "12.0"])["x"] == [12.5, 13.5, 12]
+    assert column(["2024.01", "2024.75"])["x"] == [2024.01, 2024.75]
+    assert column(["523000000000", "2.14332E+13"])["x"] == [523e9, 2.14332e13]
+
+
+def test_three_decimals_that_nothing_proves_are_noted(column):
+    table = column(["23.824", "4.311"], ",")
+    assert table["x"] == [23.824, 4.311] and "option decimal" in table.notes
+
+
+@pytest.mark.parametrize(
+    "wages", [["52,340", "61,200", "48,900"], ["25.10", "31.75", "19.00"], ["$52", "$61", "$9"]]
+)
+def test_footnote_marks_among_wages_are_not_negative_amounts(column, wages):
+    for types in ({}, {"x": "number"}):
+        with pytest.raises(InputError, match=r"line 5, column 'x': '\(4\)' looks like a footnote mark"):
+            column([*wages, "(4)", "(5)"], ",", types=types)
+
+
+def test_brackets_among_small_numbers_are_negative_only_in_accounts_or_when_declared(column):
+    assert column(["(4)", "(150)", "12"])["x"] == [-4, -150, 12]
+    assert column(["(4)", "7", "12"], types={"x": "integer"})["x"] == [-4, 7, 12]
+    with pytest.raises(InputError, match="could be a footnote mark or a negative amount"):
+        column(["(4)", "7", "12"])

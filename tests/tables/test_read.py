@@ -4,10 +4,13 @@ import io
 import logging
 import zipfile
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 from civicflow.errors import InputError
 from civicflow.tables.options import ReadOptions
@@ -92,6 +95,8 @@ def test_lines_are_counted_through_blank_lines_and_cells_of_several(read, title)
 )
 def test_whatever_the_csv_module_writes_reads_back(read, rows, separator, quoting, title):
     rows = [[f"x{cell}x" for cell in row] for row in rows]
+    # Such a cell cannot be told from whole rows between two stray quotation marks, which are far more common.
+    assume(separator != "\t" or not any("\n" in cell and "\t" in cell for row in rows for cell in row))
     file = io.StringIO()
     csv.writer(file, delimiter=separator, quoting=quoting).writerows([["p", "q", "r"], *rows])
     assert read(title + file.getvalue()) == dict(zip("pqr", map(list, zip(*rows, strict=True)), strict=True))
@@ -121,7 +126,7 @@ def test_whatever_the_csv_module_writes_reads_back(read, rows, separator, quotin
 )
 def test_any_text_gives_a_table_or_a_short_message(read, pieces):
     try:
-        table = read("".join(pieces))
+        table = read("".join(pieces), needed=[] if len(pieces) % 2 else None)
     except InputError as error:
         assert str(error).startswith("t.csv: ") and str(error).count("\n") <= 1
     else:
@@ -155,6 +160,15 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(read, monkeypatch, pack):
     monkeypatch.setattr("civicflow.tables.grid.MAX_BYTES", 1_000_000)
     with pytest.raises(InputError, match="limit of 1 MB"):
         read(pack(b"a,b\n" * 300_000))
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_parquet_dictionary_is_measured_before_it_is_unpacked(read, nested):
+    values = pa.DictionaryArray.from_arrays(np.zeros(50_000, "int32"), ["x" * 100_000])
+    values = pa.ListArray.from_arrays([0, 50_000], values) if nested else values
+    parquet.write_table(pa.table({"a": values}), file := io.BytesIO(), compression="zstd", store_schema=False)
+    with pytest.raises(InputError, match="limit of 250 MB"):
+        read(file.getvalue())
 
 
 def test_one_long_line_among_many_short_ones_is_refused_before_it_fills_memory(read):

@@ -1,4 +1,5 @@
 import io
+import re
 import zipfile
 from datetime import date, datetime, time
 
@@ -88,18 +89,89 @@ def test_a_cell_in_the_far_corner_is_refused_before_it_fills_memory(read, workbo
         read(content)
 
 
-def test_an_opendocument_sheet_is_read(read):
-    def cell(value):
-        kind = f'"float" office:value="{value}"' if isinstance(value, int) else '"string"'
-        return f"<table:table-cell office:value-type={kind}><text:p>{value}</text:p></table:table-cell>"
+@pytest.mark.parametrize("far", ["CA1048576", "Z1048576", "XFD2000"])
+def test_one_stray_cell_far_from_the_table_is_refused_at_once(read, workbook, far):
+    with pytest.raises(InputError, match="nearly empty"):
+        read(workbook({"Data": ROWS}, lambda book: book.worksheets()[0].write(far, 1)))
 
-    rows = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in ROWS)
+
+def test_one_long_text_in_many_cells_is_refused_before_it_fills_memory(read, workbook):
+    with pytest.raises(InputError, match="limit of 250 MB"):
+        read(workbook({"Data": [["x" * 32_000] * 100] * 100}))
+
+
+@pytest.mark.parametrize(
+    ("code", "value", "shown"),
+    [
+        ("00000\\-0000", 6011234, "00601-1234"),
+        ("000-00-0000", 12345678, "012-34-5678"),
+        ("[<=99999]00000;00000\\-0000", 601, "00601"),
+        ("[<=99999]00000;00000\\-0000", 6011234, "00601-1234"),
+        ("0####", 2134, "02134"),
+        ('"0"#', 2134, "02134"),
+        ("000.0;@", 1.5, "001.5"),
+        ("#,##0.00", 601, 601),
+        ("0.00", 0.5, 0.5),
+        ("00%", 0.05, 0.05),
+    ],
+)
+def test_leading_zeros_are_kept_as_any_format_shows_them(read, workbook, code, value, shown):
+    content = workbook(
+        {"Data": [["x"]]},
+        lambda book: book.worksheets()[0].write(1, 0, value, book.add_format({"num_format": code})),
+    )
+    old = xlwt.Workbook()
+    sheet = old.add_sheet("Data")
+    sheet.write(0, 0, "x")
+    sheet.write(1, 0, value, xlwt.easyxf(num_format_str=code))
+    old.save(file := io.BytesIO())
+    assert read(content)["x"] == read(file.getvalue())["x"] == [shown]
+
+
+@pytest.mark.parametrize("stored", [b"", b"<v/>", b"<v></v>", b"<v>0</v>"])
+def test_a_formula_with_no_stored_value_is_named(read, workbook, stored):
+    file = io.BytesIO()
+    written = zipfile.ZipFile(io.BytesIO(workbook({"Data": [*ROWS, ["Crewe", "=B2*3"]]})))
+    with zipfile.ZipFile(file, "w") as package:
+        for name in written.namelist():
+            package.writestr(name, re.sub(b"</f><v>0</v>", b"</f>" + stored, written.read(name)))
+    with pytest.raises(InputError, match=r"row 4, column 2: the formula =B2\*3 has no stored value"):
+        read(file.getvalue())
+    table = read(file.getvalue(), needed=[])
+    assert table["people"] == ["10", "20", "=B2*3"] and "people" in table.doubts
+
+
+def test_a_formula_gives_its_stored_value(read, workbook):
+    content = workbook(
+        {"Data": ROWS}, lambda book: book.worksheets()[0].write_formula("B3", "=B2*2", None, 20)
+    )
+    assert read(content) == CLEAN
+
+
+def ods(rows):
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as package:
         package.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         package.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
         package.writestr("content.xml", f'<d><table:table table:name="Data">{rows}</table:table></d>')
-    assert read(file.getvalue()) == CLEAN
+    return file.getvalue()
+
+
+def test_an_opendocument_sheet_is_read_as_shown_and_within_the_limits(read):
+    def cell(value):
+        kind = f'"float" office:value="{value}"' if isinstance(value, int) else '"string"'
+        return f"<table:table-cell office:value-type={kind}><text:p>{value}</text:p></table:table-cell>"
+
+    rows = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in ROWS)
+    assert read(ods(rows)) == CLEAN
+    assert read(ods(rows.replace(">10<", ">010<")))["people"] == ["010", "20"]
+    empty = '<table:table-row table:number-rows-repeated="1000000"><table:table-cell/></table:table-row>'
+    far = (
+        f'<table:table-row><table:table-cell table:number-columns-repeated="78"/>{cell(1)}</table:table-row>'
+    )
+    assert read(ods(rows + empty)) == CLEAN
+    with pytest.raises(InputError, match="nearly empty"):
+        read(ods(rows + empty + far))
 
 
 def test_an_old_xls_file_is_read_with_its_sheets_and_dates(read):

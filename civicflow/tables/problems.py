@@ -1,0 +1,131 @@
+"""Counts and lists the cells of a table that did not fit their column's type.
+
+Such a cell is a gap, and its text stands in the same row of the column `NAME (as written)`. That column is
+stored, filtered and joined with the rows, so the counts hold for any table made from them.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from civicflow.tables.cells import PANDAS_TYPES, from_series, read_column, with_values
+from civicflow.tables.columns import BROKEN_LINE, column_type, written_name
+from civicflow.tables.dates import offsets_of
+from civicflow.tables.options import CellOptions, ColumnType
+from civicflow.tables.raw import Conversion, Mask
+
+_PROBLEMS = {
+    "integer": "is not a whole number",
+    "number": "is not a number",
+    "boolean": "is neither true nor false",
+    "date": "is not a date",
+    "datetime": "is not a date and time",
+    "text": "cannot be read",
+}
+
+
+def misfits(frame: pd.DataFrame) -> dict[str, int]:
+    """Count, by column, the cells that are gaps because their text did not fit.
+
+    Lines that could not be split into cells count under `BROKEN_LINE`.
+    """
+    return {name: int(cells.sum()) for name, cells in _misfit_cells(frame)}
+
+
+def local_times(frame: pd.DataFrame, column: str) -> pd.Series:
+    """Return a column of times by the clock that each was written in, with no zone."""
+    times = frame[column]
+    if not isinstance(times.dtype, pd.DatetimeTZDtype):
+        return times
+    naive = times.dt.tz_localize(None)
+    if written_name(column) not in frame:
+        return naive
+    return naive + offsets_of(frame[written_name(column)].astype("str"))
+
+
+def readings(text: pd.Series, kind: ColumnType, options: CellOptions) -> Iterator[pd.Series]:
+    """Yield the text as values of a type, once for each way to read it. A cell that does not fit is a gap."""
+    column, *_ = with_values(from_series(str(text.name), text, str), options, typing=True)
+    ways: list[dict[str, object]] = [{}]
+    if kind in ("integer", "number"):
+        ways = [{"decimal": mark} for mark in options.decimal or ".,"]
+    elif kind in ("date", "datetime") and not options.date_format:
+        ways = [{"date_format": [form]} for form in ("%d/%m/%Y", "%m/%d/%Y")]
+    for way in ways:
+        conversion = Conversion(options.model_copy(update=way), keep_all=True, all_seen=True, literal=True)
+        if (values := read_column(column, kind, conversion)[0]) is not None:
+            yield values.to_pandas(types_mapper=PANDAS_TYPES.get).set_axis(text.index).rename(text.name)
+
+
+def list_problems(
+    frame: pd.DataFrame, doubts: Mapping[str, str], options: CellOptions, key: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Return a row for each odd cell or line: its row from 1, its key, its column, its text and its problem.
+
+    A column in `doubts` whose cells are not to blame one by one gets a single row, with no row number.
+    """
+    found = [
+        (
+            cells,
+            name,
+            frame[written_name(name)],
+            f"{_PROBLEMS[column_type(frame[name])]}, and is read as a gap",
+        )
+        for name, cells in _misfit_cells(frame)
+        if name != BROKEN_LINE
+    ]
+    if BROKEN_LINE in frame:
+        lines, unread = frame[BROKEN_LINE], _unread_lines(frame)
+        found.append((unread, "", lines, "cannot be split into cells, which are read as gaps"))
+        found.append((lines.notna().to_numpy() & ~unread, "", lines, "has a stray quotation mark"))
+    whole = {}
+    for name, doubt in doubts.items():
+        if name in frame and column_type(frame[name]) == "text":
+            conversion = Conversion(options, keep_all=True, all_seen=True)
+            errors = read_column(from_series(name, frame[name], str), None, conversion)[1]
+            odd = [(error.cells, error.problem) for error in errors if error.cells is not None]
+            found += [
+                (cells, name, frame[name], f"{problem}, so the column is text") for cells, problem in odd
+            ]
+            if not odd:
+                whole[name] = " ".join(doubt.splitlines())
+
+    keys = frame[list(key)].astype("str")
+    parts = [
+        pd.DataFrame(
+            {
+                "row": pd.array(cells.nonzero()[0] + 1, "Int64"),
+                "key": [", ".join(row) for row in keys[cells].fillna("").to_numpy()],
+                "column": name,
+                "value": text[cells].to_numpy(),
+                "problem": problem,
+            }
+        )
+        for cells, name, text, problem in found
+    ]
+    columns = pd.DataFrame(
+        {"row": None, "key": "", "column": [*whole], "value": "", "problem": [*whole.values()]}
+    )
+    table = pd.concat([columns.astype({"row": "Int64"}), *parts], ignore_index=True)
+    return table.sort_values("row", kind="stable", na_position="first", ignore_index=True)
+
+
+def _misfit_cells(frame: pd.DataFrame) -> Iterator[tuple[str, Mask]]:
+    for name in frame.columns:
+        if name == BROKEN_LINE:
+            cells = _unread_lines(frame)
+        elif (written := written_name(str(name))) in frame:
+            cells = (frame[written].notna() & frame[name].isna()).to_numpy()
+        else:
+            continue
+        if cells.any():
+            yield name, cells
+
+
+def _unread_lines(frame: pd.DataFrame) -> Mask:
+    """Find the broken lines whose cells were not read. Only the first cell of such a line has a value."""
+    broken = np.array(frame[BROKEN_LINE].notna())
+    before = frame.iloc[broken, 1 : frame.columns.get_loc(BROKEN_LINE)]
+    broken[broken.copy()] = before.isna().all(axis=1).to_numpy()
+    return broken

@@ -1,0 +1,140 @@
+"""Finds rows that add up the others. Read as records, they would double every sum."""
+
+import re
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from civicflow.tables.grid import Grid, Row
+from civicflow.tables.header import is_figure, is_value
+from civicflow.tables.options import ReadOptions
+from civicflow.tables.raw import USUAL_GAPS, matches
+
+_PLAIN_WORDS = "totals|totaal|summe|gesamt|insgesamt|razem|итого|всего|нийт|бүгд|合计|总计|合計"
+_WORDS = f"total|totale|sum|{_PLAIN_WORDS}"
+_TOTAL = rf"(?i)^(?:grand |sub-? ?)?(?:{_WORDS}) ?:?$"
+_NEVER_A_NAME = re.compile(rf"(?i)(?:(?:grand |sub-? ?)(?:{_WORDS})|{_PLAIN_WORDS}) ?:?|(?:{_WORDS}) ?:")
+_MAYBE_TOTAL = re.compile(rf"(?i)\b({_WORDS}|all|overall)\b")
+_SUM_FORMULA = re.compile(r"(?i)=(SUM|SUBTOTAL)\(\$?([A-Z]+)\$?\d+:\$?\2\$?\d+\)|=SUBTOTAL\(")
+_SAMPLE = 20
+
+
+def without_totals(body: Grid, options: ReadOptions, footer: int | None, notes: list[str]) -> Grid:
+    """Leave out a last or first row that is a total. Any other row that may be one is kept with a note.
+
+    `footer` is the number of the first row that the source itself marks as standing under the data.
+    """
+    told = False
+    for at, option in ((-1, "last_row"), (0, "first_row")):
+        if getattr(options, option):
+            continue
+        for _ in range(3 if at else 1):  # A grand total may follow a subtotal.
+            if len(body) < 2 or not _is_total(body, at % len(body), footer):
+                break
+            notes.append(f"{body.quote(at)} is left out as a total. The option {option} keeps it.")
+            body, told = body[:-1] if at else body[1:], True
+    if options.first_row or options.last_row:
+        return body
+    for cells in body.cells[:2]:
+        if (found := _labelled_total(cells)) is not None:
+            notes.append(
+                f"{body.quote(found)} may be a total, but is kept with any like it. "
+                "Leave such rows out before you add up or compare."
+            )
+            return body
+    for at, option in ((len(body) - 1, "last_row"), (0, "first_row")):
+        if not told and len(body) > 2 and (words := _words(row := body.row(at))) and _adds_up(body, at):
+            notes.append(
+                f"{body.place(at)} is the sum of the other rows ({row[words[0]][:40]!r}), but is kept. If it "
+                f"is a total, leave it out with the option {option}."
+            )
+            break
+    return body
+
+
+def _labelled_total(cells: pa.Array) -> int | None:
+    found = matches(cells, _TOTAL)
+    return int(found.argmax()) if found.any() else None
+
+
+def _words(row: Row) -> list[int]:
+    """Return the columns in which a row has words."""
+    return [
+        column
+        for column, cell in enumerate(row)
+        if cell and not (is_figure(cell) or cell[0] == "=" or cell.lower() in USUAL_GAPS)
+    ]
+
+
+def _is_total(body: Grid, at: int, footer: int | None) -> bool:
+    row = body.row(at)
+    words = _words(row)
+    if at and any(map(_SUM_FORMULA.match, row)):
+        return True
+    if not any(map(is_figure, row)):
+        return False
+    if not words:
+        return bool(at) and not row[0] and body.cells[0].null_count == 1 and _adds_up(body, at)
+    label, labels = row[words[0]], body.cells[words[0]]
+    if not _MAYBE_TOTAL.search(label) or pc.equal(labels, label).true_count > 1:
+        return False
+    if footer is not None and body.lines[at] >= footer:
+        return True
+    # A total of rates does not add up. Neither does a firm named Total, so the label must settle which it is.
+    if at and re.match(_TOTAL, label) and {row[column] for column in words} == {label}:
+        above = labels[max(0, at - _SAMPLE) : at].drop_null().to_pylist()
+        among_values = above and all(is_value(cell) for cell in above)
+        if among_values or len(words) > 1 or _NEVER_A_NAME.fullmatch(label):
+            return True
+    return len(body) > 2 and _adds_up(body, at, labelled=True)
+
+
+def _adds_up(body: Grid, at: int, labelled: bool = False) -> bool:
+    """Say whether a row holds some columns' sums. Most of its other numbers must pass for averages."""
+    sums = others = 0
+    figures = [(cell, cells) for cell, cells in zip(body.row(at), body.cells, strict=True) if is_figure(cell)]
+    start = max(0, at - _SAMPLE)
+    for cell, cells in figures[:: len(figures) // 16 + 1]:
+        near = cells[start : at or _SAMPLE][not at :].drop_null().to_pylist()
+        mark = _likely_mark([cell, *near])
+        stated, sample = _amount(cell, mark), [_amount(other, mark) for other in near if is_figure(other)]
+        if not (stated and sample):
+            continue
+        # Only a number that outweighs the rows near it is worth adding up the whole column for.
+        low, high = min(sample), max(sample)
+        may_be_sum = (
+            stated >= 0.98 * sum(sample) if low >= 0 else len(body) < 200 or abs(stated) > max(high, -low)
+        )
+        if may_be_sum and _is_sum(stated, cells, mark, labelled):
+            sums += 1
+        elif not low <= stated <= high:
+            others += 1
+    return sums >= max(others, 1) and (labelled or sums > 1 or len(body) > 3)
+
+
+def _is_sum(stated: float, column: pa.Array, mark: str, labelled: bool) -> bool:
+    """Say whether a cell is the sum of the rest of its column, allowing for rounded and withheld cells."""
+    cells = column.drop_null().to_pylist()
+    amounts = [_amount(cell, mark) for cell in cells if is_figure(cell)]
+    rest = sum(amounts) - stated
+    if sum(map(bool, amounts)) < 3:
+        return labelled and rest == stated
+    rounding = min(len(amounts) / 2, 0.01 * abs(stated)) if labelled else 0
+    withheld = labelled and len(amounts) < len(cells) and 0 < rest <= stated <= 2 * rest
+    return withheld or abs(rest - stated) <= max(0.002 * abs(stated), rounding)
+
+
+def _likely_mark(cells: Sequence[str]) -> str:
+    """Return the decimal mark of some cells. With three digits after each mark, it separates thousands."""
+    text = " ".join(cells)
+    proof = re.search(r"([.,])(?:\d\d?|\d{4,})(?![\d.,])|\b0([.,])", text)
+    return (proof[1] or proof[2]) if proof else "." if "," in text else ","
+
+
+def _amount(cell: str, mark: str) -> float:
+    try:
+        value = float(re.sub(rf"[^\d{mark}]", "", cell).replace(",", "."))
+    except ValueError:
+        return 0
+    return -value if re.search(r"^\W*[-−–(]", cell) else value

@@ -15,9 +15,10 @@ from civicflow.errors import InputError
 from civicflow.options import AnalysisOptions
 from civicflow.report.blocks import Section
 from civicflow.steps import Step, Summary, Table
-from civicflow.tables.columns import fold
+from civicflow.tables.columns import BROKEN_LINE, fold, is_as_written, written_name
 from civicflow.tables.dates import DATE
 from civicflow.tables.numbers import NUMBER
+from civicflow.tables.problems import local_times, misfit_sentences, misfits
 from civicflow.tables.raw import matches
 
 __all__ = ["Analysis", "Displayed", "Table", "as_figures"]
@@ -43,13 +44,29 @@ class Analysis(Step[OptionsT, ResultT]):
 
     def run(self) -> ResultT:
         rows = self.context.rows()
-        named = {fold(name) for name in possible_names(self.options.named)}
         for column, doubt in rows.attrs.get("doubts", {}).items():
-            if fold(column) in named or (not self.options.names_numbers and _could_be_measured(rows[column])):
+            if self._names(column) or (not self.options.names_numbers and _could_be_measured(rows[column])):
                 raise InputError(doubt)
-        rows = rows.reset_index(drop=True)
+        times = {
+            name: local_times(rows, name) for name in rows if written_name(name) in rows and self._names(name)
+        }
+        rows = rows.assign(**times)[[name for name in rows if not is_as_written(name)]].reset_index(drop=True)
         rows.attrs = {}
         return self.analyse(rows)
+
+    def _names(self, column: str) -> bool:
+        return fold(column) in map(fold, possible_names(self.options.named))
+
+    def misfits(self) -> dict[str, int]:
+        """Count the cells that did not fit their type, in the columns that this analysis may use."""
+        rows = self.context.rows()
+        return {
+            name: count
+            for name, count in misfits(rows).items()
+            if name == BROKEN_LINE
+            or self._names(name)
+            or (not self.options.names_numbers and rows[name].dtype.kind in "if")
+        }
 
     @abstractmethod
     def analyse(self, rows: pd.DataFrame) -> ResultT:
@@ -68,6 +85,11 @@ class Analysis(Step[OptionsT, ResultT]):
 
     def section(self, result: ResultT) -> Section:
         section = self.describe(result)
+        if counts := self.misfits():
+            told, public = misfit_sentences(counts), section.public
+            public = public and replace(public, trust=[*public.trust, *told])
+            figures = section.figures | {"misfits": counts}
+            section = replace(section, trust=[*section.trust, *told], figures=figures, public=public)
         return replace(section, figures={"kind": _kind(result), **result.figures(), **section.figures})
 
 

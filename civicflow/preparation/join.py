@@ -6,8 +6,9 @@ from civicflow.errors import InputError
 from civicflow.preparation.change import Change, renamed_attrs
 from civicflow.preparation.options import Join
 from civicflow.steps import Context
-from civicflow.tables.columns import find_columns, fold
+from civicflow.tables.columns import find_columns, fold, is_as_written
 from civicflow.tables.keys import SEPARATOR, join_keys
+from civicflow.tables.problems import with_written
 from civicflow.words import counted, listed
 
 MOST_KEYS_LISTED = 200
@@ -18,7 +19,8 @@ def join(table: pd.DataFrame, step: Join, context: Context) -> Change:
     assert other is not None
     pairs = step.on if isinstance(step.on, dict) else {name: name for name in step.on}
     on, other_on = find_columns(table.columns, pairs), find_columns(other.columns, pairs.values())
-    brought = find_columns(other.columns, step.columns or [c for c in other.columns if c not in other_on])
+    rest = [name for name in other.columns if name not in other_on and not is_as_written(name)]
+    brought = with_written(other, find_columns(other.columns, step.columns or rest))
     present = {fold(name) for name in table.columns}
     if both := [name for name in brought if fold(step.prefix + name) in present]:
         raise InputError(

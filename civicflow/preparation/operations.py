@@ -26,23 +26,25 @@ from civicflow.preparation.options import (
 )
 from civicflow.steps import Context
 from civicflow.tables.cells import typed
-from civicflow.tables.columns import column_type, find_column, find_columns, fold
+from civicflow.tables.columns import column_type, find_column, find_columns, fold, written_name
 from civicflow.tables.options import CellOptions
+from civicflow.tables.problems import local_times, with_written
 from civicflow.words import counted, listed
 
 
 def filter_rows(table: pd.DataFrame, step: Filter, context: Context) -> Change:
-    column = table[find_column(table.columns, step.column)]
-    tests = {}
+    name = find_column(table.columns, step.column)
+    column, tests = table[name], {}
     if step.equals is not None:
-        tests[f"is {' or '.join(map(str, step.equals))}"] = _is_one_of(column, step.equals)
+        tests[f"is {' or '.join(map(str, step.equals))}"] = _is_one_of(table, name, step.equals)
     if step.excludes is not None:
-        tests[f"is not {' or '.join(map(str, step.excludes))}"] = ~_is_one_of(column, step.excludes)
+        tests[f"is not {' or '.join(map(str, step.excludes))}"] = ~_is_one_of(table, name, step.excludes)
     if step.min is not None:
-        tests[f"is at least {step.min}"] = _ordered(column) >= like(column, [step.min]).iloc[0]
+        cells = _ordered(_as_fine_as(table, name, step.min))
+        tests[f"is at least {step.min}"] = cells >= like(cells, [step.min]).iloc[0]
     if step.max is not None:
-        limit = like(column, [step.max]).iloc[0]
-        tests[f"is at most {step.max}"] = _as_fine_as(_ordered(column), step.max) <= limit
+        cells = _ordered(_as_fine_as(table, name, step.max))
+        tests[f"is at most {step.max}"] = cells <= like(cells, [step.max]).iloc[0]
     if step.matches is not None:
         tests[f"matches {step.matches}"] = column.astype("str").astype(object).str.count(step.matches) > 0
     if step.present is not None:
@@ -55,15 +57,18 @@ def filter_rows(table: pd.DataFrame, step: Filter, context: Context) -> Change:
     return Change(table[keep], f"Kept the rows where {condition}.")
 
 
-def _is_one_of(column: pd.Series, values: Sequence[object]) -> pd.Series:
-    if column_type(column) != "datetime":
-        return column.isin(like(column, values))
-    return pd.concat([_as_fine_as(column, v).isin(like(column, [v])) for v in values], axis=1).any(axis=1)
+def _is_one_of(table: pd.DataFrame, name: str, values: Sequence[object]) -> pd.Series:
+    if column_type(table[name]) != "datetime":
+        return table[name].isin(like(table[name], values))
+    found = [(cells := _as_fine_as(table, name, value)).isin(like(cells, [value])) for value in values]
+    return pd.concat(found, axis=1).any(axis=1)
 
 
-def _as_fine_as(column: pd.Series, value: object) -> pd.Series:
-    """Beside times, a date stands for its whole day."""
-    return column.dt.normalize() if column_type(column) == "datetime" and ":" not in str(value) else column
+def _as_fine_as(table: pd.DataFrame, name: str, value: object) -> pd.Series:
+    """Beside times, a date stands for its whole day, by the clock that each time was written in."""
+    if column_type(table[name]) == "datetime" and ":" not in str(value):
+        return local_times(table, name).dt.normalize()
+    return table[name]
 
 
 def latest(table: pd.DataFrame, step: Latest, context: Context) -> Change:
@@ -257,13 +262,15 @@ def extract(table: pd.DataFrame, step: Extract, context: Context) -> Change:
 
 def select(table: pd.DataFrame, step: Select, context: Context) -> Change:
     columns = list(dict.fromkeys(find_columns(table.columns, step.columns)))
-    return Change(table[columns], f"Kept the columns {listed(columns)}.")
+    return Change(table[with_written(table, columns)], f"Kept the columns {listed(columns)}.")
 
 
 def rename(table: pd.DataFrame, step: Rename, context: Context) -> Change:
     names = {find_column(table.columns, old): new for old, new in step.columns.items()}
     renamed = ", ".join(f"{old} to {new}" for old, new in names.items())
-    result = table.rename(columns=names)
+    result = table.rename(
+        columns=names | {written_name(old): written_name(new) for old, new in names.items()}
+    )
     result.attrs = renamed_attrs(table, names)
     return Change(result, f"Renamed {renamed}.")
 

@@ -1,9 +1,9 @@
 """A prepared table as a step: its operations in order, with an account of each."""
 
+import re
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -18,6 +18,7 @@ from civicflow.steps import Context, Step, Summary, Table
 from civicflow.tables.cells import typed
 from civicflow.tables.columns import column_type, fold
 from civicflow.tables.options import CellOptions
+from civicflow.tables.problems import misfit_sentences, misfits
 from civicflow.words import counted
 
 OPERATIONS: dict[str, Callable[[pd.DataFrame, Any, Context], Change]] = {
@@ -88,7 +89,7 @@ class PreparationStep(Step[Preparation, Prepared]):
         for name, count in Counter(map(fold, change.table.columns)).items():
             if count > 1:
                 raise InputError(f"The table would have {count} columns named {name!r}. Choose another name.")
-        return change
+        return _with_misfits(change, step, table)
 
     def record(self, result: Prepared) -> None:
         self.context.record_corrections(result.corrections)
@@ -124,6 +125,33 @@ class PreparationStep(Step[Preparation, Prepared]):
         )
 
 
+def _with_misfits(change: Change, step: Operation, table: pd.DataFrame) -> Change:
+    """Add to an account the cells that did not fit their type, in the columns that the operation names."""
+    counts = misfits(change.table) | misfits(table)
+    texts = list(_texts([*step.model_dump(exclude={"do", "reason"}, exclude_defaults=True).values()]))
+    used = {
+        name: count
+        for name, count in counts.items()
+        if step.do == "python"
+        or fold(name) in map(fold, texts)
+        or re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", " ".join(texts))
+    }
+    if not used:
+        return change
+    told = misfit_sentences(used)
+    summary, caution = (" ".join(filter(None, [text, *told])) for text in (change.summary, change.caution))
+    return replace(change, summary=summary, caution=caution, figures=change.figures | {"misfits": used})
+
+
+def _texts(option: object) -> Iterator[str]:
+    """Yield each text in an operation's options, since any of them may name a column."""
+    if isinstance(option, str):
+        yield option
+    elif isinstance(option, dict | list):
+        for member in [*option, *option.values()] if isinstance(option, dict) else option:
+            yield from _texts(member)
+
+
 def _inherited(before: pd.DataFrame, after: pd.DataFrame) -> dict[str, Any]:
     """The `attrs` that still hold: the source's key, and what is known about each column that is left."""
     attrs: dict[str, Any] = {"key": before.attrs.get("key", [])}
@@ -141,8 +169,9 @@ def _settled(table: pd.DataFrame) -> pd.DataFrame:
     doubts = dict(table.attrs.get("doubts", {}))
     for name, reading in table.attrs.get("reading", {}).items():
         if name in doubts and column_type(table[name]) == "text":
-            with suppress(InputError):
-                table[name] = typed(table[[name]], CellOptions(**reading), infer=True)[name]
+            settled = typed(table[[name]], CellOptions(**reading), infer=True, needed=[])
+            if column_type(settled[name]) != "text" and not settled.attrs:
+                table[list(settled)] = settled
                 del doubts[name]
     table.attrs["doubts"] = doubts
     return table

@@ -91,6 +91,8 @@ class Section:
     """For `results.json`."""
     cautions: list[str] = field(default_factory=list)
     """What every finding that rests on this step's table must say about it."""
+    problems: pd.DataFrame | None = None
+    """The cells and lines that could not be read, for `tables/NAME-problems.csv`."""
     changes: "Section | None" = None
     """What differs from the last run."""
     public: "Section | None" = None

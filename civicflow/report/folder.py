@@ -15,7 +15,8 @@ def claim(out: Path, tables: Iterable[str], inputs: Iterable[Path]) -> None:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot make the folder {out}: {error.strerror}. Choose another --out.") from None
-    ours, wanted = _written(out), {out / name for name in [*PAGES, *(f"tables/{t}.csv" for t in tables)]}
+    files = [f"tables/{table}{ending}.csv" for table in tables for ending in ("", "-problems")]
+    ours, wanted = _written(out), {out / name for name in [*PAGES, *files]}
     if lost := {path.resolve() for path in inputs} & {path.resolve() for path in ours | wanted}:
         raise InputError(f"The output would replace its own input, {min(lost)}. Choose another --out.")
     if theirs := [path for path in sorted(wanted - ours) if path.exists()]:

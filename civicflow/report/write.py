@@ -19,6 +19,9 @@ def write_report(out: Path, report: Report) -> Path:
     The files are made aside and then moved in, so a failure leaves the last run's output as it was.
     """
     tables = {f"tables/{e.name}.csv": e.table for e in report.entries if e.table is not None}
+    for entry in report.entries:
+        if (problems := entry.section.problems) is not None and len(problems):
+            tables[f"tables/{entry.name}-problems.csv"] = problems
     pages = {"report.html": report, "public.html": for_publication(report)}
     options = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
     try:

@@ -22,6 +22,7 @@ from civicflow.storage.trace import first_pages
 from civicflow.tables.cells import typed
 from civicflow.tables.columns import column_type, fold
 from civicflow.tables.options import CellOptions
+from civicflow.tables.problems import list_problems
 from civicflow.words import counted
 
 MOST_CHANGES = 100
@@ -49,10 +50,19 @@ class SourceResult:
         text = [name for name in table if column_type(table[name]) == "text" and fold(name) not in declared]
         if text and not self.collected.checksum:
             settled = typed(table[text], self.cells, infer=True, needed=[])
-            table[text], table.attrs = settled, settled.attrs
+            table[list(settled)], table.attrs = settled, settled.attrs
         reading = {name: self.cells.model_dump(exclude={"types"}) for name in table.attrs.get("doubts", {})}
         table.attrs |= {"key": self.key, "reading": reading}
         return table
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left out or assumed, in collecting and in settling the types."""
+        return [*self.collected.notes, *self.table.attrs.get("notes", [])]
+
+    @property
+    def problems(self) -> pd.DataFrame:
+        return list_problems(self.table, self.table.attrs.get("doubts", {}), self.cells, self.key)
 
 
 class SourceStep(Step[AnySource, SourceResult]):
@@ -136,10 +146,16 @@ class SourceStep(Step[AnySource, SourceResult]):
             "Retrieved": f"{collected.retrieved:%Y-%m-%d %H:%M} UTC",
             "SHA-256": collected.checksum,
         }
-        since = self._changes(collected)
+        since, problems = self._changes(collected), result.problems
+        listed = f"tables/{self.name}-problems.csv lists {counted(len(problems), 'problem')}."
+        notes = [*result.notes, *[listed] * bool(len(problems))]
         return replace(
-            Section.of_source(self.name, f"{self.summary(result).text}.", facts, collected.notes),
-            figures=counts | figures | {"credit": credit} | (since.figures if since else {}),
+            Section.of_source(self.name, f"{self.summary(result).text}.", facts, notes),
+            problems=problems,
+            figures=counts
+            | figures
+            | {"credit": credit, "notes": notes, "problems": len(problems)}
+            | (since.figures if since else {}),
             changes=since,
         )
 

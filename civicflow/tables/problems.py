@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from civicflow.tables.cells import PANDAS_TYPES, from_series, read_column, with_values
-from civicflow.tables.columns import BROKEN_LINE, column_type, written_name
+from civicflow.tables.columns import BROKEN_LINE, column_type, fold, written_name
 from civicflow.tables.dates import offsets_of
 from civicflow.tables.options import CellOptions, ColumnType
 from civicflow.tables.raw import Conversion, Mask
+from civicflow.words import counted
 
 _PROBLEMS = {
     "integer": "is not a whole number",
@@ -31,6 +32,21 @@ def misfits(frame: pd.DataFrame) -> dict[str, int]:
     Lines that could not be split into cells count under `BROKEN_LINE`.
     """
     return {name: int(cells.sum()) for name, cells in _misfit_cells(frame)}
+
+
+def misfit_sentences(counts: Mapping[str, int]) -> list[str]:
+    """Return a sentence for each column's count of misfits. It quotes no cell, so it can be published."""
+    return [
+        f"{counted(count, 'line')} could not be split into cells, which count as gaps."
+        if name == BROKEN_LINE
+        else f"In {name}, {counted(count, 'cell')} did not fit the column's type, and counted as missing."
+        for name, count in counts.items()
+    ]
+
+
+def with_written(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
+    """Return these columns, and after them those that keep their cells as written."""
+    return list(dict.fromkeys([*columns, *(name for name in map(written_name, columns) if name in frame)]))
 
 
 def local_times(frame: pd.DataFrame, column: str) -> pd.Series:
@@ -91,12 +107,12 @@ def list_problems(
             if not odd:
                 whole[name] = " ".join(doubt.splitlines())
 
-    keys = frame[list(key)].astype("str")
+    keys = frame[[name for name in frame if fold(name) in map(fold, key)]]
     parts = [
         pd.DataFrame(
             {
                 "row": pd.array(cells.nonzero()[0] + 1, "Int64"),
-                "key": [", ".join(row) for row in keys[cells].fillna("").to_numpy()],
+                "key": [", ".join(row) for row in keys[cells].astype("str").fillna("").to_numpy()],
                 "column": name,
                 "value": text[cells].to_numpy(),
                 "problem": problem,

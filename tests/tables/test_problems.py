@@ -10,6 +10,7 @@ from civicflow.errors import InputError
 from civicflow.tables.columns import BROKEN_LINE
 from civicflow.tables.options import CellOptions
 from civicflow.tables.problems import list_problems, local_times, misfits, readings
+from tests.steps import prepare
 
 NOTICES = "id,jobs,day\n1,10,2024-01-05\n2,TBA,2024-01-06\n3,30,pending\n4,Up to 300,2024-01-08\n5,5,\n6,6,\n"
 TYPES = {"jobs": "integer", "day": "date"}
@@ -135,3 +136,23 @@ def test_every_real_layoff_notice_is_kept_with_its_text(real_data, read):
         first = table.frame.iloc[:, 0]
         if first.dtype == "str":
             assert [cell.split() for cell in first.fillna("")] == [row[0].split() for row in rows], name
+
+
+def test_a_prepared_table_counts_the_misfits_among_the_rows_that_it_uses(read):
+    steps = [
+        {"do": "filter", "column": "id", "max": 3},
+        {"do": "rename", "columns": {"jobs": "lost"}},
+        {"do": "group", "by": "id", "sum": "Lost"},
+    ]
+    notices = read(NOTICES, needed=[], types=TYPES).frame
+    first, _, last = prepare({"source": "notices", "steps": steps}, {"notices": notices}).steps
+    assert "misfits" not in first.figures and last.figures["misfits"] == {"lost": 1}
+    assert "In lost, 1 cell did not fit" in last.caution
+
+
+@pytest.mark.parametrize("test", [{"equals": "2021-01-04"}, {"min": "2021-01-04", "max": date(2021, 1, 4)}])
+def test_a_filter_by_day_goes_by_the_day_that_was_written(read, test):
+    text = "id,at\n1,2021-01-03T20:00-07:00\n2,2021-01-04T17:30-07:00\n3,2021-01-04T02:00+08:00\n"
+    steps = [{"do": "select", "columns": ["id", "at"]}, {"do": "filter", "column": "at", **test}]
+    prepared = prepare({"source": "fires", "steps": steps}, {"fires": read(text, needed=[]).frame})
+    assert prepared.table["id"].tolist() == [2, 3]

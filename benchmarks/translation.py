@@ -23,11 +23,10 @@ from benchmarks.targets import at_least, at_most
 from civicflow.practice.officials import BODIES, POSTS, SECTORS, UNITS
 from civicflow.storage.database import open_database
 from civicflow.studies.load import built_in_studies
-from civicflow.translation.columns import Job, translate
+from civicflow.translation.asking import ModelRun
 from civicflow.translation.glossary import Glossary
 from civicflow.translation.options import Translation
-from civicflow.translation.question import Question
-from civicflow.translation.translator import Translator
+from civicflow.translation.translator import TranslationQuestion, Translator
 from tests.translation.server import ModelServer
 
 ROWS, DISTINCT, NEW = 43_600, 5_000, 100
@@ -84,7 +83,7 @@ def baseline_tokens(titles: list[str], options: Translation, count: Counting) ->
         "required": [*properties],
         "additionalProperties": False,
     }
-    fixed = count(Question(options, Glossary()).task, compact(schema))
+    fixed = count(TranslationQuestion(options, Glossary()).task, compact(schema))
     return {title: fixed + count(title, compact(answer(title, options))) for title in titles}
 
 
@@ -117,21 +116,25 @@ def answers(asked, options: Translation) -> str:
     return compact({key: {"original": text, **answer(text, options)} for key, text in asked.keyed.items()})
 
 
-def job(options: Translation, titles: list[str], run: int) -> Job:
-    return Job("benchmark", "title_en", options, run, pd.DataFrame({options.column: titles}))
+def job(options: Translation, titles: list[str], run: int) -> Translator:
+    return Translator(
+        ModelRun(open_database(), "benchmark", "title_en", run),
+        options,
+        pd.DataFrame({options.column: titles}),
+    )
 
 
 def compare(server: ModelServer, options: Translation, tokenizers: list[Counting]) -> None:
     server.log.clear()
     server.behave = lambda asked: asked.reply(answers(asked, options))
-    db, titles = open_database(), generated_titles(DISTINCT + NEW)
+    titles = generated_titles(DISTINCT + NEW)
     old, new = titles[:DISTINCT], titles[DISTINCT:]
     rows = column(old, ROWS)
-    translator = Translator(db, job(options, rows, 1))
-    estimate = translator.estimate(translator.to_send())
+    translator = job(options, rows, 1)
+    estimate = translator.asker.estimate(translator.to_send())
 
-    result = translate(db, job(options, rows, 1))
-    assert list(result.columns["title_en"]) == [answer(title, options)["translation"] for title in rows]
+    result = job(options, rows, 1).complete()
+    assert list(result.table["title_en"]) == [answer(title, options)["translation"] for title in rows]
     assert sorted(server.sent) == sorted(old)
     first = len(server.log)
     at_least("fewer requests than a call for each row", ROWS / first, 100, f"{first:,} against {ROWS:,}")
@@ -153,9 +156,9 @@ def compare(server: ModelServer, options: Translation, tokenizers: list[Counting
         )
 
     server.log.clear()
-    translate(db, job(options, rows, 2))
+    job(options, rows, 2).complete()
     at_most("requests on a second run", len(server.log), 0, unit="")
-    translate(db, job(options, rows + new, 3))
+    job(options, rows + new, 3).complete()
     assert set(server.sent) >= set(new)
     at_most("values sent when 100 are new", len(server.sent), NEW, f"in {len(server.log)} requests", unit="")
 
@@ -164,10 +167,10 @@ def scale(server: ModelServer, options: Translation) -> None:
     os.environ["CIVICFLOW_REQUESTS_PER_MINUTE"] = "1000000"
     for times in (1, 10):
         fresh = options.model_copy(update={"instructions": f"At {times} times the size."})
-        work = job(fresh, column(generated_titles(DISTINCT * times), ROWS * times), 10 + times)
+        rows = column(generated_titles(DISTINCT * times), ROWS * times)
         for run in ("first", "second"):
             start = time.process_time()
-            translate(open_database(), work)
+            job(fresh, rows, 10 + times).complete()
             seconds = time.process_time() - start
             print(
                 f"{ROWS * times:,} rows, {run} run: {seconds:.2f} s of processor time, the server's included"

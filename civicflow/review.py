@@ -80,6 +80,11 @@ class ReviewSheet:
                 by_id.setdefault(kept.id, {})[kept.field] = kept.text
         return {item: found for item in (originals if by_id else []) if (found := by_id.get(self.id(item)))}
 
+    def decided(self, db: sa.Engine) -> dict[str, dict[str, str]]:
+        """Every stored decision, by the original that stood in its row."""
+        kept = stored.read_corrections(db, self.study, self.step)
+        return self.decisions(db, [correction.original for correction in kept])
+
     def export(self, db: sa.Engine, table: pd.DataFrame, path: Path) -> None:
         """Write a table with the column `original` and the fields. No sheet's unimported work is lost."""
         if path.is_file():

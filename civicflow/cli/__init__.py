@@ -26,7 +26,7 @@ GROUPS = {
     ],
     "Analyse one table": list(AT_ONCE),
     "Look at what is stored": ["changes", "trace", "export", "archive", "backup"],
-    "Review what a model did": ["translations", "labels"],
+    "Review what a model did": ["review.translations", "review.extractions", "review.labels"],
 }
 """Each verb, after its module where that has another name."""
 VERBS = [verb.rpartition(".")[2] for verbs in GROUPS.values() for verb in verbs]

@@ -15,6 +15,7 @@ def demo(*, out: Path = Path("civicflow-demo")) -> None:
 
     outcomes = run_demo(out)
     show({name: [first for first, *_ in outcome.findings.values()] for name, outcome in outcomes.items()})
-    print("\nAll of these records are generated. Open a report in your browser:")
+    print("\nAll of these records are generated, and a practice stand-in answered for the language model.")
+    print("Open a report in your browser:")
     for outcome in outcomes.values():
         print(f"  {outcome.report}")

@@ -39,7 +39,9 @@ def portal(
     with Portal(seed=seed, people=people, latency=latency, trouble=trouble, port=port) as running:
         print(f"The practice portal is at {running.url} until Ctrl-C. Its records are generated.")
         inputs = " ".join(f"--input {name}={running.url}" for name in ("schools", "incomes", "boundaries"))
-        print(f"Try: civicflow run chicago-schools {inputs} --set rate=20", flush=True)
+        print(f"Try: civicflow run chicago-schools {inputs} --set rate=20")
+        settings = " ".join(f"{name}={value}" for name, value in running.model_settings.items())
+        print(f"To have it stand in for a language model, set {settings}", flush=True)
         with suppress(KeyboardInterrupt):
             while True:
                 while running.log:

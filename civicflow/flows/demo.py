@@ -27,6 +27,7 @@ def run_demo(out: Path) -> dict[str, Outcome]:
     names = list(built_in_studies())
     with Portal(people=300) as portal:
         log.info("The practice portal is at %s. Its records are generated.", portal.url)
+        os.environ.update(portal.model_settings)
         settings: dict[str, Parameter] = {"rate": 200.0, "browser": browser}  # The portal is ours to hurry.
         requests = [(_aimed(name, portal.url, settings), RunOptions(out=out / name)) for name in names]
         return dict(zip(names, run_all(requests, temporary=True), strict=True))

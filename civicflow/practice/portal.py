@@ -12,8 +12,9 @@ from time import monotonic
 from typing import Any, Self
 
 from civicflow.errors import InputError
-from civicflow.practice import downloads
+from civicflow.practice import downloads, stand_in
 from civicflow.practice.budget import Appropriations
+from civicflow.practice.filings import Filings
 from civicflow.practice.permits import Permits
 from civicflow.practice.places import Places
 from civicflow.practice.register import Register
@@ -27,6 +28,7 @@ CONTENTS = {
     "/app/places": "The same list, drawn by a script, with a button for the next page",
     "/app/feed": "The same list, growing as you scroll",
     "/permits.aspx": "A search form that posts back",
+    "/filings": "Disclosures of gifts, as PDFs behind an index page",
     "/cps/5e/2018/": "School surveys",
     "/zipcodes-chicago-il": "Income by ZIP code",
     "/xacxom": "Declarations of income and assets",
@@ -61,6 +63,7 @@ class Portal:
         people: int = 120,
         places: int = 45,
         permits: int = 120,
+        filings: int = 12,
         budget: int | Iterable[Row] = 2500,
         latency: float = 0.0,
         trouble: Trouble | None = None,
@@ -72,11 +75,13 @@ class Portal:
         self.register = Register(people, seed)
         self.places = Places(places, seed)
         self.permits = Permits(permits, seed)
+        self.filings = Filings(filings, seed)
         self.budget = Appropriations(budget, seed)
         self.latency, self.trouble, self.robots, self.port = latency, trouble, robots, port
         self.log: list[LogEntry] = []
         self.routes: Routes = {
             "/": _contents,
+            stand_in.PATH: stand_in.complete,
             "/robots.txt": lambda _: Response(self.robots.encode(), content_type="text/plain"),
             downloads.HOBBIES_PATH: lambda _: Response(downloads.hobbies_file(seed), content_type="text/csv"),
             downloads.ZIP_PATH: lambda _: Response(downloads.zip_areas(), content_type="application/json"),
@@ -85,12 +90,26 @@ class Portal:
                 downloads.jobs_file(seed), content_type="text/plain; charset=utf-8"
             ),
         }
-        for site in (self.register, self.surveys, self.incomes, self.places, self.permits, self.budget):
+        sites = (
+            self.register,
+            self.surveys,
+            self.incomes,
+            self.places,
+            self.permits,
+            self.filings,
+            self.budget,
+        )
+        for site in sites:
             self.routes |= site.routes()
 
     @property
     def url(self) -> str:
         return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def model_settings(self) -> dict[str, str]:
+        """The environment in which the portal's stand-in answers in place of a language model."""
+        return {"OPENAI_BASE_URL": f"{self.url}/v1", "CIVICFLOW_MODEL": stand_in.STAND_IN}
 
     def paths(self, start: str = "/") -> list[str]:
         """What has been asked for under a path, with its query, in order. robots.txt is left out."""

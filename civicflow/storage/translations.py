@@ -20,7 +20,9 @@ answers = sa.Table(
     sa.Column("category", sa.Text),
     sa.Column("model", sa.Text, nullable=False),
     sa.Column("answered_at", UtcTime, nullable=False),
+    sa.Column("reply", sa.Text),  # The JSON of an answer that is no translation or category.
 )
+ANSWER_COLUMNS = ("translation", "category", "reply")
 failures = sa.Table(
     "model_failures",
     metadata,
@@ -66,6 +68,23 @@ def look_up(db: sa.Engine, table: sa.Table, keys: Sequence[str]) -> dict[str, sa
             query = table.select().where(table.c.key.in_(keys[start : start + KEYS_AT_ONCE]))
             found |= {row["key"]: row for row in connection.execute(query).mappings()}
     return found
+
+
+def change_keys(db: sa.Engine, table: sa.Table, new: Mapping[str, str]) -> dict[str, sa.RowMapping]:
+    """Move the rows that have these old keys to their new ones, and return them under those."""
+    found = look_up(db, table, list(new))
+    if found:
+        with db.begin() as connection:
+            moved = [{**row, "key": new[key]} for key, row in found.items()]
+            connection.execute(upsert(connection, table).on_conflict_do_nothing(), moved)
+            gone = table.delete().where(table.c.key == sa.bindparam("old"))
+            connection.execute(gone, [{"old": key} for key in found])
+    return {new[key]: row for key, row in found.items()}
+
+
+def discard_answer(db: sa.Engine, key: str) -> None:
+    with db.begin() as connection:
+        connection.execute(answers.delete().filter_by(key=key))
 
 
 def keep_answers(db: sa.Engine, rows: Sequence[Mapping[str, str]]) -> None:

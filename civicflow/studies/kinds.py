@@ -41,6 +41,7 @@ class Kind:
 KINDS = [
     Kind("sources", "scrapers", "BaseSource", "SourceStep"),
     Kind("translations", "translation", "Translation", "TranslationStep"),
+    Kind("extractions", "translation.extraction", "Extraction", "ExtractionStep"),
     Kind("tables", "preparation", "Preparation", "PreparationStep"),
     Kind("analyses", "analysis.cluster", "ClusterOptions", "ClusterStep", at_once=True),
     Kind("analyses", "analysis.relate", "RelateOptions", "RelateStep", at_once=True),
@@ -48,7 +49,13 @@ KINDS = [
     Kind("analyses", "analysis.leads", "LeadsOptions", "LeadsStep", at_once=True),
     Kind("analyses", "analysis.python", "PythonOptions", "PythonStep"),
 ]
-VERBS = {"sources": "collect", "translations": "translate", "tables": "prepare", "analyses": "analyse"}
+VERBS = {
+    "sources": "collect",
+    "translations": "translate",
+    "extractions": "extract",
+    "tables": "prepare",
+    "analyses": "analyse",
+}
 """For each group, in the report's order, the name of the Prefect task that takes its steps."""
 AT_ONCE = {kind.name: kind for kind in KINDS if kind.at_once}
 

@@ -24,6 +24,7 @@ from civicflow.options import Options, StepOptions, marked
 from civicflow.preparation.options import Preparation
 from civicflow.scrapers.options import Source
 from civicflow.studies.kinds import KINDS, VERBS, Kind
+from civicflow.translation.extraction.options import Extraction
 from civicflow.translation.options import Translation
 
 MOST_STEPS = 500
@@ -109,6 +110,7 @@ class Study(Options):
     """For a source, how many days without a changed record deserve a notification."""
     sources: Annotated[dict[Name, Source], Field(min_length=1)]
     translations: dict[Name, Translation] = {}
+    extractions: dict[Name, Extraction] = {}
     tables: dict[Name, Preparation] = {}
     analyses: dict[Name, AnyAnalysis] = {}
 

@@ -6,7 +6,6 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import pandas as pd
 
@@ -41,7 +40,7 @@ class OneTable(Context):
     def corrected_labels(self, names: Iterable[str], sheet: Path | None) -> dict[str, str]:
         if not sheet:
             return {}
-        from civicflow.translation.label_sheet import read_corrections
+        from civicflow.translation.labels import read_corrections
 
         return read_corrections(sheet)
 
@@ -49,14 +48,16 @@ class OneTable(Context):
         self, names: pd.Series, labels: list[str], instructions: str
     ) -> tuple[dict[str, str], list[str]]:
         """Only this opens the database, which keeps the cap and every answer that has been paid for."""
+        from civicflow.storage.database import open_database
+        from civicflow.translation.asking import ModelRun
         from civicflow.translation.labels import ask_for_labels
 
-        return ask_for_labels(self, self.name, f"{self.name} {uuid4()}", names, labels, instructions)
+        return ask_for_labels(ModelRun(open_database(), "", self.name), names, labels, instructions)
 
     def offer_review(self, review: pd.DataFrame, corrected: Mapping[str, str]) -> list[str]:
         if not self.out:
             return []
-        from civicflow.translation.label_sheet import offer_sheet
+        from civicflow.translation.labels import offer_sheet
 
         return offer_sheet(review, corrected, self.out / "review.xlsx")
 

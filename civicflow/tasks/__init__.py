@@ -7,9 +7,9 @@ from civicflow.settings import turn_off_telemetry
 
 if TYPE_CHECKING:
     from civicflow.tasks.output import Output
-    from civicflow.tasks.steps import analyse, collect, prepare, translate
+    from civicflow.tasks.steps import analyse, collect, extract, prepare, translate
 
-__all__ = ["Output", "analyse", "collect", "prepare", "translate"]
+__all__ = ["Output", "analyse", "collect", "extract", "prepare", "translate"]
 
 turn_off_telemetry()  # Before Prefect, which reads its settings when it is imported.
 

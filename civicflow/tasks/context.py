@@ -100,20 +100,22 @@ class RunContext(Context):
         )
 
     def corrected_labels(self, names: Iterable[str], sheet: Path | None) -> dict[str, str]:
-        from civicflow.translation.labels import LabelCorrections
+        from civicflow.translation.labels import stored_labels
 
         if sheet:
             raise InputError(
                 "A study keeps its corrections. Import the sheet with `civicflow labels correct`."
             )
-        return LabelCorrections(self.db, self.study, self.name, ["category"]).of(names)
+        return stored_labels(self.db, self.study, self.name, names)
 
     def model_labels(
         self, names: pd.Series, labels: list[str], instructions: str
     ) -> tuple[dict[str, str], list[str]]:
+        from civicflow.translation.asking import ModelRun
         from civicflow.translation.labels import ask_for_labels
 
-        return ask_for_labels(self, self.name, self.run, names, labels, instructions)
+        run = ModelRun(self.db, self.study, self.name, self.run, self.dry_run, self.refresh)
+        return ask_for_labels(run, names, labels, instructions)
 
     def offer_review(self, review: pd.DataFrame, corrected: Mapping[str, str]) -> list[str]:
         offer = f"To review them in a sheet, run: civicflow labels review {self.snapshot.called}"

@@ -37,7 +37,7 @@ from civicflow.tasks.context import Run, RunContext
 from civicflow.tasks.output import SERIALIZER, GivenTable, Output
 from civicflow.words import listed
 
-__all__ = ["TASKS", "Output", "analyse", "collect", "prepare", "revise", "translate"]
+__all__ = ["TASKS", "Output", "analyse", "collect", "extract", "prepare", "revise", "translate"]
 
 PACKAGE = Path(__file__).parents[1]
 Needs = Mapping[str, Any]
@@ -108,6 +108,7 @@ def _may_pass(task: object, task_run: object, state: State[Any]) -> bool:
 
 TASKS = {group: _task(group) for group in VERBS}
 collect, translate, prepare, analyse = (TASKS[g] for g in ("sources", "translations", "tables", "analyses"))
+extract = TASKS["extractions"]
 
 
 @task(name="revise", task_run_name="revise {name}", persist_result=False)

@@ -67,7 +67,7 @@ class Budget:
 
     def __init__(self, db: sa.Engine, settings: ModelSettings, run: str, step: str) -> None:
         self.db, self.settings, self.run, self.step = db, settings, run, step
-        self._model = f"{settings.name} at {settings.host}"
+        self._model = f"{settings.name} at {settings.server}"
         self._turn = threading.Lock()
 
     @cached_property

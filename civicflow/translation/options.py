@@ -1,8 +1,9 @@
-"""A study's `[translations.NAME]` table."""
+"""A study's `[translations.NAME]` table, and what it shares with an extraction."""
 
-from typing import Annotated, Self
+from collections.abc import Collection
+from typing import Annotated, Self, TypeVar
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from civicflow.options import File, StepOptions
 
@@ -14,43 +15,48 @@ MOST_CATEGORIES = 999
 MOST_CATEGORY_CHARACTERS = 14_000
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Labels = TypeVar("Labels", bound=Collection[str])
 
 
-class Translation(StepOptions):
-    adds_columns = True
-    waits_for_columns = False
+def fit_a_schema(categories: Labels) -> Labels:
+    if len(categories) > MOST_CATEGORIES or sum(map(len, categories)) > MOST_CATEGORY_CHARACTERS:
+        raise ValueError(
+            f"a model takes at most {MOST_CATEGORIES} categories, with {MOST_CATEGORY_CHARACTERS:,} "
+            "characters in their names. Merge some."
+        )
+    seen = {NO_CATEGORY}
+    for name in categories:
+        if name.casefold() in seen:
+            raise ValueError(f"{name!r} is in the list already. Remove it.")
+        seen.add(name.casefold())
+    return categories
+
+
+class ColumnOptions(StepOptions):
+    """The options of any step in which a model works on one column."""
 
     source: str
     """The step whose table holds the column."""
     column: str
-    """The column to translate or categorise. No other is sent to the model."""
+    """The column to work on. No other is sent to the model."""
+    instructions: str = Field("", max_length=20_000)
+    """What the model should know, such as what the texts are."""
+    optional: bool = False
+    """Skip this step, and say so, where the source lacks the column."""
+
+
+class Translation(ColumnOptions):
+    adds_columns = True
+    waits_for_columns = False
+
     from_: Text | None = Field(None, alias="from")
     """The column's language, as a code (mn) or a name. Left out, the model tells it from the text."""
     to: Text | None = None
     """The language to translate into. Leave it out to categorise only."""
-    categories: list[Text] | dict[Text, str] = Field(default_factory=list)
+    categories: Annotated[list[Text] | dict[Text, str], AfterValidator(fit_a_schema)] = []
     """The categories to choose from: a list of names, or a table of names and what each covers."""
-    instructions: str = Field("", max_length=20_000)
-    """What the model should know, such as what the values are."""
     glossary: File | None = None
     """A table of approved terms and whole values."""
-    optional: bool = False
-    """Skip this translation, and say so, where the source lacks the column."""
-
-    @field_validator("categories")
-    @classmethod
-    def _fit_a_schema(cls, categories: list[str] | dict[str, str]) -> list[str] | dict[str, str]:
-        if len(categories) > MOST_CATEGORIES or sum(map(len, categories)) > MOST_CATEGORY_CHARACTERS:
-            raise ValueError(
-                f"a model takes at most {MOST_CATEGORIES} categories, with {MOST_CATEGORY_CHARACTERS:,} "
-                "characters in their names. Merge some."
-            )
-        seen = {NO_CATEGORY}
-        for name in categories:
-            if name.casefold() in seen:
-                raise ValueError(f"{name!r} is in the list already. Remove it.")
-            seen.add(name.casefold())
-        return categories
 
     @model_validator(mode="after")
     def _ask_for_something(self) -> Self:

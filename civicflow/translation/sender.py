@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.pool import ThreadPool
 
@@ -11,8 +11,8 @@ from civicflow.progress import Progress, interrupted, log
 from civicflow.retry import with_retries
 from civicflow.storage import translations as stored
 from civicflow.translation.budget import Budget, Cancelled
-from civicflow.translation.client import Broken, Client, Unavailable
-from civicflow.translation.question import Answer, BadReply, Question
+from civicflow.translation.client import ModelClient, ServerFailed, ServerUnavailable
+from civicflow.translation.question import DIVIDED, Answer, BadReply, Question, read_reply
 
 FIRST_WAIT = 1.0
 LONGEST_WAIT = 120
@@ -25,10 +25,16 @@ FAILURES_AFTER_AN_ANSWER = 20
 
 class Sender:
     def __init__(
-        self, question: Question, budget: Budget, keys: Mapping[str, str], progress: Progress
+        self,
+        client: ModelClient,
+        question: Question,
+        budget: Budget,
+        key: Callable[[str], str],
+        progress: Progress,
     ) -> None:
-        self.question, self.budget, self.keys, self.progress = question, budget, keys, progress
-        self.client = Client(budget.settings)
+        self.client, self.question, self.budget, self.key = client, question, budget, key
+        self.progress = progress
+        self._halves: set[str] = set()
         self._stop = threading.Event()
         self._error: Exception | None = None
         self._server_works = False
@@ -75,14 +81,14 @@ class Sender:
         try:
             self._ask(batch, is_part=is_part)
         except BadReply as fault:
-            if isinstance(fault, Broken) and not is_part:
+            if isinstance(fault, ServerFailed) and not is_part:
                 if len(batch) == 1 and not self._server_works:
                     self._give_up(batch[0], fault)
                     raise _down(fault) from None
                 self._server_works = False
             if len(batch) > 1:
                 self._split(batch)
-            else:
+            elif not self._divide(batch[0], fault):
                 self._give_up(batch[0], fault)
                 self._blame_the_server_if_many_failed(fault)
 
@@ -99,42 +105,57 @@ class Sender:
         try:
             self._ask(alone, is_part=True)
         except BadReply as fault:
-            self._give_up(alone[0], fault)
+            if not self._divide(alone[0], fault):
+                self._give_up(alone[0], fault)
+
+    def _divide(self, text: str, fault: BadReply) -> bool:
+        """Ask about the halves of a text that is too long for the model, if the question allows that."""
+        halves = self.question.halves(text) if fault.too_long else []
+        if halves:
+            self._give_up(text, BadReply(DIVIDED, paid=False))
+            self._halves.update(halves)
+        for half in halves:
+            self._settle([half], is_part=True)
+        return bool(halves)
 
     def _give_up(self, value: str, fault: BadReply) -> None:
-        stored.note_failure(self.budget.db, self.keys[value], str(fault), paid=fault.paid)
-        self.progress.advance()
+        stored.note_failure(self.budget.db, self.key(value), str(fault), paid=fault.paid)
+        self.progress.advance(int(value not in self._halves))
 
     def _blame_the_server_if_many_failed(self, fault: BadReply) -> None:
         self._failures_in_a_row += 1
         most = FAILURES_AFTER_AN_ANSWER if self._server_works else FAILURES_BEFORE_ANY_ANSWER
         if self._failures_in_a_row < most:
             return
-        if isinstance(fault, Broken):
+        if isinstance(fault, ServerFailed):
             raise _down(fault)
+        model = self.budget.settings.name
+        remedy = f"Check that the model ({model}) and its server follow a JSON schema"
+        if fault.too_long:
+            remedy = "Give the model a larger context or more time"
         raise CivicflowError(
-            f"{most} values in a row failed when sent alone: {fault}. Check that the model "
-            f"({self.budget.settings.name}) and its server follow a JSON schema, or change CIVICFLOW_MODEL."
+            f"{most} {self.question.noun}s in a row failed when sent alone: {fault}. "
+            f"{remedy}, or change CIVICFLOW_MODEL."
         )
 
     def _ask(self, batch: list[str], *, is_part: bool) -> None:
         """Ask until the server answers. The parts of a batch that broke it are not asked twice."""
 
         def retries(fault: Exception) -> int:
-            if isinstance(fault, Unavailable):
+            if isinstance(fault, ServerUnavailable):
                 return RETRIES_WHEN_RATE_LIMITED if fault.rate_limit else RETRIES
-            return RETRIES if isinstance(fault, Broken) and not is_part else 0
+            return RETRIES if isinstance(fault, ServerFailed) and not is_part else 0
 
         try:
             with_retries(
                 lambda: self._ask_once(batch), retries=retries, first_wait=FIRST_WAIT, wait=self._pause
             )
-        except Unavailable as fault:
+        except ServerUnavailable as fault:
             raise _down(fault) from None
 
     def _pause(self, fault: Exception, backoff: float) -> None:
         """Hold back every thread, for as long as the server asks or else for `backoff` seconds."""
-        asked = fault.retry_after if isinstance(fault, Unavailable) else None
+        asked = fault.retry_after if isinstance(fault, ServerUnavailable) else None
         wait = backoff if asked is None else asked
         if wait > LONGEST_WAIT:
             raise CivicflowError(f"{fault}, and asks for a pause of {wait:,.0f} s. Run again after that.")
@@ -148,22 +169,22 @@ class Sender:
             raise Cancelled
         prompt = self.question.prompt(batch)
         ticket = self.budget.reserve(prompt, self._stop)
-        outcome = self.client.ask(prompt)
+        reply = self.client.ask(prompt)
         try:
-            if outcome.fault:
-                raise outcome.fault
-            self._keep(self.question.answers(batch, outcome.content), outcome.model)
+            if reply.fault:
+                raise reply.fault
+            self._keep(self.question.answers(batch, read_reply(reply.content)), reply.model)
         finally:
-            self.budget.settle(ticket, outcome.used)
+            self.budget.settle(ticket, reply.used)
 
     def _keep(self, answers: dict[str, Answer], model: str) -> None:
         rows = [
-            {"key": self.keys[value], "original": value, "model": model, **answer}
+            {"key": self.key(value), "original": value, "model": model, **answer}
             for value, answer in answers.items()
         ]
         stored.keep_answers(self.budget.db, rows)
         self._server_works, self._failures_in_a_row = True, 0
-        self.progress.advance(len(rows))
+        self.progress.advance(len(answers.keys() - self._halves))
 
 
 def _down(fault: Exception) -> CivicflowError:

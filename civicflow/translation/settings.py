@@ -11,11 +11,16 @@ from civicflow.settings import Settings
 DEFAULT_MODEL = "gpt-6-luna"
 OPENAI_URL = "https://api.openai.com/v1"
 DEFAULT_MAX_TOKENS = 2_000_000
+HOW_TO_SET_A_MODEL = (
+    "Set OPENAI_API_KEY to use OpenAI, or OPENAI_BASE_URL and CIVICFLOW_MODEL for a compatible server."
+)
+STAND_IN = "practice-stand-in"
+"""The name under which the practice portal answers as a model."""
 
 
 class ModelSettings(Settings):
     max_dollars: float = Field(5, ge=0)
-    """The most that one run may spend, over all its translations and retries."""
+    """The most that one run may spend, over all its steps and retries."""
     max_tokens: int | None = Field(None, ge=0)
     """The same cap in tokens. Unset, it is 2,000,000 where the model's price is unknown."""
     requests_per_minute: int = Field(500, ge=1)
@@ -24,7 +29,7 @@ class ModelSettings(Settings):
     batch_size: int = Field(50, ge=1, le=1000)
     """The most values in one request."""
     model_timeout: float = Field(300, gt=0, le=86_400)
-    """The seconds to wait for a reply."""
+    """The seconds within which a reply must be complete."""
     temperature: float | None = Field(None, ge=0, le=2)
     """Not sent unless set, since several models refuse it."""
     reasoning_effort: str | None = None
@@ -66,8 +71,24 @@ class ModelSettings(Settings):
 
     @property
     def host(self) -> str:
-        """The server as messages and the cache know it: without the password that an address may hold."""
+        """The server as messages name it: without the password that an address may hold."""
         return urlsplit(self.url).hostname or ""
+
+    @property
+    def path(self) -> str:
+        """The API's path, even where the whole address of its chat completions was pasted."""
+        return urlsplit(self.url).path.rstrip("/").removesuffix("/chat/completions")
+
+    @property
+    def server(self) -> str:
+        """The server as stored answers know it. Another port or path on the same host is another server."""
+        address = urlsplit(self.url)
+        return f"{self.host}:{address.port or (443 if address.scheme == 'https' else 80)}{self.path}"
+
+    @property
+    def is_openai(self) -> bool:
+        """Whether the server is OpenAI's own, or the same at Azure."""
+        return self.host.endswith((".openai.com", ".openai.azure.com"))
 
     @property
     def parameters(self) -> dict[str, str | float]:

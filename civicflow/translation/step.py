@@ -1,51 +1,55 @@
-"""A translation as a step."""
+"""What translations and extractions do alike as steps, and a translation as a step."""
 
-import pandas as pd
+from typing import ClassVar, TypeVar
 
 from civicflow.errors import MissingColumn
-from civicflow.report.blocks import Section
+from civicflow.report.blocks import Block, Bullets, Section
 from civicflow.steps import Reuse, Skip, Step, Summary
 from civicflow.storage.database import open_database
-from civicflow.translation.columns import Job, Translated, translate
-from civicflow.translation.options import Translation
+from civicflow.translation.asking import ModelJob, ModelResult, ModelRun
+from civicflow.translation.options import ColumnOptions, Translation
+from civicflow.translation.translator import Translator
+
+ColumnOptionsT = TypeVar("ColumnOptionsT", bound=ColumnOptions)
 
 
-class TranslationStep(Step[Translation, Translated]):
-    result_type = Translated
+class ModelStep(Step[ColumnOptionsT, ModelResult]):
+    """A step in which a model works on one column."""
+
+    result_type = ModelResult
+    job: ClassVar[type[ModelJob]]
 
     @property
     def reuse(self) -> Reuse:
         """Each answer is cached by itself, and a correction may have come in since."""
         return "never"
 
-    def run(self) -> Translated:
+    def run(self) -> ModelResult:
         context = self.context
-        job = Job(
-            study=context.study,
-            name=self.name,
-            options=self.options,
-            run=context.run,
-            rows=context.rows(),
-            files=context.files,
-            dry_run=context.dry_run,
-            refresh=context.refresh,
+        run = ModelRun(
+            open_database(), context.study, self.name, context.run, context.dry_run, context.refresh
         )
         try:
-            return translate(open_database(), job)
+            return self.job(run, self.options, context.rows(), context.files).complete()
         except MissingColumn as absent:
             if not self.options.optional:
                 raise
             raise Skip(f"{self.options.source} has no column {absent.column!r}.") from None
 
-    @classmethod
-    def table(cls, result: Translated) -> pd.DataFrame:
-        return result.columns
-
-    def summary(self, result: Translated) -> Summary:
+    def summary(self, result: ModelResult) -> Summary:
         return Summary(result.notes[0], result.notes[1:])
 
-    def section(self, result: Translated) -> Section:
-        """The first note counts what a model labelled. The others may quote a value."""
-        counts = result.notes[:1]
+    def section(self, result: ModelResult) -> Section:
+        """The first note only counts, so it alone is published and passed on to the findings."""
+        counts, others = result.notes[:1], result.notes[1:]
+        blocks: list[Block] = [*[Bullets(others)] * bool(others), *self.evidence(result)]
         public = Section(counts, [], cautions=counts)
-        return Section(result.notes, [], figures=result.figures, cautions=counts, public=public)
+        return Section(counts, blocks, figures=result.figures, cautions=counts, public=public)
+
+    def evidence(self, result: ModelResult) -> list[Block]:
+        """What the working version of the report shows of the answers."""
+        return []
+
+
+class TranslationStep(ModelStep[Translation]):
+    job = Translator

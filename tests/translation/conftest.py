@@ -5,8 +5,9 @@ import pytest
 
 from civicflow.storage.database import open_database
 from civicflow.translation import sender
-from civicflow.translation.columns import Job, translate
+from civicflow.translation.asking import ModelRun
 from civicflow.translation.options import Translation
+from civicflow.translation.translator import Translator
 from tests.translation.server import KEY, ModelServer
 
 
@@ -30,7 +31,7 @@ def settings(monkeypatch):
 
 @pytest.fixture
 def job():
-    """Makes the job of a new run, unless it is given a run."""
+    """Makes the translator of a new run, unless it is given a run."""
     runs = itertools.count(1)
 
     def make(titles, *, name="en", run=None, glossary=None, dry_run=False, refresh=False, **options):
@@ -38,11 +39,12 @@ def job():
         given = {"source": "people", "column": "title", "from": "mn", "to": "en", **options}
         files = {"glossary.csv": glossary.encode()} if glossary else {}
         options = Translation.checked(given | {"glossary": "glossary.csv" if glossary else None})
-        return Job("study", name, options, run or next(runs), rows, files, dry_run, refresh)
+        this = ModelRun(open_database(), "study", name, run or next(runs), dry_run, refresh)
+        return Translator(this, options, rows, files)
 
     return make
 
 
 @pytest.fixture
 def run(job):
-    return lambda titles, **options: translate(open_database(), job(titles, **options))
+    return lambda titles, **options: job(titles, **options).complete()

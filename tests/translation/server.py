@@ -15,6 +15,8 @@ class Reply:
     body: object
     status: int = 200
     headers: dict = field(default_factory=dict)
+    drip: float = 0
+    """For so many seconds, spaces are sent one by one before the body."""
 
 
 def error(status, message="Something went wrong.", headers=None, **details):
@@ -37,12 +39,19 @@ def cells(column):
 class Asked:
     """One request, and the makings of a reply to it."""
 
-    def __init__(self, body, headers):
-        self.body, self.headers, self.at = body, headers, time.time()
-        self.system = body["messages"][0]["content"]
-        self.keyed = json.loads(body["messages"][1]["content"])
-        self.values = list(self.keyed.values())
-        self.schema = body["response_format"]["json_schema"]["schema"]
+    def __init__(self, body, headers, path):
+        self.body, self.headers, self.path, self.at = body, headers, path, time.time()
+        self.system, self.user = (message["content"] for message in body["messages"])
+        self.schema = body["response_format"].get("json_schema", {}).get("schema")
+        self.limit = body.get("max_tokens") or body["max_completion_tokens"]
+
+    @property
+    def keyed(self):
+        return json.loads(self.user)
+
+    @property
+    def values(self):
+        return list(self.keyed.values())
 
     def answers(self, translate=english, categorise=None):
         [fields] = [definition["properties"] for definition in self.schema["$defs"].values()]
@@ -95,7 +104,8 @@ class ModelServer(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        asked = Asked(json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.headers)
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        asked = Asked(body, self.headers, self.path)
         self.server.log.append(asked)
         reply = self.server.behave(asked) or asked.reply()
         if reply != "hang up":
@@ -109,8 +119,11 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(reply.status)
         for name, value in {"Content-Type": "application/json", **reply.headers}.items():
             self.send_header(name, value)
-        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Content-Length", str(len(body) + int(10 * reply.drip)))
         self.end_headers()
+        for _ in range(int(10 * reply.drip)):
+            self.wfile.write(b" ")
+            time.sleep(0.1)
         self.wfile.write(body)
 
     def log_message(self, *_):

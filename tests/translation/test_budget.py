@@ -19,7 +19,7 @@ def dearest(asked):
     """What the request could be charged: a token for each byte, and a reply that reasons to its limit."""
     texts = [message["content"] for message in asked.body["messages"]]
     size = len("".join([*texts, json.dumps(asked.schema, separators=(",", ":"))]).encode())
-    return size, asked.body["max_completion_tokens"]
+    return size, asked.limit
 
 
 def charged(server):
@@ -101,7 +101,7 @@ def test_a_dry_run_sends_nothing_and_foresees_the_requests(server, run):
     run(titles(30))
     result = run(titles(150), dry_run=True)
     assert len(server.log) == 1
-    assert cells(result.columns["en"]).count(None) == 120
+    assert cells(result.table["en"]).count(None) == 120
     assert any("120 values in 3 requests: about" in note and "$" in note for note in result.notes)
     assert run(titles(150)).figures["requests"] == 3
 

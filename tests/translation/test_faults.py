@@ -59,8 +59,8 @@ FAULTS_OF_A_VALUE = {
 def test_a_bad_value_is_split_off_left_empty_and_listed(server, run, reason):
     server.behave = lambda asked: FAULTS_OF_A_VALUE[reason](asked) if BAD in asked.values else None
     result = run(titles(32), categories=["a"])
-    assert cells(result.columns["en"]) == [None if title == BAD else english(title) for title in titles(32)]
-    assert result.columns.loc[13].isna().all()
+    assert cells(result.table["en"]) == [None if title == BAD else english(title) for title in titles(32)]
+    assert result.table.loc[13].isna().all()
     [failed] = result.figures["failed"]
     assert failed["value"] == BAD and reason in failed["reason"]
     assert any(BAD in note for note in result.notes)
@@ -95,7 +95,7 @@ def test_a_model_that_always_shifts_a_batch_puts_no_answer_on_another_row(server
         return None
 
     server.behave = behave
-    assert cells(run(posts).columns["en"]) == list(map(english, posts))
+    assert cells(run(posts).table["en"]) == list(map(english, posts))
 
 
 def test_translations_that_trade_places_under_right_copies_show_by_their_numbers(server, run):
@@ -104,33 +104,33 @@ def test_translations_that_trade_places_under_right_copies_show_by_their_numbers
         return asked.reply(asked.answers(lambda value: english(others[value])))
 
     server.behave = behave
-    assert cells(run(titles(4)).columns["en"]) == list(map(english, titles(4)))
+    assert cells(run(titles(4)).table["en"]) == list(map(english, titles(4)))
 
 
 def test_another_value_of_the_batch_is_no_translation(server, run):
     other = {"Nurse": "Judge", "Judge": "Nurse"}
     server.behave = lambda asked: asked.reply(asked.answers(other.get)) if len(asked.values) > 1 else None
-    assert cells(run(list(other)).columns["en"]) == ["EN Nurse", "EN Judge"]
+    assert cells(run(list(other)).table["en"]) == ["EN Nurse", "EN Judge"]
 
 
 def test_a_key_answered_twice_is_no_answer(server, run):
     twice = '{"1": {"original": "Эмч", "translation": "a"}, "1": {"original": "Эмч", "translation": "b"}}'
     server.behave = lambda asked: asked.reply(twice)
-    assert cells(run(["Эмч"]).columns["en"]) == [None]
+    assert cells(run(["Эмч"]).table["en"]) == [None]
 
 
 def test_right_answers_in_a_code_fence_or_another_order_are_taken(server, run):
     server.behave = lambda asked: asked.reply(
         f"```json\n{json.dumps(dict(reversed(asked.answers().items())))}\n```"
     )
-    assert cells(run(titles(3)).columns["en"]) == list(map(english, titles(3)))
+    assert cells(run(titles(3)).table["en"]) == list(map(english, titles(3)))
     assert len(server.log) == 1
 
 
 def test_batches_are_split_to_fit_a_small_context(server, run):
     too_long = error(400, "Too long.", code="context_length_exceeded", param="messages")
     server.behave = lambda asked: too_long if len(asked.values) > 7 else None
-    assert cells(run(titles(120)).columns["en"]) == list(map(english, titles(120)))
+    assert cells(run(titles(120)).table["en"]) == list(map(english, titles(120)))
 
 
 def test_a_failure_is_tried_alone_in_later_runs_but_not_paid_for_endlessly(db, server, run):
@@ -143,7 +143,7 @@ def test_a_failure_is_tried_alone_in_later_runs_but_not_paid_for_endlessly(db, s
     server.behave = lambda asked: None
     mended = run(titles(20), refresh=True)
     assert server.sent == [BAD] * 3
-    assert (mended.columns["en"][13], mended.figures["failed"]) == (english(BAD), [])
+    assert (mended.table["en"][13], mended.figures["failed"]) == (english(BAD), [])
 
 
 def test_values_that_failed_before_are_not_taken_for_a_broken_server(server, run):
@@ -201,7 +201,7 @@ def test_a_server_that_ignores_the_schema_costs_four_requests_and_spoils_nothing
         run(titles(300))
     assert len(server.log) == 4
     server.behave = lambda asked: None
-    assert cells(run(titles(300)).columns["en"]) == list(map(english, titles(300)))
+    assert cells(run(titles(300)).table["en"]) == list(map(english, titles(300)))
 
 
 @pytest.mark.parametrize("fault", [lambda asked: error(500), lambda asked: asked.reply("Sure!")])
@@ -250,7 +250,7 @@ def test_a_batch_that_takes_too_long_is_split_and_counted_at_its_worst_case(serv
     figures = run(titles(4)).figures
     released.set()
     assert (figures["remaining"], figures["unmetered_requests"]) == (0, 1)
-    assert figures["tokens"] > server.log[0].body["max_completion_tokens"]
+    assert figures["tokens"] > server.log[0].limit
 
 
 def test_an_account_that_runs_dry_keeps_the_replies_in_flight(db, server, run, settings):

@@ -37,7 +37,7 @@ def test_a_term_applies_as_a_whole_word_and_the_longest_wins(value, terms):
 def test_a_whole_value_wins_and_the_model_fills_in_only_what_it_lacks(server, run):
     result = run(["ШҮҮГЧ", "Эмч", "Малчин"], glossary=GLOSSARY, categories=["health", "justice"])
     assert sorted(server.sent) == ["Малчин", "Эмч"]
-    assert result.columns.to_numpy().tolist() == [
+    assert result.table.to_numpy().tolist() == [
         ["Judge", "glossary", "justice", "glossary"],
         ["Physician", "glossary", "health", "model"],
         ["EN Малчин", "model", "(none fits)", "glossary"],
@@ -62,7 +62,7 @@ def test_a_changed_term_costs_only_the_values_that_hold_it(server, run):
 
 def test_entries_that_look_like_numbers_or_gaps_stay_as_written(run):
     result = run(["007", "NA", "Үгүй"], glossary="Original,Translation\n007,1.50\nNA,Namibia\nҮгүй,None\n")
-    assert cells(result.columns["en"]) == ["1.50", "Namibia", "None"]
+    assert cells(result.table["en"]) == ["1.50", "Namibia", "None"]
 
 
 @pytest.mark.parametrize(

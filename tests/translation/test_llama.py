@@ -1,4 +1,4 @@
-"""Against a real llama.cpp server: `pytest -m llama`. docs/translation.md says how to set it up.
+"""Against a real llama.cpp server: `pytest -m llama`. docs/model.md says how to set it up.
 
 A model this small tests the protocol, and says nothing of the quality of translations.
 """
@@ -8,9 +8,14 @@ import subprocess
 import time
 from contextlib import suppress
 
+import pandas as pd
 import pytest
 import requests
 
+from civicflow.storage.database import open_database
+from civicflow.translation.asking import ModelRun
+from civicflow.translation.extraction.extractor import Extractor
+from civicflow.translation.extraction.options import Extraction
 from tests.databases import free_port
 
 pytestmark = pytest.mark.llama
@@ -25,7 +30,7 @@ def llama(monkeypatch, settings):
         pytest.fail("Set LLAMA_MODEL to a .gguf file, and put llama-server on the PATH.")
     port = free_port()
     command = ["llama-server", "-m", os.environ["LLAMA_MODEL"], "--alias", "smol", "-c", "2048", "-np", "1"]
-    address = ["--host", "127.0.0.1", "--port", str(port), "--temp", "0"]
+    address = ["--host", "127.0.0.1", "--port", str(port), "--temp", "0", "--threads", "1"]
     with subprocess.Popen(
         [*command, *address], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ) as process:
@@ -47,7 +52,7 @@ def test_llama_cpp_keeps_to_the_schema_reports_its_use_and_is_asked_once(llama, 
     too_long_for_the_context = " ".join(["Өөрийгөө"] * 300)
     column = [*TITLES, too_long_for_the_context]
     first = run(column, **options)
-    answered = first.columns.dropna()
+    answered = first.table.dropna()
     assert len(answered) == len(column) - len(first.figures["failed"]) >= len(TITLES) - 1
     assert set(answered["en_category"]) <= {*CATEGORIES, "(none fits)"}
     reasons = {failed["value"]: failed["reason"] for failed in first.figures["failed"]}
@@ -57,4 +62,18 @@ def test_llama_cpp_keeps_to_the_schema_reports_its_use_and_is_asked_once(llama, 
     assert (first.figures["dollars"], first.figures["unmetered_requests"]) == (None, 0)
     again = run([column[row] for row in answered.index], **options)
     assert again.figures["requests"] == 0
-    assert list(again.columns["en"]) == list(answered["en"])
+    assert list(again.table["en"]) == list(answered["en"])
+
+
+def test_llama_cpp_keeps_to_an_extractions_schema_and_only_what_the_text_holds_is_kept(llama):
+    texts = ["Acme Ltd gave the mayor a watch worth $1,250.", "A painting worth $300 came from Jane Roe."]
+    fields = {"donor": "Who made the gift", "amount": {"about": "Its value in dollars", "type": "number"}}
+    options = Extraction.checked({"source": "filings", "column": "text", "fields": fields})
+    extractor = Extractor(ModelRun(open_database(), "study", "gifts"), options, pd.DataFrame({"text": texts}))
+    result = extractor.complete()
+    assert result.figures["models"] == {"smol": 2}
+    for row, amount in zip(result.table.to_dict("records"), [1250, 300], strict=True):
+        assert pd.isna(row["amount"]) or row["amount"] == amount
+        assert (
+            pd.isna(row["donor"]) or row["donor"].lower() in row["donor_quote"].lower() in row["text"].lower()
+        )

@@ -13,8 +13,6 @@ from civicflow.review import ReviewSheet
 from civicflow.storage.database import open_database
 from civicflow.tables.write import write_table
 from civicflow.text import normalise
-from civicflow.translation.review import listing, trial
-from civicflow.translation.translator import Translator
 from tests.translation.server import cells, titles
 
 ANSWERS = {"Шүүгч": "Judge", "Эмч": "Healer", "Дарга": "Head"}
@@ -23,7 +21,7 @@ OPTIONS = {"categories": ["justice", "health"]}
 
 
 def write_sheet(translator, path):
-    translator.sheet.export(open_database(), listing(translator, translator.values), path)
+    translator.sheet.export(open_database(), translator.review_rows(), path)
 
 
 class Sheet:
@@ -57,7 +55,7 @@ def sheet(server, run, job, tmp_path):
         server.behave = lambda asked: asked.reply(asked.answers(answers.get))
         column = column or list(answers)
         run(column, **OPTIONS | options)
-        return Sheet(Translator(open_database(), job(column, **OPTIONS | options)), tmp_path / "review.csv")
+        return Sheet(job(column, **OPTIONS | options), tmp_path / "review.csv")
 
     return export
 
@@ -82,6 +80,7 @@ def test_doubtful_answers_are_flagged_and_sound_ones_are_not(sheet):
         "итх ын гишүүн": ("Member of the Khural", ""),
         "05-р анги, 1 000 хүн": ("1,000 people of unit 5", ""),
         "2021": ("2021", ""),
+        "Эмч": ("That is not something that I am willing to do", "much longer than the original"),
     }
     answers = {original: answer for original, (answer, _) in expected.items()}
     rows = sheet(answers, glossary="original,translation\nИТХ,Khural\n").rows
@@ -100,7 +99,7 @@ def test_corrections_win_over_any_model_and_the_glossary_in_later_runs(db, sheet
     monkeypatch.setenv("CIVICFLOW_MODEL", "another")
     server.log.clear()
     result = run(["Эмч ", "Дарга", "Шүүгч"], glossary="original,translation\nЭмч,Doctor\n", **OPTIONS)
-    assert result.columns.to_numpy().tolist() == [
+    assert result.table.to_numpy().tolist() == [
         ["Physician", "correction", "health", "correction"],
         ["Chief", "correction", "justice", "model"],
         ["Judge", "model", "justice", "model"],
@@ -114,8 +113,8 @@ def test_corrections_apply_without_a_model_but_not_to_another_language(sheet, ru
     review.hand_in()
     monkeypatch.delenv("OPENAI_BASE_URL")
     monkeypatch.delenv("OPENAI_API_KEY")
-    assert cells(run(["Эмч"], **OPTIONS).columns["en"]) == ["Physician"]
-    assert cells(run(["Эмч"], to="fr", **OPTIONS).columns["en"]) == [None]
+    assert cells(run(["Эмч"], **OPTIONS).table["en"]) == ["Physician"]
+    assert cells(run(["Эмч"], to="fr", **OPTIONS).table["en"]) == [None]
 
 
 def test_an_old_sheets_untouched_rows_undo_no_later_correction(sheet, run):
@@ -123,7 +122,7 @@ def test_an_old_sheets_untouched_rows_undo_no_later_correction(sheet, run):
     new["Эмч"]["translation"] = "Physician"
     new.hand_in()
     assert old.hand_in() == []
-    assert cells(run(["Эмч"], **OPTIONS).columns["en"]) == ["Physician"]
+    assert cells(run(["Эмч"], **OPTIONS).table["en"]) == ["Physician"]
 
 
 def test_an_emptied_cell_withdraws_a_correction(sheet, run):
@@ -131,7 +130,7 @@ def test_an_emptied_cell_withdraws_a_correction(sheet, run):
         review = sheet()
         review["Эмч"]["translation"] = text
         review.hand_in()
-    assert cells(run(["Эмч"], **OPTIONS).columns["en"]) == ["Healer"]
+    assert cells(run(["Эмч"], **OPTIONS).table["en"]) == ["Healer"]
 
 
 def test_what_excel_converts_is_no_correction_and_its_row_can_still_be_corrected(sheet, run):
@@ -142,7 +141,7 @@ def test_what_excel_converts_is_no_correction_and_its_row_can_still_be_corrected
     ]
     review["12"]["translation"] = "Unit 12"
     assert review.hand_in() == ["Unit 12"]
-    assert cells(run(["007", "0012"], **OPTIONS).columns["en"]) == ["007", "Unit 12"]
+    assert cells(run(["007", "0012"], **OPTIONS).table["en"]) == ["007", "Unit 12"]
 
 
 def test_replace_all_is_an_edit_though_it_changes_the_copy_too(sheet):
@@ -159,7 +158,7 @@ def test_no_cell_of_the_sheet_is_a_formula(sheet):
 
 def test_a_workbook_comes_back_with_only_its_changed_cells(sheet, job, tmp_path):
     sheet({**ANSWERS, "Нийт": "Total", "007": "=1+1"})
-    translator = Translator(open_database(), job([*ANSWERS, "Нийт", "007", "Шинэ"], **OPTIONS))
+    translator = job([*ANSWERS, "Нийт", "007", "Шинэ"], **OPTIONS)
     write_sheet(translator, path := tmp_path / "review.xlsx")
     header, *rows = (
         CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
@@ -235,7 +234,7 @@ def test_a_plain_list_of_ones_own_is_all_corrections(sheet, run):
     review = sheet()
     review.rows = [{"Original": "Эмч", "Translation": "Physician"}, {"Original": "Дарга", "Translation": ""}]
     assert review.hand_in() == ["Physician"]
-    assert cells(run(["Эмч", "Дарга"], **OPTIONS).columns["en"]) == ["Physician", "Head"]
+    assert cells(run(["Эмч", "Дарга"], **OPTIONS).table["en"]) == ["Physician", "Head"]
 
 
 def test_a_correction_to_a_category_that_is_gone_is_not_applied(sheet, run):
@@ -243,7 +242,7 @@ def test_a_correction_to_a_category_that_is_gone_is_not_applied(sheet, run):
     review["Эмч"]["category"] = "health"
     review.hand_in()
     result = run(["Эмч"], categories=["justice", "medicine"])
-    assert cells(result.columns["en_category_origin"]) == ["model"]
+    assert cells(result.table["en_category_origin"]) == ["model"]
     assert any("no longer has, such as 'health'" in note for note in result.notes)
 
 
@@ -259,11 +258,11 @@ def test_an_export_does_not_write_over_corrections_that_are_not_imported(sheet):
 
 def test_a_trial_pays_for_a_dozen_values_once_and_warns_of_a_shutdown(server, job, run):
     column, server.shutdown_date = titles(200) + ["Түгээмэл"] * 9, "2027-01-14"
-    translator = Translator(open_database(), job(column))
-    first = trial(translator, 12)
-    assert len(first) == len(server.sent) == 12
-    assert first.loc[0, ["original", "rows", "translation"]].tolist() == ["Түгээмэл", 9, "EN Түгээмэл"]
-    assert "shuts down on 2027-01-14" in translator.notes[0]
-    assert trial(Translator(open_database(), job(column)), 12).equals(first)
+    translator = job(column)
+    first = translator.trial(12)
+    assert sum(not line.startswith(" ") for line in first) == len(server.sent) == 12
+    assert first[:2] == ["Түгээмэл (9 rows)", "    EN Түгээмэл"]
+    assert "shuts down on 2027-01-14" in translator.warnings[0]
+    assert job(column).trial(12) == first
     run(column)
     assert sorted(server.sent) == sorted(set(column))

@@ -16,11 +16,18 @@ from pydantic import (
     ConfigDict,
     StringConstraints,
     ValidationError,
+    WithJsonSchema,
     model_validator,
 )
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from civicflow.errors import InputError, suggest
+
+CLOCK_AND_CHANCE = re.compile(
+    r"(?i)\b(now|today|current_(date|time|timestamp|localtime|localtimestamp)|localtime(stamp)?|ago"
+    r"|get_current_time(stamp)?|transaction_timestamp|random|uuid\w*|gen_random_uuid|(table)?sample)\b"
+    r"|\bage\s*\("
+)
 
 
 class FileName(str):
@@ -72,6 +79,24 @@ class Options(BaseModel):
             return cls.model_validate(given)
         except ValidationError as error:
             raise InputError(": ".join(filter(None, [where, *explain(error, given)]))) from None
+
+
+class Query(Options):
+    """SQL, with the values of the study's parameters that it names as `$name`."""
+
+    text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    parameters: dict[str, bool | int | float | str] = {}
+
+    def is_pure(self) -> bool:
+        """Whether it reads neither the clock nor chance."""
+        return not CLOCK_AND_CHANCE.search(self.text)
+
+
+Sql = Annotated[
+    Query,
+    BeforeValidator(lambda sql: {"text": sql} if isinstance(sql, str) else sql),
+    WithJsonSchema({"type": "string"}),
+]
 
 
 class StepOptions(Options):

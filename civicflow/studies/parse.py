@@ -12,6 +12,8 @@ from civicflow.options import marked
 from civicflow.studies.model import Parameter, Study
 
 PLACE = re.compile(r"\$\{(\w+)\}")
+SQL_KEY = re.compile(r": (tables\.[^.]+\.sql|watches\.[^.]+\.where)$")
+SQL_PIECE = re.compile(rf"""--.*|"[^"]*"|'(?:[^']|'')*'|{PLACE.pattern}""")
 MANNER = {
     *("rate", "pause", "connections", "timeout", "retries", "browser", "shares"),
     *("expect", "credit", "sha256"),
@@ -67,8 +69,23 @@ def _filled(value: Any, parameters: Mapping[str, Parameter], where: str) -> Any:
             return {key: _filled(item, parameters, f"{where}.{key}") for key, item in value.items()}
         case list():
             return [_filled(item, parameters, f"{where}[{number}]") for number, item in enumerate(value, 1)]
+        case str() if SQL_KEY.search(where):
+            text = SQL_PIECE.sub(lambda piece: _bound(piece[0], where), value)
+            named = re.findall(r"\$(\w+)", text)
+            return {"text": text, "parameters": {n: parameters[n] for n in named if n in parameters}}
         case str() if alone := PLACE.fullmatch(value):
             return parameter(alone)  # On its own, a parameter keeps its type.
         case str():
             return PLACE.sub(lambda place: str(parameter(place)), value)
     return value
+
+
+def _bound(piece: str, where: str) -> str:
+    """A piece of SQL with `$name` for each `${name}`, so that the value is bound and never pasted."""
+    if piece.startswith("--") or not PLACE.search(piece):
+        return piece
+    if piece.startswith('"'):
+        raise InputError(f"{where}: a parameter is a value, and cannot stand in the name {piece}.")
+    if piece.startswith("'") and not PLACE.fullmatch(piece[1:-1]):
+        return "concat(" + PLACE.sub(r"', $\1, '", piece) + ")"
+    return PLACE.sub(r"$\1", piece.strip("'"))

@@ -1,0 +1,123 @@
+"""SQL over tables in memory, on DuckDB. A query can reach no file, network or extension."""
+
+import re
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+import duckdb
+import orjson
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from civicflow.errors import InputError
+from civicflow.tables.cells import typed
+from civicflow.tables.options import CellOptions
+
+MOST_ROWS = 20_000_000
+CLOSED: dict[str, Any] = {
+    "enable_external_access": False,
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "allow_community_extensions": False,
+    "python_enable_replacements": False,
+    "temp_directory": "",
+    # With several threads, the order of groups and the last digits of a sum change from run to run.
+    "threads": 1,
+}
+
+
+def query(sql: str, tables: Mapping[str, pd.DataFrame], parameters: Mapping[str, Any] = {}) -> pd.DataFrame:
+    """Answer one SELECT over these tables. `$name` is a parameter, which is bound and never pasted."""
+    try:
+        with closing(_connect()) as connection:
+            for name, table in tables.items():
+                connection.register(name, pa.Table.from_pandas(table, preserve_index=False))
+            *before, last = _statements(connection, sql)
+            for statement in before:
+                connection.execute(statement)
+            if missing := sorted(last.named_parameters - parameters.keys()):
+                raise InputError(f"The query has ${missing[0]}, which is not under [parameters].")
+            bound = {name: parameters[name] for name in last.named_parameters}
+            return _as_table(connection.sql(last, params=bound or None).to_arrow_reader())
+    except duckdb.PermissionException:
+        raise InputError("A query can read no file or address. Add it to the study as a source.") from None
+    except duckdb.Error as error:
+        raise InputError(_plain(error)) from None
+
+
+def tables_read(sql: str) -> list[str]:
+    """Every name and quoted name in a query, any of which may be a table's. Raises if it is no SELECT."""
+    try:
+        with closing(_connect()) as connection:
+            _statements(connection, sql)
+            (tree,) = connection.execute("select json_serialize_sql(?)", [sql]).fetchall()[0]
+    except duckdb.Error as error:
+        raise InputError(_plain(error)) from None
+    parsed = orjson.loads(tree)
+    if parsed["error"]:  # A PIVOT that finds its own columns is several statements, and has no tree.
+        names = re.findall(r'(?i)\b(?:from|join|pivot)\s+("[^"]+"|\w+)', re.sub(r"'[^']*'|--.*", "", sql))
+        own = re.findall(r'(?i)("[^"]+"|\w+)\s+as\s*\(', sql)
+        return list(dict.fromkeys(name.strip('"') for name in names if name not in own))
+    return list(dict.fromkeys(_tables_in(parsed, frozenset())))
+
+
+def _tables_in(node: Any, own: frozenset[str]) -> list[str]:
+    """The tables that a parsed query reads, less those that its WITH defines."""
+    if isinstance(node, list):
+        return [name for item in node for name in _tables_in(item, own)]
+    if not isinstance(node, dict):
+        return []
+    if node.get("type") == "BASE_TABLE":
+        return [] if node["table_name"].casefold() in own else [node["table_name"]]
+    found, own = [], own | {str(node.get("cte_name", "")).casefold()}
+    for defined in node.get("cte_map", {}).get("map", []):
+        found += _tables_in(defined["value"], own)
+        own |= {defined["key"].casefold()}
+    return found + _tables_in([value for key, value in node.items() if key != "cte_map"], own)
+
+
+def _connect() -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config=CLOSED)
+    connection.execute("SET TimeZone = 'UTC'; SET lock_configuration = true")
+    return connection
+
+
+def _statements(connection: duckdb.DuckDBPyConnection, sql: str) -> list[Any]:
+    """One SELECT. DuckDB writes a PIVOT as that and, before it, statements of its own that have no text."""
+    statements = connection.extract_statements(sql)
+    written = [statement for statement in statements[:-1] if statement.query.strip()]
+    if not statements or written or statements[-1].type != duckdb.StatementType.SELECT:
+        raise InputError("Write one SELECT. A query changes nothing, and ends at its first semicolon.")
+    return list(statements)
+
+
+def _as_table(reader: pa.RecordBatchReader) -> pd.DataFrame:
+    batches, rows = [], 0
+    for batch in reader:
+        batches.append(batch)
+        if (rows := rows + len(batch)) > MOST_ROWS:
+            raise InputError(f"The query gives over {MOST_ROWS:,} rows. Check that each join has its ON.")
+    table = pa.Table.from_batches(batches, reader.schema)
+    columns = [_plain_column(column) for column in table.columns]
+    frame = pa.table(columns, table.column_names).to_pandas(types_mapper=pd.ArrowDtype)
+    return typed(frame, CellOptions(), infer=False)
+
+
+def _plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Sums of integers come as decimals. A division by zero is a gap, not an infinite rate."""
+    if pa.types.is_decimal(column.type):
+        whole = column.type.scale == 0 and (pc.max(pc.abs(column)).as_py() or 0) < 2**63
+        return column.cast(pa.int64()) if whole else column.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_floating(column.type):
+        return pc.if_else(pc.is_finite(column), column, None)
+    if pa.types.is_interval(column.type):
+        raise InputError("A column of the answer is an interval. Count it with date_diff('day', a, b).")
+    return column
+
+
+def _plain(error: duckdb.Error) -> str:
+    """DuckDB's first two lines name the fault and suggest a name. The rest quotes the query."""
+    lines = [line for line in str(error).split("\n\nLINE ")[0].splitlines() if line.strip()]
+    return "\n".join(lines[:2])

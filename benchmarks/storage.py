@@ -50,12 +50,13 @@ def generated(rows: int) -> pd.DataFrame:
 
 def with_civicflow(url: str, folder: Path):
     from civicflow.settings import Settings
+    from civicflow.storage.batch import Batch
     from civicflow.storage.database import open_database
     from civicflow.storage.dataset import Dataset
     from civicflow.storage.records import load
 
     db = open_database(Settings(database_url=url))
-    return lambda rows: load(db, Dataset("bench", "rows"), rows, key=["id"], run=1), "bench__rows"
+    return lambda rows: load(db, Dataset("bench", "rows"), Batch.of(rows, key=["id"], run=1)), "bench__rows"
 
 
 def with_to_sql(url: str, folder: Path):

@@ -3,6 +3,7 @@
 import gc
 import sys
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any
 
 from cyclopts import App, CycloptsError, Group, Parameter
@@ -20,12 +21,13 @@ GROUPS = {
         "study.run",
         "study.status",
         "study.retry",
-        "accept",
+        "database.accept",
         "study.serve",
         "study.worker",
     ],
     "Analyse one table": list(AT_ONCE),
-    "Look at what is stored": ["changes", "trace", "export", "archive", "backup"],
+    "Look at what is stored": ["history.changes", "history.trace", "history.export", "history.archive"],
+    "Look after what is stored": ["database.import", "database.backup"],
     "Review what a model did": ["review.translations", "review.extractions", "review.labels"],
 }
 """Each verb, after its module where that has another name."""
@@ -51,7 +53,7 @@ def application(only: str | None = None) -> App:
 def _verb(module: str, name: str) -> Any:
     if name in AT_ONCE:
         return import_module("civicflow.cli.analyse").verb_for(AT_ONCE[name])
-    return getattr(import_module(f"civicflow.cli.{module}"), name)
+    return getattr(import_module(f"civicflow.cli.{module}"), name + "_" * iskeyword(name))
 
 
 def command() -> None:

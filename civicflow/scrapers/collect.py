@@ -1,37 +1,36 @@
-"""The collecting step: choose a crawl, run it, check its rows, and store them."""
+"""Collecting a source: choose a crawl, run it, check its rows, and store them."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from civicflow.errors import CivicflowError
+from civicflow.errors import CivicflowError, PassingFault
 from civicflow.scrapers import drift
+from civicflow.scrapers.batches import Draft, KeyProblem
 from civicflow.scrapers.crawl_log import Incomplete
-from civicflow.scrapers.drift import Drift, Figures
+from civicflow.scrapers.drift import Baseline, Drift, Figures
 from civicflow.scrapers.fetching.fetcher import Fetcher
 from civicflow.scrapers.job import Job
 from civicflow.scrapers.messages import Shifted, fingerprint
-from civicflow.scrapers.scrape import (
-    ScrapeResult,
-    addresses_of,
-    crawl,
-    distinct_rows,
-    key_and_coverage,
-    local_file,
-    stale_keys,
-)
-from civicflow.storage import archive, records
+from civicflow.scrapers.scrape import ScrapeResult, addresses_of, crawl, local_file
+from civicflow.storage import archive, changes, loads, records
 from civicflow.storage.archive import Crawl, CrawlPages
+from civicflow.storage.batch import Batch
+from civicflow.storage.database import writing
 from civicflow.storage.dataset import Dataset
-from civicflow.storage.loads import Load
-from civicflow.words import to_the_minute
+from civicflow.storage.loads import Load, State
+from civicflow.words import listed, to_the_minute
+
+UNINTERRUPTED = timedelta(hours=1)
+"""A run that fetched a page this recently is still at work on its crawl, however long ago that began."""
 
 
 @dataclass(frozen=True)
 class Stale:
-    """A detail page that failed. Its records are as the last good run left them."""
+    """A detail page that failed. Its records keep the details that the last good run found."""
 
     url: str
     cause: str
@@ -48,99 +47,75 @@ class Collected:
     checksum: str | None
     """The SHA-256 of a file."""
     way: str
-    """file, http, browser or archive."""
+    """How the rows were got: file, http, browser or archive."""
     generated: bool
     notes: list[str]
     stale: list[Stale] = field(default_factory=list)
+    key_problems: list[KeyProblem] = field(default_factory=list)
+    doubts: dict[str, str] = field(default_factory=dict)
+    """For each column that stayed text because it could not be read for certain, the reason."""
 
 
 def collect(db: sa.Engine, job: Job) -> Collected:
-    return _Step(db, job).run()
+    return _Collection(db, job).run()
 
 
 def fetch_share(db: sa.Engine, job: Job, share: int | None) -> int:
-    """Archive the list pages, and one share of the details, for `collect`. Returns the requests sent.
+    """Archive the list pages and one share of the details for `collect`, and return the requests sent.
 
     With None only the lists are fetched. Call that first, so that all the shares join one crawl.
     """
-    return _Step(db, job).fetch_share([] if share is None else [share])
+    return _Collection(db, job).fetch_share([] if share is None else [share])
 
 
-class _Step:
+class _Unconfirmed(Exception):
+    """A load would retire records, and only one reading of the list has missed them."""
+
+    def __init__(self, missed: list[str]) -> None:
+        self.missed = missed
+
+
+class _Collection:
     def __init__(self, db: sa.Engine, job: Job) -> None:
         self._db, self._job = db, job
         self._dataset = Dataset(job.study, job.name, job.origin)
         self._scope = fingerprint(job.source.model_dump_json(include={"covers", "constants"}))
         self._history = archive.find_crawls(db, **asdict(self._dataset), scope=self._scope)
+        own = (c.started for c in self._history if c.state == "loaded" and not c.accepted_at)
+        since = next(own, None)
+        self._accepted = [
+            c for c in self._history[::-1] if c.accepted_at and not (since and c.accepted_at < since)
+        ]
+        """The crawls that a person has accepted since the last good run, oldest first."""
+        with db.connect() as connection:
+            self._last = loads.last_load(connection, self._dataset)
+            self._losses = loads.losses(connection, self._last, drift.REMEMBERED)
 
     def run(self) -> Collected:
-        if result := local_file(self._job):
+        job, notes = self._job, self._settle_accepted()
+        if result := local_file(job):
             assert result.file
             current = self._current()
             CrawlPages(self._db, current).save(result.file)
-        elif self._job.offline:
+        elif job.offline:
             current, result = self._read_again()
         else:
             current = self._current()
-            result = self._crawl(current, self._fetcher(current))
-            result.log.raise_if_incomplete()
-            if current.run != self._job.run and current.state == "open":
-                result.log.notes.append(
+            is_resumed = current.run != job.run or archive.now() - current.started > UNINTERRUPTED
+            result = self._whole_crawl(current)
+            if is_resumed:
+                notes.append(
                     "Continued an unfinished crawl, so some pages are from "
-                    f"{to_the_minute(current.started)}. --refresh {self._job.name} fetches them all anew."
+                    f"{to_the_minute(current.started)}. --refresh {job.name} fetches them all anew."
                 )
         try:
-            load, figures = self._store(result)
-        except Drift as found:
-            # A good crawl stays good when a new reading of it drifts.
-            drifted = self._start() if current.state == "loaded" else current
-            archive.update_crawl(
-                self._db, drifted, "drifted", figures=asdict(found.figures), drift=found.summary
-            )
-            raise
-        except CivicflowError:
-            # The same pages would fail in the same way, so the next run starts a new crawl.
-            if current.state == "open":
-                archive.update_crawl(self._db, current, "abandoned")
-            raise
-        archive.update_crawl(self._db, current, "loaded", figures=asdict(figures))
-        log = result.log
-        accepted = (
-            [f"A drift was accepted ({current.drift}): {current.reason}"]
-            if current.state == "accepted"
-            else []
-        )
-        return Collected(
-            load=load,
-            requests=result.requests,
-            address=result.address,
-            retrieved=result.retrieved,
-            checksum=result.file.digest if result.file else None,
-            way=result.way,
-            generated=result.generated,
-            notes=[*accepted, *log.notes, *log.stale_notes()],
-            stale=[Stale(f.url, f.cause, {name: str(v) for name, v in f.key.items()}) for f in log.stale],
-        )
-
-    def _current(self) -> Crawl:
-        """The unfinished crawl, if there is a young one, or else a new one."""
-        if (
-            self._history
-            and not self._job.refresh
-            and (last := self._history[0]).state in ("open", "accepted")
-        ):
-            hours = (archive.now() - last.started) / timedelta(hours=1)
-            if hours < self._job.source.resume_hours or last.run == self._job.run:
-                return last
-        return self._start()
-
-    def _start(self) -> Crawl:
-        values = asdict(self._dataset) | {
-            "scope": self._scope,
-            "run": self._job.run,
-            "refresh": self._job.refresh,
-        }
-        return archive.start_crawl(self._db, **values)
+            return self._store(current, result, notes)
+        except _Unconfirmed as first:
+            # When a record is withdrawn from a page that has been read, another slides onto that page.
+            CrawlPages(self._db, current).suspect(*result.log.list_pages)
+            again = self._whole_crawl(current)
+            again.requests += result.requests
+            return self._store(current, again, notes, first.missed)
 
     def fetch_share(self, share: list[int]) -> int:
         if self._job.offline or local_file(self._job):
@@ -151,29 +126,58 @@ class _Step:
             self._crawl(current, fetcher, share)
         return fetcher.conduct.requests
 
+    def _current(self) -> Crawl:
+        """Return the unfinished crawl if it may be continued, or else start a new one."""
+        job, now = self._job, archive.now()
+        if self._history and (last := self._history[0]).state == "open":
+            is_own = (
+                bool(job.run) and last.run == job.run
+            )  # --refresh applies once to a run, not to each try.
+            is_young = now - last.started < timedelta(hours=min(job.source.resume_hours, 1e6))
+            if is_young and (is_own or not job.refresh):
+                return last
+            if is_own and now - archive.last_fetch(self._db, last) < UNINTERRUPTED:
+                return last
+        return self._start()
+
+    def _start(self) -> Crawl:
+        job = self._job
+        values = asdict(self._dataset) | {"scope": self._scope, "run": job.run, "refresh": job.refresh}
+        return archive.start_crawl(self._db, **values)
+
     def _fetcher(self, current: Crawl) -> Fetcher:
         db, job = self._db, self._job
         good = (
             CrawlPages(db, other, with_suspects=True) for other in self._history if other.state == "loaded"
         )
-        archived = CrawlPages(db, current), next(good, None)
-        return Fetcher(db, job.source, addresses_of(job), *archived, refresh=current.refresh)
+        pages = CrawlPages(db, current), next(good, None)
+        return Fetcher(db, job.source, addresses_of(job), *pages, refresh=current.refresh)
 
     def _crawl(self, current: Crawl, fetcher: Fetcher, share: list[int] | None = None) -> ScrapeResult:
         try:
             return crawl(self._job, fetcher, share=share)
         except Shifted:
-            archive.update_crawl(self._db, current, "abandoned")
+            archive.abandon_crawl(self._db, current)
             raise
 
+    def _whole_crawl(self, current: Crawl) -> ScrapeResult:
+        result = self._crawl(current, self._fetcher(current))
+        result.log.raise_if_incomplete()
+        return result
+
+    def _offline(self, earlier: Crawl) -> Fetcher:
+        pages = CrawlPages(self._db, earlier, with_suspects=True)
+        return Fetcher(self._db, self._job.source, addresses_of(self._job), pages, offline=True)
+
     def _read_again(self) -> tuple[Crawl, ScrapeResult]:
-        """The newest crawl that holds the pages, but none older than the stored rows. Two are never mixed."""
+        """Read the newest crawl that has all the pages, but none older than the stored rows."""
         db, job, first_error = self._db, self._job, None
         for other in self._history or archive.find_crawls(db, **asdict(self._dataset)):
-            pages = CrawlPages(db, other, with_suspects=True)
-            if pages.is_empty or (first_error and other.state != "loaded"):
+            if other.state == "imported" or (first_error and other.state != "loaded"):
                 continue
-            fetcher = Fetcher(db, job.source, addresses_of(job), pages, offline=True)
+            if other.state != "loaded" and CrawlPages(db, other, with_suspects=True).is_empty:
+                continue
+            fetcher = self._offline(other)
             try:
                 result = crawl(job, fetcher)
                 result.log.raise_if_incomplete()
@@ -194,30 +198,142 @@ class _Step:
             )
         raise first_error or CivicflowError(f"No page of {job.name} is archived. Run once without --offline.")
 
-    def _store(self, result: ScrapeResult) -> tuple[Load, Figures]:
-        job, log = self._job, result.log
-        rows = result.table(job)
-        pages, list_pages = result.evidence(len(rows))
-        key, covers = key_and_coverage(job, rows, result)
-        kept = distinct_rows(rows, key, lambda n: f"row {n + 1}" if result.file else self._url(pages[n]))
-        if repeats := len(rows) - len(kept):
-            log.notes.append(f"Repeats of a row with the same values count once: {repeats:,}.")
-            rows, pages = rows.iloc[kept], [pages[n] for n in kept]
-            list_pages = list_pages and [list_pages[n] for n in kept]
-        figures = drift.judge(job, result, rows, self._history)
-        load = records.load(
-            self._db,
-            self._dataset,
-            rows,
-            key=key,
-            covers=covers if log.may_retire or not key else "additions",
-            run=job.run,
-            pages=pages,
-            list_pages=list_pages,
-            keep=stale_keys(log, job.source),
-            reading=result.way == "archive",
-        )
-        return replace(load, repeats=repeats), figures
+    def _settle_accepted(self) -> list[str]:
+        """Say why drifts were accepted, and store those of which only the pages were kept."""
+        notes = []
+        for held in self._accepted:
+            notes.append(f"A drift was accepted ({held.drift}): {held.reason}")
+            if held.state != "accepted" or local_file(self._job):
+                continue
+            try:
+                result = crawl(self._job, self._offline(held))
+                result.log.raise_if_incomplete()
+                batch = self._batch(
+                    self._draft(held, result), result, run=held.run, at=result.retrieved, held=True
+                )
+            except CivicflowError as error:
+                notes.append(
+                    f"The pages of run {held.run} can no longer be read: {str(error).splitlines()[0]}"
+                )
+                continue
+            number, _ = records.register(self._db, self._dataset)
+            with writing(self._db, f"dataset {number}") as connection:
+                records.insert(connection, number, [batch])
+                archive.settle_crawl(connection, held, "loaded")
+        return list(dict.fromkeys(notes))
 
-    def _url(self, page: int | None) -> str:
-        return archive.page(self._db, page).url if page else "no page"
+    def _draft(self, current: Crawl, result: ScrapeResult) -> Draft:
+        db, draft = self._db, Draft.of(self._job, result)
+        draft.check_keys(None if result.file else lambda page: archive.page(db, page).url)
+        if (
+            not result.file
+        ):  # The last good copy of a page that stood in for a failed one is marked as suspect.
+            draft.evidence["stale"] = draft.evidence["page"].isin(archive.suspect_pages(db, current))
+        draft.carry_over(db, self._dataset, result.log.stale)
+        return draft
+
+    def _batch(self, draft: Draft, result: ScrapeResult, **terms: object) -> Batch:
+        covers = "everything" if self._job.input and result.file else self._job.source.covers
+        return draft.batch(covers=covers if result.log.may_retire or not draft.key else "additions", **terms)
+
+    def _store(
+        self, current: Crawl, result: ScrapeResult, notes: list[str], missed: Collection[str] | None = None
+    ) -> Collected:
+        """Check the rows and store them. `missed` holds the stored rows that an earlier reading lacked."""
+        db, job, log, is_reading = self._db, self._job, result.log, result.way == "archive"
+        good = [
+            Figures(**c.figures) for c in self._history if c.figures and c.state in ("loaded", "accepted")
+        ]
+        baseline = Baseline(job.source, good[: drift.REMEMBERED], self._losses, is_local=result.way == "file")
+
+        def check(before: State | None, retired: list[str]) -> None:
+            if before and not (
+                before.held or before.imported or (self._last and self._last.load == before.load)
+            ):
+                raise PassingFault(f"Run {before.run} stored {job.name} during this crawl. Run again.")
+            if retired and missed is None and len(log.list_pages) > 1 and not is_reading:
+                raise _Unconfirmed(retired)
+            # A drift that was accepted without its rows explains why so many of the stored keys are gone.
+            is_explained = is_reading or any(c.state == "accepted" for c in self._accepted)
+            same_keys = bool(before and before.key and before.key == batch.terms.key) and not is_explained
+            if found := [*shortfall, *baseline.drifts(figures, len(retired), same_keys=same_keys)]:
+                raise Drift("; ".join(found[:3]))
+
+        try:
+            draft = self._draft(current, result)
+            figures, address, shortfall = self._measure(draft, result, good)
+            batch = self._batch(draft, result, run=job.run, reading=is_reading)
+            load = records.load(db, self._dataset, batch, check=check, confirmed=missed)
+        except Drift as found:
+            # A good crawl stays good when a new reading of it drifts.
+            held = self._start() if current.state == "loaded" else current
+            drift.hold(db, held, batch, figures, str(found), self._recipe)
+            runs = sorted(
+                {job.run, *(c.run for c in self._history if c.state == "drifted" and c.id != held.id)}
+            )
+            remedy = drift.how_to_accept(job.study, job.name, runs)
+            raise Drift(f"{address}: {found}.\nNo record was changed. {remedy}") from None
+        except CivicflowError:
+            archive.abandon_crawl(db, current)  # The same pages would fail in the same way.
+            raise
+        notes = [*notes, *self._finish(current, figures), *log.notes, *log.stale_notes()]
+        return Collected(
+            load=replace(changes.with_accepted(db, load) if self._accepted else load, repeats=draft.repeats),
+            requests=result.requests,
+            address=result.address,
+            retrieved=result.retrieved,
+            checksum=result.file.digest if result.file else None,
+            way=result.way,
+            generated=result.generated,
+            notes=notes,
+            stale=[Stale(f.url, f.cause, {name: str(v) for name, v in f.key.items()}) for f in log.stale],
+            key_problems=draft.key_problems,
+            doubts=draft.doubts,
+        )
+
+    def _measure(
+        self, draft: Draft, result: ScrapeResult, good: list[Figures]
+    ) -> tuple[Figures, str, list[str]]:
+        """Hold the rows to `expect`. Return their figures, and any new shortfall with its address."""
+        log, source, address, rows = result.log, self._job.source, result.address, len(draft.rows)
+        if log.claimed is not None and rows + len(log.stale) < log.claimed:
+            log.shortfalls.append((address, log.claimed, rows))
+        short = sum(stated - shown for _, stated, shown in log.shortfalls)
+        figures = drift.measure(draft.rows, source, short, len(draft.key_problems))
+        broken = [*log.mismatches, *drift.unmet_expectations(figures, source)]
+        if result.file and self._job.input:
+            log.notes += [f"In {address}, {sentence}." for sentence in broken]
+        elif broken:
+            remedy = "No record was changed. If that is right, change the study file."
+            raise CivicflowError(f"{address}: {'; '.join(broken[:3])}.\n{remedy}")
+        if log.shortfalls:
+            where, stated, shown = log.shortfalls[0]
+            sentence = f"the site states {stated:,} results, and {shown:,} were found"
+            if short > (good[0].short if good else 0):
+                return figures, where, [sentence]
+            log.notes.append(f"At {where}, {sentence}. A shortfall of this size has been accepted.")
+        return figures, address, []
+
+    @property
+    def _recipe(self) -> str:
+        """A digest of how the source is read, whatever is expected of it."""
+        return fingerprint(self._job.source.model_dump_json(exclude={"expect", "rate", "credit"}))
+
+    def _finish(self, current: Crawl, figures: Figures) -> list[str]:
+        """Record a good crawl, and say which crawls before it are still held.
+
+        A drift that went away when the study was mended was the study's fault, so it is held no longer.
+        """
+        held = [c for c in self._history if c.state == "drifted" and c.id != current.id]
+        with self._db.begin() as connection:
+            archive.settle_crawl(connection, current, "loaded", figures=asdict(figures))
+            for other in held:
+                if other.recipe not in (None, self._recipe):
+                    archive.settle_crawl(connection, other, "abandoned")
+        last_good = next((c.id for c in self._history if c.state == "loaded"), 0)
+        if runs := sorted({c.run for c in held if c.id > last_good and c.recipe in (None, self._recipe)}):
+            return [
+                f"What run {listed(runs)} found is still held, and is not in the history. "
+                + drift.how_to_accept(self._job.study, self._job.name, [])
+            ]
+        return []

@@ -1,26 +1,40 @@
-"""Whether a finished crawl looks like its site, or like a site that has changed under us."""
+"""Whether a finished crawl looks like its site, or like a site that has changed under us.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+A crawl that drifts is held, with its rows, until a person accepts it.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import groupby, pairwise
+from math import sqrt
+from operator import attrgetter
 
 import pandas as pd
 import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError, InputError
-from civicflow.scrapers.job import Job
 from civicflow.scrapers.options import BaseSource
-from civicflow.scrapers.scrape import ScrapeResult
-from civicflow.storage import archive
+from civicflow.storage import archive, blobs, records
 from civicflow.storage.archive import Crawl
-from civicflow.storage.dataset import Part
-from civicflow.tables.columns import fold
+from civicflow.storage.batch import Batch
+from civicflow.storage.database import writing
+from civicflow.storage.dataset import Dataset, Part
+from civicflow.storage.loads import Load
+from civicflow.tables.columns import BROKEN_LINE, fold, is_as_written
+from civicflow.tables.problems import misfits
+from civicflow.tables.raw import are_many
+from civicflow.words import counted, listed
 
 ENOUGH_VALUES = 5
 """A column with fewer values than this may lose them all by chance."""
+REMEMBERED = 200
+"""The number of earlier crawls from which a source's usual ups and downs are learnt."""
 
 
 @dataclass(frozen=True)
 class Figures:
+    """The counts by which a crawl is compared with earlier ones."""
+
     rows: int
     filled: dict[str, int]
     """The number of values in each column, by its folded name."""
@@ -28,54 +42,139 @@ class Figures:
     """The rows for each value, where a source covers the values of a column that it sees."""
     short: int
     """How many of the results that the site states were not there."""
+    misfits: dict[str, int] = field(default_factory=dict)
+    """The number of cells in each column that do not fit its type."""
+    unidentified: int = 0
+    """The number of rows whose key is blank, or is also that of a different row."""
 
 
 class Drift(CivicflowError):
     """A crawl is unlike the last good one, in a way that a person may accept."""
 
-    def __init__(self, message: str, summary: str = "", figures: Figures | None = None) -> None:
-        super().__init__(message)
-        self.summary, self.figures = summary, figures or Figures(0, {}, {}, 0)
+
+@dataclass(frozen=True)
+class Baseline:
+    """What is usual for a source."""
+
+    source: BaseSource
+    good: list[Figures]
+    """The figures of its good crawls, newest first."""
+    losses: list[tuple[int, int]]
+    """For each recent load that changed anything, the rows before it and the rows that it retired."""
+    is_local: bool
+
+    def drifts(self, figures: Figures, retired: int, *, same_keys: bool) -> list[str]:
+        """Say how a crawl that would retire so many records differs from the usual."""
+        found = list(self._shrunken(figures))
+        if same_keys and not found:
+            found += self._replaced(retired)
+        if not self.is_local:
+            found += self._thinned(figures, retired if same_keys else 0)
+        return [*found, *misread(figures, next(iter(self.good), None), self.source)]
+
+    def usual_loss(self, rows: int) -> float:
+        """Return the most records that this source can be expected to lose at once, out of so many.
+
+        That is a quarter more than it has lost twice before, or else four standard deviations above its mean
+        rate of loss, as for a Poisson count. Its largest loss is left out, so one event teaches nothing.
+        """
+        ranked = sorted((min(lost, lost / had * rows), had, lost) for had, lost in self.losses if had)[:-1]
+        if not ranked:
+            return 0
+        mean = rows * sum(lost for _, _, lost in ranked) / sum(had for _, had, _ in ranked)
+        return max(1.25 * ranked[-1][0], mean + 4 * sqrt(mean))
+
+    def _is_too_many(self, lost: int, rows: int, share: float, few: int) -> bool:
+        if self.is_local:  # Whoever edits a file of their own means it, unless most of a sizeable table goes.
+            share, few = 0.5, 20
+        return lost > max(few, self.usual_loss(rows)) and lost >= share * rows
+
+    def _shrunken(self, figures: Figures) -> Iterator[str]:
+        expect, last = self.source.expect, self.good[0].rows if self.good else None
+        if not figures.rows and expect.min_rows != 0 and (last is None or last > self.usual_loss(last)):
+            yield "no rows were found"
+            return
+        if last is None or self.source.covers == "additions":
+            return
+        known = {part: count for earlier in reversed(self.good) for part, count in earlier.parts.items()}
+        by_part = [(f" for {part}", count, known.get(part, 0)) for part, count in figures.parts.items()]
+        for part, now, before in by_part or [("", figures.rows, last)]:
+            if expect.max_shrink is None:
+                is_drift = self._is_too_many(before - now, before, 0.2, 2)
+            else:
+                is_drift = (
+                    expect.max_shrink < 1 and now < before and (before - now) / before >= expect.max_shrink
+                )
+            if is_drift:
+                yield f"{now:,} rows were found{part}, against {before:,} in the last good run"
+
+    def _replaced(self, retired: int) -> Iterator[str]:
+        """Find keys that are swapped for others, as they are when a site renumbers or a selector slips."""
+        stated = self.source.expect.max_shrink or 0
+        if self.good and stated < 1 and self._is_too_many(retired, self.good[0].rows, max(stated, 0.5), 5):
+            yield f"{retired:,} of the last good run's keys are gone, and others have taken their place"
+
+    def _thinned(self, figures: Figures, retired: int) -> Iterator[str]:
+        """Find columns that have lost half of their values, as they do when a selector stops matching."""
+        alike = [
+            f for f in self.good if f.rows and (not figures.parts or figures.parts.keys() & f.parts.keys())
+        ]
+        if not (figures.rows and alike):
+            return
+        all_declared = getattr(self.source, "fields", None) and not getattr(self.source, "table", None)
+        stated, last = {fold(name) for name in self.source.expect.filled}, alike[0]
+        for name, count in last.filled.items():
+            if name in stated or (all_declared and name not in figures.filled):
+                continue
+            now, before = _share(figures, name), _share(last, name)
+            # The few records that have a value may simply be the ones that left.
+            staying = count - retired * (before < 0.9)
+            if min(staying, before * figures.rows) < ENOUGH_VALUES or now >= before / 2:
+                continue
+            falls = [new for new, old in pairwise(_share(f, name) for f in alike) if new < old / 2]
+            if sum(low > 0 for low in falls) < 2 if now else falls.count(0) < 2:
+                yield f"{name!r} is filled in {now:.0%} of rows, against {before:.0%} in the last good run"
 
 
-def judge(job: Job, result: ScrapeResult, rows: pd.DataFrame, history: list[Crawl]) -> Figures:
-    """The crawl's figures, if they are fit to be stored."""
-    source, log, address, local = job.source, result.log, result.address, result.way == "file"
-    if log.claimed is not None and len(rows) + len(log.stale) < log.claimed:
-        log.shortfalls.append((address, log.claimed, len(rows)))
-    figures = measure(rows, source, sum(stated - shown for _, stated, shown in log.shortfalls))
-    broken = [*log.mismatches, *_miscounted(figures, source), *underfilled(figures, source)]
-    if result.file and job.input:
-        log.notes += [f"In {address}, {sentence}." for sentence in broken]
-    elif broken:
-        remedy = "No record was changed. If that is right, change the study file."
-        raise CivicflowError(f"{address}: {'; '.join(broken[:3])}.\n{remedy}")
+def misread(figures: Figures, last: Figures | None, source: BaseSource) -> Iterator[str]:
+    """Find many odd cells or keys, unless the last good crawl had about as many."""
 
-    good = [Figures(**c.figures) for c in history if c.figures and c.state in ("loaded", "accepted")]
-    found = [
-        *_shrunken(figures, good, source, local=local),
-        *([] if local else _thinned(figures, good, source)),
-    ]
-    if log.shortfalls:
-        where, stated, shown = log.shortfalls[0]
-        sentence = f"the site states {stated:,} results, and {shown:,} were found"
-        if figures.short > (good[0].short if good else 0):
-            address, found = where, [sentence, *found]
-        else:
-            log.notes.append(f"At {where}, {sentence}. A shortfall of this size has been accepted.")
-    if summary := "; ".join(found[:3]):
-        remedy = f'If the change is real, run: civicflow accept {job.study} {job.name} --reason "WHY"'
-        raise Drift(f"{address}: {summary}.\nNo record was changed. {remedy}", summary, figures)
-    return figures
+    def is_new(count: int, before: int) -> bool:
+        usual = before / last.rows if last and before else 0
+        return are_many(count, figures.rows) and count / figures.rows > 1.5 * usual
+
+    for name, count in figures.misfits.items():
+        if is_new(count, last.misfits.get(name, 0) if last else 0):
+            fault = (
+                "lines cannot be split into cells"
+                if name == BROKEN_LINE
+                else f"cells of {name!r} do not fit its type"
+            )
+            yield f"{count:,} of {figures.rows:,} {fault}"
+    if is_new(figures.unidentified, last.unidentified if last else 0):
+        yield (
+            f"the key ({', '.join(source.key)}) is blank or repeated in {figures.unidentified:,} of "
+            f"{figures.rows:,} rows, so it may need another column"
+        )
 
 
-def measure(rows: pd.DataFrame, source: BaseSource, short: int = 0) -> Figures:
-    covers, names, parts = source.covers, {fold(name): name for name in rows.columns}, {}
+def measure(rows: pd.DataFrame, source: BaseSource, short: int = 0, unidentified: int = 0) -> Figures:
+    covers, parts, odd = source.covers, {}, misfits(rows)
+    names = {fold(name): name for name in rows.columns if not is_as_written(name)}
     if isinstance(covers, Part) and not (covers.values or covers.is_window) and fold(covers.column) in names:
         parts = {str(value): int(n) for value, n in rows[names[fold(covers.column)]].value_counts().items()}
-    return Figures(
-        len(rows), {folded: int(rows[name].count()) for folded, name in names.items()}, parts, short
-    )
+    filled = {folded: int(rows[name].count()) + odd.get(name, 0) for folded, name in names.items()}
+    return Figures(len(rows), filled, parts, short, odd, unidentified)
+
+
+def unmet_expectations(figures: Figures, source: BaseSource) -> Iterator[str]:
+    """Say which bounds of the source's `expect` a crawl breaks. Only the study file can lift those."""
+    expect, rows = source.expect, figures.rows
+    if expect.min_rows and rows < expect.min_rows:
+        yield f"{rows:,} rows were found, and expect.min_rows is {expect.min_rows:,}"
+    if expect.max_rows and rows > expect.max_rows:
+        yield f"{rows:,} rows were found, and expect.max_rows is {expect.max_rows:,}"
+    yield from underfilled(figures, source)
 
 
 def underfilled(figures: Figures, source: BaseSource) -> Iterator[str]:
@@ -84,55 +183,57 @@ def underfilled(figures: Figures, source: BaseSource) -> Iterator[str]:
             yield f"{name!r} is filled in {count:,} of {figures.rows:,} rows, and expect.filled is {share:g}"
 
 
-def _miscounted(figures: Figures, source: BaseSource) -> Iterator[str]:
-    expect, rows = source.expect, figures.rows
-    if expect.min_rows and rows < expect.min_rows:
-        yield f"{rows:,} rows were found, and expect.min_rows is {expect.min_rows:,}"
-    if expect.max_rows and rows > expect.max_rows:
-        yield f"{rows:,} rows were found, and expect.max_rows is {expect.max_rows:,}"
+def hold(db: sa.Engine, crawl: Crawl, batch: Batch, figures: Figures, summary: str, recipe: str) -> None:
+    """Keep a drifted crawl's rows, so that `accept` can store them as of now."""
+    terms = batch.terms.model_copy(update={"at": archive.now(), "held": True})
+    with db.begin() as connection:
+        rows = blobs.put(connection, Batch(batch.rows, batch.evidence, terms).to_bytes())
+        archive.settle_crawl(
+            connection, crawl, "drifted", figures=asdict(figures), drift=summary, recipe=recipe, rows=rows
+        )
 
 
-def _shrunken(figures: Figures, good: list[Figures], source: BaseSource, *, local: bool) -> Iterator[str]:
-    if not figures.rows and source.expect.min_rows != 0 and not (good and not good[0].rows):
-        yield "no rows were found"
-        return
-    if not good or source.covers == "additions":
-        return
-    # Whoever edits a file of their own means it, unless most of a sizeable table is gone.
-    share, few = (0.5, 20) if local else (0.2, 2)
-    if source.expect.max_shrink is not None:
-        share, few = source.expect.max_shrink, 0
-    known = {part: count for earlier in reversed(good) for part, count in earlier.parts.items()}
-    by_part = [(f" for {part}", count, known.get(part, 0)) for part, count in figures.parts.items()]
-    for part, now, before in by_part or [("", figures.rows, good[0].rows)]:
-        if share < 1 and before - now > few and (before - now) / before >= share:
-            yield f"{now:,} rows were found{part}, against {before:,} in the last good run"
+def accept(
+    db: sa.Engine, study: str, source: str, reason: str, leave_out: Collection[int] = ()
+) -> list[tuple[Crawl, Load | None]]:
+    """Store the source's held crawls in order, each under its own time, but none of the runs in `leave_out`.
 
-
-def _thinned(figures: Figures, good: list[Figures], source: BaseSource) -> Iterator[str]:
-    """Columns that have lost half of their values, as they do when a selector stops matching."""
-    alike = (f for f in good if f.rows and (not figures.parts or figures.parts.keys() & f.parts.keys()))
-    if not (figures.rows and (baseline := next(alike, None))):
-        return
-    all_declared = getattr(source, "fields", None) and not getattr(source, "table", None)
-    stated = {fold(name) for name in source.expect.filled}
-    for name, count in baseline.filled.items():
-        if name in stated or (all_declared and name not in figures.filled):
-            continue
-        now, before = figures.filled.get(name, 0) / figures.rows, count / baseline.rows
-        if min(count, before * figures.rows) >= ENOUGH_VALUES and now < before / 2:
-            yield f"{name!r} is filled in {now:.0%} of rows, against {before:.0%} in the last good run"
-
-
-def accept(db: sa.Engine, study: str, source: str, reason: str) -> Crawl:
-    """Make the source's last drift its new baseline. The next run stores that crawl's rows."""
+    A crawl that was held by the first release has only its pages, and no load until the next run reads them.
+    """
     if not reason.strip():
         raise InputError('Say why the change is real, with --reason "...". It is recorded with the crawl.')
-    settled = set()
-    for crawl in archive.crawls_of(db, study, source):
-        if crawl.state == "drifted" and (crawl.origin, crawl.scope) not in settled:
-            archive.update_crawl(db, crawl, "accepted", reason=reason.strip(), accepted_at=archive.now())
-            return crawl
-        if crawl.state in ("loaded", "accepted"):
-            settled.add((crawl.origin, crawl.scope))
-    raise InputError(f"{source} has no drift to accept. What `expect` declares is changed in the study file.")
+    held = [crawl for crawl in reversed(archive.crawls_of(db, study, source)) if crawl.state == "drifted"]
+    if not held:
+        raise InputError(
+            f"{source} has no drift to accept. What `expect` declares is changed in the study file."
+        )
+    runs = dict.fromkeys(crawl.run for crawl in held)
+    if unknown := set(leave_out) - runs.keys():
+        raise InputError(f"No crawl of run {min(unknown)} is held. Choose from {listed(runs)}.")
+    said, done = {"reason": reason.strip(), "accepted_at": archive.now()}, {}
+    for origin, group in groupby(sorted(held, key=attrgetter("origin")), attrgetter("origin")):
+        number, _ = records.register(db, Dataset(study, source, origin))
+        with writing(db, f"dataset {number}") as connection:
+            crawls = archive.still_held(connection, group)  # Someone else may have been quicker.
+            wanted = [crawl for crawl in crawls if crawl.rows and crawl.run not in leave_out]
+            batches = (Batch.from_bytes(blobs.get(connection, crawl.rows or "")) for crawl in wanted)
+            stored = dict(
+                zip((c.id for c in wanted), records.insert(connection, number, batches), strict=True)
+            )
+            for crawl in crawls:
+                if crawl.run in leave_out:
+                    archive.settle_crawl(connection, crawl, "abandoned")
+                else:
+                    archive.settle_crawl(connection, crawl, "loaded" if crawl.rows else "accepted", **said)
+                    done[crawl.id] = stored.get(crawl.id)
+    return [(crawl, done[crawl.id]) for crawl in held if crawl.id in done]
+
+
+def how_to_accept(study: str, source: str, held: Sequence[int]) -> str:
+    """Name the command that stores the crawls of these runs."""
+    runs = f"the {counted(len(held), 'held crawl')} (runs {listed(held)})" if len(held) > 1 else "the crawl"
+    return f'If the change is real, store {runs} with: civicflow accept {study} {source} --reason "WHY"'
+
+
+def _share(figures: Figures, column: str) -> float:
+    return figures.filled.get(column, 0) / figures.rows

@@ -143,6 +143,8 @@ class BaseSource(ReadOptions, StepOptions):
     url: Url | None = None
     key: OneOrMore[str] = Field(default_factory=list)
     """The columns that identify a record."""
+    ignore: OneOrMore[str] = Field(default_factory=list)
+    """Columns, such as a time stamp, in which a difference makes no new version of a record."""
     covers: Coverage = "everything"
     """What one run covers. Only there is a missing record retired."""
     edition: str = ""

@@ -93,12 +93,12 @@ def read_options(source: BaseSource) -> ReadOptions:
 
 
 def converted(frame: pd.DataFrame, source: BaseSource) -> pd.DataFrame:
-    """Give the declared columns their types."""
+    """Give the declared columns their types. A cell that does not fit is kept as written."""
     options = read_options(source)
     if isinstance(source, JsonSource | SocrataSource):
         options = options.model_copy(update={"decimal": source.decimal or "."})
     formats = {name: [field.format] for name, field in source.readings().items() if field.format}
-    return typed(frame, options, infer=False, formats=formats)
+    return typed(frame, options, infer=False, needed=[], formats=formats)
 
 
 def with_constants(frame: pd.DataFrame, source: BaseSource) -> pd.DataFrame:

@@ -7,14 +7,13 @@ import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError
 from civicflow.scrapers import drift
+from civicflow.scrapers.batches import Draft
 from civicflow.scrapers.crawl_log import Incomplete
 from civicflow.scrapers.fetching.fetcher import Fetcher
 from civicflow.scrapers.job import Job
 from civicflow.scrapers.scrape import (
     addresses_of,
     crawl,
-    distinct_rows,
-    key_and_coverage,
     local_file,
 )
 
@@ -31,7 +30,7 @@ class Sample:
 
 
 def sample(db: sa.Engine, job: Job) -> Sample:
-    """The database is there only to share each host's rate with crawls that are running."""
+    """Try a source. The database is there only to share each host's rate with running crawls."""
     source = job.source.model_copy(update={"retries": min(job.source.retries, 1)})
     found, fetcher = Sample(), None
     try:
@@ -42,10 +41,12 @@ def sample(db: sa.Engine, job: Job) -> Sample:
         found.notes = log.notes
         found.problems += [f"{failure.url}: {failure.cause}." for failure in log.missing + log.stale]
         found.problems += [f"In the sample, {sentence}." for sentence in log.mismatches]
-        found.rows = result.table(job)
-        distinct_rows(found.rows, key_and_coverage(job, found.rows, result)[0], lambda n: f"row {n + 1}")
+        draft = Draft.of(job, result)
+        draft.check_keys()
+        found.rows, figures = draft.rows, drift.measure(draft.rows, source, 0, len(draft.key_problems))
+        found.problems += [f"In the sample, {sentence}." for sentence in drift.misread(figures, None, source)]
         if len(found.rows) >= FEW_ROWS:
-            thin = drift.underfilled(drift.measure(found.rows, source), source)
+            thin = drift.underfilled(figures, source)
             found.problems += [f"In the sample, {sentence}." for sentence in thin]
         if found.rows.empty and not found.problems:
             if log.cut_short or getattr(source, "each", None) or source.expect.min_rows == 0:

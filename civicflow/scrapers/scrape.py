@@ -2,7 +2,7 @@
 
 import mimetypes
 import traceback
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -24,15 +24,13 @@ from civicflow.scrapers.job import Job
 from civicflow.scrapers.kinds import socrata
 from civicflow.scrapers.kinds.declared import Declared
 from civicflow.scrapers.messages import WEB_PAGE, PageFault
-from civicflow.scrapers.options import BaseSource, FileSource, PythonSource, SocrataSource
+from civicflow.scrapers.options import FileSource, PythonSource, SocrataSource
 from civicflow.scrapers.pages import checks
 from civicflow.scrapers.pages.page import BadPage, Page
 from civicflow.scrapers.rows import Rows, converted, read_options, with_constants
 from civicflow.scrapers.site import Sampled, Site
 from civicflow.storage.archive import ArchivedPage, now
-from civicflow.storage.dataset import Coverage
-from civicflow.tables.columns import find_columns, fold
-from civicflow.tables.keys import find_duplicates
+from civicflow.tables.columns import fold
 from civicflow.tables.read import read_table
 
 TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".jsonl")
@@ -195,48 +193,3 @@ def file_name(page: ArchivedPage) -> str:
     if PurePosixPath(name).suffix.lower() in ("", ".php", ".aspx", ".ashx", ".do"):
         name += mimetypes.guess_extension(headers.get_content_type()) or ""
     return name
-
-
-def key_and_coverage(job: Job, rows: pd.DataFrame, result: ScrapeResult) -> tuple[list[str], Coverage]:
-    """The source's key and coverage. A file from --input is a whole origin, and may lack the key."""
-    key, covers = job.source.key, job.source.covers
-    if job.input and result.file:
-        present = {fold(name) for name in rows.columns}
-        if lacking := ", ".join(name for name in key if fold(name) not in present):
-            result.log.notes.append(f"{result.address} lacks {lacking}, so it is stored without a key.")
-            key = []
-        covers = "everything"
-    return find_columns(rows.columns, key) if len(rows) else key, covers
-
-
-def distinct_rows(rows: pd.DataFrame, key: list[str], place_of: Callable[[int], str]) -> pd.Index:
-    """Return the positions of the rows that repeat no other. A blank or ambiguous key is refused."""
-    if not (key and len(rows)):
-        return pd.RangeIndex(len(rows))
-    found = find_duplicates(rows, key)
-    if len(found.blank):
-        raise InputError(
-            f"The key ({', '.join(key)}) is blank in {len(found.blank):,} of {len(rows):,} rows, first at "
-            f"{place_of(found.blank[0])}. Choose a key that every row has, or remove `key`."
-        )
-    if found.clashes:
-        pair = rows.iloc[found.clashes[0][:2]]
-        column = next(name for name in rows.columns if pair[name].nunique(dropna=False) > 1)
-        named = ", ".join(f"{name} = {pair[name].iloc[0]}" for name in key)
-        one, other = (f"{str(value)!r:.40} at {place_of(row)}" for row, value in pair[column].items())
-        count = len(found.clashes)
-        raise CivicflowError(
-            f"The duplicate key {named} has different values of {column!r}: {one}, and {other}."
-            f"{f' In all, {count:,} keys clash.' if count > 1 else ''}\n"
-            "No record was changed. Add a column to `key` that tells them apart, and run with --offline."
-        )
-    return pd.RangeIndex(len(rows)).delete(found.repeats)
-
-
-def stale_keys(log: CrawlLog, source: BaseSource) -> list[tuple[object, ...]]:
-    """The keys, or their leading parts, that the failed pages stand for, typed as the rows are."""
-    keys = [failure.key for failure in log.stale if failure.key]
-    if not keys:
-        return []
-    typed = converted(pd.DataFrame(keys, dtype=object), source)[source.key[: max(map(len, keys))]]
-    return [row[: len(key)] for row, key in zip(typed.itertuples(index=False, name=None), keys, strict=True)]

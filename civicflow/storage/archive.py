@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -16,7 +16,7 @@ from civicflow.storage import blobs
 from civicflow.storage.database import UtcTime, metadata, upsert
 
 GATHER_SECONDS = 0.002
-CrawlState = Literal["open", "abandoned", "drifted", "accepted", "loaded"]
+CrawlState = Literal["open", "abandoned", "drifted", "accepted", "loaded", "imported"]
 
 crawls = sa.Table(
     "crawls",
@@ -34,6 +34,8 @@ crawls = sa.Table(
     sa.Column("drift", sa.Text),
     sa.Column("reason", sa.Text),
     sa.Column("accepted_at", UtcTime),
+    sa.Column("rows", sa.String(64)),
+    sa.Column("recipe", sa.Text),
 )
 
 pages = sa.Table(
@@ -54,6 +56,7 @@ pages = sa.Table(
     sa.Column("captured", sa.JSON(none_as_null=True)),
     sa.Column("fetched_at", UtcTime, nullable=False),
     sa.Column("digest", sa.String(64), nullable=False),
+    sa.Column("erased", sa.Boolean, nullable=False, server_default=sa.false()),
 )
 
 
@@ -86,6 +89,8 @@ class ArchivedPage:
     """The replies that it loaded in a browser."""
     fetched_at: datetime = field(default_factory=now)
     digest: str = ""
+    erased: bool = False
+    """Whether `civicflow forget` erased its content. Its time and checksum stay."""
     id: int = 0
 
 
@@ -96,7 +101,7 @@ _READ = sa.select(pages.c.id, pages.c.captured, *pages.c[*_STORED]).where(pages.
 def page(db: sa.Engine, id: int) -> ArchivedPage:
     with db.connect() as connection:
         row = connection.execute(_READ, {"page": id}).one()._asdict()
-        content = blobs.get(connection, row["digest"])
+        content = b"" if row["erased"] else blobs.get(connection, row["digest"])
     loaded = [page(db, other) for other in row.pop("captured") or []]
     return ArchivedPage(content=content, loaded=loaded, **row)
 
@@ -122,6 +127,10 @@ class Crawl:
     reason: str | None = None
     """Why a person accepted the drift."""
     accepted_at: datetime | None = None
+    rows: str | None = None
+    """The blob of its rows, while it is held for a drift."""
+    recipe: str | None = None
+    """A digest of the options by which those rows were read."""
 
 
 def find_crawls(db: sa.Engine, **equal: object) -> list[Crawl]:
@@ -145,7 +154,7 @@ def crawls_of(db: sa.Engine, study: str, source: str | None = None) -> list[Craw
 def pages_of(db: sa.Engine, study: str, source: str | None = None) -> Iterator[ArchivedPage]:
     """Return all that was archived for a study or one of its sources, oldest first."""
     wanted = [crawl.id for crawl in reversed(crawls_of(db, study, source))]
-    query = sa.select(pages.c.id).order_by(pages.c.id)
+    query = sa.select(pages.c.id).where(~pages.c.erased).order_by(pages.c.id)
     with db.connect() as connection:
         ids = [id for crawl in wanted for id in connection.scalars(query.where(pages.c.crawl == crawl))]
     return (page(db, id) for id in ids)
@@ -153,13 +162,45 @@ def pages_of(db: sa.Engine, study: str, source: str | None = None) -> Iterator[A
 
 def start_crawl(db: sa.Engine, **values: object) -> Crawl:
     with db.begin() as connection:
-        insert = crawls.insert().values(started=now(), state="open", **values)
+        insert = crawls.insert().values({"started": now(), "state": "open"} | values)
         return Crawl(**connection.execute(insert.returning(crawls)).one()._asdict())
 
 
-def update_crawl(db: sa.Engine, crawl: Crawl, state: CrawlState, **values: object) -> None:
+def settle_crawl(connection: sa.Connection, crawl: Crawl, state: CrawlState, **values: object) -> None:
+    """Record how a crawl ended. Any rows that were held for it are dropped."""
+    update = crawls.update().where(crawls.c.id == crawl.id)
+    connection.execute(update.values({"state": state, "rows": None} | values))
+    if crawl.rows:
+        blobs.delete(connection, [crawl.rows])
+
+
+def abandon_crawl(db: sa.Engine, crawl: Crawl) -> None:
+    """Have the next run start a new crawl, unless this one has ended in the meantime."""
     with db.begin() as connection:
-        connection.execute(crawls.update().where(crawls.c.id == crawl.id).values(state=state, **values))
+        connection.execute(crawls.update().filter_by(id=crawl.id, state="open").values(state="abandoned"))
+
+
+def still_held(connection: sa.Connection, among: Iterable[Crawl]) -> list[Crawl]:
+    query = sa.select(crawls).where(
+        crawls.c.id.in_([crawl.id for crawl in among]), crawls.c.state == "drifted"
+    )
+    return [Crawl(**row._asdict()) for row in connection.execute(query.order_by(crawls.c.id))]
+
+
+def last_fetch(db: sa.Engine, crawl: Crawl) -> datetime:
+    """Return when a crawl was last at work."""
+    with db.connect() as connection:
+        newest = connection.scalar(
+            sa.select(sa.func.max(pages.c.fetched_at)).where(pages.c.crawl == crawl.id)
+        )
+    return max(newest or crawl.started, crawl.started)
+
+
+def suspect_pages(db: sa.Engine, crawl: Crawl) -> list[int]:
+    with db.connect() as connection:
+        return list(
+            connection.scalars(sa.select(pages.c.id).where(pages.c.crawl == crawl.id, pages.c.suspect))
+        )
 
 
 class CrawlPages:
@@ -171,7 +212,7 @@ class CrawlPages:
         self._compress = zstandard.ZstdCompressor(level=1).compress
         self._writing, self._written = False, threading.Condition()
         query = sa.select(pages.c.identity, pages.c.id).where(pages.c.crawl == crawl.id)
-        query = query.where(pages.c.identity.is_not(None)).order_by(pages.c.id)
+        query = query.where(pages.c.identity.is_not(None), ~pages.c.erased).order_by(pages.c.id)
         with db.connect() as connection:
             rows = connection.execute(query if with_suspects else query.where(~pages.c.suspect))
             self._ids: dict[str | None, int] = {row.identity: row.id for row in rows}
@@ -233,9 +274,11 @@ class CrawlPages:
             if page.identity and not page.suspect:
                 self._ids[page.identity] = id
 
-    def suspect(self, identity: str) -> None:
-        """Have the crawl fetch this page again when it is continued."""
-        self._ids.pop(identity, None)
-        same = (pages.c.crawl == self._crawl) & (pages.c.identity == identity)
+    def suspect(self, *identities: str) -> None:
+        """Have the crawl fetch these pages again when it is continued."""
+        for identity in identities:
+            self._ids.pop(identity, None)
         with self._db.begin() as connection:
-            connection.execute(pages.update().where(same).values(suspect=True))
+            for some in blobs.in_parts(identities):
+                same = (pages.c.crawl == self._crawl) & pages.c.identity.in_(some)
+                connection.execute(pages.update().where(same).values(suspect=True))

@@ -1,7 +1,10 @@
 """Bytes, compressed and stored once under their SHA-256: pages, input files and step results."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from hashlib import sha256
+from itertools import islice
+from typing import TypeVar
 
 import sqlalchemy as sa
 import zstandard
@@ -10,6 +13,7 @@ from civicflow.errors import CivicflowError
 from civicflow.storage.database import metadata, upsert
 
 LARGE = 1_000_000  # Above this size, looking for a copy costs less than compressing.
+T = TypeVar("T")
 
 blobs = sa.Table(
     "blobs",
@@ -37,3 +41,16 @@ def get(connection: sa.Connection, digest: str) -> bytes:
         if sha256(content).hexdigest() == digest:
             return content
     raise CivicflowError(f"What is stored under the checksum {digest} is damaged. Restore a backup.")
+
+
+def delete(connection: sa.Connection, digests: Iterable[str]) -> None:
+    """Delete blobs, which the caller knows that nothing else refers to."""
+    for some in in_parts(digests):
+        connection.execute(blobs.delete().where(blobs.c.digest.in_(some)))
+
+
+def in_parts(values: Iterable[T]) -> Iterator[list[T]]:
+    """Split values into lists that fit the smallest of SQLite's limits on a statement's variables."""
+    values = iter(values)
+    while part := list(islice(values, 900)):
+        yield part

@@ -52,6 +52,18 @@ def to_frame(table: pa.Table) -> pd.DataFrame:
     return pa.table(columns, names=table.column_names).to_pandas(types_mapper=_DTYPES.get)
 
 
+def to_bytes(table: pa.Table) -> bytes:
+    """Write a table in Arrow's own format, which keeps every type exactly."""
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return bytes(sink.getvalue())
+
+
+def from_bytes(content: bytes) -> pa.Table:
+    return pa.ipc.open_stream(content).read_all()
+
+
 def converted(column: pa.Array, to: pa.DataType) -> pa.Array | None:
     """Return the column in another type, or None if any cell would then read differently."""
     text = as_text(column)
@@ -69,6 +81,12 @@ def pick(table: pa.Table, name: str) -> pa.ChunkedArray:
         if fold(known) == fold(name):
             return table[known]
     return pa.chunked_array([pa.nulls(len(table), TEXT)])
+
+
+def only(table: pa.Table, names: Sequence[str]) -> pa.Table:
+    """Return those of these columns that the table has, in any spelling."""
+    wanted = set(map(fold, names))
+    return table.select([name for name in table.column_names if fold(name) in wanted])
 
 
 def keys(table: pa.Table, key: Sequence[str]) -> pa.ChunkedArray:

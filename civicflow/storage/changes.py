@@ -1,7 +1,7 @@
 """What differs between two loads of a dataset, record by record and field by field."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +15,9 @@ from civicflow.storage import cells
 from civicflow.storage.database import transaction
 from civicflow.storage.dataset import Dataset
 from civicflow.storage.history import When, run_or_moment, state_as_of, stored
-from civicflow.storage.loads import State, datasets, latest, loads, named
-from civicflow.storage.matching import Positions, others, pair
-from civicflow.storage.versions import FINGERPRINT, Versions, current_ids
+from civicflow.storage.loads import POSITION, Load, State, datasets, latest, loads, previous, states
+from civicflow.storage.matching import Current, Positions, others, pair, pair_by_key
+from civicflow.storage.versions import Versions
 from civicflow.tables.columns import fold
 from civicflow.tables.keys import TEXT, as_text
 
@@ -59,31 +59,35 @@ def of_study(
         for name in sorted({dataset.source for dataset in known.values()}):
             after = _last(connection, [n for n, dataset in known.items() if dataset.source == name], until)
             if after and since is None:
-                earlier = (
-                    loads.c.dataset == after.dataset,
-                    loads.c.id < after.load,
-                    loads.c.run != after.run,
-                )
-                spans[name] = latest(connection, *earlier), after
+                spans[name] = previous(connection, after), after
             elif after:
                 spans[name] = state_as_of(connection, after.dataset, since), after
     return [between(db, before, after, most) for before, after in spans.values()]
 
 
+def with_accepted(db: sa.Engine, load: Load) -> Load:
+    """Add the changes of the crawls accepted just before a load, since no run has reported them."""
+    with db.connect() as connection:
+        (after,) = states(connection, loads.c.id == load.id)
+        before = previous(connection, after)
+    found = between(db, before, after, most=0)
+    return replace(load, added=found.added, changed=found.changed, removed=found.removed)
+
+
 def between(db: sa.Engine, before: State | None, after: State, most: int | None = None) -> Changes:
     """Compare two loads. `fields` describes at most `most` records of each kind of change."""
-    if before and before.load > after.load:
-        raise InputError(f"Run {before.run} came after run {after.run}. Swap --since and --until.")
+    if before and before.position > after.position:
+        raise InputError("--since is later than --until. Swap them.")
     with transaction(db) as connection:
         versions = Versions(connection, after.dataset)
-        old, new = (_Side(versions, state) for state in (before, after))
+        old, new = (Current(versions, state) for state in (before, after))
         gone, come = (np.flatnonzero(~np.isin(a.ids, b.ids)) for a, b in ((old, new), (new, old)))
         # A record that changed and changed back has two versions with one fingerprint.
         was, is_again = pair(old.fingerprints(gone), new.fingerprints(come))
         gone, come = np.delete(gone, was), np.delete(come, is_again)
         now = was = np.empty(0, np.int64)
         if after.key:
-            now, was = pair(new.keys(come, after.key), old.keys(gone, after.key))
+            now, was = pair_by_key(new.rows(come, after.key), old.rows(gone, after.key), after.key)
         added, removed = come[others(len(come), now)], gone[others(len(gone), was)]
 
         if len(added[:most]) * len(new.columns) + len(removed[:most]) * len(old.columns) > MOST_FIELDS:
@@ -98,7 +102,7 @@ def between(db: sa.Engine, before: State | None, after: State, most: int | None 
             _fields("removed", old.rows(removed[:most]), nothing, removed, after.key),
         ]
         dataset = sa.select(*datasets.c["study", "source", "origin"]).where(datasets.c.id == after.dataset)
-        within = loads.c.id.between(before.load + 1 if before else 0, after.load)
+        within = [after.position >= POSITION, *([before.position < POSITION] if before else [])]
         return Changes(
             dataset=Dataset(*connection.execute(dataset).one()),
             before=before,
@@ -106,7 +110,7 @@ def between(db: sa.Engine, before: State | None, after: State, most: int | None 
             added=len(added),
             changed=len(now),
             removed=len(removed),
-            reread=bool(latest(connection, loads.c.dataset == after.dataset, within, loads.c.reading)),
+            reread=bool(latest(connection, loads.c.dataset == after.dataset, *within, loads.c.reading)),
             fields=cells.to_frame(pa.concat_tables(parts)),
         )
 
@@ -119,23 +123,6 @@ def _last(connection: sa.Connection, origins: Sequence[int], until: When | None)
         bounds.append(loads.c.run <= point if isinstance(point, int) else loads.c.loaded_at <= point)
     last = connection.scalar(sa.select(loads.c.dataset).where(*bounds).order_by(loads.c.run.desc()).limit(1))
     return None if last is None else state_as_of(connection, last, until)
-
-
-class _Side:
-    """The rows after one load, fetched by their positions as they are needed."""
-
-    def __init__(self, versions: Versions, state: State | None) -> None:
-        self.versions, self.ids = versions, current_ids(versions.connection, state)
-        self.columns = state.columns if state else []
-
-    def fingerprints(self, at: Positions) -> pa.ChunkedArray:
-        return self.versions.get(self.ids[at], [FINGERPRINT])[0]
-
-    def keys(self, at: Positions, key: Sequence[str]) -> pa.ChunkedArray:
-        return cells.keys(self.versions.get(self.ids[at], named(self.columns, key)), key)
-
-    def rows(self, at: Positions) -> pa.Table:
-        return self.versions.get(self.ids[at], self.columns)
 
 
 def _fields(change: str, old: pa.Table, new: pa.Table, positions: Positions, key: Sequence[str]) -> pa.Table:

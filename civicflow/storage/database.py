@@ -78,7 +78,11 @@ def explained(url: sa.URL, error: BaseException) -> CivicflowError | None:
     code = getattr(error, "sqlite_errorname", None) or getattr(error, "sqlstate", None) or ""
     fault = next((fault for start, fault in _FAULTS.items() if code.startswith(start)), None)
     cause = str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip(" .")
-    if not code and type(error).__module__.startswith("psycopg"):  # The server was never reached, or is gone.
+    if "statement pooling" in cause or "query_wait_timeout" in cause:
+        fault = InputError, "Have the pooler pool by transaction or session, with ten connections or more."
+    elif not code and type(error).__module__.startswith(
+        "psycopg"
+    ):  # The server was never reached, or is gone.
         turned_away = "FATAL" in str(error) and "database system" not in cause and "too many" not in cause
         if turned_away or "connection option" in cause or "no password" in cause:
             fault = InputError, _SETTING
@@ -87,7 +91,7 @@ def explained(url: sa.URL, error: BaseException) -> CivicflowError | None:
     return fault and fault[0](f"Cannot use the database {describe(url)}: {cause}.\n{fault[1]}")
 
 
-FORMAT = 3
+FORMAT = 4
 FORMAT_TABLE = "civicflow_format"  # Another program may be using Alembic's usual name.
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -252,6 +256,7 @@ def _postgres(url: sa.URL) -> sa.Engine:
     engine = sa.create_engine(
         url.set(query={**defaults, **url.query, "client_encoding": "utf8"}),
         isolation_level="READ COMMITTED",  # What is read after taking a lock must be the latest.
+        connect_args={"prepare_threshold": None},  # A pooler would run a prepared statement elsewhere.
         pool_pre_ping=True,
         max_overflow=25,
         pool_timeout=LOCK_WAIT_SECONDS,
@@ -260,8 +265,7 @@ def _postgres(url: sa.URL) -> sa.Engine:
 
     @sa.event.listens_for(engine, "connect")
     def configure(driver: Any, _: object) -> None:
-        # The server's own settings could round numbers or reorder dates.
-        driver.execute("SET TimeZone = UTC; SET DateStyle = ISO; SET extra_float_digits = 3")
+        driver.execute("SET TimeZone = UTC; SET DateStyle = ISO")  # PgBouncer carries both along.
         driver.commit()
 
     return engine

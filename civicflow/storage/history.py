@@ -40,6 +40,7 @@ def records(
             raise InputError(f"{source} was first collected in {run_and_time(first)}. Ask for a later time.")
     rows = read(db, state.load)
     rows.attrs = {"origin": known[number].origin, "run": state.run, "collected": stamp(state.loaded_at)}
+    rows.attrs |= {"imported": state.imported} if state.imported else {}
     return rows
 
 
@@ -81,8 +82,10 @@ def state_as_of(connection: sa.Connection, dataset: int, when: When | None) -> S
     if isinstance(point, datetime):
         return latest(connection, mine, loads.c.loaded_at <= point)
     own = connection.execute(datasets.select().where(datasets.c.id == dataset)).one()
-    of_study = sa.select(loads.c.run, datasets.c.source, datasets.c.origin).join_from(loads, datasets)
-    known = connection.execute(of_study.where(datasets.c.study == own.study)).all()
+    of_study = sa.select(*loads.c["run", "loaded_at"], *datasets.c["source", "origin"]).join_from(
+        loads, datasets
+    )
+    known = connection.execute(of_study.where(datasets.c.study == own.study, loads.c.run > 0)).all()
     if point not in (runs := sorted({row.run for row in known}, reverse=True)):
         raise InputError(
             f"No run {point} of {own.study} stored anything. Choose from {listed(runs)}, or give a day."
@@ -93,7 +96,8 @@ def state_as_of(connection: sa.Connection, dataset: int, when: When | None) -> S
             f"Run {point} took {own.source} from the origin {origins[0]!r}, not {own.origin!r}, and each "
             "origin has a history of its own. Choose another run, or another --origin."
         )
-    return latest(connection, mine, loads.c.run == point if origins else loads.c.run < point)
+    ended = max(row.loaded_at for row in known if row.run == point)
+    return latest(connection, mine, loads.c.run == point if origins else loads.c.loaded_at <= ended)
 
 
 def run_or_moment(when: When) -> int | datetime:
@@ -116,7 +120,8 @@ def stamp(moment: datetime) -> str:
 
 
 def run_and_time(state: State) -> str:
-    return f"run {state.run} ({stamp(state.loaded_at)})"
+    which = f"the import of {state.imported}" if state.imported else f"run {state.run}"
+    return f"{which} ({stamp(state.loaded_at)})"
 
 
 def _parsed(text: str) -> date | datetime:

@@ -1,7 +1,7 @@
 """The tables that say which datasets exist, and what each looked like after each load."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from civicflow.storage.blobs import blobs
 from civicflow.storage.database import UtcTime, metadata
+from civicflow.storage.dataset import Dataset
 from civicflow.tables.columns import fold
 
 datasets = sa.Table(
@@ -39,7 +40,15 @@ loads = sa.Table(
     sa.Column("key", sa.JSON, nullable=False),
     sa.Column("layout", sa.JSON, nullable=False),
     sa.Column("row_order", sa.ForeignKey(blobs.c.digest), nullable=False),
+    sa.Column("ignore", sa.JSON(none_as_null=True)),
+    sa.Column("held", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("imported", sa.Text),
+    sa.Column("stale", sa.JSON(none_as_null=True)),
+    # For each field that this load rewrote in place, the blob of the values that it had before.
+    sa.Column("overwritten", sa.JSON(none_as_null=True)),
 )
+POSITION = sa.tuple_(loads.c.loaded_at, loads.c.id)
+"""A load's place in its history. An import or an accepted crawl may come before loads with lower ids."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +69,11 @@ class Load:
     @property
     def changes(self) -> int:
         return self.added + self.changed + self.removed
+
+    @property
+    def summary(self) -> str:
+        counts = [f"{n:,} {what}" for what in ("added", "changed", "removed") if (n := getattr(self, what))]
+        return ", ".join(counts) or "no change"
 
 
 class StoredColumn(NamedTuple):
@@ -84,29 +98,61 @@ class State:
     run: int
     loaded_at: datetime
     reading: bool
-    """Archived pages were parsed again, so a difference is in how they were read, not at the site."""
+    """Whether archived pages were parsed again, so that a difference need not be a change at the site."""
+    held: bool
+    """Whether it was stored only when a person accepted its drift."""
+    imported: str | None
+    """The file or commit that it was imported from."""
     key: list[str]
+    ignore: list[str]
     columns: list[StoredColumn]
     row_order: str
+    stale: dict[str, str] | None
+    """For each version whose details could not be fetched, by its id, the first day on which that was so."""
+
+    @classmethod
+    def of(cls, row: sa.Row[Any]) -> "State":
+        values = {name: value for name, value in row._asdict().items() if name in cls.__annotations__}
+        values.update(load=row.id, columns=[StoredColumn(*c) for c in row.layout], ignore=row.ignore or [])
+        return cls(**values)
+
+    @property
+    def position(self) -> tuple[datetime, int]:
+        return self.loaded_at, self.load
 
 
 def states(connection: sa.Connection, *where: Any, limit: int | None = None) -> list[State]:
     """Return the loads that meet the conditions, newest first."""
-    query = sa.select(loads).where(*where).order_by(loads.c.id.desc()).limit(limit)
-    return [
-        State(
-            load=row.id,
-            dataset=row.dataset,
-            run=row.run,
-            loaded_at=row.loaded_at,
-            reading=row.reading,
-            key=row.key,
-            columns=[StoredColumn(*column) for column in row.layout],
-            row_order=row.row_order,
-        )
-        for row in connection.execute(query)
-    ]
+    query = sa.select(loads).where(*where).order_by(loads.c.loaded_at.desc(), loads.c.id.desc())
+    return [State.of(row) for row in connection.execute(query.limit(limit))]
+
+
+def previous(connection: sa.Connection, state: State) -> State | None:
+    """Return the load that this one's changes are counted from.
+
+    That is the last load of another run. No run has reported what an accepted crawl changed, so the next run
+    counts those changes as its own.
+    """
+    earlier = [loads.c.dataset == state.dataset, state.position > POSITION]
+    if not (state.held or state.imported):
+        earlier += [loads.c.run != state.run, ~loads.c.held]
+    return latest(connection, *earlier)
 
 
 def latest(connection: sa.Connection, *where: Any) -> State | None:
     return next(iter(states(connection, *where, limit=1)), None)
+
+
+def last_load(connection: sa.Connection, dataset: Dataset) -> State | None:
+    number = sa.select(datasets.c.id).filter_by(**asdict(dataset)).scalar_subquery()
+    return latest(connection, loads.c.dataset == number)
+
+
+def losses(connection: sa.Connection, last: State | None, most: int) -> list[tuple[int, int]]:
+    """Return the rows before, and the rows retired by, each recent load that found a change at the site."""
+    if last is None:
+        return []
+    row = loads.c
+    query = sa.select(row.rows - row.added + row.removed, row.removed).order_by(row.loaded_at.desc())
+    query = query.where(row.dataset == last.dataset, ~row.reading, row.added + row.changed + row.removed > 0)
+    return [(before, retired) for before, retired in connection.execute(query.limit(most))]

@@ -1,22 +1,27 @@
 """Storing a collection's rows as versions of records, and reading them back."""
 
 import json
-from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from hashlib import sha256
+from heapq import merge
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import sqlalchemy as sa
+import zstandard
 
 from civicflow.errors import CivicflowError
 from civicflow.storage import cells, matching
+from civicflow.storage.batch import EVIDENCE, Batch, Terms
 from civicflow.storage.database import transaction, writing
 from civicflow.storage.dataset import Coverage, Dataset, Part
-from civicflow.storage.loads import Load, StoredColumn, datasets, latest, loads, named
-from civicflow.storage.matching import Positions, others, pair
+from civicflow.storage.loads import Load, State, StoredColumn, datasets, latest, loads, named, states
+from civicflow.storage.matching import Current, Plan, Positions
 from civicflow.storage.versions import (
     FINGERPRINT,
     PAGES,
@@ -28,110 +33,86 @@ from civicflow.storage.versions import (
     show_in_view,
     store_order,
 )
-from civicflow.tables.columns import find_column, find_columns, fold
+from civicflow.tables.columns import distinct_names, fold
 from civicflow.tables.keys import TEXT
 
+STALE = "stale"
+"""The column that marks records whose details could not be fetched, for as long as there are any."""
 
-@dataclass(frozen=True)
-class _Stored:
-    """The current rows before a load."""
-
-    versions: Versions
-    columns: list[StoredColumn]
-    ids: Ids
-    fingerprints: pa.ChunkedArray
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """What a load does, by position among the stored rows and among the incoming ones."""
-
-    stored_as: Positions
-    """For each incoming row, the stored row that stands for it, or -1 if it is a new version."""
-    replaced: Positions
-    removed: Positions
+Check = Callable[[State | None, list[str]], None]
+"""Is given the last load and the fingerprints of the rows about to be retired, and may refuse by raising."""
 
 
 def load(
     db: sa.Engine,
     dataset: Dataset,
-    rows: pd.DataFrame,
+    batch: Batch,
     *,
-    key: Sequence[str] | None,
-    covers: Coverage = "everything",
-    run: int,
-    pages: Sequence[int | None] | None = None,
-    list_pages: Sequence[int | None] | None = None,
-    keep: Collection[Sequence[object]] | None = None,
-    reading: bool = False,
+    check: Check | None = None,
+    confirmed: Collection[str] | None = None,
 ) -> Load:
-    """Make `rows` the current records of the part of the dataset that they cover, wholly or not at all.
+    """Make a batch's rows the current records of the part of the dataset that it covers.
 
-    `pages` holds each row's page in the archive, and `list_pages` the list that gave its other fields. A
-    stored record whose key is in `keep`, or starts with an entry of it, is left as it is. `reading` says that
-    the rows come from archived pages parsed again.
+    It is stored wholly or not at all. With `confirmed`, only rows with those fingerprints may be retired.
     """
-    incoming, key = cells.to_arrow(rows), list(key or [])
-    fingerprints = cells.fingerprints(incoming)
-    evidence = [_page_ids(ids, len(incoming)) for ids in (list_pages, pages)]
-    if len(incoming) and isinstance(covers, Part):
-        find_column(incoming.column_names, covers.column)
-    if len(incoming) and key:
-        key = find_columns(incoming.column_names, key)
+    batch.fingerprints  # noqa: B018  They take a while, so they are computed before other writers must wait.
+    number, view = register(db, dataset)
+    with writing(db, f"dataset {number}") as connection:
+        stored = Current(Versions(connection, number), latest(connection, loads.c.dataset == number))
+        done, state = _store(stored, batch, check=check, confirmed=confirmed)
+        if state.columns != stored.columns:
+            show_in_view(stored.versions, view, state.columns, stored.columns)
+    return done
 
-    dataset_id, view = _register(db, dataset)
-    with writing(db, f"dataset {dataset_id}") as connection:
-        versions, before = Versions(connection, dataset_id), latest(connection, loads.c.dataset == dataset_id)
-        ids = current_ids(connection, before)
-        stored = _Stored(versions, before.columns if before else [], ids, versions.get(ids, [FINGERPRINT])[0])
-        plan = _plan(stored, incoming, fingerprints, key, covers, keep or [])
-        closed = np.concatenate([plan.replaced, plan.removed])
-        incoming, columns = _settle_columns(stored, incoming, np.delete(ids, closed))
 
-        is_new = plan.stored_as < 0
-        new_ids = np.where(is_new, versions.count() + np.cumsum(is_new), 0)
-        order = _order(plan, len(ids))
-        summary = {
-            "rows": len(order),
-            "added": int(is_new.sum()) - len(plan.replaced),
-            "changed": len(plan.replaced),
-            "removed": len(plan.removed),
-            "digest": _digest(columns, [stored.fingerprints, fingerprints], order),
-        }
-        now = datetime.now(UTC)
-        entry = loads.insert().values(
-            dataset=dataset_id,
-            run=run,
-            # Machines' clocks differ, and a dataset's history must run forward.
-            loaded_at=max(now, before.loaded_at) if before else now,
-            reading=reading,
-            key=key,
-            layout=columns,
-            row_order=store_order(connection, np.concatenate([ids, new_ids])[order]),
-            **summary,
-        )
-        load_id = connection.execute(entry.returning(loads.c.id)).scalar_one()
+def insert(connection: sa.Connection, dataset: int, batches: Iterable[Batch]) -> list[Load]:
+    """Store earlier collections under their own times, oldest first, inside a `writing` transaction.
 
-        versions.close(ids[closed], load_id)
-        values = [fingerprints, np.full(len(incoming), load_id), *evidence, *incoming.columns]
-        versions.add(new_ids, [FINGERPRINT, VALID_FROM, *PAGES, *columns], values)
-        if columns != stored.columns:
-            show_in_view(versions, view, columns, stored.columns)
-    return Load(id=load_id, **summary)  # type: ignore[arg-type]
+    Loads that came later are taken back and stored again, so each still shows what it showed before.
+    """
+    batches, versions, mine = iter(batches), Versions(connection, dataset), loads.c.dataset == dataset
+    if (first := next(batches, None)) is None:
+        return []
+    newest, later = latest(connection, mine), states(connection, mine, loads.c.loaded_at > first.terms.at)
+    state, done = latest(connection, mine, loads.c.loaded_at <= first.terms.at), []
+    with TemporaryDirectory() as folder:
+        again = _taken_back(versions, state, later[::-1], first.terms.covers, Path(folder))
+        new = ((batch, None) for part in ([first], batches) for batch in part)
+        for batch, load_id in merge(again, new, key=lambda entry: entry[0].terms.at or datetime.now(UTC)):
+            stored, state = _store(Current(versions, state), batch, load_id=load_id)
+            done += [stored] if load_id is None else []
+    if state and not (newest and newest.columns == state.columns):
+        view = connection.execute(sa.select(datasets.c.view_name).filter_by(id=dataset)).scalar_one()
+        show_in_view(versions, view, state.columns, newest.columns if newest else [])
+    return done
 
 
 def read(db: sa.Engine, load_id: int) -> pd.DataFrame:
-    """The dataset's rows just after a load, in their order and with the columns and types of that time."""
+    """Return a dataset's rows just after a load, with the order, columns and types of that time."""
     with transaction(db) as connection:
         state = latest(connection, loads.c.id == load_id)
         if state is None:
             raise CivicflowError(f"This database has no load {load_id}. Run the study again.")
-        rows = Versions(connection, state.dataset).get(current_ids(connection, state), state.columns)
-    return cells.to_frame(rows)
+        stored = Current(Versions(connection, state.dataset), state)
+        rows = cells.to_frame(stored.rows())
+    if state.stale:
+        marks = {int(version): f"since {day}" for version, day in state.stale.items()}
+        rows[distinct_names([*rows.columns, STALE])[-1]] = pd.Series(stored.ids).map(marks).astype("str")
+    return rows
 
 
-def _register(db: sa.Engine, dataset: Dataset) -> tuple[int, str]:
-    """The dataset's id and the name of its view. It counts as existing only once it has a load."""
+def as_batch(stored: Current, covers: Coverage = "everything") -> Batch:
+    """Return the rows after a load as a batch that would store them again."""
+    state = stored.state
+    assert state
+    is_stale = np.isin(stored.ids, [int(version) for version in state.stale or {}])
+    evidence = pa.table([*stored.versions.get(stored.ids, PAGES).columns, is_stale], schema=EVIDENCE)
+    marks = {name: getattr(state, name) for name in ("run", "key", "ignore", "reading", "held", "imported")}
+    return Batch(stored.rows(), evidence, Terms(covers=covers, at=state.loaded_at, **marks))
+
+
+def register(db: sa.Engine, dataset: Dataset) -> tuple[int, str]:
+    """Return a dataset's id and the name of its view. It counts as existing only once it has a load."""
     with writing(db, "datasets") as connection:
         known = sa.select(datasets.c.id, datasets.c.view_name).filter_by(**asdict(dataset))
         if row := connection.execute(known).first():
@@ -143,37 +124,59 @@ def _register(db: sa.Engine, dataset: Dataset) -> tuple[int, str]:
         return dataset_id, view
 
 
-def _plan(
-    stored: _Stored,
-    incoming: pa.Table,
-    fingerprints: pa.ChunkedArray,
-    key: Sequence[str],
-    covers: Coverage,
-    keep: Collection[Sequence[object]],
-) -> _Plan:
-    """Rows are matched by content first and by key second, so a study may change its key at any time."""
-    stored_as = np.full(len(incoming), -1)
-    unchanged, same = pair(fingerprints, stored.fingerprints)
-    stored_as[unchanged] = same
+def _store(
+    stored: Current,
+    batch: Batch,
+    *,
+    load_id: int | None = None,
+    check: Check | None = None,
+    confirmed: Collection[str] | None = None,
+) -> tuple[Load, State]:
+    """Store a batch after the load of `stored`: as a new load, or anew under `load_id`."""
+    versions, before, terms, known = stored.versions, stored.state, batch.terms, stored.fingerprints()
+    plan = matching.plan(stored, known, batch)
+    if confirmed is not None:
+        plan = replace(plan, removed=plan.removed[matching.among(known.take(plan.removed), list(confirmed))])
+    if check:
+        check(before, known.take(plan.removed).to_pylist())
 
-    rest = others(len(stored.ids), same)
-    needed = [*key, covers.column] if isinstance(covers, Part) else key
-    unmatched = stored.versions.get(stored.ids[rest], named(stored.columns, needed))
-    covered = matching.covered(unmatched, covers, incoming)
-    stale, replaced = matching.starting_with(unmatched, key, keep), np.zeros(len(rest), bool)
-    if key and len(rest):
-        differing = np.flatnonzero(stored_as < 0)
-        new, old = pair(cells.keys(incoming, key).take(differing), cells.keys(unmatched, key))
-        stored_as[differing[new[stale[old]]]] = rest[old[stale[old]]]
-        replaced[old] = ~stale[old]
-        if isinstance(covers, Part) and not covers.is_window:
-            outside = replaced[old] & ~covered[old]
-            replacing = incoming.take(differing[new[outside]])
-            matching.refuse_overwriting(unmatched.take(old[outside]), replacing, key, covers)
-    return _Plan(stored_as, rest[replaced], rest[covered & ~replaced & ~stale])
+    closed = np.concatenate([plan.partner[plan.is_changed], plan.removed])
+    untouched = np.delete(stored.ids, np.concatenate([closed, plan.partner[plan.is_rewritten]]))
+    incoming, columns = _settle_columns(stored, batch.rows, untouched)
+    is_new = (plan.partner < 0) | plan.is_changed
+    ids = versions.last_id() + np.cumsum(is_new)
+    ids[~is_new] = stored.ids[plan.partner[~is_new]]
+    order = _order(plan, len(stored.ids))
+    # Machines' clocks differ, and a dataset's history must run forward.
+    at = max([terms.at or datetime.now(UTC), *([before.loaded_at] if before else [])])
+    stale = _stale_marks(stored, batch, plan, ids, at)
+    summary = {
+        "rows": len(order),
+        "added": int((plan.partner < 0).sum()),
+        "changed": int(plan.is_changed.sum()),
+        "removed": len(plan.removed),
+        "digest": _digest(columns, [known, batch.fingerprints], order, stale),
+    }
+    entry = summary | terms.model_dump(include={"run", "key", "ignore", "reading", "held", "imported"})
+    entry |= {
+        "dataset": versions.dataset,
+        "loaded_at": at,
+        "layout": columns,
+        "row_order": store_order(versions.connection, np.concatenate([stored.ids, ids])[order]),
+        "stale": stale or None,
+        "overwritten": _rewrite(stored, batch, plan, incoming, columns) or None,
+    }
+    write = loads.insert() if load_id is None else loads.update().where(loads.c.id == load_id)
+    state = State.of(versions.connection.execute(write.values(entry).returning(loads)).one())
+
+    versions.close(stored.ids[closed], state.load)
+    pages = [batch.evidence[page.name] for page in PAGES]
+    values = [batch.fingerprints, np.full(len(incoming), state.load), *pages, *incoming.columns]
+    versions.add(np.where(is_new, ids, 0), [FINGERPRINT, VALID_FROM, *PAGES, *columns], values)
+    return Load(id=state.load, **summary), state  # type: ignore[arg-type]
 
 
-def _settle_columns(stored: _Stored, incoming: pa.Table, staying: Ids) -> tuple[pa.Table, list[StoredColumn]]:
+def _settle_columns(stored: Current, incoming: pa.Table, staying: Ids) -> tuple[pa.Table, list[StoredColumn]]:
     """Give the incoming rows and the versions that stay current one set of columns, which holds them all."""
     names = {fold(name): name for name in incoming.column_names}
     arriving = {(fold(column.name), cells.KIND_OF[column.type]) for column in incoming.schema}
@@ -198,15 +201,41 @@ def _settle_columns(stored: _Stored, incoming: pa.Table, staying: Ids) -> tuple[
     return incoming, columns
 
 
-def _order(plan: _Plan, stored: int) -> Positions:
-    """The rows after a load, numbered with the stored ones first and then the incoming ones.
+def _rewrite(
+    stored: Current, batch: Batch, plan: Plan, incoming: pa.Table, columns: Sequence[StoredColumn]
+) -> dict[str, str]:
+    """Update the loose cells of unchanged records in place, and return where the old ones are kept."""
+    if not len(rows := np.flatnonzero(plan.is_rewritten)):
+        return {}
+    fields, loose = {column.field for column in stored.columns}, named(columns, plan.loose)
+    overwritten = {c.field: stored.versions.set_aside(stored.ids, c) for c in loose if c.field in fields}
+    filled = [column for column in columns if column in loose or column.field not in fields]
+    values = [column.take(rows) for column in [batch.fingerprints, *(incoming[c.name] for c in filled)]]
+    stored.versions.fill(stored.ids[plan.partner[rows]], [FINGERPRINT, *filled], values)
+    return overwritten
+
+
+def _stale_marks(stored: Current, batch: Batch, plan: Plan, ids: Ids, at: datetime) -> dict[str, str]:
+    """Return the day since which each stale version's details have been missing, by the version's id."""
+    marks = dict(stored.state.stale or {}) if stored.state else {}
+    since = dict(marks)
+    if marks:
+        for version in stored.ids[np.concatenate([plan.partner[plan.partner >= 0], plan.removed])].tolist():
+            marks.pop(str(version), None)
+    for row in np.flatnonzero(batch.evidence["stale"].fill_null(False)):
+        earlier = str(stored.ids[plan.partner[row]]) if plan.partner[row] >= 0 else ""
+        marks[str(ids[row])] = since.get(earlier, f"{at.astimezone():%Y-%m-%d}")
+    return marks
+
+
+def _order(plan: Plan, stored: int) -> Positions:
+    """Return the rows after a load, numbered with the stored ones first and then the incoming ones.
 
     The incoming rows take, in their own order, the places of those that they repeat, replace or retire. The
     others stay put, so collecting one year again does not shuffle the table.
     """
-    is_new = plan.stored_as < 0
-    incoming = np.where(is_new, stored + np.arange(len(is_new)), plan.stored_as)
-    places = np.sort(np.concatenate([plan.stored_as[~is_new], plan.replaced, plan.removed]))
+    incoming = stored + np.arange(len(plan.partner))
+    places = np.sort(np.concatenate([plan.partner[plan.partner >= 0], plan.removed]))
     taken = min(len(places), len(incoming))
     order = np.arange(stored)
     order[places[:taken]] = incoming[:taken]
@@ -215,13 +244,43 @@ def _order(plan: _Plan, stored: int) -> Positions:
 
 
 def _digest(
-    columns: Sequence[StoredColumn], fingerprints: Sequence[pa.ChunkedArray], order: Positions
+    columns: Sequence[StoredColumn],
+    fingerprints: Sequence[pa.ChunkedArray],
+    order: Positions,
+    stale: dict[str, str],
 ) -> str:
-    digest = sha256(json.dumps([(column.name, column.kind) for column in columns]).encode())
+    layout = [(column.name, column.kind) for column in columns]
+    digest = sha256(json.dumps(layout + sorted(stale.items())).encode())
     every = pa.chunked_array([chunk for part in fingerprints for chunk in part.chunks], TEXT)
     digest.update("".join(every.take(order).to_pylist()).encode())
     return digest.hexdigest()
 
 
-def _page_ids(ids: Sequence[int | None] | None, rows: int) -> pa.Array:
-    return pa.nulls(rows, pa.int64()) if ids is None else pa.array(ids, pa.int64(), from_pandas=True)
+def _taken_back(
+    versions: Versions, kept: State | None, later: Sequence[State], covers: Coverage, folder: Path
+) -> Iterator[tuple[Batch, int | None]]:
+    """Undo the loads after `kept`, and return each as a batch with its id. The batches wait in a folder."""
+    if not later:
+        return iter([])
+    # Which values each of those loads covered is not recorded, so it is taken to cover those that it has.
+    covers = Part(column=covers.column) if isinstance(covers, Part) and not covers.is_window else covers
+    dropped, before = {}, Current(versions, kept)
+    for state in later:
+        stored = Current(versions, state)
+        (folder / str(state.load)).write_bytes(zstandard.compress(as_batch(stored, covers).to_bytes()))
+        gone = np.flatnonzero(~np.isin(before.ids, stored.ids))
+        names = cells.keys(before.rows(gone), state.key) if state.key else before.fingerprints(gone)
+        dropped[state.load], before = names.to_pylist(), stored
+
+    # Later loads may have rewritten cells in place.
+    rows = Current(versions, kept).rows()
+    versions.take_back([state.load for state in later])
+    if kept:
+        values = [cells.fingerprints(rows), *rows.columns]
+        versions.fill(current_ids(versions.connection, kept), [FINGERPRINT, *kept.columns], values)
+
+    def batch(load_id: int) -> Batch:
+        content = zstandard.decompress((folder / str(load_id)).read_bytes())
+        return replace(Batch.from_bytes(content), dropped=dropped[load_id])
+
+    return ((batch(state.load), state.load) for state in later)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,10 +19,10 @@ from civicflow.storage.archive import pages
 from civicflow.storage.database import transaction
 from civicflow.storage.dataset import Dataset
 from civicflow.storage.history import stored
-from civicflow.storage.loads import State, StoredColumn, datasets, latest, loads, named, states
-from civicflow.storage.matching import starting_with
+from civicflow.storage.loads import State, datasets, latest, loads, named, states
+from civicflow.storage.matching import among
 from civicflow.storage.runs import applied_corrections
-from civicflow.storage.versions import FINGERPRINT, PAGES, VALID_FROM, VALID_TO, Ids, Versions, current_ids
+from civicflow.storage.versions import FINGERPRINT, PAGES, VALID_FROM, VALID_TO, Versions, current_ids
 from civicflow.tables.columns import fold
 from civicflow.tables.keys import as_text, key_of
 from civicflow.words import listed
@@ -28,6 +30,7 @@ from civicflow.words import listed
 
 @dataclass(frozen=True)
 class Version:
+    id: int
     values: dict[str, str]
     """Its filled fields, as text."""
     first: State
@@ -37,6 +40,8 @@ class Version:
     """The archived pages on which it was first seen: a list, a page of details, or both."""
     corrections: list[dict[str, Any]]
     """What preparation changed in it, each with the last run that did. The version itself is as collected."""
+    stale: dict[str, State]
+    """For each spell in which its details could not be fetched, the first day and the last load."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class RecordHistory:
     dataset: Dataset
     label: str
     versions: list[Version]
+    is_stale: bool
+    """Whether its details could not be fetched in the last run."""
 
 
 def trace(
@@ -59,7 +66,12 @@ def trace(
             history = _History(connection, number)
             if history.key:
                 remedy = f"Give the {listed(history.key)} as stored, or write COLUMN=VALUE."
-            found += [RecordHistory(dataset, *record) for record in history.find(key)]
+            found += [
+                RecordHistory(
+                    dataset, label, versions, any(history.last in v.stale.values() for v in versions)
+                )
+                for label, versions in history.find(key)
+            ]
     if not found:
         raise InputError(f"{source} has never had a record {' '.join(key)!r}. {remedy}")
     return found
@@ -71,7 +83,8 @@ class _History:
     def __init__(self, connection: sa.Connection, dataset: int) -> None:
         self.versions = Versions(connection, dataset)
         self.states = {state.load: state for state in states(connection, loads.c.dataset == dataset)}
-        self.key = self.states[max(self.states)].key
+        self.last = next(iter(self.states.values()))
+        self.key = self.last.key
         self.columns = list(dict.fromkeys(c for state in self.states.values() for c in state.columns))
         of_runs = sa.select(applied_corrections, loads.c.id).join(
             loads, loads.c.run == applied_corrections.c.run
@@ -88,11 +101,25 @@ class _History:
             names, values = self.key[: len(key)], list(key)
         else:
             return []
-        ids = np.arange(1, self.versions.count() + 1)
-        ids = ids[starting_with(self._texts(ids, named(self.columns, names)), names, [values])]
+        ids = self.versions.all_ids()
+        wanted = named(self.columns, names)
+        # A value may have been stored under several types, and each spells it in its own way.
+        spellings = [wanted, wanted[::-1]] if len(wanted) > len(names) else [wanted]
+        keys = [cells.keys(_texts(self.versions.get(ids, columns)), names) for columns in spellings]
+        ids = ids[np.logical_or.reduce([among(spelt, [key_of(values)]) for spelt in keys])]
+        if not len(ids):
+            return []
 
-        texts = self._texts(ids, self.columns)
-        evidence = self.versions.get(ids, [FINGERPRINT, VALID_FROM, VALID_TO, *PAGES])
+        evidence = self.versions.get(ids, [FINGERPRINT, VALID_FROM, VALID_TO, *PAGES]).append_column(
+            "id", [ids]
+        )
+        # A load gives its new versions consecutive ids.
+        starts = groupby(zip(evidence["valid_from"].to_pylist(), ids, strict=True), itemgetter(0))
+        as_first_seen = [
+            self.versions.as_of(self.states[load], np.array([id for _, id in group]), self.columns)
+            for load, group in starts
+        ]
+        texts = _texts(pa.concat_tables(as_first_seen))
         label = ", ".join(f"{name}={value}" for name, value in zip(names, values, strict=True))
         labels = cells.labels(texts, self.key) if self.key else [label] * len(ids)
         records: dict[tuple[str, str], list[Version]] = {}
@@ -101,20 +128,14 @@ class _History:
             filled = {name: value for name, value in row.items() if isinstance(value, str)}
             first, ended = self.states[facts["valid_from"]], self.states.get(facts["valid_to"])
             pages = list(dict.fromkeys(facts[page.name] for page in PAGES if facts[page.name]))
-            version = Version(filled, first, ended, pages, self._corrections(filled, first, ended))
+            marks = [(state, (state.stale or {}).get(str(facts["id"]))) for state in self.states.values()]
+            stale = {since: state for state, since in reversed(marks) if since}
+            version = Version(
+                facts["id"], filled, first, ended, pages, self._corrections(filled, first, ended), stale
+            )
             # With no key, a record is nothing but its content.
             records.setdefault((label, "" if self.key else facts["fingerprint"]), []).append(version)
         return [(label, versions) for (label, _), versions in records.items()]
-
-    def _texts(self, ids: Ids, columns: Sequence[StoredColumn]) -> pa.Table:
-        """Return these columns as text, under their latest names, from the field that each version fills."""
-        fields: dict[str, list[pa.ChunkedArray]] = {}
-        names: dict[str, str] = {}
-        table = self.versions.get(ids, columns)
-        for column, values in zip(columns, table.columns, strict=True):
-            name = names.setdefault(fold(column.name), column.name)
-            fields.setdefault(name, []).append(as_text(values))
-        return pa.table({name: pc.coalesce(*texts) for name, texts in fields.items()}) if fields else table
 
     def _corrections(
         self, values: Mapping[str, str], first: State, ended: State | None
@@ -123,11 +144,21 @@ class _History:
         found = {
             repr(correction): {**correction, "run": row.run, "table": row.step}
             for row in self.corrected
-            if row.id >= first.load and (ended is None or row.id < ended.load)
+            if first.position <= (at := self.states[row.id].position)
+            and (ended is None or at < ended.position)
             for correction in row.corrections
             if all(folded.get(fold(name), "") == key_of([v]) for name, v in correction["key"].items())
         }
         return list(found.values())
+
+
+def _texts(table: pa.Table) -> pa.Table:
+    """Join the fields of each column into one of text, under its first name. The first filled field wins."""
+    fields: dict[str, list[pa.ChunkedArray]] = {}
+    names: dict[str, str] = {}
+    for name, values in zip(table.column_names, table.columns, strict=True):
+        fields.setdefault(names.setdefault(fold(name), name), []).append(as_text(values))
+    return pa.table({name: pc.coalesce(*texts) for name, texts in fields.items()}) if fields else table
 
 
 class Citation(NamedTuple):

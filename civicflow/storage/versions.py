@@ -1,7 +1,8 @@
 """A dataset's table of versions: one row for each version of a record, valid from one load until another.
 
 Its fields are named c1, c2, ..., so no database cuts or merges a name. A column has one field for each type
-that it has had, and a version fills those under which it was current: nothing is ever converted in place.
+that it has had, and a version fills those under which it was current. Only cells whose difference is no
+change, such as those of an ignored column, are rewritten in place, and their earlier values are set aside.
 """
 
 import io
@@ -14,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import sqlalchemy as sa
 from numpy.typing import NDArray
@@ -21,7 +23,7 @@ from numpy.typing import NDArray
 from civicflow.errors import InputError
 from civicflow.storage import blobs, cells
 from civicflow.storage.dataset import DECLARED, Dataset
-from civicflow.storage.loads import State, StoredColumn, datasets
+from civicflow.storage.loads import POSITION, State, StoredColumn, datasets, loads
 from civicflow.tables.columns import fold
 from civicflow.tables.keys import ARROW_TYPES, TEXT, iso_times
 
@@ -78,8 +80,10 @@ class Versions:
             self.connection.execute(datasets.update().where(mine).values(fields=list(numbers)))
         return columns
 
-    def count(self) -> int:
-        """Ids run from 1 to this, since no version is ever deleted."""
+    def all_ids(self) -> Ids:
+        return np.asarray(_select(self.connection, self.table, pa.schema({"id": pa.int64()}), "id > 0")[0])
+
+    def last_id(self) -> int:
         return self.connection.exec_driver_sql(f"SELECT max(id) FROM {self.table}").scalar() or 0
 
     def get(self, ids: Ids, columns: Sequence[StoredColumn]) -> pa.Table:
@@ -92,6 +96,29 @@ class Versions:
         found = _named(pa.concat_tables(parts), columns)
         return found if np.array_equal(ids, rising) else found.take(np.searchsorted(rising, ids))
 
+    def as_of(self, state: State | None, ids: Ids, columns: Sequence[StoredColumn]) -> pa.Table:
+        """Return these versions as they were after a load, before any later one rewrote their cells."""
+        table = self.get(ids, columns)
+        if not (state and len(ids)):
+            return table
+        query = sa.select(loads.c.overwritten).where(
+            loads.c.dataset == self.dataset, state.position < POSITION
+        )
+        query = query.where(loads.c.overwritten.is_not(None)).order_by(loads.c.loaded_at, loads.c.id)
+        rewrites = self.connection.scalars(query).all()
+        for place, column in enumerate(columns):
+            if digest := next((fields[column.field] for fields in rewrites if column.field in fields), None):
+                before = cells.from_bytes(blobs.get(self.connection, digest))
+                at = pc.index_in(ids, before["id"])
+                values = pc.if_else(at.is_valid(), before["value"].take(at), table[place])
+                table = table.set_column(place, column.name, values)
+        return table
+
+    def set_aside(self, ids: Ids, column: StoredColumn) -> str:
+        """Keep the present values of a column as a blob, for `as_of`, and return its digest."""
+        values = pa.table({"id": ids, "value": self.get(ids, [column])[0]})
+        return blobs.put(self.connection, cells.to_bytes(values))
+
     def add(self, ids: Ids, columns: Sequence[StoredColumn], values: Sequence[pa.Array]) -> None:
         """Store the rows that have an id above zero. They are picked a batch at a time, to spare memory."""
         for batch in _by_field(ids, columns, values).to_batches(cells.ROWS_AT_ONCE):
@@ -103,6 +130,13 @@ class Versions:
     def close(self, ids: Ids, load: int) -> None:
         for where in _conditions(np.sort(ids)):
             self.connection.exec_driver_sql(f"UPDATE {self.table} SET valid_to = {load} WHERE {where}")
+
+    def take_back(self, load_ids: Sequence[int]) -> None:
+        """Delete the versions that these loads began, and reopen those that they ended."""
+        listed, execute = _listed(np.array(load_ids)), self.connection.exec_driver_sql
+        execute(f"DELETE FROM {self.table} WHERE valid_from IN ({listed})")
+        execute(f"UPDATE {self.table} SET valid_to = NULL WHERE valid_to IN ({listed})")
+        self.connection.execute(loads.update().where(loads.c.id.in_(load_ids)).values(overwritten=None))
 
 
 def store_order(connection: sa.Connection, ids: Ids) -> str:
@@ -283,6 +317,8 @@ def _copy_in(driver: Any, table: str, batch: pa.RecordBatch) -> None:
 
 def _copy_out(driver: Any, query: str, schema: pa.Schema) -> pa.Table:
     text = io.BytesIO()
+    # The server's own settings could round numbers or reorder dates.
+    driver.execute("SET LOCAL extra_float_digits = 3; SET LOCAL TimeZone = UTC; SET LOCAL DateStyle = ISO")
     with driver.cursor() as cursor, cursor.copy(f"COPY ({query}) TO STDOUT (FORMAT csv, HEADER)") as copy:
         text.writelines(copy)
     return pa.csv.read_csv(

@@ -66,7 +66,7 @@ def test_a_drift_is_accepted_and_the_archive_exported_from_the_command_line(
     assert main(["accept", "study", "sorce", "--reason", "real"]) == 2
     assert main(["accept", study, "source", "--reason", " "]) == 2
     assert main(["accept", study, "source", "--reason", "real"]) == 0
-    assert "Accepted: 9 rows were found" in capsys.readouterr().out
+    assert "Accepted run 2: 9 rows were found" in capsys.readouterr().out
     assert main(["archive", "study", "--to", str(tmp_path / "a.zip")]) == 2
     assert main(["archive", "study", "--to", str(tmp_path / "a.warc")]) == 0
     assert (tmp_path / "a.warc").read_bytes().startswith(b"WARC/1.1")

@@ -1,3 +1,5 @@
+from datetime import date
+
 import pytest
 
 from civicflow.errors import CivicflowError, InputError, PassingFault
@@ -27,12 +29,13 @@ def test_a_shrink_retires_nothing_until_a_person_accepts_it(db, gather, portal):
         gather(url, PLACES)
     assert len(gather.loads()) == 1
 
-    accept(db, "study", "source", "The city closed them.")
     portal.log.clear()
+    [(_, load)] = accept(db, "study", "source", "The city closed them.")
+    assert (load.removed, portal.log) == (25, [])
     result = gather(url, PLACES)
-    assert (result.load.removed, portal.log) == (25, [])
+    assert result.load.removed == 25  # No run has reported them yet.
     assert "The city closed them." in result.notes[0]
-    assert archive.find_crawls(db)[0].reason == "The city closed them."
+    assert archive.find_crawls(db)[1].reason == "The city closed them."
     assert gather(url, PLACES).load.rows == 20
     with pytest.raises(InputError, match="no drift to accept"):
         accept(db, "study", "source", "again")
@@ -139,7 +142,9 @@ def test_one_dead_detail_page_is_listed_as_stale_and_its_record_is_kept(gather, 
     first = gather(portal.url + "/places", source)
     answer_with(portal, "/places/00003", dead)
     portal.places.rows.pop()
+    portal.places.rows[2]["title"] = first.frame.loc[2, "title"] = "REVOKED"
     result = gather(portal.url + "/places", source)
+    assert list(result.frame.pop("stale").dropna().items()) == [(2, f"since {date.today()}")]
     assert result.rows == first.rows[:-1]
     assert [(stale.url, stale.key) for stale in result.stale] == [
         (f"{portal.url}/places/00003", {"id": "00003"})
@@ -164,6 +169,7 @@ def test_without_a_known_key_a_dead_page_is_read_from_the_last_good_crawl(gather
     for gone in (1, 2):
         portal.places.rows.pop()
         result = gather(portal.url, key, scraper=scraper)
+        assert result.frame.pop("stale").dropna().index.tolist() == [2]
         assert (result.rows, len(result.stale)) == (first.rows[:-gone], 1)
 
 
@@ -187,14 +193,15 @@ def test_a_site_that_is_down_is_not_asked_for_every_page(gather, portal):
     assert len(portal.paths("/places/")) < 30
 
 
-def test_duplicate_keys_are_reported_with_both_pages_and_exact_repeats_count_once(gather, server):
+def test_rows_that_share_a_key_are_kept_and_named_and_exact_repeats_count_once(gather, server):
     source = 'table = "table"\nnext = "a"\nkey = "id"'
     server.pages["/"] = '<table><tr><th>id<th>n<tr><td>1<td>a</table><a href="/2">Next</a>'
-    server.pages["/2"] = "<table><tr><th>id<th>n<tr><td>1<td>b<tr><td>2<td>c</table>"
-    with pytest.raises(CivicflowError, match=f"id = 1 .* 'a' at {server.url}/, and 'b' at {server.url}/2"):
-        gather(server.url + "/", source)
+    server.pages["/2"] = "<table><tr><th>id<th>n<tr><td>1<td>b<tr><td>2<td>c<tr><td>3<td>d</table>"
+    result = gather(server.url + "/", source)
+    assert result.column("n") == ["a", "b", "c", "d"]
+    assert f"id = 1 has 'n' 'a' at {server.url}/, and 'b' at {server.url}/2" in result.notes[0]
     server.pages["/2"] = server.pages["/2"].replace("<td>b", "<td>a")
-    assert gather(server.url + "/", source).column("n") == ["a", "c"]
+    assert gather(server.url + "/", source).column("n") == ["a", "c", "d"]
 
 
 @pytest.mark.parametrize(("fault", "word"), [("challenge", "CAPTCHA"), ("login", "login")])

@@ -1,12 +1,11 @@
 import itertools
-from datetime import datetime
 
 import pandas as pd
 import pytest
 
 from civicflow.storage import records
+from civicflow.storage.batch import Batch
 from civicflow.storage.dataset import Dataset
-from civicflow.storage.loads import loads
 
 
 @pytest.fixture
@@ -14,14 +13,9 @@ def store(db):
     """Load rows into city/places, keyed by id, as the next run. `at` dates the load."""
     runs = itertools.count(1)
 
-    def load(rows, *, origin="declared", source="places", at=None, **how):
-        how = {"key": ["id"], "run": next(runs), **how}
-        loaded = records.load(db, Dataset("city", source, origin), pd.DataFrame(rows), **how)
-        if at:
-            with db.begin() as connection:
-                dated = loads.update().values(loaded_at=datetime.fromisoformat(at))
-                connection.execute(dated.where(loads.c.id == loaded.id))
-        return loaded
+    def load(rows, *, origin="declared", source="places", evidence=None, **terms):
+        batch = Batch.of(pd.DataFrame(rows), evidence, **{"key": ["id"], "run": next(runs), **terms})
+        return records.load(db, Dataset("city", source, origin), batch)
 
     return load
 

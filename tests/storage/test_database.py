@@ -22,6 +22,7 @@ from civicflow.cli import main
 from civicflow.errors import CivicflowError, InputError, PassingFault
 from civicflow.settings import Settings
 from civicflow.storage import blobs, database
+from civicflow.storage.batch import Batch
 from civicflow.storage.database import FORMAT, FORMAT_TABLE, MIGRATIONS, open_database, writing
 from civicflow.storage.dataset import Dataset
 from civicflow.storage.migrations.__main__ import declared_tables
@@ -148,10 +149,10 @@ def test_a_read_only_database_can_be_read_and_says_why_it_cannot_be_written(db, 
 
 def test_a_full_disk_loses_nothing_that_was_stored(home):
     db, dataset = open_database(), Dataset("city", "places")
-    first = load(db, dataset, pd.DataFrame({"id": [1]}), key=["id"], run=1)
+    first = load(db, dataset, Batch.of(pd.DataFrame({"id": [1]}), key=["id"], run=1))
     sa.event.listen(db, "checkout", lambda driver, *_: driver.execute("PRAGMA max_page_count = 100"))
     with pytest.raises(CivicflowError, match="Free some space"):
-        load(db, dataset, pd.DataFrame({"id": range(50_000)}), key=["id"], run=2)
+        load(db, dataset, Batch.of(pd.DataFrame({"id": range(50_000)}), key=["id"], run=2))
     assert civicflow.records("city", "places").equals(read(db, first.id))
 
 
@@ -161,7 +162,7 @@ def test_a_servers_own_settings_change_no_value(postgres):
         for setting in "TimeZone = 'Asia/Kolkata'", "DateStyle = 'SQL, DMY'", "extra_float_digits = -3":
             postgres.execute(f"ALTER DATABASE {url.rpartition('/')[2]} SET {setting}")
         db = opened_afresh(url)
-        stored = read(db, load(db, Dataset("a", "b"), rows, key=None, run=1).id)
+        stored = read(db, load(db, Dataset("a", "b"), Batch.of(rows, key=None, run=1)).id)
         db.dispose()
     pd.testing.assert_frame_equal(stored, rows, check_exact=True)
 
@@ -206,6 +207,7 @@ def test_a_reader_sees_the_old_rows_until_a_load_is_whole(db, store, sql):
 RACER = """
 import sys, pandas as pd, alembic.command
 from civicflow.storage.database import open_database
+from civicflow.storage.batch import Batch
 from civicflow.storage.dataset import Dataset
 from civicflow.storage.records import load
 me = int(sys.argv[1])
@@ -213,7 +215,7 @@ print("ready", flush=True)
 input()
 for turn in range(6):
     rows = pd.DataFrame({"id": range(turn, turn + 50), "by": me, f"column {me}": turn})
-    load(open_database(), Dataset("city", "places"), rows, key=["id"], run=10 * me + turn)
+    load(open_database(), Dataset("city", "places"), Batch.of(rows, key=["id"], run=10 * me + turn))
 """
 
 
@@ -238,13 +240,14 @@ VICTIM = """
 import os, pandas as pd
 from civicflow.storage import blobs, records
 from civicflow.storage.database import open_database
+from civicflow.storage.batch import Batch
 from civicflow.storage.dataset import Dataset
 from civicflow.storage.records import load
 with open_database().begin() as connection:
     print(blobs.put(connection, b"committed"), flush=True)
 records.show_in_view = lambda *_: os.kill(os.getpid(), 9)
 rows = pd.DataFrame({"id": range(30_000), "n": "x" * 99})
-load(open_database(), Dataset("city", "places"), rows, key=["id"], run=2)
+load(open_database(), Dataset("city", "places"), Batch.of(rows, key=["id"], run=2))
 """
 
 
@@ -286,7 +289,9 @@ def test_the_manuals_backup_restores_the_history_and_takes_new_runs(
         stack.callback(restored.dispose)
         assert restored.url != db.url
         assert list(civicflow.records("city", "places", as_of=1).name) == ["Нэр\0", "b"]
-        later = load(restored, Dataset("city", "places"), pd.DataFrame({"id": [3]}), key=["id"], run=3)
+        later = load(
+            restored, Dataset("city", "places"), Batch.of(pd.DataFrame({"id": [3]}), key=["id"], run=3)
+        )
         assert (later.id, later.added, later.removed) == (3, 1, 1)
         assert list(pd.read_sql("SELECT id FROM city__places", restored).id) == [3]
 

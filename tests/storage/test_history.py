@@ -243,7 +243,7 @@ def test_trace_gives_the_page_that_proves_each_version(db, store, command, tmp_p
     page = archive.ArchivedPage("https://example.org/1.exe", body, "http", headers=html)
     page.fetched_at = datetime(2026, 3, 1, 15, tzinfo=UTC)
     archive.CrawlPages(db, crawl).save(page)
-    store({"id": [1]}, pages=[page.id])
+    store({"id": [1]}, evidence={"page": [page.id]})
     checksum = hashlib.sha256(body).hexdigest()
     saved = tmp_path / "proof" / f"{checksum[:16]}.html"
     assert command("trace", "city", "places", 1, "--pages", saved.parent)[2:6] == [

@@ -6,11 +6,15 @@ from datetime import UTC, date, datetime
 
 import pandas as pd
 import pyarrow as pa
+import sqlalchemy as sa
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from civicflow.storage.batch import Batch
+from civicflow.storage.database import writing
 from civicflow.storage.dataset import Dataset, Part
-from civicflow.storage.records import load, read
+from civicflow.storage.loads import loads, states
+from civicflow.storage.records import insert, load, read, register
 
 shares_the_database = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=30)
 numbers = itertools.count()
@@ -44,7 +48,7 @@ def collections(draw):
 @given(st.lists(collections(), min_size=1, max_size=5))
 def test_the_rows_as_of_each_load_are_exactly_what_was_loaded(db, sequence):
     dataset = Dataset("any", f"source{next(numbers)}")
-    done = [load(db, dataset, rows, key=key, run=1) for rows, key in sequence]
+    done = [load(db, dataset, Batch.of(rows, key=key, run=1)) for rows, key in sequence]
     for loaded, (rows, _) in zip(done, sequence, strict=True):
         pd.testing.assert_frame_equal(read(db, loaded.id), rows, check_exact=True)
 
@@ -55,14 +59,13 @@ def test_the_rows_as_of_each_load_are_exactly_what_was_loaded(db, sequence):
         st.tuples(
             st.sampled_from([2018, 2019, "additions", "everything"]),
             st.dictionaries(st.integers(0, 4), st.sampled_from([1, 2, 2.5, "x", date(2020, 1, 1), None])),
-            st.sets(st.integers(0, 4), max_size=1),
         ),
         max_size=6,
     )
 )
 def test_partial_loads_agree_with_a_dictionary_of_records(db, sequence):
     dataset, model, expected = Dataset("any", f"source{next(numbers)}"), {}, []
-    for part, values, stale in sequence:
+    for part, values in sequence:
         year = part if isinstance(part, int) else 2018
         if not all(isinstance(value, int | float | None) for value in values.values()):
             column = pd.Series([None if v is None else str(v) for v in values.values()], dtype="str")
@@ -70,12 +73,11 @@ def test_partial_loads_agree_with_a_dictionary_of_records(db, sequence):
             column = pd.Series(list(values.values()), dtype="float64" if 2.5 in values.values() else "Int64")
         rows = pd.DataFrame({"id": pd.Series(list(values), dtype="Int64"), "year": year, "value": column})
         covers = Part(column="year", values=[year]) if part == year else part
-        loaded = load(db, dataset, rows, key=["id", "year"], covers=covers, run=1, keep=[(n,) for n in stale])
+        loaded = load(db, dataset, Batch.of(rows, key=["id", "year"], covers=covers, run=1))
 
         before = model
         model = {k: v for k, v in before.items() if part not in ("everything", k[1])}
         model |= {(n, year): None if value is None else str(value) for n, value in values.items()}
-        model |= {k: v for k, v in before.items() if k[0] in stale}
         assert loaded.added == len(model.keys() - before.keys())
         assert loaded.removed == len(before.keys() - model.keys())
         assert loaded.changed == sum(model[k] != before[k] for k in model.keys() & before.keys())
@@ -87,3 +89,52 @@ def test_partial_loads_agree_with_a_dictionary_of_records(db, sequence):
             for row in read(db, load_id).itertuples()
         )
         assert found == Counter(model.items())
+
+
+@shares_the_database
+@given(
+    st.lists(
+        st.tuples(st.dictionaries(st.integers(0, 3), st.sampled_from(["1", "2", "x"])), st.booleans()),
+        min_size=1,
+        max_size=5,
+    ),
+    st.sampled_from([["id"], []]),
+    st.sampled_from(["everything", "additions"]),
+)
+def test_loads_inserted_into_the_past_give_the_history_that_loading_in_order_gives(db, days, key, covers):
+    key = key if covers == "everything" else ["id"]
+
+    def batch(day):
+        values = days[day][0]
+        column = pd.Series(list(values.values()), dtype="str")
+        rows = pd.DataFrame({"id": pd.Series(list(values), dtype="Int64"), "value": column, "seen": day})
+        at = datetime(2020, 1, 1 + day, tzinfo=UTC)
+        return Batch.of(rows, key=key, run=day, at=at, ignore=["seen"], covers=covers)
+
+    # A feed's later loads hold its older records too, so there only the earliest days can be missing.
+    late = [day for day, (_, is_late) in enumerate(days) if is_late]
+    late = late if covers == "everything" else list(range(len(late)))
+    in_order, mixed = (Dataset("any", f"source{next(numbers)}") for _ in range(2))
+    for day in range(len(days)):
+        for dataset in [in_order] if day in late else [in_order, mixed]:
+            load(db, dataset, batch(day))
+    number, _ = register(db, mixed)
+    with writing(db, "test") as connection:
+        insert(connection, number, map(batch, late))
+
+    def history(dataset):
+        number, view = register(db, dataset)
+        with db.connect() as connection:
+            done = {state.load: state.run for state in states(connection, loads.c.dataset == number)}
+            counts = sa.select(*loads.c["run", "rows", "added", "changed", "removed"]).filter_by(
+                dataset=number
+            )
+            spans = connection.exec_driver_sql(f"SELECT c1, c2, valid_from, valid_to FROM versions_{number}")
+            return (
+                [sorted(read(db, load).values.tolist()) for load in done],
+                set(connection.execute(counts)),
+                {(id, value, done[first], done.get(last)) for id, value, first, last in spans},
+                sorted(connection.exec_driver_sql(f"SELECT * FROM {view}")),
+            )
+
+    assert history(mixed) == history(in_order)

@@ -10,8 +10,9 @@ from civicflow.errors import CivicflowError, InputError
 from civicflow.storage import cells, records
 from civicflow.storage.dataset import Part
 from civicflow.storage.records import read
+from civicflow.tables.columns import column_type
 from civicflow.tables.keys import as_text
-from civicflow.tables.read import read_file
+from civicflow.tables.read import read_file, read_table
 
 
 def counts(load):
@@ -46,9 +47,9 @@ def test_a_record_is_added_changed_removed_and_comes_back(db, store, sql):
 
 def test_unchanged_rows_write_nothing_and_keep_their_first_page(store, sql):
     rows = {"id": [1, 2], "name": ["a", "b"]}
-    first = store(rows, pages=[7, None])
+    first = store(rows, evidence={"page": [7, None]})
     written = sql("SELECT * FROM versions_1"), sql("SELECT digest FROM blobs")
-    again = store(rows, pages=[8, 9])
+    again = store(rows, evidence={"page": [8, 9]})
     assert (sql("SELECT * FROM versions_1"), sql("SELECT digest FROM blobs")) == written
     assert sql("SELECT page FROM versions_1 ORDER BY id") == [(7,), (None,)]
     assert (counts(again), again.digest) == ((2, 0, 0, 0), first.digest)
@@ -211,12 +212,58 @@ def test_coverage_that_does_not_fit_the_rows_is_refused_at_the_first_load(store)
         Part.checked({"column": "filed", "values": [1], "last_days": 3})
 
 
-def test_stale_records_are_neither_changed_nor_retired(db, store):
-    key = ["id", "visit"]
-    store({"id": [1, 2, 2, 3], "visit": [1, 1, 2, 1], "n": ["a", "b", "c", "d"]}, key=key)
-    later = store({"id": [1, 4], "visit": [1, 1], "n": [None, None]}, key=key, keep=[(1, 1), (2,), (4, 1)])
-    assert counts(later) == (4, 1, 0, 1)
-    assert rows_of(db, later) == [(1, 1, "a"), (2, 1, "b"), (2, 2, "c"), (4, 1, None)]
+def test_a_stale_record_is_marked_until_its_details_are_back_and_that_is_no_change(db, store):
+    rows, stale = {"id": [1, 2], "n": [5, 6]}, {"stale": [False, True]}
+    first = store(rows, at="2026-03-01T12:00Z")
+    marked = store(rows, evidence=stale, at="2026-03-02T12:00Z")
+    changed = store(rows | {"n": [5, 7]}, evidence=stale)
+    assert (marked.changes, marked.digest == first.digest) == (0, False)
+    assert rows_of(db, changed) == [(1, 5, None), (2, 7, "since 2026-03-02")]
+    assert rows_of(db, store({"id": [3], "n": [0]}, covers="additions"))[1] == (2, 7, "since 2026-03-02")
+    assert list(read(db, store(rows).id)) == list(read(db, first.id)) == ["id", "n"]
+
+
+def test_an_ignored_column_makes_no_version_and_still_reads_as_it_did_on_each_day(db, store, sql):
+    days = [{"id": [1, 2], "n": [5, n], "Updated": [f"{day} May"] * 2} for day, n in enumerate([6, 6, 6, 7])]
+    done = [store(rows, ignore=["updated"] if day > 1 else []) for day, rows in enumerate(days)]
+    assert [load.changed for load in done] == [0, 2, 0, 1]
+    assert [read(db, load.id).to_dict("list") for load in done] == days
+    assert sql("SELECT count(*) FROM versions_1") == [(5,)]
+    assert sql('SELECT DISTINCT "Updated" FROM city__places') == [("3 May",)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "word"),
+    [
+        (["03/24/2024", "04/01/2024", "N/A"], "pending"),
+        (["24.03.2024", "01.04.2024", ""], "pending"),
+        (['"$1,200.50"', "$80.00", "-"], "TBA"),
+        (["TRUE", "FALSE", ""], "maybe"),
+        (["2024-03-24T09:30-05:00", "2024-04-01T17:00-05:00", ""], "soon"),
+    ],
+)
+def test_one_word_in_a_typed_column_changes_no_other_record(db, store, cells, word):
+    def day(last):
+        lines = [f"{n},{cell}" for n, cell in enumerate([*cells, last])]
+        return read_table("\n".join(["id,value", *lines]).encode(), "a.csv", needed=[])
+
+    tables = [day(cells[0]), day(word), day(word), day(cells[0])]
+    assert [column_type(table["value"]) == "text" for table in tables] == [False, True, True, False]
+    done = [store(table) for table in tables]
+    assert [load.changed for load in done] == [0, 1, 0, 1]
+    for load, table in zip(done, tables, strict=True):
+        pd.testing.assert_frame_equal(read(db, load.id), table)
+
+
+def test_rows_with_a_blank_key_are_never_taken_for_one_record(store):
+    store({"id": ["a", None], "n": [1, 2]})
+    assert counts(store({"id": ["a", None], "n": [1, 3]})) == (2, 1, 0, 1)
+
+
+def test_a_window_counts_a_time_by_the_day_that_the_site_wrote(db, store):
+    store(read_table(b"id,filed\n1,2021-01-04T17:30-07:00\n2,2021-01-05T09:00-07:00", "a.csv", needed=[]))
+    fourth = Part.checked({"column": "filed", "from": "2021-01-04", "to": "2021-01-04"})
+    assert list(read(db, store({}, covers=fourth).id).id) == [2]
 
 
 def test_a_load_that_fails_at_its_last_step_leaves_no_trace(db, store, sql, monkeypatch):

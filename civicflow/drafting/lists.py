@@ -9,6 +9,7 @@ from typing import Any
 from civicflow.drafting.fields import fields_of
 from civicflow.drafting.selectors import ancestors, children, classes, selecting, selecting_one, tag
 from civicflow.scrapers.pages import markup
+from civicflow.scrapers.pages.html_table import table_rows
 from civicflow.scrapers.pages.markup import Node
 from civicflow.tables.columns import distinct_names
 
@@ -55,7 +56,7 @@ def _tables(root: Node) -> Iterator[Found]:
     for tables in alike.values():
         header, css = _header(tables[0]), selecting(root, tables)
         if header and (len(tables) == 1 or not css):
-            rows = [row for row, _ in markup.table_rows(tables[0])]
+            rows = [row.node for row in table_rows(tables[0])]
             keys: dict[str, Any] = {"table": selecting_one(root, tables[0])}
         else:
             rows = [row for table in tables for row in _lines(table)[bool(header) :]]

@@ -1,9 +1,11 @@
 """Web addresses: building them, telling which belong to a source, and spotting secrets in them."""
 
 import re
+import socket
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from urllib.parse import unquote_plus, urlencode, urljoin, urlsplit
+from ipaddress import ip_address
+from urllib.parse import quote, unquote_plus, urlencode, urljoin, urlsplit
 
 # No user name and no backslash: parsers disagree on which host such an address names.
 ORIGIN = re.compile(r"https?://[^/?#@\\\s]+(?=[/?#]|$)", re.I)
@@ -25,6 +27,15 @@ def _host(origin: str) -> str:
         return ""
 
 
+def is_private(url: str) -> bool:
+    """Whether an address leads to this machine or its own network."""
+    try:
+        found = socket.getaddrinfo(urlsplit(url).hostname, None)
+    except (OSError, ValueError):
+        return False
+    return any(not ip_address(address[4][0]).is_global for address in found)
+
+
 def may_share_secrets(trusted: str, url: str) -> bool:
     """Whether `url` is on the host of `trusted`, by a connection that is no less safe."""
     safe = url[:6].lower() == "https:" or trusted[:5].lower() == "http:"
@@ -32,10 +43,26 @@ def may_share_secrets(trusted: str, url: str) -> bool:
 
 
 def joined(base: str, link: str) -> str:
+    """Return the address that a browser makes of a link, without its fragment."""
+    path, mark, query = link.strip().partition("#")[0].partition("?")
     try:
-        return urljoin(base, link.strip()).partition("#")[0]
+        whole = urljoin(base, path.replace("\\", "/") + mark + query).partition("#")[0]
     except ValueError:
         return link
+    return whole.partition("?")[0] if mark and not query else whole
+
+
+def with_encoded_query(url: str, encoding: str) -> str:
+    """Return an address with its query in a page's legacy encoding, as a browser sends it."""
+    if encoding.lower().startswith("utf"):
+        return url
+    path, mark, query = url.partition("?")
+    return path + mark + re.sub(r"[^\0-\x7f]+", lambda run: escaped(run[0], encoding), query)
+
+
+def escaped(text: str, encoding: str) -> str:
+    """Return text as a value in a query. A character that the encoding lacks becomes &#NUMBER; first."""
+    return quote(text, safe="", encoding=encoding, errors="xmlcharrefreplace")
 
 
 def encoded(values: Mapping[str, object]) -> str:

@@ -1,6 +1,7 @@
 """The rules that every request follows: the user agent, the allowed hosts, robots.txt and the rate."""
 
 import random
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -25,6 +26,8 @@ from civicflow.words import to_the_minute
 # than the rate asks, and a request that misses its turn by more than LATE seconds waits for another.
 MARGIN = 1.033
 LATE = 0.012
+TIMER_STEP = 0.032 if sys.platform == "win32" else 0
+"""Windows' clock and its sleep each move in steps of 16 ms, so there a request seems that much later."""
 UNCLEAR_WAIT = 5.0
 
 
@@ -62,7 +65,7 @@ class Throttle:
             self._lead = min(self._lead + behind * 1.5, 2) if behind > 0 else max(self._lead * 0.99, 0.005)
             self._sleep(-behind)
             now = time.monotonic()
-            if now - turn <= max(LATE, self.spacing * LATE) and now >= self._held_until:
+            if now - turn <= max(LATE, self.spacing * LATE, TIMER_STEP) and now >= self._held_until:
                 return
             turn = self.approach()
 

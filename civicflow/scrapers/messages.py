@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import blake2b
 from http.client import responses
@@ -141,6 +141,13 @@ class Request:
     """The row of a list that led here."""
     absent_ok: bool = False
     """A reply of 404 or 410 is a page, not a fault."""
+    probe: bool = False
+    """The page may well not exist, and is asked for only to make sure of that."""
+    repeat: int = 0
+    """Tells apart requests that are the same but bring different pages, as those for a scroll id do."""
+
+    def as_probe(self) -> Request:
+        return replace(self, probe=True)
 
     @cached_property
     def identity(self) -> str:
@@ -149,7 +156,7 @@ class Request:
             return fingerprint(self.step.parent.identity, self.step.position)
         plain = {name: value for name, value in self.headers.items() if isinstance(value, str)}
         visit = self.visit and self.visit.model_dump_json(include={"steps", "capture"})
-        return fingerprint(self.method, self.url, self.body, plain, visit)
+        return fingerprint(self.method, self.url, self.body, plain, visit, *filter(None, [self.repeat]))
 
     @property
     def by_position(self) -> bool:
@@ -179,6 +186,8 @@ class Reply:
     """What a browser waited for in vain."""
     remark: str = ""
     """What a browser would add to any complaint about this reply, such as where its screenshot is."""
+    open_ended: bool = False
+    """Only the closing of the connection marked its end, so it may have been cut short."""
 
 
 class PageFault(PassingFault):

@@ -137,6 +137,15 @@ class Cursor(Options):
     """Where a reply holds that parameter's next value."""
 
 
+class Tls(Options):
+    """What a site with a faulty TLS setup needs. Its certificate is verified all the same."""
+
+    intermediate: File | None = None
+    """A file with the intermediate certificate that the site fails to send."""
+    old_ciphers: bool = False
+    """Allow the ciphers and the short keys that old servers use."""
+
+
 class BaseSource(ReadOptions, StepOptions):
     waits_for_columns = False  # A model that is down must not hold up a crawl.
 
@@ -156,6 +165,10 @@ class BaseSource(ReadOptions, StepOptions):
     optional: bool = False
     """Carry on without this source when it cannot be had."""
     expect: Expect = Field(default_factory=Expect)
+    all_pages: bool = True
+    """false: accept the rows that the address gives, even if the site says that it has more."""
+    max_pages: PositiveInt = 10_000
+    """The most pages of one list. A list that goes on is incomplete."""
 
     rate: PositiveFloat = 1.0
     """The most requests a second to one host, all workers together. inf is no limit."""
@@ -179,6 +192,7 @@ class BaseSource(ReadOptions, StepOptions):
     """Values to add to the url's query."""
     headers: dict[str, str | Secret] = Field(default_factory=dict)
     cookies: dict[str, str | Secret] = Field(default_factory=dict)
+    tls: Tls = Field(default_factory=Tls)
 
     @field_validator("headers")
     @classmethod
@@ -223,8 +237,6 @@ class FileSource(BaseSource):
 class CrawledSource(BaseSource):
     browser: bool | Visit = False
     """Render pages in headless Chrome: true, or a table of steps."""
-    max_pages: PositiveInt = 10_000
-    """The most pages of one list. A list that goes on is incomplete."""
     shares: Annotated[int, Field(ge=1, le=64)] = 1
     """Split the detail pages among this many workers. They share the one rate."""
     changed_only: bool = False
@@ -276,6 +288,8 @@ class HtmlSource(SearchedSource, HtmlRows):
     kind: Literal["html"]
     next: Css | None = None
     """The link or button that leads to the next page."""
+    hidden_rows: bool = False
+    """Keep a table's rows that the page hides."""
     form: Form | None = None
     """A search form on the page at url, to be submitted first."""
     detail: HtmlDetail | None = None

@@ -19,15 +19,16 @@ from civicflow.progress import progress
 from civicflow.scrapers.addresses import Addresses
 from civicflow.scrapers.crawl_log import CrawlLog, FailedPage, incomplete
 from civicflow.scrapers.fetching.fetcher import Fetcher
-from civicflow.scrapers.fetching.secrets import scrubbed
 from civicflow.scrapers.job import Job
 from civicflow.scrapers.kinds import socrata
 from civicflow.scrapers.kinds.declared import Declared
-from civicflow.scrapers.messages import WEB_PAGE, PageFault
+from civicflow.scrapers.kinds.download import download
+from civicflow.scrapers.messages import PageFault
 from civicflow.scrapers.options import FileSource, PythonSource, SocrataSource
 from civicflow.scrapers.pages import checks
-from civicflow.scrapers.pages.page import BadPage, Page
+from civicflow.scrapers.pages.page import BadPage
 from civicflow.scrapers.rows import Rows, converted, read_options, with_constants
+from civicflow.scrapers.secrets import scrubbed
 from civicflow.scrapers.site import Sampled, Site
 from civicflow.storage.archive import ArchivedPage, now
 from civicflow.tables.columns import fold
@@ -48,6 +49,8 @@ class ScrapeResult:
     file: ArchivedPage | None = None
     requests: int = 0
     generated: bool = False
+    parts: list[int] = field(default_factory=list)
+    """For a file that came in parts, each row's part in the archive."""
 
     def table(self, job: Job) -> pd.DataFrame:
         frame = self._read(self.file, job) if self.file else self._converted(job)
@@ -57,7 +60,7 @@ class ScrapeResult:
     def evidence(self, rows: int) -> tuple[list[int | None], list[int | None] | None]:
         """Each row's page in the archive, and the list page that led to it."""
         if self.file:
-            return [self.file.id] * rows, None
+            return [*self.parts] if len(self.parts) == rows else [self.file.id] * rows, None
         return [id or None for id in self.records.pages], [id or None for id in self.records.list_pages]
 
     def _converted(self, job: Job) -> pd.DataFrame:
@@ -104,14 +107,16 @@ def crawl(
         progress(job.name, "pages") as counter,
         closing(Site(fetcher, counter, sampling=sampling, share=share)) as site,
     ):
-        rows, file = Rows(), None
+        rows, file, parts = Rows(), None, list[int]()
         try:
             if _is_download(job):
-                file = site.index(check=_is_data, browser=False).archived
+                file, parts = download(site, job.source)
             else:
                 with suppress(Sampled):
                     for record in _scraper(job, site):
-                        rows.add(record, site.latest.archived.id if site.latest else 0)
+                        page_id = site.latest.archived.id if site.latest else 0
+                        site.remarks.check(record, page_id)
+                        rows.add(record, page_id)
             site.finish()
         except PageFault as fault:
             if isinstance(fault, BadPage) and fault.page:
@@ -136,6 +141,7 @@ def crawl(
         file,
         fetcher.conduct.requests,
         fetcher.generated,
+        parts,
     )
 
 
@@ -173,13 +179,6 @@ def _is_download(job: Job) -> bool:
     given = urlsplit(job.input.url).path.lower() if job.input and job.input.url else ""
     declared = urlsplit(job.source.url or "").path.lower()
     return isinstance(job.source, FileSource) or (given.endswith(TABLES) and not declared.endswith(TABLES))
-
-
-def _is_data(page: Page) -> None:
-    if WEB_PAGE.match(page.content):
-        raise page.fault(
-            'this is a web page, not a data file. Give the file\'s own address, or use kind = "html"'
-        )
 
 
 def file_name(page: ArchivedPage) -> str:

@@ -12,16 +12,20 @@ from civicflow.progress import Progress
 from civicflow.scrapers.addresses import encoded, joined, with_query
 from civicflow.scrapers.crawl_log import CrawlLog, FailedPage
 from civicflow.scrapers.fetching.fetcher import Fetcher, Workers
-from civicflow.scrapers.messages import PageFault, Refused, Request, Secret, Shifted, Visit, fingerprint
+from civicflow.scrapers.messages import BUSY, PageFault, Refused, Request, Secret, Shifted, Visit, fingerprint
 from civicflow.scrapers.options import SearchedSource
-from civicflow.scrapers.pages import markup
-from civicflow.scrapers.pages.page import FORM_TYPE, BadPage, Page, Record
+from civicflow.scrapers.pages.forms import FORM_TYPE
+from civicflow.scrapers.pages.next_links import Filters
+from civicflow.scrapers.pages.page import BadPage, Page, Record
+from civicflow.scrapers.remarks import CrawlRemarks
 from civicflow.tables.columns import fold
 
 __all__ = ["Page", "Record", "Request", "Site"]
 
 PASSED_ON = ("check", "key", "row", "absent_ok")
 SAMPLE_PAGES, SAMPLE_DETAILS, SAMPLE_REQUESTS = 2, 3, 12
+EMPTY_PAGES, EMPTY_REPLIES = 5, 50
+"""A list is followed through so many empty web pages in a row, or replies of an API."""
 
 
 class RequestOptions(TypedDict, total=False):
@@ -56,6 +60,7 @@ class Site:
         source = fetcher.source
         self.options: dict[str, Any] = dict(getattr(source, "options", {}))
         self.log = CrawlLog(source.expect.max_failed)
+        self.remarks = CrawlRemarks()
         self.sampling = sampling
         self.today = fetcher.started.astimezone().date()
         """The day on which the crawl began, also when it is continued or read again later."""
@@ -66,7 +71,7 @@ class Site:
         self._visit = browser if isinstance(browser, Visit) else Visit()
         plain = {name: value for name, value in source.params.items() if not isinstance(value, Secret)}
         self.url = with_query(fetcher.addresses.start, {} if isinstance(source, SearchedSource) else plain)
-        self._max_pages: int = getattr(source, "max_pages", 1)
+        self._max_pages = source.max_pages
         self._fetcher, self._progress, self._workers = fetcher, progress, Workers(fetcher)
         self._foreseen = self._asked = 0
         self._paged: set[str] = set()
@@ -122,35 +127,71 @@ class Site:
     def pages(self, first: Page, next: str) -> Iterator[Page]:
         """Yield `first` and the pages that its next link leads to."""
 
-        def following(page: Page) -> Request | None:
-            link = page.onward(next)
-            return link and self.request(link, require=first.request.require, check=first.request.check)
+        ways_on = self.next_links(first, next)
 
-        return self.chain(first, following, lambda page: markup.text(page.root))
+        def following(page: Page) -> list[Request]:
+            given = first.request
+            return [self.request(way, require=given.require, check=given.check) for way in ways_on(page)]
+
+        # The text that is hidden counts too, since a script may be what shows the rows.
+        return self.chain(first, following, _all_text)
+
+    def next_links(self, first: Page, css: str) -> Callable[[Page], list[Request]]:
+        """Return a function that gives the ways on from each page of the list that starts at `first`."""
+        filters, backward = Filters(first.url), not first.ways_on(css, backward=False)
+
+        def ways_on(page: Page) -> list[Request]:
+            ways = page.ways_on(css, backward=backward)
+            return [r for way in ways for r in filters.restoring(way, in_session=page.archived.in_session)]
+
+        return ways_on
 
     def chain(
-        self, first: Page, following: Callable[[Page], Request | None], content: Callable[[Page], object]
+        self,
+        first: Page,
+        following: Callable[[Page], Request | Iterable[Request] | None],
+        content: Callable[[Page], object],
     ) -> Iterator[Page]:
-        """Pages that each name the next, until there is none or the `content` of one repeats."""
-        page, asked, seen = first, {first.request.identity}, {fingerprint(content(first)): 1}
-        while True:
+        """Yield pages that each name the next, until none is named whose `content` is new.
+
+        `following` may give several requests, which are tried in turn. An empty page does not end the list.
+        """
+        page: Page | None = first
+        numbers: dict[str, int] = {}
+        """The number of the page that each request gave, and of the page with each content."""
+        number = empty = 0
+        while page:
+            number, held = number + 1, content(page)
+            if number > self._max_pages and held:
+                remedy = "If it should, raise max_pages"
+                raise Refused(page.url, f"the list goes on past {self._max_pages:,} pages. {remedy}")
+            numbers[page.request.identity] = numbers[fingerprint(held)] = number
+            empty = 0 if held else empty + 1
+            if number == 2:
+                self._paged.add(first.request.identity)
             yield page
-            request = following(page)
-            if not request or request.identity in asked or (self.sampling and len(seen) >= SAMPLE_PAGES):
+            if self.sampling and number >= SAMPLE_PAGES:
                 return
-            self._paged.add(first.request.identity)
-            page = self._next(page, request)
-            if request.step and seen.get(fingerprint(content(page))) == 1:
-                # Some sites answer a token that has expired with the first page.
-                page = self.get(request, afresh=True)
-            if (mark := fingerprint(content(page))) in seen:
+            if empty >= (EMPTY_PAGES if page.is_html else EMPTY_REPLIES):
+                self.note(f"The list was taken to end at {page.url}, after {empty} empty pages in a row.")
                 return
-            if len(seen) >= self._max_pages and content(page):
-                raise Refused(
-                    page.url, f"the list goes on past {len(seen):,} pages. If it should, raise max_pages"
-                )
-            asked.add(request.identity)
-            seen[mark] = len(seen) + 1
+            ways = following(page) or []
+            page = self._next(page, [ways] if isinstance(ways, Request) else ways, content, numbers)
+
+    def probe(self, request: Request, *, doubt: str = "") -> Page | None:
+        """Fetch a page that may well not exist. None if the site turns it down, unless that is for load.
+
+        `doubt` is the note to add if the site answers with a server error.
+        """
+        [(_, outcome)] = self.outcomes([request.as_probe()])
+        if isinstance(outcome, Page):
+            return outcome
+        page = outcome.page if isinstance(outcome, BadPage) else None
+        if isinstance(outcome, Refused) or (page and page.status not in BUSY):
+            if doubt and page and page.status >= 500:
+                self.note(doubt)
+            return None
+        raise outcome
 
     def secret(self, variable: str, prefix: str = "") -> Secret | None:
         """Return a secret for `params` or `headers`, or None if it is unset or --input is given."""
@@ -193,6 +234,8 @@ class Site:
                 self._progress.advance(at_no_cost=isinstance(outcome, Page) and not outcome.live)
                 self.latest = outcome if isinstance(outcome, Page) else None
                 self.log.list_pages.add(request.identity)  # `settle` takes the details out again.
+                if self.latest:
+                    self.remarks.add(self.latest)
                 yield request, outcome
             if self.sampling:
                 return
@@ -231,16 +274,45 @@ class Site:
         return {name: known[fold(name)] for name in names}
 
     def finish(self) -> None:
-        """Raise what stopped the crawl, even if the scraper swallowed it."""
+        """Raise what stopped the crawl, even if the scraper swallowed it, and enter the pages' notes."""
         self._workers.raise_if_stopped()
+        for sentence in self.remarks.notes():
+            self.note(sentence)
+        for url in self._fetcher.client.unproven[:1]:
+            self.note(f"{url} states no length and stops within a line. Check that its last row is whole.")
 
     def close(self) -> None:
         self._workers.close()
 
-    def _next(self, page: Page, request: Request) -> Page:
+    def _next(
+        self, page: Page, ways: Iterable[Request], content: Callable[[Page], object], numbers: dict[str, int]
+    ) -> Page | None:
+        """Return the page of the first request that does not lead to a page already read."""
+        number, reached, is_probe = numbers[page.request.identity], 0, False
+        for request in ways:
+            is_probe = request.probe
+            if request.identity not in numbers:
+                if not (found := self._linked(page, request, after_empty=not content(page))):
+                    continue
+                if request.step and content(found) and numbers.get(fingerprint(content(found))) == 1:
+                    # Some sites answer a token that has expired with the first page.
+                    found = self.get(request, afresh=True)
+                if not (held := content(found)) or fingerprint(held) not in numbers:
+                    return found
+                numbers[request.identity] = numbers[fingerprint(held)]
+            reached = max(reached, numbers[request.identity])
+        if 0 < reached < number and not is_probe and content(page):
+            self.note(
+                f"The list was taken to end at page {number}, whose next link leads back to page {reached}."
+            )
+        return None
+
+    def _linked(self, page: Page, request: Request, *, after_empty: bool) -> Page | None:
         try:
-            return self.get(request)
+            return self.probe(request) if request.probe else self.get(request)
         except Refused as refusal:
+            if after_empty and (refusal.status in (404, 410) or self._fetcher.offline):
+                return None
             if page.live or not refusal.status or self._fetcher.offline:
                 raise
             raise Shifted(f"{refusal} Its link may have expired, so the next try starts anew.") from None
@@ -249,3 +321,8 @@ class Site:
         if isinstance(browser, Visit):
             return browser
         return self._visit if (self.browser if browser is None else browser) else None
+
+
+def _all_text(page: Page) -> str:
+    parts = (node for node in page.root.traverse(include_text=True) if node.is_text_node)
+    return " ".join(n.text().strip() for n in parts if n.parent and n.parent.tag not in ("script", "style"))

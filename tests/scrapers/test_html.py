@@ -10,6 +10,7 @@ from civicflow.errors import CivicflowError
 from civicflow.practice.trouble import Trouble
 from civicflow.scrapers.kinds.reading import stated_total
 from civicflow.scrapers.pages import markup
+from civicflow.scrapers.pages.html_table import table_rows
 from tests.scrapers.scripted import DETAILS, ITEMS, PLACES, Answer, items
 
 PAGED = ITEMS + 'next = "a[rel=next]"\n'
@@ -17,7 +18,7 @@ NUMBERED = ITEMS + 'page = "p"\n'
 
 
 def table(html):
-    return [cells for _, cells in markup.table_rows(LexborHTMLParser(html).css_first("table"))]
+    return [row.texts for row in table_rows(LexborHTMLParser(html).css_first("table"))]
 
 
 def test_a_paged_list_with_details_gives_the_portals_rows(gather, portal):

@@ -117,7 +117,8 @@ def test_an_error_with_status_200_is_neither_rows_nor_the_end(gather, server, re
 
 
 def test_a_misspelt_next_path_is_pointed_out(gather, portal):
-    assert "Only one page was read" in gather(portal.url + "/api/places", JSON + 'next = "nxt"').notes[0]
+    with pytest.raises(CivicflowError, match="45 rows, but 10 came, and 'nxt' led no further"):
+        gather(portal.url + "/api/places", JSON + 'next = "nxt"')
 
 
 def test_socrata_is_paged_in_a_stable_order_from_any_of_its_addresses(gather, portal):

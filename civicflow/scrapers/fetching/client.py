@@ -1,19 +1,23 @@
 """The client that sends a request: it reads robots.txt, follows redirects, adds secrets and retries."""
 
+import json
 import math
+import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import quote
 
 import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError, PassingFault
 from civicflow.retry import with_retries
-from civicflow.scrapers.addresses import Addresses, joined, may_share_secrets
+from civicflow.scrapers.addresses import Addresses, host_of, is_private, joined, may_share_secrets
 from civicflow.scrapers.conduct import Conduct
+from civicflow.scrapers.fetching import tls
 from civicflow.scrapers.fetching.http import Http
-from civicflow.scrapers.fetching.secrets import revealed
 from civicflow.scrapers.messages import PageFault, Refused, Reply, Request, Secret, answered, is_struggling
 from civicflow.scrapers.options import BaseSource, CrawledSource
 from civicflow.scrapers.pages import checks
@@ -37,18 +41,26 @@ class SiteClient:
         source: BaseSource,
         addresses: Addresses,
         keep: Callable[[Request, Reply], object],
+        files: Mapping[str, bytes],
     ) -> None:
         self.conduct = Conduct(db, source, addresses, self._robots)
         most = 4 if isinstance(source, CrawledSource) and source.browser else 16
         self.connections = source.connections or math.ceil(min(source.rate + 1, most))
-        self.http = Http(self.conduct, self.connections)
+        self.http = Http(self.conduct, self.connections, partial(tls.context, source.tls, files))
+        self.unproven: list[str] = []
+        """The addresses of replies that may be cut short, although they came twice alike."""
         self._source, self._addresses, self._keep = source, addresses, keep
         self._browsers: Browsers | None = None
         self._lock = threading.Lock()
 
     def send(self, request: Request, copy: ArchivedPage | None = None) -> Reply:
         """Try a request once. Given an earlier `copy`, ask the site only whether the page has changed."""
-        return self._render(request) if request.visit else self._follow(request, copy, robots=True)
+        if request.visit:
+            return self._render(request)
+        reply = self._follow(request, copy, robots=True)
+        if reply.open_ended and reply.status == 200 and not (copy and copy.content == reply.body):
+            self._confirm_whole(request, reply, copy)
+        return reply
 
     def retrying(self, attempt: Callable[[], T], most: int | None = None) -> T:
         """Call `attempt`, with the source's retries or at most `most` of them."""
@@ -67,23 +79,55 @@ class SiteClient:
             if self._browsers:
                 self._browsers.close()
 
+    def _confirm_whole(self, request: Request, reply: Reply, copy: ArchivedPage | None) -> None:
+        """Raise unless a reply of no stated length is whole: by its own ending, or by coming twice alike."""
+        body = reply.body
+        if _shows_its_end(body):
+            return
+        if b"<html" in body[:1000].lower():
+            raise PageFault(reply.url, "the reply was cut off")
+        ends_line = body.endswith((b"\n", b"\r"))
+        if copy and not ends_line and (copy.content.endswith(b"\n") or copy.content.startswith(body)):
+            raise PageFault(
+                reply.url,
+                "the reply was cut off: it has no stated length and, unlike the last one, stops within a "
+                "line. If it is whole after all, run with --refresh",
+            )
+        again = self._follow(request, None, robots=True).body
+        # A file may hold the time at which it was made, so two whole ones can differ within a line.
+        is_start = again.startswith(body) or body.startswith(again)
+        if again != body and (is_start or again.count(b"\n") != body.count(b"\n")):
+            raise PageFault(
+                reply.url, "the reply was cut off: it has no stated length, and differs each time"
+            )
+        if not ends_line and b"\n" in body and b"\0" not in body and not body.rstrip().endswith(b">"):
+            self.unproven.append(reply.url)
+
     def _follow(self, request: Request, copy: ArchivedPage | None, *, robots: bool) -> Reply:
         hop = request
         for _ in range(MAX_REDIRECTS):
-            self.conduct.allow(hop.url, robots=robots)
+            # RFC 9309, section 2.3.1.2: the redirects of robots.txt are followed to other hosts too.
+            if robots or hop is request or host_of(hop.url) in self._addresses.own:
+                self.conduct.allow(hop.url, robots=robots)
+            elif not host_of(hop.url) or (is_private(hop.url) and not is_private(request.url)):
+                raise Refused(hop.url, "this is no public web address, so it was not followed")
             unless = _validators(copy) if copy and copy.url == hop.url and hop.method == "GET" else {}
             reply = self._exchange(hop, request.url, unless, jar=True)
             if reply.status == 304 and copy and unless:
-                return Reply(hop.url, copy.status, copy.headers, copy.content)
+                return Reply(hop.url, copy.status, _revalidated(copy.headers, reply.headers), copy.content)
             if reply.status not in (301, 302, 303, 307, 308) or "location" not in reply.headers:
                 return reply
             self._keep(hop, reply)
-            location = reply.headers["location"].encode("latin-1").decode(errors="replace")
+            location = re.sub(r"[\x80-\xff]+", lambda run: _unescaped(run[0]), reply.headers["location"])
             hop = replace(hop, url=self._addresses.place(joined(hop.url, location)))
             if robots and checks.is_login_address(hop.url) and not checks.is_login_address(request.url):
                 raise checks.challenge(request.url, "a login")
             if reply.status < 307:
-                headers = {name: value for name, value in hop.headers.items() if name != "Content-Type"}
+                headers = {
+                    name: value
+                    for name, value in hop.headers.items()
+                    if name not in ("Content-Type", "Origin")
+                }
                 hop = replace(hop, method="GET", body=None, headers=headers)
         raise Refused(request.url, f"it redirects more than {MAX_REDIRECTS} times")
 
@@ -94,7 +138,8 @@ class SiteClient:
         on_course = not moved and may_share_secrets(addressed, hop.url)
         headers: dict[str, str | Secret] = dict(unless)
         # A browser's cookies are the site's own, wherever that stands.
-        for given, trusted in ((source.headers, at_home), (hop.headers, on_course or not jar)):
+        own = source.headers if host_of(hop.url) in self._addresses.own else {}
+        for given, trusted in ((own, at_home), (hop.headers, on_course or not jar)):
             for name, value in given.items():
                 if trusted or not (isinstance(value, Secret) or name.lower() in CREDENTIALS):
                     headers[name] = value
@@ -105,7 +150,7 @@ class SiteClient:
         sent = Request(hop.url, hop.method, hop.body, headers, secret_params=params)
         throttle = self.conduct.throttle(hop.url)
         try:
-            reply = self.http.send(sent, revealed(source.cookies) if at_home else {}, jar=jar)
+            reply = self.http.send(sent, source.cookies if at_home else {}, jar=jar)
         except PageFault:
             throttle.note(None)
             raise
@@ -126,7 +171,11 @@ class SiteClient:
         """Send a request on behalf of the browser, which has no network of its own."""
         placed = replace(request, url=self._addresses.place(request.url))
         self.conduct.allow(placed.url)
-        return self.retrying(lambda: self._served(self._exchange(placed, placed.url, {}, jar=False)), most=2)
+        reply = self.retrying(lambda: self._served(self._exchange(placed, placed.url, {}, jar=False)), most=2)
+        if self._source.encoding and reply.headers.get("content-type", "").startswith("text/html"):
+            label = {"content-type": f"text/html; charset={self._source.encoding}"}
+            return replace(reply, headers=reply.headers | label)
+        return reply
 
     def _robots(self, url: str) -> str:
         """Read robots.txt. An absent file allows all, an unreachable one nothing (RFC 9309, 2.3.1)."""
@@ -160,7 +209,38 @@ def _may_pass(error: Exception) -> bool:
     return isinstance(error, PageFault) and not isinstance(error, Refused)
 
 
+def _shows_its_end(body: bytes) -> bool:
+    """Whether a body is a page with its closing tag, or whole JSON."""
+    if body.lstrip()[:1] not in (b"[", b"{"):
+        return (
+            bool(re.search(rb"(?i)</(html|body)", body)) and body.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"<"
+        )
+    try:
+        json.loads(body.decode("latin-1"), strict=False)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _unescaped(header: str) -> str:
+    """Return the letters for a header's UTF-8 bytes. Other bytes are passed on as they are."""
+    try:
+        return header.encode("latin-1").decode()
+    except UnicodeError:
+        return quote(header, encoding="latin-1")
+
+
+def _revalidated(stored: dict[str, str], fresh: dict[str, str]) -> dict[str, str]:
+    """Return a stored reply's headers, updated by those of a 304 (RFC 9111, section 3.2)."""
+    return stored | {name: value for name, value in fresh.items() if name != "content-type"}
+
+
 def _validators(copy: ArchivedPage) -> dict[str, str]:
+    """Return the headers that ask whether a page has changed."""
+    # An API that pages by headers can grow past a last page that stays the same, and a 304 need not say so.
+    links = copy.headers.get("link", "")
+    if "next" not in links and ("prev" in links or (copy.content[:1] == b"[" and len(copy.content) < 1e6)):
+        return {}
     if tag := copy.headers.get("etag"):
         return {"If-None-Match": tag}
     # A change within the same second would leave the date as it was (RFC 9110, section 8.8.2.2).

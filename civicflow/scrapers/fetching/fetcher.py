@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import islice
@@ -14,7 +14,6 @@ from civicflow.errors import CivicflowError
 from civicflow.scrapers.addresses import Addresses
 from civicflow.scrapers.conduct import CrawlStopped
 from civicflow.scrapers.fetching.client import SiteClient
-from civicflow.scrapers.fetching.secrets import MARK
 from civicflow.scrapers.messages import (
     BUSY,
     Challenge,
@@ -29,6 +28,7 @@ from civicflow.scrapers.messages import (
 from civicflow.scrapers.options import BaseSource, CrawledSource
 from civicflow.scrapers.pages import checks
 from civicflow.scrapers.pages.page import BadPage, Page
+from civicflow.scrapers.secrets import MARK
 from civicflow.storage import archive
 from civicflow.storage.archive import ArchivedPage, CrawlPages
 
@@ -52,9 +52,10 @@ class Fetcher:
         *,
         offline: bool = False,
         refresh: bool = False,
+        files: Mapping[str, bytes] | None = None,
     ) -> None:
         self.source, self.addresses, self.offline = source, addresses, offline
-        self.client = SiteClient(db, source, addresses, self._archived)
+        self.client = SiteClient(db, source, addresses, self._archived, files or {})
         self.conduct = self.client.conduct
         self.rendered = self.generated = False
         self.retrieved: datetime | None = None
@@ -143,7 +144,7 @@ class Fetcher:
                 rejections += fault.page is not None and fault.page.status not in BUSY
                 raise
 
-        return self.client.retrying(attempt)
+        return self.client.retrying(attempt, most=2 if request.probe else None)
 
     def _current(self, request: Request, *, renew: bool) -> Request:
         """Return the request with valid form tokens, fetching the pages that lead to it if need be."""

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from math import ceil
-from typing import Any
 
 import pandas as pd
 
 from civicflow.scrapers.kinds.details import Details, Pending
 from civicflow.scrapers.kinds.html_reader import HtmlReader
 from civicflow.scrapers.kinds.json_reader import JsonReader
+from civicflow.scrapers.kinds.list_walk import ListWalk, listing_of
 from civicflow.scrapers.kinds.paging import Paging, Search, searches
 from civicflow.scrapers.kinds.reading import ListPage, Reader
 from civicflow.scrapers.messages import PageFault, Refused, Request, fingerprint
@@ -34,7 +34,7 @@ class _Count:
     distinct: set[str] = field(default_factory=set)
 
     def add(self, listing: ListPage) -> None:
-        self.pages, self.rows = self.pages + 1, self.rows + len(listing.rows)
+        self.pages, self.rows = self.pages + bool(listing.rows), self.rows + len(listing.rows)
         if self.keyed and self.total is not None:
             self.distinct.update(map(fingerprint, listing.rows))
 
@@ -48,6 +48,7 @@ class Declared:
     def __init__(self, site: Site, source: HtmlSource | JsonSource) -> None:
         reader: Reader = HtmlReader(source) if isinstance(source, HtmlSource) else JsonReader(source)
         self._site, self._source, self._paging = site, source, Paging(site, source, reader)
+        self._walk = ListWalk(site, source, self._paging)
         self._details = source.detail and Details(site, source.detail, reader)
         self._unmatched = {name for name, field in source.readings().items() if field.required is not False}
         self._any_rows = self._went_on = False
@@ -66,10 +67,9 @@ class Declared:
         site = self._site
         # A page for each row of another source is a detail page in all but name.
         essential = not self._source.needs()
-        for search, request, first in self._first_pages(todo):
+        for search, request, outcome in self._first_pages(todo):
             try:
-                if isinstance(first, PageFault):
-                    raise first
+                first = self._walk.opening(search, outcome)
                 rows = self._search(search, first)
                 yield from list(rows) if self._source.expect.cap else rows
                 site.settle(request, first, essential=essential)
@@ -95,7 +95,7 @@ class Declared:
         yield from ((search, *outcome) for (search, _), outcome in zip(asked, outcomes, strict=False))
 
     def _search(self, search: Search, first: Page) -> Iterator[Pending]:
-        site, paging, expect = self._site, self._paging, self._source.expect
+        site, expect = self._site, self._source.expect
         total, size = first.checked.total, len(first.checked.rows)
         if expect.total and size and total is None:
             raise first.fault(f"no total is stated at {expect.total!r}")
@@ -104,21 +104,9 @@ class Declared:
         if total and size:
             site.foresee(ceil(min(total, expect.cap or total) / size) - 1)
         count = _Count(total, bool(self._source.key))
-
-        def following(page: Page) -> Request | None:
-            if not paging.counter:
-                return paging.linked(search, page)
-            has_all = total is not None and count.shown >= total
-            return None if has_all else paging.counted(search, count.pages, count.rows)
-
-        for page in site.chain(first, following, self._content):
-            listing: ListPage = page.checked or ListPage([], in_doubt=True)
-            count.add(listing)
-            yield from self._rows(search, page, listing)
-            if paging.counter and not listing.rows:
-                if listing.in_doubt and count.rows == size * (count.pages - 1):
-                    self._confirm_end(page, paging.counted(search, count.pages, count.rows + size), first)
-                break
+        for page in self._walk.pages(search, first):
+            count.add(listing_of(page))
+            yield from self._rows(search, page, listing_of(page))
         self._conclude(search, first.url, count)
 
     def _rows(self, search: Search, page: Page, listing: ListPage) -> list[Pending]:
@@ -132,20 +120,6 @@ class Declared:
             # Such a link is good only while the site remembers this page.
             return [(record, None) for record in details.completed(pending)]
         return pending
-
-    def _content(self, page: Page) -> list[Any]:
-        """What tells one page of a list from another. Rows that lack their key may differ in links alone."""
-        if not (page.checked and (rows := page.checked.rows)):
-            return []
-        if self._source.key and self._site.has_key(rows[0]):
-            return list(rows)
-        return [*rows, *(link.url for link in page.checked.links if link and not link.step)]
-
-    def _confirm_end(self, empty: Page, beyond: Request, first: Page) -> None:
-        """An empty page after a full one is the end only if no rows follow it."""
-        _, page = next(self._site.outcomes([beyond]))
-        if isinstance(page, Page) and self._content(page) not in ([], self._content(first)):
-            raise empty.fault("it has no rows, although the page after it has")
 
     def _conclude(self, search: Search, url: str, count: _Count) -> None:
         self._any_rows |= count.rows > 0

@@ -7,6 +7,7 @@ from civicflow.scrapers.fields import HtmlField, HtmlRows
 from civicflow.scrapers.kinds.reading import ListPage, Row, lacking, refined, stated_total
 from civicflow.scrapers.options import HtmlSource
 from civicflow.scrapers.pages import checks, markup
+from civicflow.scrapers.pages.html_table import table_rows
 from civicflow.scrapers.pages.markup import Node
 from civicflow.scrapers.pages.page import Page
 
@@ -73,7 +74,7 @@ def _rows(page: Page, spec: HtmlRows) -> list[tuple[Node, Row]]:
         found = [
             (node, cells | _read(page, node, spec.fields))
             for table in tables[:1]
-            for node, cells in markup.table_rows(table)
+            for node, cells, _ in table_rows(table, notes=page.remarks.notes)
         ]
         if len([table for table in tables if not markup.enclosing(table, "table")]) > 1:
             raise page.fault(f"{len(tables)} tables match {spec.table!r}, not one")

@@ -5,10 +5,11 @@ from typing import Any
 
 from civicflow.errors import InputError
 from civicflow.scrapers.fields import JsonField, JsonRows
+from civicflow.scrapers.kinds.partial import envelope_of
 from civicflow.scrapers.kinds.reading import ListPage, Row, lacking, refined, stated_total
 from civicflow.scrapers.options import JsonSource
 from civicflow.scrapers.pages.page import Page
-from civicflow.tables.records import ABSENT, ERROR_KEYS, SeveralLists, find_rows, value_at
+from civicflow.tables.records import ABSENT, ERROR_KEYS, JsonTable, SeveralLists, find_rows, value_at
 
 
 def payload(page: Page) -> Any:
@@ -23,11 +24,13 @@ class JsonReader:
     def listing(self, page: Page, *, may_end: bool) -> ListPage:
         source, reply = self._source, payload(page)
         _require(page, reply, source.expect.require)
-        rows = _rows(page, reply, source, source.rows or source.records, source.header_row)
+        rows, table = _rows(page, reply, source, source.rows or source.records, source.header_row)
         stated = source.expect.total and value_at(
             reply, source.expect.total, page.headers.get(source.expect.total.lower())
         )
-        return ListPage(rows, [None] * len(rows), None if stated is None else stated_total(str(stated)))
+        total = None if stated is None else stated_total(str(stated))
+        envelope = envelope_of(page, reply, table.path if table else None, table.records if table else [])
+        return ListPage(rows, [None] * len(rows), total, envelope=envelope)
 
     def detail(self, page: Page) -> list[Row]:
         detail = self._source.detail
@@ -37,7 +40,7 @@ class JsonReader:
         shared = _object(page, reply, detail.fields) if detail.fields or not detail.children else {}
         if not detail.children:
             return [shared]
-        return [shared | child for child in _rows(page, reply, detail.children, detail.children.rows)]
+        return [shared | child for child in _rows(page, reply, detail.children, detail.children.rows)[0]]
 
     def awaited(self, *, detail: bool) -> tuple[str, ...]:
         return ()
@@ -56,7 +59,8 @@ def _complaint(reply: Any) -> str:
 
 def _rows(
     page: Page, reply: Any, spec: JsonRows, path: str | None, header_row: int | None = None
-) -> list[Row]:
+) -> tuple[list[Row], JsonTable | None]:
+    """Return the rows, and the list in the reply that they come from, if they come from one."""
     try:
         table = find_rows(reply, path or None, header_row)
     except SeveralLists as error:
@@ -70,13 +74,13 @@ def _rows(
     # An object is itself the one row if it holds no rows, or if the fields fit it better than they fit those.
     fits_better = _matches(whole, spec.fields) > _matches(first, spec.fields) and (first or not table)
     if isinstance(whole, dict) and whole and (fits_better or (path and not table)):
-        return [_object(page, whole, spec.fields)]
+        return [_object(page, whole, spec.fields)], None
     if not (table or (whole is None or (path and whole == {}))) or (first is None and _complaint(reply)):
         raise page.fault(
             f"the reply has no {f'list at {path!r}' if path else 'list of rows'}{_complaint(reply)}"
         )
     pairs = zip(table.items, table.records, strict=True) if table else ()
-    return [_row(page, item, record, spec.fields) for item, record in pairs]
+    return [_row(page, item, record, spec.fields) for item, record in pairs], table
 
 
 def _matches(item: Any, fields: Mapping[str, JsonField]) -> int:

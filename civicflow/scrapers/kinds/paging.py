@@ -7,12 +7,14 @@ from functools import partial
 from itertools import product
 from math import prod
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 import pandas as pd
-from requests.utils import parse_header_links
 
 from civicflow.errors import InputError
+from civicflow.scrapers.addresses import escaped
 from civicflow.scrapers.kinds.json_reader import payload
+from civicflow.scrapers.kinds.partial import link_header
 from civicflow.scrapers.kinds.reading import Reader, filled
 from civicflow.scrapers.messages import Request, Secret, Visit
 from civicflow.scrapers.options import (
@@ -43,6 +45,8 @@ class Span:
 @dataclass(frozen=True)
 class Search:
     values: dict[str, Any] = field(default_factory=dict)
+    encoding: str = "utf-8"
+    """The encoding of the page that offered the values, in which the site expects them back."""
 
     @property
     def marks(self) -> dict[str, Any]:
@@ -67,7 +71,7 @@ class Search:
             if isinstance(span, Span) and span.first < span.last:
                 middle = span.first + (span.last - span.first) // 2
                 parts = replace(span, last=middle), replace(span, first=middle + timedelta(1))
-                return [Search(self.values | {name: part}) for part in parts]
+                return [replace(self, values=self.values | {name: part}) for part in parts]
         return []
 
     def __str__(self) -> str:
@@ -89,7 +93,9 @@ def searches(site: Site, source: SearchedSource, upstream: Mapping[str, pd.DataF
             axes.append([{name: value} for value in dict.fromkeys(_values(site, source, values))])
     if prod(map(len, axes)) > MAX_SEARCHES:
         raise InputError(f"`each` asks for over {MAX_SEARCHES:,} searches. Give it fewer values.")
-    return [Search({n: v for part in parts for n, v in part.items()}) for parts in product(*axes)]
+    has_list = any(isinstance(values, DropDown) for values in source.each.values())
+    encoding = site.latest.encoding if has_list and site.latest else "utf-8"
+    return [Search({n: v for part in parts for n, v in part.items()}, encoding) for parts in product(*axes)]
 
 
 def _values(
@@ -111,6 +117,8 @@ def _values(
 
 
 class Paging:
+    """Builds the request for any one page of a search."""
+
     def __init__(self, site: Site, source: HtmlSource | JsonSource, reader: Reader) -> None:
         self._site, self._source, self._reader = site, source, reader
         self._form = source.form if isinstance(source, HtmlSource) else None
@@ -123,15 +131,15 @@ class Paging:
         """A site may keep the last search that was posted in its session."""
 
     def first(self, search: Search) -> Request:
-        return self.counted(search, 0, 0) if self.counter else self._listing(self._asking(search, {}))
+        return self.counted(search, 0, 0) if self.counter else self.listing(search, {})
 
     def counted(self, search: Search, pages: int, rows: int) -> Request:
-        """The page that comes after so many pages and rows."""
+        """Return the request for the page that comes after so many pages and rows."""
         position = self._source.first_page + pages if self._source.page else rows
-        return self._listing(self._asking(search, {str(self.counter): position}), may_end=pages > 0)
+        return self.listing(search, {str(self.counter): position}, may_end=pages > 0)
 
     def linked(self, search: Search, page: Page) -> Request | None:
-        """The page that this one names as the next."""
+        """Return the request for the page that this one names as the next."""
         source = self._source
         if isinstance(source, HtmlSource):
             request = page.onward(source.next) if source.next else None
@@ -140,9 +148,22 @@ class Paging:
             ended = cursor is None or cursor is False or cursor == ""
             request = None if ended else self._asking(search, {self._cursor.param: cursor})
         else:
-            link = value_at(payload(page), source.next) if source.next else _link_header(page)
+            link = value_at(payload(page), source.next) if source.next else link_header(page)
+            link = link.get("href") or link.get("url") if isinstance(link, dict) else link
             request = Request(page.address(str(link))) if link else None
-        return request and self._listing(request)
+        return request and self.checked(request)
+
+    def listing(self, search: Search, position: dict[str, Any], *, may_end: bool = False) -> Request:
+        """Return the request for the page at a position, such as {"page": 3}."""
+        request = self._asking(search, position)
+        if not (search.encoding.startswith("utf") or self._form):
+            request = _recoded(request, search)
+        return self.checked(request, may_end=may_end)
+
+    def checked(self, request: Request, *, may_end: bool = False) -> Request:
+        """Return the request with the check that reads its page as a list. `may_end` allows no rows."""
+        check = partial(self._reader.listing, may_end=may_end)
+        return replace(request, check=check, absent_ok=may_end, awaited=self._awaited)
 
     def _asking(self, search: Search, position: dict[str, Any]) -> Request:
         """The position goes where its {name} stands, or else in the form, the body or the query."""
@@ -161,11 +182,12 @@ class Paging:
         visit = Visit(**filled(steps.model_dump(), marks)) if isinstance(steps, Visit) else steps
         return site.request(url, params=params | position, browser=visit)
 
-    def _listing(self, request: Request, *, may_end: bool = False) -> Request:
-        check = partial(self._reader.listing, may_end=may_end)
-        return replace(request, check=check, absent_ok=may_end, awaited=self._awaited)
 
-
-def _link_header(page: Page) -> str | None:
-    links = parse_header_links(page.headers.get("link", ""))
-    return next((link["url"] for link in links if "next" in link.get("rel", "").split()), None)
+def _recoded(request: Request, search: Search) -> Request:
+    """Return the request with the search's values in the site's encoding, in its query and form."""
+    path, mark, query = request.url.partition("?")
+    body = request.body.decode() if request.body else ""
+    for value in (str(value) for value in search.values.values() if not str(value).isascii()):
+        for spelling in (quote(value, safe=""), quote_plus(value)):
+            query, body = (text.replace(spelling, escaped(value, search.encoding)) for text in (query, body))
+    return replace(request, url=path + mark + query, body=request.body and body.encode())

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from urllib.parse import quote
 
 from civicflow.scrapers.fields import BaseField
+from civicflow.scrapers.kinds.partial import Envelope
 from civicflow.scrapers.messages import Request
 from civicflow.scrapers.pages.page import Page
 
@@ -26,6 +27,8 @@ class ListPage:
     total: int | None = None
     in_doubt: bool = False
     """It has no rows, and nothing on it says that this is right."""
+    envelope: Envelope = field(default_factory=Envelope)
+    """What an API's reply says about the rest of the list."""
 
 
 class Reader(Protocol):

@@ -7,21 +7,22 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote, urlencode, urlsplit
+from urllib.parse import unquote, urlsplit
 
 import orjson
+from requests.utils import requote_uri
 
-from civicflow.scrapers.addresses import Addresses, joined
+from civicflow.scrapers.addresses import Addresses, joined, may_share_secrets, with_encoded_query
 from civicflow.scrapers.messages import FormStep, PageFault, Request, Shifted
-from civicflow.scrapers.pages import checks, forms, markup
+from civicflow.scrapers.pages import checks, forms, markup, next_links
 from civicflow.scrapers.pages.document import Document
+from civicflow.scrapers.pages.html_table import table_rows
 from civicflow.scrapers.pages.markup import Node
+from civicflow.scrapers.secrets import scrubbed
 from civicflow.storage.archive import ArchivedPage
 
 if TYPE_CHECKING:
     from bs4 import BeautifulSoup
-
-FORM_TYPE = "application/x-www-form-urlencoded"
 
 
 class Record(dict[str, Any]):
@@ -57,19 +58,27 @@ class Page(Document):
         self._addresses = addresses
         self._soup: BeautifulSoup | None = None
         self._base: str | None = None
+        self._forms: list[forms.HtmlForm] | None = None
+
+    def forget_tree(self) -> None:
+        super().forget_tree()
+        self._forms = None
 
     @property
     def soup(self) -> BeautifulSoup:
         from bs4 import BeautifulSoup
 
         if self._soup is None:
-            self._soup = BeautifulSoup(self.text, "lxml")
+            self._soup = BeautifulSoup(self._checked_text(), "lxml")
         return self._soup
 
     @property
     def captured(self) -> list[Page]:
         """The JSON replies that the page loaded in a browser."""
-        return [Page(self.request, loaded, self._addresses) for loaded in self.archived.loaded]
+        replies = [Page(self.request, loaded, self._addresses) for loaded in self.archived.loaded]
+        for reply in replies:
+            reply.remarks = self.remarks
+        return replies
 
     @property
     def path_tail(self) -> str:
@@ -86,7 +95,7 @@ class Page(Document):
         """Return the exception that marks this page as bad, so that it is fetched again."""
         if self.status < 300 and self.is_html and (words := checks.complaint(self)):
             cause = f'{cause.rstrip(".")}; the page says "{words}"'
-        fault = BadPage(self.url, cause)
+        fault = BadPage(self.url, scrubbed(cause))
         fault.page = self
         return fault
 
@@ -118,7 +127,7 @@ class Page(Document):
         return value or None
 
     def table(self, css: str) -> list[dict[str, str]]:
-        return [cells for _, cells in markup.table_rows(self.one(css))]
+        return [row.texts for row in table_rows(self.one(css), notes=self.remarks.notes)]
 
     def links(self, css: str, at_least: int = 1) -> list[str]:
         """Return the distinct whole addresses of the links that match."""
@@ -130,30 +139,32 @@ class Page(Document):
         if self._base is None:
             base = self.tree.css_first("base[href]") if self.is_html else None
             self._base = joined(self.url, base.attrs["href"] or "") if base else self.url
-        return self._addresses.place(joined(self._base, link))
+        url = joined(self._base, link)
+        return self._addresses.place(url if url.isascii() else with_encoded_query(url, self.encoding))
 
     def follow(self, target: str | Node) -> Request:
         """Return the request that a click on this element makes: a link, a postback, a button or a script."""
-        node = forms.clickable(self.all(target)[0] if isinstance(target, str) else target)
-        visit, href = self.request.visit, forms.href(node)
-        # After a search, even a plain link may hold a token, or mean "page 2 of what you last asked".
-        if href and not (self.request.step or self.request.method == "POST"):
-            anew: dict[str, Any] = {"steps": (), "wait": None, "capture": []}
-            return Request(self.address(href), visit=visit and visit.model_copy(update=anew))
         if isinstance(target, str):
-            return self._click(target, None)
-        return self._click(markup.path(node), markup.row_text(node))
+            return self._plain_link(self.all(target)[0]) or self._click(target, 0, None)
+        node = forms.clickable(target)
+        return self._plain_link(node) or self._click(markup.path(node), 0, markup.row_text(node))
 
     def onward(self, css: str) -> Request | None:
-        """What a next link or button asks for. None on the last page, where it is absent or disabled."""
-        node = self.tree.css_first(css)
-        if node is None or forms.is_disabled(node := forms.clickable(node)):
-            return None
-        acts = forms.href(node) or forms.is_button(node) or forms.postback(node) or "onclick" in node.attrs
-        scripted = self.request.visit or (node.attrs.get("href") or "#").strip() != "#"
-        if not (acts or scripted):
-            return None
-        return self.follow(css)
+        """Return what a next link or button asks for. None if it is absent or disabled."""
+        return next(iter(self.ways_on(css, backward=True)), None)
+
+    def ways_on(self, css: str, *, backward: bool) -> list[Request]:
+        """Return what each match that may be the next link asks for. `backward` allows a "previous" link."""
+        matches, ways = self.all(css, at_least=0), []
+        for at in next_links.candidates(matches, backward=backward):
+            node = forms.clickable(matches[at])
+            acts = (
+                forms.href(node) or forms.is_button(node) or forms.postback(node) or "onclick" in node.attrs
+            )
+            scripted = self.request.visit or (node.attrs.get("href") or "#").strip() != "#"
+            if (acts or scripted) and not forms.is_disabled(node):
+                ways.append(self._plain_link(node) or self._click(css, at, None))
+        return ways
 
     def submit(
         self,
@@ -163,46 +174,75 @@ class Page(Document):
         button: str | None = None,
     ) -> Request:
         """Return the request that a form sends once these values are entered, with its hidden fields."""
-        entries = dict(values or {})
-        candidates = self.all(form or "form")
-        chosen = max(candidates, key=lambda f: sum(forms.control(f, name) is not None for name in entries))
-        try:
-            sent = forms.filled(chosen, entries)
-        except forms.NoSuchField as error:
-            raise self.fault(str(error)) from None
-        if press := self.all(button)[0] if button else chosen.css_first(forms.BUTTONS):
-            sent |= forms.pressed(press)
+        entries, buttons = dict(values or {}), self.all(button) if button else []
+        matches = {node.mem_id for node in self.all(form or "form")}
+        if not (candidates := [f for f in self._all_forms() if f.node.mem_id in matches]):
+            raise self.fault(f"{form!r} matches no <form>")
+        chosen = max(
+            candidates,
+            key=lambda f: (sum(bool(f.named(name)) for name in entries), any(map(f.owns, buttons))),
+        )
+        pressed = next(filter(chosen.owns, buttons), buttons[0]) if buttons else chosen.first_button()
         position = orjson.dumps({"enter": entries, "form": form, "press": button}, default=str).decode()
         again = methodcaller("submit", entries, form=form, button=button)
-        return self._posted(chosen, sent, self._step(position, again))
+        return self._sent(chosen, entries, pressed, self._step(position, again))
 
-    def _click(self, css: str, row: str | None) -> Request:
-        """`row` is the text of the row that the element is in, if it was chosen by its position."""
+    def _all_forms(self) -> list[forms.HtmlForm]:
+        if self._forms is None:
+            self._forms = forms.read_forms(self.text, self.tree)
+        return self._forms
+
+    def _plain_link(self, node: Node) -> Request | None:
+        # After a search, even a plain link may hold a token, or mean "page 2 of what you last asked".
+        if (
+            not (href := forms.href(forms.clickable(node)))
+            or self.request.step
+            or self.request.method == "POST"
+        ):
+            return None
+        visit, anew = self.request.visit, {"steps": (), "wait": None, "capture": list[str]()}
+        return Request(self.address(href), visit=visit and visit.model_copy(update=anew))
+
+    def _click(self, css: str, index: int, row: str | None) -> Request:
+        """Click one of a selector's matches. `row` is the text of its row, if it was chosen by position."""
         if visit := self.request.visit:
-            return Request(
-                self.request.url, visit=visit.then_click(css) if row is None else visit.then_open(css, row)
-            )
-        node = self.tree.css_first(css)
+            clicked = visit.then_click(css, index) if row is None else visit.then_open(css, row)
+            return Request(self.request.url, visit=clicked)
+        node = next(iter(self.all(css, at_least=0)[index:]), None)
         # A row's link means "the fifth row", and must not open whatever has slid into that place.
         if node is None or (row is not None and markup.row_text(node) != row):
             raise Shifted(f"{self.url}: the list changed during the crawl. The next try starts it again.")
-        node, step = forms.clickable(node), self._step(f"click {css}", methodcaller("_click", css, row))
+        position = f"click {css}, match {index + 1}" if index else f"click {css}"
+        node, step = forms.clickable(node), self._step(position, methodcaller("_click", css, index, row))
         if href := forms.href(node):
             return Request(self.address(href), step=step)
-        form = markup.enclosing(node, "form") or self.tree.css_first("form")
-        event = forms.pressed(node) if forms.is_button(node) else forms.postback(node)
-        if form is None or event is None:
+        if not (self._all_forms() and (forms.is_button(node) or forms.postback(node))):
             raise self.fault(f"{markup.text(node) or css!r} is no link or postback. Try browser = true")
-        return self._posted(form, forms.filled(form, {}) | event, step)
+        around = getattr(markup.enclosing(node, "form"), "mem_id", None)
+        form = max(
+            self._all_forms(),
+            key=lambda f: (f.owns(node), f.node.mem_id == around, bool(f.named("__VIEWSTATE"))),
+        )
+        return self._sent(form, {}, node, step)
 
     def _step(self, position: str, again: Callable[[Page], Request]) -> FormStep:
         # Each step holds its parent, so a parent's body, which can be rebuilt, is let go.
         parent = replace(self.request, body=None) if self.request.step else self.request
         return FormStep(parent, position, again, needs_session=not self.live and self.archived.in_session)
 
-    def _posted(self, form: Node, values: forms.Values, step: FormStep) -> Request:
-        url = self.address(action) if (action := form.attrs.get("action")) else self.url
-        query = urlencode(values, doseq=True, encoding=self._decoded()[0], errors="xmlcharrefreplace")
-        if (form.attrs.get("method") or "").lower() != "post":
-            return Request(urlsplit(url)._replace(query=query).geturl(), step=step)
-        return Request(url, "POST", query.encode(), {"Content-Type": FORM_TYPE}, step=step)
+    def _sent(
+        self, form: forms.HtmlForm, entries: Mapping[str, object], pressed: Node | None, step: FormStep
+    ) -> Request:
+        try:
+            sent = form.submission(entries, pressed, self.encoding)
+        except forms.BadEntry as error:
+            raise self.fault(str(error)) from None
+        url = self.address(sent.action) if sent.action else self.url
+        # Sites check these two headers to see that a form was sent from their own page.
+        origin = "{}://{}".format(*urlsplit(self.url))
+        headers = {"Referer": requote_uri(self.url if may_share_secrets(self.url, url) else f"{origin}/")}
+        if sent.content_type is None:
+            url = urlsplit(url)._replace(query=sent.encoded.decode()).geturl()
+            return Request(url, headers=headers, step=step)
+        headers |= {"Origin": requote_uri(origin), "Content-Type": sent.content_type}
+        return Request(url, "POST", sent.encoded, headers, step=step)

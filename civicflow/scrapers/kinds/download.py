@@ -1,0 +1,84 @@
+"""Fetching a file by its address. An API's reply that holds only a part of its rows is continued."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+from urllib.parse import urlsplit
+
+from civicflow.errors import InputError
+from civicflow.scrapers.kinds.partial import SOCRATA, Envelope, envelope_of, every_page, link_header
+from civicflow.scrapers.messages import WEB_PAGE, PageFault, Request
+from civicflow.scrapers.options import BaseSource
+from civicflow.scrapers.pages.page import Page
+from civicflow.scrapers.site import Site
+from civicflow.storage.archive import ArchivedPage
+from civicflow.tables.records import find_rows
+
+LARGEST_PAGE = 20_000_000
+"""JSON that is larger is read twice only if its first or last lines speak of paging."""
+_PAGING = re.compile(rb'(?i)"[\w@.]*(next|total|count|exceeded|more)\w*"\s*:')
+
+
+def download(site: Site, source: BaseSource) -> tuple[ArchivedPage, list[int]]:
+    """Return the file. If it came in parts, they are joined, and each row's part in the archive is given."""
+    first = site.index(check=partial(_read, source=source, is_first=True), browser=False)
+    if first.checked is None or getattr(source, "sha256", None):
+        return first.archived, []
+
+    def asking(params: dict[str, Any]) -> Request:
+        return site.request(site.url, params=params, check=partial(_read, source=source), browser=False)
+
+    pages = list(every_page(site, first, asking, _rows_and_envelope, wanted=source.all_pages))
+    if len(pages) == 1:
+        return pages[0].archived, []
+    rows = [row for page in pages for row in _rows_and_envelope(page)[0]]
+    if _is_json(first):
+        content = json.dumps({source.records: rows} if source.records else rows)
+    else:
+        csv.writer(text := io.StringIO()).writerows([_lines(first)[0], *rows])
+        content = text.getvalue()
+    whole = replace(pages[0].archived, content=content.encode(source.encoding or "utf-8"))
+    return whole, [page.archived.id for page in pages for _ in _rows_and_envelope(page)[0]]
+
+
+def _rows_and_envelope(page: Page) -> tuple[Sequence[Any], Envelope]:
+    if page.checked is None:
+        raise page.fault("it should continue the file, but holds no rows")
+    rows, envelope = page.checked
+    return rows, envelope
+
+
+def _read(page: Page, source: BaseSource, is_first: bool = False) -> tuple[Sequence[Any], Envelope] | None:
+    """Return the rows of a reply that may be one part of a list, and what it says of the rest."""
+    if WEB_PAGE.match(page.content):
+        raise page.fault(
+            'this is a web page, not a data file. Give the file\'s own address, or use kind = "html"'
+        )
+    is_paged = bool(SOCRATA.search(urlsplit(page.url).path) or link_header(page))
+    if not _is_json(page):
+        is_csv = "csv" in page.headers.get("content-type", "") or urlsplit(page.url).path.endswith(".csv")
+        if is_csv and (is_paged or "link" in page.headers or not is_first):
+            return (lines := _lines(page)[1:]), envelope_of(page, None, None, lines)
+        return None
+    ends = page.content[:20_000] + page.content[-20_000:]
+    if is_paged or len(page.content) < LARGEST_PAGE or (ends.lstrip()[:1] == b"{" and _PAGING.search(ends)):
+        # What is wrong with the file is left for the reader of files to say.
+        with suppress(PageFault, InputError, RecursionError):
+            if table := find_rows(reply := page.json(), source.records or None, source.header_row):
+                return table.records, envelope_of(page, reply, table.path, table.records)
+    return None
+
+
+def _is_json(page: Page) -> bool:
+    return page.content[:100].lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"[", b"{")
+
+
+def _lines(page: Page) -> list[list[str]]:
+    csv.field_size_limit(max(csv.field_size_limit(), len(page.content)))
+    return [line for line in csv.reader(io.StringIO(page.text, newline="")) if line]

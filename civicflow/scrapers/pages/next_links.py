@@ -1,0 +1,129 @@
+"""Choosing the link that leads to a list's next page, and keeping the search's filters in it."""
+
+import re
+from dataclasses import replace
+from urllib.parse import unquote_plus, urlsplit
+
+from civicflow.scrapers.messages import Request
+from civicflow.scrapers.pages import forms, markup
+from civicflow.scrapers.pages.markup import Node
+from civicflow.scrapers.secrets import MARK
+
+_NEXT = "next|weiter|nächste|suivante?|siguiente|próxim[ao]|successiva|volgende|далее|следующая|дараах|下一页"
+FORWARD = re.compile(rf"\W*({_NEXT})( page| seite| страница)?\W*|[›>→]", re.I)
+BACKWARD = re.compile(
+    r"\W*(go to )?(the )?(prev|previous|back|first|zurück|précédente?|anterior|назад|предыдущая|上一页)\b.*"
+    r"|[«‹<←|\s]+",
+    re.I,
+)
+LAST = re.compile(r"\W*(go to )?(the )?last( page)?\W*", re.I)
+POSITION = re.compile(
+    r"p|pg|from|after|before|.*(page|offset|start|skip|cursor|token)(_?(no|num\w*|index))?", re.I
+)
+"""Names of query parameters that say where in a list a page is, and not which rows it holds."""
+
+
+def direction(link: Node) -> int:
+    """Return 1 if a link says that it leads to the next page, -1 if to an earlier one, and otherwise 0."""
+    relations = (link.attrs.get("rel") or "").lower().split()
+    if "next" in relations or {"prev", "previous", "first"} & set(relations):
+        return 1 if "next" in relations else -1
+    for words in _wordings(link):
+        if FORWARD.fullmatch(words) or BACKWARD.fullmatch(words):
+            return 1 if FORWARD.fullmatch(words) else -1
+    return 0
+
+
+def candidates(matches: list[Node], *, backward: bool) -> list[int]:
+    """Return the positions of the matches that may lead on. Those that say "next" rule out the others.
+
+    `backward` allows links that say "previous", which some lists use for their older entries.
+    """
+    links = [forms.clickable(match) for match in matches]
+    directions = [direction(link) for link in links]
+    wanted = max(directions, default=0)
+    if wanted < 0 and not backward:
+        return []
+    chosen = [at for at, way in enumerate(directions) if way == wanted]
+    return [at for at in chosen if len(links) == 1 or not any(map(LAST.fullmatch, _wordings(links[at])))]
+
+
+def announced(root: Node) -> list[Node]:
+    """Return the page's working links that plainly say "next", whatever the source's selector matches."""
+    return [
+        link
+        for link in root.css("a[href]")
+        if (link.attrs.get("rel") == "next" or (len(words := link.text()) < 200 and _says_next(words)))
+        and (forms.href(link) or forms.postback(link))
+        and not forms.is_disabled(link)
+    ]
+
+
+def _says_next(words: str) -> bool:
+    return len(words := " ".join(words.split())) > 1 and bool(FORWARD.fullmatch(words))
+
+
+def _wordings(link: Node) -> list[str]:
+    image = link.css_first("img[alt]")
+    named = [link.attrs.get(name) for name in ("aria-label", "title", "alt")]
+    value = link.attrs.get("value") if link.tag == "input" else None
+    return [w.strip() for w in (*named, markup.text(link), value, image and image.attrs["alt"]) if w]
+
+
+class Filters:
+    """The filters in the address of a list's first page, which a site's next link may forget.
+
+    Without them the link would lead into the unfiltered list.
+    """
+
+    def __init__(self, url: str) -> None:
+        self._path = urlsplit(url).path
+        self._wanted = {n: p for n, p in _query(url).items() if not POSITION.fullmatch(n) and MARK not in p}
+        self._carried: set[str] = set()
+        """The filters that earlier next links did hold."""
+        self.restored: set[str] = set()
+
+    def restoring(self, request: Request, *, in_session: bool) -> list[Request]:
+        """Return the requests to try for a next link: the link with any filters that it dropped."""
+        if request.method != "GET" or (request.visit and request.visit.steps):
+            return [request]
+        parts, query = urlsplit(request.url), _query(request.url)
+        held = {name for name in self._wanted if name in query}
+        carried, self._carried = self._carried, self._carried | held
+        self._wanted = {n: pair for n, pair in self._wanted.items() if _same(query.get(n, pair), pair)}
+        dropped = self._wanted.keys() - held
+        # A link that never held them may have them in a token. One that holds only a page number cannot.
+        only_counts = all(p.partition("=")[2].isdecimal() for n, p in query.items() if n not in held)
+        if not (lost := dropped if query and only_counts and parts.path == self._path else dropped & carried):
+            return [request]
+        self.restored |= lost
+        pairs = [pair for name, pair in self._wanted.items() if name in lost]
+
+        def mended(link: Request) -> Request:
+            own = urlsplit(link.url)
+            kept = [pair for pair in own.query.split("&") if unquote_plus(pair.partition("=")[0]) not in lost]
+            return replace(link, url=own._replace(query="&".join(filter(None, pairs + kept))).geturl())
+
+        whole = mended(request)
+        if step := request.step:
+            position = f"{step.position} with {'&'.join(pairs)}"
+            again = replace(step, position=position, rebuild=lambda page: mended(step.rebuild(page)))
+            whole = replace(whole, step=again)
+        # A site that keeps the search in its session may start it again when it sees the filters.
+        return [whole, request] if in_session and not lost & carried else [whole]
+
+
+def _query(url: str) -> dict[str, str]:
+    """Return the parameters that have a value, each as it is written, repeats included: a=1&a=2."""
+    pairs: dict[str, list[str]] = {}
+    for pair in urlsplit(url).query.split("&"):
+        name, _, value = pair.partition("=")
+        if value:
+            pairs.setdefault(unquote_plus(name), []).append(pair)
+    return {name: "&".join(written) for name, written in pairs.items()}
+
+
+def _same(one: str, other: str) -> bool:
+    return unquote_plus(one, "latin-1") == unquote_plus(other, "latin-1") or unquote_plus(
+        one
+    ) == unquote_plus(other)

@@ -1,0 +1,318 @@
+"""A list counts as whole only when that has been shown."""
+
+import json
+
+import pytest
+
+from civicflow.errors import CivicflowError
+from tests.scrapers.scripted import ITEMS, Answer, items
+
+JSON = 'kind = "json"\n'
+SIX = [{"id": n} for n in range(6)]
+LETTERS = list("abcdefgh")
+
+
+def number(asked, name, default=0):
+    return int(asked.query.get(name, default))
+
+
+def as_json(value, **headers):
+    return Answer(json.dumps(value), headers={"Content-Type": "application/json"} | headers)
+
+
+@pytest.mark.parametrize("way", ['cursor = { param = "c", path = "cursor" }', 'next = "url"', 'page = "c"'])
+@pytest.mark.parametrize("sizes", [(2, 0, 2, 0, 2), (0, 3, 1, 0, 2)])
+def test_empty_pages_within_a_list_do_not_end_it(gather, server, way, sizes):
+    def answer(asked):
+        if not 0 <= (at := number(asked, "c", 1) - 1) < 5:
+            return {"rows": []}
+        on = {"cursor": at + 2, "url": f"/?c={at + 2}"} if at < 4 else {}
+        return {"rows": SIX[sum(sizes[:at]) : sum(sizes[: at + 1])]} | on
+
+    server.pages["/"] = answer
+    result = gather(server.url, JSON + way)
+    assert (result.rows, result.notes) == (SIX, [])
+
+
+def test_empty_pages_without_end_are_given_up_with_a_note(gather, server):
+    server.pages["/"] = lambda asked: items(*"a"[(n := number(asked, "p")) :], next=f"/?p={n + 1}")
+    result = gather(server.url, ITEMS + 'next = "a"')
+    assert result.column("name") == ["a"]
+    assert "after 5 empty pages" in result.notes[0]
+
+
+def test_a_cursor_that_stays_the_same_is_followed_while_it_brings_new_rows(gather, server):
+    parts = iter([SIX[:2], SIX[2:4], SIX[4:], []])
+    server.pages["/"] = lambda _: {"rows": next(parts), "scroll": "same"}
+    source = JSON + 'cursor = { param = "c", path = "scroll" }'
+    assert gather(server.url, source).rows == gather(server.url, source, offline=True).rows == SIX
+
+
+def pager(server, before, after, link='<a class="pg" href="/?p={}">{}</a>'):
+    def answer(asked):
+        p = int(dict(asked.form).get("__EVENTARGUMENT") or number(asked, "p", 1))
+        links = [link.format(to, words) for to, words in [(p - 1, before), (p + 1, after)] if 1 <= to <= 4]
+        return items(*LETTERS[2 * p - 2 : 2 * p], more=f"<form method=post>{''.join(links)}</form>")
+
+    server.pages["/"] = answer
+
+
+@pytest.mark.parametrize("words", [("Previous", "Next"), ("«", "»"), ("Edellinen", "Seuraava")])
+@pytest.mark.parametrize("target", ["/?p={}", "javascript:__doPostBack('grid','{}')"])
+def test_previous_and_next_may_share_a_class(gather, server, words, target):
+    pager(server, *words, link=f'<a class="pg" href="{target}">{{}}</a>')
+    assert gather(server.url, ITEMS + 'next = "a.pg"').column("name") == LETTERS
+
+
+def test_a_python_scrapers_pages_pass_over_the_previous_link_too(gather, server):
+    def scraper(site):
+        return [{"name": li.text()} for page in site.pages(site.index(), "a.pg") for li in page.all("li")]
+
+    pager(server, "Previous", "Next")
+    assert gather(server.url, scraper=scraper).column("name") == LETTERS
+
+
+@pytest.mark.parametrize("before", ["Previous", "Newer"])
+def test_a_selector_that_comes_to_match_only_the_previous_link_stops_the_run(gather, server, before):
+    pager(server, before, "Next")
+    with pytest.raises(CivicflowError, match=r"has a link 'Next'.*Make `next` match"):
+        gather(server.url, ITEMS + 'next = "a.pg:first-child"')
+
+
+def test_a_list_may_go_on_by_a_link_that_says_previous(gather, server):
+    server.pages |= {"/": items("a", more='<a href="/2">« Previous entries</a>'), "/2": items("b")}
+    assert gather(server.url, ITEMS + 'next = "a"').column("name") == ["a", "b"]
+
+
+def test_a_next_link_that_leads_back_to_the_start_is_reported(gather, server):
+    server.pages |= {"/": items("a", next="/2"), "/2": items("b", next="/?p=1")}
+    assert "leads back to page 1" in gather(server.url, ITEMS + 'next = "a"').notes[0]
+
+
+def test_a_next_link_that_nothing_follows_is_pointed_out(gather, server):
+    server.pages["/"] = items("a", next="/2")
+    assert "has a link 'Next'" in gather(server.url, ITEMS).notes[0]
+    assert gather(server.url, ITEMS + "all_pages = false").notes == []
+
+
+@pytest.mark.parametrize("rows", [LETTERS[:6], LETTERS[:1]])
+@pytest.mark.parametrize("beyond", [items(), Answer("", 404)])
+def test_pages_that_count_from_zero_are_all_read(gather, server, rows, beyond):
+    server.pages["/"] = lambda a: items(*part) if (part := rows[2 * number(a, "p") :][:2]) else beyond
+    for offline in (False, True):
+        assert gather(server.url, ITEMS + 'page = "p"', offline=offline).column("name") == rows
+
+
+@pytest.mark.parametrize(
+    "zero", [items("a", "b"), items(*"abcd"), items(), Answer("", 400), Answer("", 500), "<h1>Error</h1>"]
+)
+@pytest.mark.parametrize("first", ["", "first_page = 0"])
+def test_what_a_site_makes_of_page_zero_adds_no_row_twice(gather, server, zero, first):
+    zero = items("a", "b") if first else zero
+    server.pages |= {"/?p=0": zero, "/?p=1": items("a", "b"), "/?p=2": items("c", "d"), "/": items()}
+    result = gather(server.url + "/", ITEMS + f'page = "p"\n{first}')
+    assert result.column("name") == list("abcd")
+    assert bool(result.notes) == (zero == Answer("", 500))
+
+
+def test_page_zero_counts_on_a_site_that_also_sends_it_for_pages_past_the_end(gather, server):
+    server.pages |= {"/?p=1": items("c", "d"), "/?p=2": items("e"), "/": items("a", "b")}
+    assert sorted(gather(server.url + "/", ITEMS + 'page = "p"').column("name")) == list("abcde")
+
+
+def test_a_busy_reply_to_page_zero_is_not_taken_for_its_absence(gather, server):
+    server.pages |= {"/?p=0": Answer("", 503), "/?p=1": items("c"), "/": items()}
+    with pytest.raises(CivicflowError, match="503"):
+        gather(server.url + "/", ITEMS + 'page = "p"')
+
+
+def test_a_repeat_among_numbered_pages_is_not_the_end(gather, server):
+    server.pages |= {f"/?p={p}": items(name) for p, name in enumerate("aabbd")} | {"/": items()}
+    with pytest.raises(CivicflowError, match="repeats an earlier one"):
+        gather(server.url + "/", ITEMS + 'page = "p"')
+
+
+@pytest.mark.parametrize("dropped_from", [1, 2])
+@pytest.mark.parametrize("start", ['params.ward = "n"', 'form.values.ward = "n"'])
+def test_a_next_link_that_drops_the_filter_does_not_lead_into_the_whole_list(
+    gather, server, dropped_from, start
+):
+    def answer(asked):
+        p, rows = number(asked, "p", 1), LETTERS[:4] if asked.query.get("ward") else LETTERS
+        link = f"/?p={p + 1}" + ("&ward=n" if p < dropped_from else "")
+        return items(*rows[2 * p - 2 : 2 * p], next=p < 3 and link, more="<form><input name=ward></form>")
+
+    server.pages["/"] = answer
+    assert gather(server.url + "/", ITEMS + f'next = "a"\n{start}').column("name") == LETTERS[:4]
+
+
+def test_a_next_link_with_a_token_is_followed_as_it_is_written(gather, server):
+    server.pages |= {"/?ward=n": items("a", next="/?resume=x7"), "/?resume=x7": items("b")}
+    assert gather(server.url + "/?ward=n", ITEMS + 'next = "a"').column("name") == ["a", "b"]
+
+
+def arcgis(asked):
+    at = number(asked, "resultOffset")
+    features = [{"attributes": row} for row in SIX[at : at + 2]]
+    return {"features": features} | ({"exceededTransferLimit": True} if at < 4 else {})
+
+
+def ckan(asked):
+    at = number(asked, "offset")
+    links = {"next": f"/api/3/action/datastore_search?resource_id=r&offset={at + 2}"}
+    return {"success": True, "result": {"records": SIX[at : at + 2], "total": 6, "_links": links}}
+
+
+def by_page(envelope):
+    return lambda asked: {"results": SIX[2 * (p := number(asked, "page", 1)) - 2 : 2 * p]} | envelope(p)
+
+
+def socrata(asked):
+    at, limit = number(asked, "$offset"), min(number(asked, "$limit", 2), 4)
+    return SIX[at : at + limit] if "$order" in asked.query else SIX[::-1][at : at + limit]
+
+
+def link_header(asked):
+    p = number(asked, "page", 1)
+    return as_json(SIX[2 * p - 2 : 2 * p], **({"Link": f'</?page={p + 1}>; rel="next"'} if p < 3 else {}))
+
+
+PARTIAL = {
+    "arcgis": ("/FeatureServer/0/query?f=json", arcgis),
+    "ckan": ("/api/3/action/datastore_search?resource_id=r", ckan),
+    "socrata": ("/resource/abcd-1234.json", socrata),
+    "header": ("/", link_header),
+    "django": ("/", by_page(lambda p: {"count": 6, "next": f"/?page={p + 1}" if p < 3 else None})),
+    "odata": ("/", by_page(lambda p: {"@odata.nextLink": f"/?page={p + 1}"} if p < 3 else {})),
+    "hal": ("/", by_page(lambda p: {"_links": {"next": {"href": f"/?page={p + 1}"}}} if p < 3 else {})),
+    "ogc": ("/", by_page(lambda p: {"links": [{"rel": "next", "href": f"/?page={p + 1}"}] * (p < 3)})),
+    "pages": ("/", by_page(lambda p: {"meta": {"page": p, "total_pages": 3}})),
+    "offset": ("/", lambda a: {"results": SIX[(at := number(a, "skip")) : at + 2], "skip": at, "total": 6}),
+}
+
+
+@pytest.mark.parametrize("kind", ["json", "file"])
+@pytest.mark.parametrize("api", PARTIAL)
+def test_a_reply_that_says_it_is_partial_is_continued(gather, server, kind, api):
+    path, answer = PARTIAL[api]
+    server.pages[path.partition("?")[0]] = lambda a: r if isinstance(r := answer(a), Answer) else as_json(r)
+    for offline in (False, True):
+        assert gather(server.url + path, f'kind = "{kind}"', offline=offline).rows == SIX
+    only_first = gather(server.url + path, f'kind = "{kind}"\nall_pages = false\nedition = "first"')
+    assert len(only_first.rows) == 2
+
+
+def test_socratas_csv_is_read_past_its_default_limit(gather, server):
+    def answer(asked):
+        rows = range(2500)[number(asked, "$offset") :][: number(asked, "$limit", 1000)]
+        return Answer("id,note\n" + "".join(f'{n},"two\nlines"\n' for n in rows))
+
+    server.pages["/resource/abcd-1234.csv"] = answer
+    url = server.url + "/resource/abcd-1234.csv"
+    assert gather(url, 'kind = "file"').column("id") == list(range(2500))
+    limited = gather(url + "?$limit=5", 'kind = "file"\nedition = "few"')
+    assert len(limited.rows) == 5
+    assert "has more rows" in limited.notes[0]
+
+
+@pytest.mark.parametrize("kind", ["json", "file"])
+@pytest.mark.parametrize(
+    "says",
+    [
+        {"exceededTransferLimit": True},
+        {"total": 60},
+        {"has_more": True},
+        {"nextPageToken": "x"},
+        {"page": {"totalElements": 60, "number": 0}},
+    ],
+)
+def test_a_partial_reply_that_cannot_be_continued_stops_the_run(gather, server, kind, says):
+    server.pages["/"] = as_json({"results": SIX} | says)
+    with pytest.raises(CivicflowError, match="all_pages = false"):
+        gather(server.url, f'kind = "{kind}"')
+    assert gather.loads() == []
+    assert "has more rows" in gather(server.url, f'kind = "{kind}"\nall_pages = false').notes[-1]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"total": 50, "results": [{"fine": 20}, {"fine": 30}]},
+        {"id": 7, "total": 900, "next": "/8", "results": [{"fine": 20}, {"fine": 30}]},
+        {"facets": {"total": 99}, "count": 2, "next": None, "results": [{"total": 20}, {"total": 30}]},
+        {"recordsTotal": 99, "recordsFiltered": 2, "data": [{"fine": 20}, {"fine": 30}]},
+    ],
+)
+def test_a_total_that_counts_something_else_does_not_stop_the_run(gather, server, reply):
+    server.pages["/"] = reply
+    assert len(gather(server.url, JSON).rows) == 2
+
+
+def test_declared_paging_that_ends_before_the_replys_own_total_is_a_drift(gather, server):
+    server.pages["/"] = {"results": SIX, "total": 60}
+    with pytest.raises(CivicflowError, match="60"):
+        gather(server.url, JSON + 'page = "misspelt"')
+
+
+@pytest.mark.parametrize("envelope", [lambda rows: rows, lambda rows: {"results": rows}])
+@pytest.mark.parametrize("repeats_links", [True, False])
+def test_an_api_that_grows_past_an_unchanged_last_page_is_read_whole(gather, server, envelope, repeats_links):
+    rows = [{"id": n} for n in range(20)]
+
+    def answer(asked):
+        p = number(asked, "page", 1)
+        links = [f'</?page={p + 1}>; rel="next"'] * (10 * p < len(rows)) + [
+            f'</?page={p - 1}>; rel="prev"'
+        ] * (p > 1)
+        part = rows[10 * p - 10 : 10 * p]
+        tag, link = {"ETag": f'"{p}-{len(part)}"'}, {"Link": ", ".join(links)}
+        if asked.headers.get("if-none-match") == tag["ETag"]:
+            return Answer(status=304, headers=tag | (link if repeats_links else {}))
+        return as_json(envelope(part), **tag, **link)
+
+    server.pages["/"] = answer
+    assert len(gather(server.url, JSON).rows) == 20
+    rows += [{"id": n} for n in range(20, 45)]
+    assert gather(server.url, JSON).rows == rows
+
+
+def test_a_304_brings_the_links_of_a_page_up_to_date(gather, server):
+    server.pages |= {"/": as_json({"results": SIX[:3]}, ETag='"1"'), "/2": {"results": SIX[3:]}}
+    gather(server.url, JSON)
+    server.pages["/"] = Answer(status=304, headers={"Link": '</2>; rel="next"'})
+    assert gather(server.url, JSON).rows == SIX
+
+
+WHOLE = "id,amount\n" + "".join(f"{n},125000\n" for n in range(100))
+
+
+def without_length(*bodies):
+    left = list(bodies)
+
+    def answer(asked):
+        body = left.pop(0) if len(left) > 1 else left[0]
+        asked.wire.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/csv\r\n\r\n" + body.encode())
+
+    return answer
+
+
+@pytest.mark.parametrize("cut", [WHOLE.index("84,125") + 6, WHOLE.index("84,125")])
+def test_a_download_with_no_length_counts_once_it_comes_twice_alike(gather, server, cut):
+    server.pages["/a.csv"] = without_length(WHOLE[:cut], WHOLE)
+    assert gather(server.url + "/a.csv", 'kind = "file"').column("amount") == [125000] * 100
+
+
+@pytest.mark.parametrize("earlier", [WHOLE, WHOLE.strip()])
+def test_a_download_that_is_cut_within_a_line_every_time_changes_no_record(gather, server, earlier):
+    server.pages["/a.csv"] = without_length(earlier)
+    notes = gather(server.url + "/a.csv", 'kind = "file"\nkey = "id"').notes
+    assert any("states no length" in note for note in notes) == (earlier != WHOLE)
+    server.pages["/a.csv"] = without_length(WHOLE[: WHOLE.index("84,125") + 6])
+    with pytest.raises(CivicflowError, match="cut off"):
+        gather(server.url + "/a.csv", 'kind = "file"\nkey = "id"')
+    assert len(gather.loads()) == 1
+
+
+def test_a_download_with_no_length_may_hold_the_time_at_which_it_was_made(gather, server):
+    server.pages["/a.csv"] = without_length(*(f"id,made\n1,{moment}\n" for moment in (9, 10, 11)))
+    assert gather(server.url + "/a.csv", 'kind = "file"').rows == [{"id": 1, "made": 9}]

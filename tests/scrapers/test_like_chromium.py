@@ -111,17 +111,18 @@ def some_markup(dice, depth=3):
             "<script>1</script>",
             "<input value=x>",
             "<wbr>",
+            "<span style=display:flex>a<b>7</b></span>",
+            "<template>x</template>",
             "<i>y<b style=visibility:hidden>x</b></i>",
             "<noscript><b>x</b></noscript>",
             "<div style=display:inline-block>x</div>",
             "<hr>",
         ]
         return dice.choice(["a", "7", " b ", "c\n", "&nbsp;", "&amp;", "Ө"] * 2 + leaves)
-    tags = "span b a div p li font label abbr my-tag ins template center q"
+    tags = "span b a div p li font label abbr my-tag ins center q"
     looks = [
         "class=block",
         "class=run-on",
-        "style=display:flex",
         "style=float:left",
     ]
     look = dice.choice([marks(dice), marks(dice), dice.choice(looks)])

@@ -76,6 +76,50 @@ def planted(seed: int, apart: float = 6) -> tuple[pd.DataFrame, np.ndarray]:
     return named(table + rng.choice([0, 50])), groups
 
 
+def with_block_ids(table: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Add a column of identifiers that fall into two to six blocks, under a name that gives nothing away."""
+    rng = np.random.default_rng([seed, 98])
+    rows, blocks = len(table), rng.integers(2, 7)
+    block = np.sort(rng.integers(blocks, size=rows))
+    starts = np.sort(rng.choice(np.arange(1, 57), blocks, replace=False))[block] * 10 ** len(str(20 * rows))
+    counter = np.arange(rows) - np.searchsorted(block, block)
+    within = [counter, 2 * counter + 1, rng.integers(10 * rows, size=rows), rng.integers(12, size=rows), 0]
+    return table.assign(v=starts + within[seed % len(within)])
+
+
+def answers(seed: int, sort: str) -> pd.DataFrame:
+    """Categories with no groups: unrelated ones, or ones cut from one cloud, with or without numbers."""
+    rng = np.random.default_rng([seed, 97])
+    rows, columns = _between(rng, 40, 2000), _between(rng, 3, 25)
+    hidden = gaussian(rng, rows, columns)
+    if sort != "unrelated":
+        # Logistic noise, as in item response theory, is not the model that the test itself assumes.
+        traits = rng.normal(size=(rows, rng.integers(1, 3)))
+        slopes = rng.uniform(0.7, 3, columns) * rng.choice([-1, 1], columns)
+        hidden = traits[:, np.arange(columns) % traits.shape[1]] * slopes + rng.logistic(size=(rows, columns))
+    table, most = {}, rng.choice([2, 5])
+    for place, column in enumerate(hidden.T):
+        values = rng.integers(2, most + 1)
+        cuts = np.quantile(column, np.cumsum(rng.dirichlet([3] * values))[:-1])
+        words = rng.permutation(["yes", "no"] if values == 2 else list("abcde")[:values])
+        table[f"q{place}"] = column if sort == "mixed" and place % 2 else words[np.searchsorted(cuts, column)]
+    return pd.DataFrame(table)
+
+
+def classes(seed: int, loyalty: float = 0.8) -> tuple[pd.DataFrame, np.ndarray]:
+    """Two to four hidden classes. A row gives its class's answer with chance `loyalty`, or else any."""
+    rng = np.random.default_rng([seed, 96])
+    k, values = rng.integers(2, 5), rng.integers(2, 5)
+    groups = rng.integers(k, size=_between(rng, 60 * k, 1500))
+    usual = np.array([rng.permutation(max(k, values))[:k] % values for _ in range(rng.integers(14, 25))]).T
+    given = np.where(
+        rng.random(usual[groups].shape) < loyalty,
+        usual[groups],
+        rng.integers(values, size=usual[groups].shape),
+    )
+    return pd.DataFrame(np.array(list("abcd"))[given]).add_prefix("q"), groups
+
+
 def named(values: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(values, dtype="float64").add_prefix("x")
 

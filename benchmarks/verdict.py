@@ -5,60 +5,73 @@ The thresholds were set on seeds under 1,000; these tables start at 10,000.
 
 import argparse
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
-from benchmarks import generated_tables
+from benchmarks.generated_tables import CLOUDS, answers, classes, cloud, planted, with_block_ids
 from benchmarks.targets import at_least, at_most
 from civicflow.analysis.cluster.columns import choose_columns
-from civicflow.analysis.cluster.fitting import sweep
+from civicflow.analysis.cluster.evidence import gather_evidence
 from civicflow.analysis.cluster.options import ClusterOptions
 from civicflow.analysis.cluster.space import build_space
-from civicflow.analysis.cluster.verdict import Evidence, Verdict
+from civicflow.analysis.cluster.tree import Node, grow_tree
 from civicflow.analysis.methods.threads import one_thread
 
 FIRST_SEED = 10_000
-PLANTED = {"planted": 6, "planted-4": 4, "planted-3": 3}
-SORTS = [*generated_tables.CLOUDS, *PLANTED]
 
 
-def verdict_on(table) -> Verdict:
-    """The steps of `cluster` that lead to its verdict, with its defaults."""
+def cloud_with_ids(seed: int):
+    return with_block_ids(cloud(list(CLOUDS)[seed % len(CLOUDS)], seed), seed)
+
+
+WITHOUT_GROUPS = {
+    **{shape: partial(cloud, shape) for shape in CLOUDS},
+    "block-ids": cloud_with_ids,
+    **{f"{sort}-categories": partial(answers, sort=sort) for sort in ("unrelated", "related", "mixed")},
+}
+WITH_GROUPS = {
+    "planted": planted,
+    "planted-4": partial(planted, apart=4),
+    "planted-3": partial(planted, apart=3),
+    "classes": classes,
+}
+
+
+def tree_of(table) -> Node:
+    """Take the steps of `cluster` that lead to its verdict, with its defaults."""
     options = ClusterOptions()
-    space = build_space(table, choose_columns(table, options), options)
-    fits, _ = sweep(space.points[space.fitted], options)
+    space = build_space(choose_columns(table, options), options)
     with one_thread():
-        return Evidence(space, {k: fit.labels for k, fit in fits.items()}, options.seed).best()
+        return grow_tree(gather_evidence(space, options.max_k, in_any_order=True), options.max_k)
 
 
 def outcome(sort: str, seed: int) -> str:
-    if sort not in PLANTED:
-        return verdict_on(generated_tables.cloud(sort, seed)).grade
-    table, groups = generated_tables.planted(seed, PLANTED[sort])
-    verdict = verdict_on(table)
-    return "clear, another k" if verdict.grade == "clear" and verdict.k != groups.max() + 1 else verdict.grade
+    if sort in WITHOUT_GROUPS:
+        return tree_of(WITHOUT_GROUPS[sort](seed)).grade
+    table, groups = WITH_GROUPS[sort](seed)
+    tree, k = tree_of(table), groups.max() + 1
+    if tree.grade != "clear" or len(tree.leaves) == k:
+        return tree.grade
+    return "clear, claims too many" if tree.at_least > k else "clear, another k"
 
 
 def main() -> None:
+    sorts = [*WITHOUT_GROUPS, *WITH_GROUPS]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sorts", nargs="*", help=f"any of {', '.join(SORTS)}")
+    parser.add_argument("sorts", nargs="*", help=f"any of {', '.join(sorts)}")
     parser.add_argument("--full", action="store_true", help="200 tables of each sort, in place of 50")
     arguments = parser.parse_args()
     tables = 200 if arguments.full else 50
-    with ProcessPoolExecutor() as pool:
-        for sort in arguments.sorts or SORTS:
-            seeds = range(FIRST_SEED, FIRST_SEED + tables)
-            counts = Counter(pool.map(outcome, [sort] * tables, seeds))
-            clear, none = (100 * counts[grade] / tables for grade in ("clear", "none"))
-            detail = f"of {tables}: {dict(counts.most_common())}"
-            if sort not in PLANTED:
-                at_most(f"one cloud, {sort}: clear", clear, 5, unit="%")
-                at_least(f"one cloud, {sort}: none", none, 80, detail, "%")
-            elif sort == "planted":
-                at_least(
-                    "groups 6 standard deviations apart: clear, with the right k", clear, 90, detail, "%"
-                )
-            else:
-                print(f"       groups {PLANTED[sort]} standard deviations apart (no target), {detail}")
+    for sort in arguments.sorts or sorts:
+        counts = Counter(outcome(sort, seed) for seed in range(FIRST_SEED, FIRST_SEED + tables))
+        clear, none = (100 * counts[grade] / tables for grade in ("clear", "none"))
+        detail = f"of {tables}: {dict(counts.most_common())}"
+        if sort in WITHOUT_GROUPS:
+            at_most(f"no groups, {sort}: clear", clear, 5, unit="%")
+            at_least(f"no groups, {sort}: none", none, 80, detail, "%")
+        elif sort == "planted":
+            at_least("groups 6 standard deviations apart: clear, with the right k", clear, 90, detail, "%")
+        else:
+            print(f"       {sort} (no target), {detail}", flush=True)
 
 
 if __name__ == "__main__":

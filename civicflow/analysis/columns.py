@@ -96,10 +96,10 @@ def _kind_of_text(present: pd.Series) -> str:
 def _kind_of_label(whole: pd.Series) -> str | None:
     """What a column of whole numbers is, if it is not a measurement."""
     lowest, highest = float(whole.min()), float(whole.max())
-    if lowest >= (1000 if YEAR_NAME.search(_words(whole.name)) else 1900) and highest <= 2100:
+    if lowest >= (1000 if YEAR_NAME.search(words_of(whole.name)) else 1900) and highest <= 2100:
         return "a year"
     if named_as(whole.name, IDENTIFIER_NAME) and (
-        whole.is_unique or not _words(whole.name).endswith("number")
+        whole.is_unique or not words_of(whole.name).endswith("number")
     ):
         return IDENTIFIER
     if named_as(whole.name, CODE_NAME):
@@ -113,14 +113,14 @@ def _kind_of_label(whole: pd.Series) -> str | None:
     return None
 
 
-def _words(name: object) -> str:
+def words_of(name: object) -> str:
     """A column's name as lower-case words: "school id" for SchoolID."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
     return " ".join(re.findall(r"[^\W_]+|[#№]", spaced.lower()))
 
 
 def named_as(name: object, kind: re.Pattern[str]) -> bool:
-    return bool(kind.search(_words(name))) and not RATE_NAME.search(_words(name))
+    return bool(kind.search(words_of(name))) and not RATE_NAME.search(words_of(name))
 
 
 def names_rows(cells: pd.Series) -> bool:

@@ -39,13 +39,18 @@ class PCA:
         return scores
 
 
-def principal_components(frame: pd.DataFrame, keep: Literal["all"] | int | float = "all") -> PCA:
-    """Keep all components, a number of them, or enough to hold a share of the variance."""
+def principal_components(
+    frame: pd.DataFrame, keep: Literal["all"] | int | float = "all", rank: int | None = None
+) -> PCA:
+    """Keep all components, a number of them, or enough to hold a share of the variance.
+
+    `rank` is the number of components that exist, where some columns are known to follow from others.
+    """
     centred = frame - frame.mean()
     rows, columns = frame.shape
     # The triangle of a QR has the table's singular values, and spares the memory of a tall U.
     _, singular, axes = np.linalg.svd(np.linalg.qr(centred.to_numpy(), mode="r"), full_matrices=False)
-    variance = singular[: min(rows - 1, columns)] ** 2 / (rows - 1)
+    variance = singular[: min(rows - 1, rank or columns)] ** 2 / (rows - 1)
     shares = variance / variance.sum()
     if isinstance(keep, float):
         keep = int(np.searchsorted(shares.cumsum(), keep - 1e-12)) + 1

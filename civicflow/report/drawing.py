@@ -20,7 +20,9 @@ def marker(number: int) -> dict[str, Any]:
     return {"color": COLOURS[(number - 1) % len(COLOURS)], "symbol": SYMBOLS[(number - 1) % len(SYMBOLS)]}
 
 
-def heat_map(cells: list[list[float | None]], x: list[str], y: list[str], **more: Any) -> dict[str, Any]:
+def heat_map(
+    cells: list[list[float | None]], x: list[str], y: list[str] | list[int], **more: Any
+) -> dict[str, Any]:
     """Orange below zero and blue above, pale enough for the figures in the cells to be read."""
     return {
         "type": "heatmap",

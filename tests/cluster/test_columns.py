@@ -14,7 +14,6 @@ def test_identifiers_codes_years_and_constants_are_left_out_and_named(cluster, t
         "postal": "00601",
         "founded": rng.integers(1950, 2020, 120),
         "state": 1.5,
-        "coastal": rng.random(120) < 0.5,
         "rare": [1.0, 2.0] + [np.nan] * 118,
     }
     result = cluster(towns.assign(**extras))
@@ -75,11 +74,11 @@ def test_an_id_that_is_called_cluster_is_not_overwritten(cluster, towns):
     ("change", "options", "message"),
     [
         (lambda t: t, {"columns": "incom"}, "Did you mean 'income'"),
-        (lambda t: t, {"columns": "kind"}, "'kind' is not numbers: it holds 'small'"),
+        (lambda t: t, {"columns": "town"}, "'town' has 120 different values"),
         (lambda t: t, {"colums": "area"}, "Did you mean 'columns'"),
         (lambda t: t, {"components": 2.5}, "a share such as 0.8"),
         (lambda t: t, {"cutoffs": 3, "cutoffs_on": "kind"}, "Cut-offs need numbers"),
-        (lambda t: t[["town", "kind"]], {}, "No column holds numbers"),
+        (lambda t: t[["town"]], {}, "No column holds numbers"),
         (lambda t: t.head(0), {}, "The table is empty"),
         (lambda t: t.head(2), {}, "at least 3 rows"),
         (lambda t: t.head(4), {"k": 4}, "at most 3 clusters"),

@@ -36,7 +36,7 @@ def test_the_command_writes_the_fixed_keys_and_table_and_needs_no_home(command, 
     table = pd.read_csv("out/tables/cluster.csv")
     assert table["town"].equals(towns["town"])
     assert table["cluster"].tolist() == [1] * 60 + [2] * 40 + [3] * 20
-    assert "The 120 rows form 3 distinct groups" in capsys.readouterr().out
+    assert "The 120 rows form at least 3 distinct groups" in capsys.readouterr().out
     assert not home.exists()
 
 

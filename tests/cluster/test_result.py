@@ -27,7 +27,7 @@ def test_profiles_are_in_original_units_and_the_words_name_what_differs(cluster,
     assert rich.profile["income"].mean == pytest.approx(incomes.mean()[True])
     here, elsewhere = incomes.median()[True], incomes.median()[False]
     assert rich.description.startswith(
-        f"higher income (median {here:.3g} against {elsewhere:.3g} in the other"
+        f"higher income (typically {here:.3g} against {elsewhere:.3g} for the rest"
     )
     assert large.traits[0].column == "area"
     assert not any("rain" in one.description for one in (small, rich, large))

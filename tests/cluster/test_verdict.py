@@ -7,9 +7,8 @@ from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.generated_tables import CLOUDS, cloud, named, planted
-from benchmarks.verdict import verdict_on
+from benchmarks.verdict import tree_of
 from civicflow.analysis.cluster.separation import gap_on_line
-from civicflow.analysis.cluster.verdict import rating, stability
 
 QUANTILES = (np.arange(4000) + 0.5) / 4000
 
@@ -40,7 +39,7 @@ def test_no_cut_of_a_one_peaked_distribution_beats_a_flat_one(a, b, share):
 
 @pytest.mark.parametrize("shape", CLOUDS)
 def test_one_cloud_is_not_called_groups(shape):
-    grades = [verdict_on(cloud(shape, seed).head(300)).grade for seed in range(5000, 5005)]
+    grades = [tree_of(cloud(shape, seed).head(300)).grade for seed in range(5000, 5005)]
     assert "clear" not in grades
     assert grades.count("none") >= 4
 
@@ -112,9 +111,8 @@ def test_many_columns_alone_open_no_gap_and_hide_none(cluster, rng):
     assert cluster(bells(rng, 12, rows=20, columns=150)).verdict == "clear"
 
 
-def test_real_groups_come_back_in_resamples_and_the_halves_of_a_disc_do_not(rng):
+def test_real_groups_come_back_in_resamples_and_the_halves_of_a_disc_do_not(cluster, rng):
     disc = rng.normal(size=(300, 6))
-    halves = (disc[:, 0] > 0).astype(int)
-    assert stability(disc + 20 * halves[:, None], halves, 2, seed=0) == [1, 1]
-    assert max(stability(disc, halves, 2, seed=0)) < 0.6
-    assert [rating(jaccard) for jaccard in (0.75, 0.6, 0.59)] == ["stable", "doubtful", "not stable"]
+    apart = cluster(named(disc + 20 * (disc[:, :1] > 0)))
+    assert [(one.stability, one.stable) for one in apart.clusters] == [(1, "stable")] * 2
+    assert max(one.stability for one in cluster(named(disc), k=2).clusters) < 0.7

@@ -127,7 +127,7 @@ analyses.groups = {{ kind = "cluster", source = "prices", columns = "a,b", k = 2
 def test_the_command_the_python_call_and_the_study_agree(civicflow, run, tmp_path, seed, mark, gap, is_text):
     dice = np.random.default_rng(seed)
     numbers = {name: dice.normal(40 * dice.integers(0, 2, 40), 6).round(2) for name in "xy"}
-    rows = pd.DataFrame({"id": [f"r{n}" for n in range(40)], **numbers, "beat": dice.integers(100, 900, 40)})
+    rows = pd.DataFrame({"id": [f"r{n}" for n in range(40)], **numbers, "size": dice.integers(100, 900, 40)})
     rows = rows.astype("str").replace(r"\.", mark, regex=True)
     rows.loc[dice.choice(40, 3), "x"] = gap
     rows.to_csv(tmp_path / "rows.csv", sep=";", index=False)
@@ -141,19 +141,19 @@ def test_the_command_the_python_call_and_the_study_agree(civicflow, run, tmp_pat
         "--decimal",
         mark,
         f"--gaps={gap}",
-        "--types.beat",
+        "--types.size",
         kind,
     ]
     assert civicflow("cluster", "rows.csv", *options, "--out", "verb").status == 0
     by_command = json.loads((tmp_path / "verb/results.json").read_text())["analyses"]["cluster"]
-    by_call = api.cluster(rows, methods="kmeans", tsne="none", decimal=mark, gaps=gap, types={"beat": kind})
-    reading = f'decimal = "{mark}", gaps = "{gap}", types = {{ beat = "{kind}" }}'
+    by_call = api.cluster(rows, methods="kmeans", tsne="none", decimal=mark, gaps=gap, types={"size": kind})
+    reading = f'decimal = "{mark}", gaps = "{gap}", types = {{ size = "{kind}" }}'
     by_study = run(f"""name = "agree-{seed}-{ord(mark)}-{gap}-{kind}"
 sources.rows = {{ kind = "file", path = "rows.csv", {reading} }}
 analyses.cluster = {{ kind = "cluster", source = "rows", {QUICK} }}""").results["analyses"]["cluster"]
     assert by_command == by_study
     assert by_command.items() >= json.loads(json.dumps(by_call.figures())).items()
-    assert by_command["columns"] == ["x", "y", "beat"][: 3 - is_text]
+    assert by_command["columns"] == ["x", "y", "size"][: 3 - is_text]
 
 
 def test_a_run_is_compared_only_with_its_own_study_origins_and_parameters(run, tmp_path):

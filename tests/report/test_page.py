@@ -122,7 +122,7 @@ def test_a_result_shows_its_report_in_a_notebook(towns, tmp_path, reader):
     (tmp_path / "notebook.html").write_text(f"<meta charset=utf-8>{result._repr_html_()}")
     reader.get((tmp_path / "notebook.html").as_uri())
     reader.switch_to.frame(0)
-    assert "form 2 distinct groups" in reader.find_element(By.CSS_SELECTOR, ".findings").text
+    assert "form at least 2 distinct groups" in reader.find_element(By.CSS_SELECTOR, ".findings").text
     assert reader.find_element(By.CSS_SELECTOR, ".chart .point")
 
 

@@ -18,10 +18,10 @@ NEIGHBOUR_POINTS = 200
 
 
 def compared(
-    found: Sequence[Clustering], scores: Sequence[Silhouettes], kmeans: Labels, ids: pd.Series
+    found: Sequence[Clustering], scores: Sequence[Silhouettes], known: dict[str, Labels], ids: pd.Series
 ) -> dict[str, Compared]:
-    settled: dict[str, Labels] = {"kmeans": kmeans}
-    settled |= {one.method: one.labels for one in found if one.converged}
+    """`known` has the labels of the reported clusters, and those of k-means."""
+    settled = known | {one.method: one.labels for one in found if one.converged}
     agreements: dict[str, dict[str, float]] = {method: {} for method in settled}
     for a, b in combinations_with_replacement(settled, 2):
         agreements[a][b] = agreements[b][a] = agreement(settled[a], settled[b])
@@ -45,11 +45,11 @@ def compared(
     }
 
 
-def method_columns(found: Sequence[Clustering], index: pd.Index) -> pd.DataFrame:
+def method_columns(found: Sequence[Clustering], reported: Labels, index: pd.Index) -> pd.DataFrame:
     """Each row's cluster by every other method, from 1 or -1 for noise, and a mixture's probabilities."""
     columns = {}
     for one in found:
-        if one.converged and one.method != "kmeans":
+        if one.converged and not (one.method == "kmeans" and np.array_equal(one.labels, reported)):
             numbers = np.where(one.labels == NOISE, NOISE, one.labels + 1)
             columns[f"cluster_{one.method.replace('-', '_')}"] = pd.array(numbers, dtype="Int64")
         if one.probabilities is not None:

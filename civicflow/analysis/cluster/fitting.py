@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from civicflow.analysis.cluster.options import ClusterOptions
-from civicflow.analysis.cluster.result import Split
+from civicflow.analysis.cluster.result import KMeansFit
 from civicflow.analysis.cluster.separation import Separations
 from civicflow.analysis.cluster.space import Space
-from civicflow.analysis.cluster.verdict import Evidence, Verdict
+from civicflow.analysis.cluster.tree import Groups, Node, find_groups
 from civicflow.analysis.methods.arrays import LARGE_SAMPLE, Floats, Labels, sample_rows
 from civicflow.analysis.methods.choices import GapStatistic, Vote
 from civicflow.analysis.methods.choosing import gap_statistic, vote
@@ -67,9 +67,9 @@ def score(points: Floats, labelings: Sequence[Labels], options: ClusterOptions) 
 
 def splits(
     fits: Mapping[int, KMeans], scores: Mapping[int, Silhouettes], gaps: Mapping[int, Separations], pca: PCA
-) -> dict[int, Split]:
+) -> dict[int, KMeansFit]:
     return {
-        k: Split(
+        k: KMeansFit(
             sizes=np.bincount(fit.labels).tolist(),
             inertia=fit.inertia,
             pca_error=sum(pca.variance[k - 1 : pca.components]) * (len(fit.labels) - 1.0),
@@ -102,46 +102,56 @@ TSNE_DIMENSIONS = {"both": [2, 3], "2d": [2], "3d": [3], "none": []}
 class Fits:
     kmeans: dict[int, KMeans]
     silhouettes: dict[int, Silhouettes]
-    evidence: Evidence
-    verdict: Verdict
+    groups: Groups
+    leaves: list[Node]
+    """The reported clusters, largest first."""
+    labels: Labels
+    """Each fitted row's place in `leaves`."""
+    own_silhouettes: Silhouettes
     gap: GapStatistic
     vote: Vote
     methods: list[Clustering]
     method_silhouettes: list[Silhouettes]
     maps: list[Embedding]
 
-    @property
-    def chosen(self) -> KMeans:
-        return self.kmeans[self.verdict.k]
-
 
 def fit_all(space: Space, options: ClusterOptions) -> Fits:
     points, seed = space.points[space.fitted], options.seed
     with progress("Clustering", "steps", 4) as steps:
         kmeans, ahead = sweep(points, options)
-        labels = {k: fit.labels for k, fit in kmeans.items()}
+        by_k = {k: fit.labels for k, fit in kmeans.items()}
         steps.advance()
         with one_thread():
-            evidence = Evidence(space, labels, seed)
-            verdict = evidence.on(options.k) if options.k else evidence.best()
+            groups = find_groups(space, by_k, options.k)
+        leaves = sorted(groups.tree.leaves, key=lambda leaf: (-len(leaf.rows), leaf.rows[0]))
+        labels = np.zeros(len(space.points), np.int64)
+        for place, leaf in enumerate(leaves):
+            labels[leaf.rows] = place
+        labels, k = labels[space.fitted], len(leaves)
         steps.advance()
+        voted = by_k | {more: fit.labels for more, fit in ahead.items()}
+        maps = TSNE_DIMENSIONS[options.tsne]
         jobs: list[Callable[[], Any]] = [
-            partial(compare, points, verdict.k, options, kmeans[verdict.k]),
+            partial(compare, points, k, options, kmeans[k]),
             partial(gap_statistic, points, kmeans, seed=seed),
-            partial(
-                vote,
-                points,
-                labels | {k: fit.labels for k, fit in ahead.items()},
-                candidates=kmeans,
-                seed=seed,
-            ),
-            *(
-                partial(tsne, points, n, perplexity=options.perplexity, seed=seed)
-                for n in TSNE_DIMENSIONS[options.tsne]
-            ),
+            partial(vote, points, voted, candidates=kmeans, seed=seed),
+            *(partial(tsne, points, n, perplexity=options.perplexity, seed=seed) for n in maps),
         ]
-        methods, gap, votes, *maps = spread(lambda job: job(), jobs)
+        methods, gap, votes, *drawn = spread(lambda job: job(), jobs)
         steps.advance()
-        scores = score(points, [*labels.values(), *(method.labels for method in methods)], options)
-    by_k, by_method = dict(zip(kmeans, scores, strict=False)), scores[len(kmeans) :]
-    return Fits(kmeans, by_k, evidence, verdict, gap, votes, methods, by_method, list(filter(None, maps)))
+        own, *scores = score(
+            points, [labels, *by_k.values(), *(method.labels for method in methods)], options
+        )
+    return Fits(
+        kmeans,
+        dict(zip(kmeans, scores, strict=False)),
+        groups,
+        leaves,
+        labels,
+        own,
+        gap,
+        votes,
+        methods,
+        scores[len(kmeans) :],
+        list(filter(None, drawn)),
+    )

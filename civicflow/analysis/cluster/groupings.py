@@ -62,14 +62,13 @@ class Categories:
         )
 
 
-def categories(frame: pd.DataFrame, measures: pd.DataFrame, options: ClusterOptions) -> dict[str, Categories]:
-    """The groupings of the rows of `measures`, by name."""
-    rows = frame.loc[measures.index]
-    by = listed_columns(frame.columns, options.by) or _few_valued(rows.drop(columns=measures.columns))
-    against = listed_columns(frame.columns, options.against)
+def categories(rows: pd.DataFrame, used: list[str], options: ClusterOptions) -> dict[str, Categories]:
+    """Return the groupings of the clustered `rows`, by name."""
+    by = listed_columns(rows.columns, options.by) or _few_valued(rows.drop(columns=used))
+    against = listed_columns(rows.columns, options.against)
     found = {name: Categories(_category(rows[name]), name in against) for name in [*against, *by]}
     if options.cutoffs:
-        names = listed_columns(frame.columns, options.cutoffs_on) or list(measures)
+        names = listed_columns(rows.columns, options.cutoffs_on) or used
         for name in names:
             if column_type(rows[name]) not in ("integer", "number", "boolean"):
                 raise InputError(f"Cut-offs need numbers, and column {name!r} holds none. Choose another.")

@@ -1,57 +1,105 @@
 """What each cluster is like, in the table's own units and in words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
 from civicflow.analysis.cluster.groupings import Categories
-from civicflow.analysis.cluster.result import Cluster, ColumnSummary, Statistic, Trait, figure
+from civicflow.analysis.cluster.result import (
+    Branch,
+    Cluster,
+    ColumnSummary,
+    Statistic,
+    Trait,
+    traits_in_words,
+)
 from civicflow.analysis.cluster.scales import is_count, rare_steps, scaled
-from civicflow.analysis.cluster.separation import Separations
 from civicflow.analysis.cluster.space import Space
-from civicflow.analysis.cluster.verdict import Verdict, rating
+from civicflow.analysis.cluster.tree import Node
+from civicflow.analysis.cluster.verdict import rating
 from civicflow.analysis.pca import standardise
-from civicflow.words import listed
 
 MEMBERS_NAMED = 5
 
 
-def describe(
-    space: Space,
+class Profiler:
+    """Says what sets some rows apart. Extreme rows are left out, since one would carry a mean with it."""
+
+    def __init__(self, space: Space) -> None:
+        self.levels, self.values = space.levels, space.given[space.fitted]
+        self.statistics = telling_statistics(self.values)
+        self.statistics.update(dict.fromkeys(space.levels, "mean"))
+        self.standard = standardise(
+            scaled(space.filled, space.scales)[space.fitted].where(self.values.notna())
+        )
+
+    def traits(self, inside: pd.Series, others: pd.Series) -> list[Trait]:
+        """Return the columns in which these rows differ most from the others. A category is named once."""
+        contrasts = self.standard[inside].mean() - self.standard[others].mean()
+        for name, level in self.levels.items():
+            # A rare value would stand out in standard deviations, and yet describe few of the rows.
+            difference = 2 * (self.values[name][inside].mean() - self.values[name][others].mean())
+            contrasts[name] = difference if level.other or difference > 0 else difference / 2
+        found: dict[str, Trait] = {}
+        for name in (
+            contrasts[contrasts.abs() >= TELLING].abs().sort_values(ascending=False, kind="stable").index
+        ):
+            statistic = self.statistics[name]
+            here, elsewhere = (float(self.values[name][rows].agg(statistic)) for rows in (inside, others))
+            if (here - elsewhere) * contrasts[name] > 0:
+                column = self.levels[name].column if name in self.levels else name
+                found.setdefault(column, Trait(name, statistic, here, elsewhere))
+            if len(found) == MOST_TRAITS:
+                break
+        return list(found.values())
+
+
+def describe_tree(tree: Node, numbers: pd.Series, profiler: Profiler) -> list[Branch]:
+    """`numbers` has the cluster of each row of the space."""
+    fitted = numbers[profiler.values.index]
+
+    def branches(node: Node, path: str, above: list[int]) -> Iterator[Branch]:
+        own = [int(numbers.iloc[leaf.rows[0]]) for leaf in node.leaves]
+        inside = fitted.isin(own)
+        apart = profiler.traits(inside, fitted.isin(above) & ~inside) if path else []
+        yield Branch(path, int(numbers.isin(own).sum()), own, apart, node.verdict)
+        for place, child in enumerate(node.children, 1):
+            yield from branches(child, f"{path}.{place}".lstrip("."), own)
+
+    return list(branches(tree, "", []))
+
+
+def describe_clusters(
+    leaves: list[Node],
+    paths: Mapping[int, str],
     members: pd.DataFrame,
-    verdict: Verdict,
-    gaps: Separations,
-    statistics: dict[str, Statistic],
+    profiler: Profiler,
     groupings: Mapping[str, Categories],
 ) -> list[Cluster]:
-    """`members` has the id, cluster, distance and silhouette of each row of `space`."""
-    standings = scaled_means(space, members["cluster"])
+    """`members` has the id, cluster, distance and silhouette of each row of the space."""
     counts = {name: grouping.counts(members["cluster"]) for name, grouping in groupings.items()}
-    # One extreme row would carry a mean with it, and the profile would describe that row.
-    ordinary = space.given[space.fitted]
+    fitted = members.loc[profiler.values.index]
     clusters = []
-    for place, jaccard in enumerate(verdict.stability):
-        number = place + 1
-        inside = members["cluster"] == number
-        own = members[inside & space.fitted]
-        standing = standings.loc[number].dropna()
-        apart = traits(ordinary, inside[space.fitted], standing, statistics)
+    for number, leaf in enumerate(leaves, 1):
+        inside, size = fitted["cluster"] == number, int((members["cluster"] == number).sum())
+        own, apart = fitted[inside], profiler.traits(inside, ~inside)
         typical = own.nsmallest(min(MEMBERS_NAMED, (len(own) + 1) // 2), "distance")
         border = own.drop(typical.index).dropna(subset="silhouette").nsmallest(MEMBERS_NAMED, "silhouette")
         clusters.append(
             Cluster(
                 number=number,
-                size=int(inside.sum()),
-                share=float(inside.mean()),
-                description=in_words(apart),
+                size=size,
+                branch=paths[number],
+                share=size / len(members),
+                description=traits_in_words(apart, profiler.levels),
                 traits=apart,
-                stability=jaccard,
-                stable=rating(jaccard),
-                separation=gap.separation if (gap := gaps.around(place)) else None,
+                stability=leaf.stability,
+                stable=rating(leaf.stability),
+                separation=leaf.separation,
                 silhouette=float(own["silhouette"].mean()) if own["silhouette"].notna().any() else None,
-                profile=summaries(ordinary[inside[space.fitted]]),
-                standing=standing.to_dict(),
+                profile=summaries(profiler.values[inside]),
+                standing=profiler.standard[inside].mean().dropna().to_dict(),
                 typical=typical["id"].tolist(),
                 border=border["id"].tolist(),
                 make_up={name: table.loc[number].to_dict() for name, table in counts.items()},
@@ -84,36 +132,3 @@ def telling_statistics(values: pd.DataFrame) -> dict[str, Statistic]:
         name: "mean" if is_count(cells) or rare_steps(cells) is not None else "median"
         for name, cells in present.items()
     }
-
-
-def scaled_means(space: Space, numbers: pd.Series) -> pd.DataFrame:
-    """Clusters x columns: the distance from the mean of all fitted rows, in their standard deviations."""
-    seen = scaled(space.filled, space.scales).where(space.given.notna())
-    return standardise(seen[space.fitted]).groupby(numbers).mean()
-
-
-def traits(
-    values: pd.DataFrame, inside: pd.Series, standing: pd.Series, statistics: dict[str, Statistic]
-) -> list[Trait]:
-    """The columns that most set a cluster apart, given its row of `scaled_means`."""
-    # The cluster is part of the overall mean, so the other rows lie on that mean's far side.
-    contrasts = standing / (1 - inside.mean())
-    found = []
-    for name in contrasts[contrasts.abs() >= TELLING].abs().sort_values(ascending=False, kind="stable").index:
-        here, elsewhere = (float(values[name][rows].agg(statistics[name])) for rows in (inside, ~inside))
-        if (here - elsewhere) * contrasts[name] > 0:
-            found.append(Trait(name, statistics[name], here, elsewhere))
-        if len(found) == MOST_TRAITS:
-            break
-    return found
-
-
-def in_words(apart: list[Trait]) -> str:
-    phrases: list[str] = []
-    for trait in apart:
-        # As many digits as it takes to tell the two figures apart.
-        digits = next((n for n in range(3, 17) if figure(trait.here, n) != figure(trait.elsewhere, n)), 17)
-        figures = f"{trait.statistic} {figure(trait.here, digits)} against {figure(trait.elsewhere, digits)}"
-        direction = "higher" if trait.here > trait.elsewhere else "lower"
-        phrases.append(f"{direction} {trait.column} ({figures}{'' if phrases else ' in the other rows'})")
-    return listed(phrases) or "near the middle in every column"

@@ -10,6 +10,8 @@ from civicflow.analysis.cluster.groupings import Grouping
 from civicflow.analysis.methods.choices import GapStatistic, Vote
 from civicflow.analysis.pca import PCA
 from civicflow.analysis.result import Displayed, Table, as_figures
+from civicflow.report.rounding import share
+from civicflow.words import listed
 
 Grade = Literal["clear", "weak", "none"]
 Statistic = Literal["mean", "median"]
@@ -47,6 +49,8 @@ class Cluster:
     number: int
     size: int
     """Extreme rows included."""
+    branch: str
+    """Its path in the tree."""
     share: float
     description: str
     """What sets it apart, in words."""
@@ -82,7 +86,48 @@ class NoGroupsTest:
 
 
 @dataclass(frozen=True)
-class Split:
+class Verdict:
+    """The verdict on one split of some rows."""
+
+    grade: Grade
+    reason: str
+    close: bool
+    """Whether a few rows more or less could have changed the grade."""
+    method: str
+    """The method that proposed the split."""
+    rests_on: list[str]
+    """The column, if any, without which a gap would close."""
+    test: NoGroupsTest | None
+    """None if fewer than two groups are large enough to test."""
+
+
+@dataclass(frozen=True)
+class Branch:
+    """One set of rows in the tree of groups: all of them, a group, or a group within a group."""
+
+    path: str
+    """Empty for all rows. Their groups are 1, 2 and so on, and those within the first are 1.1 and 1.2."""
+    size: int
+    clusters: list[int]
+    """The numbers of the clusters that it holds."""
+    traits: list[Trait]
+    """What sets it apart from the other groups of the same split."""
+    split: Verdict | None
+    """The verdict on dividing it further. It is None where nothing came near enough to be tested."""
+
+
+@dataclass(frozen=True)
+class Level:
+    """One value of a category."""
+
+    column: str
+    value: str
+    other: str | None = None
+    """The only other value, if the category has just two."""
+
+
+@dataclass(frozen=True)
+class KMeansFit:
     """k-means with one k, on the fitted rows."""
 
     sizes: list[int]
@@ -116,7 +161,7 @@ class Compared:
     """Noise counts as one more cluster."""
     squared_silhouette: float | None
     agreement: dict[str, float]
-    """The adjusted Rand index with k-means, and with every other method that converged."""
+    """The adjusted Rand index with the reported `clusters`, and with every method that converged."""
     neighbour_distances: list[float]
     """DBSCAN's curve, at evenly spaced ranks."""
 
@@ -153,12 +198,39 @@ def figure(value: float, digits: int = 3) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e18 else f"{value:,.{digits}g}"
 
 
+def traits_in_words(traits: list[Trait], levels: dict[str, Level], *, figures: bool = True) -> str:
+    """For example: higher income (typically 61 against 40 for the rest)."""
+    phrases: list[str] = []
+    for trait in traits:
+        here, elsewhere, higher = trait.here, trait.elsewhere, trait.here > trait.elsewhere
+        if level := levels.get(trait.column):
+            value = level.value
+            if level.other and not higher:
+                value, here, elsewhere, higher = level.other, 1 - here, 1 - elsewhere, True
+            words = f"{'more' if higher else 'less'} often “{value}” for {level.column}"
+            first, second = (share(fraction) for fraction in (here, elsewhere))
+        else:
+            # This takes as many digits as are needed to tell the two figures apart.
+            digits = next((n for n in range(3, 17) if figure(here, n) != figure(elsewhere, n)), 17)
+            words = f"{'higher' if higher else 'lower'} {trait.column}"
+            first = f"{'on average' if trait.statistic == 'mean' else 'typically'} {figure(here, digits)}"
+            second = figure(elsewhere, digits)
+        phrases.append(
+            f"{words} ({first} against {second}{'' if phrases else ' for the rest'})" if figures else words
+        )
+    return listed(phrases) or "near the middle in every column"
+
+
 @dataclass(frozen=True, repr=False)
 class ClusterResult(Displayed):
     verdict: Grade
-    """clear: the clusters are real groups. weak: there is some structure. none: they are only a split."""
+    """clear: there are real groups. weak: there is some structure. none: the clusters are only a split."""
     reason: str
     k: int
+    at_least: int
+    """The distinct groups that clear splits show. Any further clusters come from weak splits."""
+    close: bool
+    """Whether a few rows more or less could have changed the verdict."""
     rows: int
     """The rows that have a cluster."""
     columns: list[str]
@@ -170,6 +242,8 @@ class ClusterResult(Displayed):
     id: str | None
     """None if no column names the rows. The table then numbers them, in a column `row`."""
     clusters: list[Cluster]
+    tree: list[Branch]
+    """All rows first, and each branch before those within it."""
     profile: dict[str, ColumnSummary]
     """Of all fitted rows."""
     statistics: dict[str, Statistic]
@@ -179,7 +253,7 @@ class ClusterResult(Displayed):
     test: NoGroupsTest | None
     choices: dict[str, int | None]
     """The k by civicflow's own rule (`separation`), and by the elbow, silhouette, gap statistic and vote."""
-    kmeans: dict[int, Split]
+    kmeans: dict[int, KMeansFit]
     total_sum_of_squares: float
     silhouette_distance: str
     gap: GapStatistic
@@ -197,6 +271,8 @@ class ClusterResult(Displayed):
     """Each one's id, and the column in which it is most extreme."""
     log1p: list[str]
     """The columns whose scale applies to log(1 + x), as the option log asked."""
+    levels: dict[str, Level]
+    """What each indicator stands for. In profiles, scales and loadings, indicators replace a category."""
     scales: dict[str, ColumnScale]
     pca: PCA
     samples: dict[str, int]
@@ -222,6 +298,6 @@ class ClusterResult(Displayed):
         numbers, changes = match(self.table, previous, id, positions=self.id is None)
         table = self.table.assign(cluster=self.table["cluster"].map(numbers).astype("Int64").array)
         clusters = [replace(cluster, number=numbers[cluster.number]) for cluster in self.clusters]
-        return replace(
-            self, table=table, clusters=sorted(clusters, key=lambda one: one.number), changes=changes
-        )
+        tree = [replace(one, clusters=[numbers[number] for number in one.clusters]) for one in self.tree]
+        clusters.sort(key=lambda one: one.number)
+        return replace(self, table=table, clusters=clusters, tree=tree, changes=changes)

@@ -5,13 +5,15 @@ hold all of a column's variance; a value that few rows have becomes an outlier, 
 that does hold groups is shrunk by the very gaps between them, until a column of noise outweighs it.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.cluster.result import ColumnScale
+from civicflow.analysis.cluster.codes import is_plain_measurement
+from civicflow.analysis.cluster.result import ColumnScale, Level
 from civicflow.analysis.cluster.separation import (
     EVERY_GAP,
     LONE_GAP,
@@ -29,6 +31,8 @@ median. The ratio is 2 for evenly spread amounts, and 3.4 for a bell around zero
 FEWEST_AMOUNTS = 10
 """Distinct values. A column with fewer is a count or a rating."""
 MOST_PEAKS = 10
+RARE_VALUE = 0.05
+"""With scale auto, a value of a category that fewer rows have weighs no more than one with this share."""
 MOST_WEIGHT = 8
 """How many times its standardised weight a column may get, lest it silence all the others."""
 
@@ -38,6 +42,8 @@ class Peaks:
     count: int
     spread: float
     separation: float = 0
+    cuts: tuple[float, ...] = ()
+    """The values at which one peak ends and the next begins."""
 
 
 def scaled(values: pd.DataFrame, scales: dict[str, ColumnScale]) -> pd.DataFrame:
@@ -59,7 +65,8 @@ def is_count(values: Floats) -> bool:
     return bool(np.count_nonzero(np.diff(ordinary)) + 1 < min(FEWEST_AMOUNTS, len(ordinary) / 2))
 
 
-def auto_scale(values: Floats) -> ColumnScale:
+def auto_scale(name: str, values: Floats, *, named: bool = False) -> ColumnScale:
+    """Scale one column. Unless the user `named` it, its peaks count only if it is plainly a measurement."""
     bend = logarithm_from(values)
     column = bent(values, bend)
     steps = rare_steps(column)
@@ -70,8 +77,31 @@ def auto_scale(values: Floats) -> ColumnScale:
     if bend and (plain := _peaks(values)).separation > peaks.separation:
         # What looked like a tail is a group of its own.
         bend, column, peaks = None, values, plain
+    if peaks.cuts and not named:
+        places = np.searchsorted(peaks.cuts, column)
+        if not is_plain_measurement(
+            pd.Series(values, name=name), [column[places == place] for place in np.unique(places)]
+        ):
+            peaks = Peaks(1, float(column.std(ddof=1)))
     unit = max(peaks.spread, float(column.std(ddof=1)) / MOST_WEIGHT)
     return ColumnScale(float(column.mean()), unit, bend, peaks=peaks.count)
+
+
+def category_scales(
+    indicators: pd.DataFrame, levels: dict[str, Level], *, cap_rare: bool
+) -> dict[str, ColumnScale]:
+    """Weigh indicators as MCA and FAMD do: each is divided by the root of its share (Pagès 2004).
+
+    A category's one indicator stands for both of its values, which comes to standardising it.
+    """
+    rows, counts = len(indicators), Counter(level.column for level in levels.values())
+    least = RARE_VALUE if cap_rare else 1 / rows
+    scales = {}
+    for name, centre in indicators.mean().items():
+        share = np.clip(centre, least, 1 - least)
+        variance = share if counts[levels[name].column] > 1 else share * (1 - share)
+        scales[name] = ColumnScale(float(centre), float(np.sqrt(variance * rows / (rows - 1))))
+    return scales
 
 
 def logarithm_from(values: Floats) -> float | None:
@@ -120,7 +150,9 @@ def _peaks(values: Floats) -> Peaks:
         ]
         separation, strengths = min(gap.separation for gap in gaps), [gap.strength for gap in gaps]
         if separation >= WIDE and min(strengths) >= EVERY_GAP and max(strengths) >= LONE_GAP:
-            return Peaks(k, float(np.sqrt(fit.inertia / (len(line) - k))), separation)
+            return Peaks(
+                k, float(np.sqrt(fit.inertia / (len(line) - k))), separation, tuple(line[edges[1:-1]])
+            )
     return one
 
 

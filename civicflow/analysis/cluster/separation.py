@@ -9,23 +9,22 @@ a mixture of uniforms that start at the cut (Khinchine 1938), so its mean is at 
 deviations away. No one-peaked shape, however skewed, therefore exceeds `FLAT`, the score of a flat one.
 """
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
-from civicflow.analysis.cluster.result import NoGroupsTest
 from civicflow.analysis.methods.arrays import Floats, Labels
-from civicflow.analysis.methods.kmeans import kmeans_sweep
 
 FLAT = 2 * 3**0.5
 WIDE = 4.0
 """Two equal bells this far apart put about one row in fifty on the wrong side of the cut."""
-EVERY_GAP, BEST_GAP, LONE_GAP = 1.5, 2.5, 3.0
-"""Each pair of clusters at each k is a chance to see a gap, so gaps must be strong in themselves. All
-clusters stand apart if every gap has the first strength and one has the second; a gap on its own needs the
-third. These were set on generated tables, and benchmarks/verdict.py checks them on others."""
+EVERY_GAP, ONLY_GAP, BEST_GAP, LONE_GAP = 1.5, 2.0, 2.5, 3.0
+"""Each pair of clusters at each k is a chance to see a gap, so gaps must be strong in themselves. Two
+clusters stand apart if their gap has the second strength. More do if every gap has the first and one has the
+third. A gap among clusters that otherwise touch needs the fourth.
+These were set on generated tables, and benchmarks/verdict.py checks them on others."""
 FOLDS = 5
 LEEWAY = 0.25
 """The cut may move this share of the smaller cluster to the other side, to find the emptiest place."""
@@ -38,6 +37,8 @@ class Separation:
     separation: float
     strength: float
     """The evidence of two peaks, in standard errors: about 0 for a flat cloud, and less for a bell."""
+    cut: float = 0.0
+    """Where the line is cut."""
 
 
 @dataclass(frozen=True)
@@ -47,24 +48,35 @@ class Separations:
     k: int
     pairs: dict[tuple[int, int], Separation]
 
-    def around(self, cluster: int) -> Separation | None:
-        """The narrowest gap between this cluster and another."""
-        return _narrowest([gap for pair, gap in self.pairs.items() if cluster in pair])
+    @property
+    def large(self) -> list[int]:
+        """The clusters that are large enough to be groups."""
+        return sorted({cluster for pair in self.pairs for cluster in pair})
 
     @property
     def narrowest(self) -> Separation | None:
         """What holds for every two clusters, provided that all are groups."""
-        groups = {cluster for pair in self.pairs for cluster in pair}
-        return _narrowest(list(self.pairs.values())) if len(groups) == self.k else None
+        return _narrowest(list(self.pairs.values())) if len(self.large) == self.k else None
 
     @property
     def divide(self) -> Separation | None:
         """The plainest gap that parts some clusters from all the rest: the last link of single linkage."""
-        part, last = list(range(self.k)), None
+        return self._last_link()[0]
+
+    @property
+    def sides(self) -> Labels:
+        """The side of `divide` that each cluster is on, or -1 if it is too small to be a group."""
+        sides = np.full(self.k, -1)
+        sides[self.large] = np.array(self._last_link()[1], np.int64)[self.large]
+        return sides
+
+    def _last_link(self) -> tuple[Separation | None, list[bool]]:
+        part, last, sides = list(range(self.k)), None, [False] * self.k
         for (a, b), gap in sorted(self.pairs.items(), key=lambda item: item[1].strength):
             if part[a] != part[b]:
-                part, last = [part[a] if mine == part[b] else mine for mine in part], gap
-        return last
+                last, sides = gap, [mine == part[b] for mine in part]
+                part = [part[a] if moves else mine for mine, moves in zip(part, sides, strict=True)]
+        return last, sides
 
 
 def smallest_group(rows: int) -> int:
@@ -78,27 +90,76 @@ def unrounded(values: Floats, rng: np.random.Generator) -> Floats:
     return values + rng.uniform(-0.5, 0.5, len(values)) * (np.median(steps) if len(steps) else 0)
 
 
-def gaps_between(points: Floats, labels: Labels, k: int) -> Separations:
+def gaps_between(
+    points: Floats, labels: Labels, k: int, smallest: int, categories: Sequence[Labels] = ()
+) -> Separations:
+    """Measure the gap between each two neighbouring clusters that have `smallest` rows or more.
+
+    `categories` gives the columns of each category. Any one category divides the rows perfectly, so each gap
+    is measured without the category that adds most to it.
+    """
     sizes = np.bincount(labels, minlength=k)
-    smallest = smallest_group(len(points))
     groups = np.flatnonzero(sizes >= smallest).tolist()
     if len(groups) < 2:
         return Separations(k, {})
     kept = sizes[labels] >= smallest
     points, labels = points[kept], np.searchsorted(groups, labels[kept])
-    scores, distances = _discriminant_scores(points, labels)
+    # A line fitted to a row pulls it away from the cut, and with many columns that alone opens a gap.
+    # So each row is scored by discriminants from the other folds.
+    folds = np.empty(len(labels), np.int64)
+    folds[np.argsort(labels, kind="stable")] = np.arange(len(labels)) % FOLDS
+    members = np.eye(len(groups))[labels]
+    scores, weights = np.empty(members.shape), np.empty((FOLDS, points.shape[1], len(groups)))
+    for fold in range(FOLDS):
+        held = folds == fold
+        centres, weights[fold] = _discriminants(points[~held], members[~held])
+        products = centres @ weights[fold]
+        scores[held] = points[held] @ weights[fold] - products.diagonal() / 2
     pairs = {}
-    for a, b in _neighbours(distances):
+    for a, b in _neighbours(products.diagonal()[:, None] + products.diagonal() - 2 * products):
         rows = (labels == a) | (labels == b)
-        pairs[groups[a], groups[b]] = gap_on_line(
-            scores[rows, b] - scores[rows, a], sizes[groups[a]], smallest
-        )
+        line = scores[rows, b] - scores[rows, a]
+        if categories:
+            direction = weights[:, :, b] - weights[:, :, a]
+            shares = direction.mean(axis=0) * (centres[b] - centres[a])
+            block = categories[int(np.argmax([shares[block].sum() for block in categories]))]
+            if len(block) == len(shares):
+                line = np.zeros_like(line)
+            else:
+                own = points[:, block][rows] - (centres[a, block] + centres[b, block]) / 2
+                line -= (own * direction[:, block][folds[rows]]).sum(axis=1)
+        pairs[groups[a], groups[b]] = gap_on_line(line, sizes[groups[a]], smallest)
     return Separations(k, pairs)
+
+
+def assign(
+    points: Floats,
+    known: Floats,
+    labels: Labels,
+    gaps: Separations,
+    cuts: Mapping[tuple[int, int], Separation],
+) -> Labels:
+    """Give each point the cluster that its discriminant favours, learnt from `known` and their `labels`.
+
+    Between the pairs of clusters in `cuts` the border is the emptiest place, which need not be halfway.
+    """
+    large = np.array(gaps.large)
+    kept = np.isin(labels, large)
+    centres, weights = _discriminants(known[kept], (labels[kept, None] == large).astype(np.float64))
+    scores = np.full((len(points), gaps.k), -np.inf)
+    scores[:, large] = points @ weights - (centres @ weights).diagonal() / 2
+    second, found = np.argsort(scores, axis=1)[:, -2:].T
+    lower, upper = np.minimum(found, second), np.maximum(found, second)
+    for (a, b), gap in cuts.items():
+        rows = (lower == a) & (upper == b)
+        found[rows] = np.where(scores[rows, b] - scores[rows, a] > gap.cut, b, a)
+    return np.array(found)
 
 
 def gap_on_line(line: Floats, below: int, smallest: int) -> Separation:
     """The best cut of these values that leaves about `below` of them on its lower side."""
-    line = np.sort(line - line.mean())
+    middle = line.mean()
+    line = np.sort(line - middle)
     leeway = int(LEEWAY * min(below, len(line) - below))
     lower = np.arange(max(below - leeway, smallest), min(below + leeway, len(line) - smallest) + 1)
     sums, squares = line.cumsum(), (line**2).cumsum()
@@ -114,9 +175,8 @@ def gap_on_line(line: Floats, below: int, smallest: int) -> Separation:
     best = separations.argmax()
     error = np.sqrt((1 / (sizes[:, best] - 1)).sum()) / 2
     beyond_flat = np.log(max(separations[best], 1e-9) / FLAT) / error
-    return Separation(
-        float(separations[best]), float(max(beyond_flat, _dip(line, cuts[best], means[:, best])))
-    )
+    strength = max(beyond_flat, _dip(line, cuts[best], means[:, best]))
+    return Separation(float(separations[best]), float(strength), float(cuts[best] + middle))
 
 
 def _dip(line: Floats, cut: float, means: Floats) -> float:
@@ -143,24 +203,6 @@ def _neighbours(distances: Floats) -> list[tuple[int, int]]:
     return [(a, b) for a, b in combinations(range(len(distances)), 2) if between[a, b] <= 1]
 
 
-def _discriminant_scores(points: Floats, labels: Labels) -> tuple[Floats, Floats]:
-    """Each row's linear discriminant score for each cluster, and the squared distances between clusters.
-
-    A line fitted to a row pulls it away from the cut, and with many columns that alone opens a gap. So each
-    row is scored by discriminants from the other folds.
-    """
-    folds = np.empty(len(labels), np.int64)
-    folds[np.argsort(labels, kind="stable")] = np.arange(len(labels)) % FOLDS
-    members = np.eye(labels.max() + 1)[labels]
-    scores = np.empty(members.shape)
-    for fold in range(FOLDS):
-        held = folds == fold
-        centres, weights = _discriminants(points[~held], members[~held])
-        products = centres @ weights
-        scores[held] = points[held] @ weights - products.diagonal() / 2
-    return scores, products.diagonal()[:, None] + products.diagonal() - 2 * products
-
-
 def _discriminants(points: Floats, members: Floats) -> tuple[Floats, Floats]:
     """Centres and Fisher's weights, with correlations shrunk by their noise (Schäfer and Strimmer 2005)."""
     rows, columns = points.shape
@@ -174,33 +216,3 @@ def _discriminants(points: Floats, members: Floats) -> tuple[Floats, Floats]:
     shrinkage = np.clip(noise / ((correlations**2).sum() + 1e-12), 1e-6, 1)
     shrunk = (1 - shrinkage) * correlations + np.eye(columns)
     return centres, np.linalg.solve(shrunk, (centres / spreads).T) / spreads[:, None]
-
-
-MOST_TABLES = 99
-ENOUGH_MATCHES = 10
-
-
-def against_no_groups(
-    points: Floats, gaps: Separations, claim: Callable[[Separations], Separation | None], seed: int
-) -> NoGroupsTest | None:
-    """Cluster flat clouds with the table's rows and variances, and count those that match its claim.
-
-    Of all shapes with one peak, the flat one is cut with the widest gaps, so the test holds for skewed and
-    bell-shaped tables too. It stops once the answer is plainly no (Besag and Clifford 1991).
-    """
-    if not (seen := claim(gaps)):
-        return None
-    widths = np.sqrt(12 * np.linalg.eigvalsh(np.atleast_2d(np.cov(points.T))).clip(0))
-    rng = np.random.default_rng([seed, gaps.k])
-    separations, tables, matches = [], 0, 0
-    while tables < MOST_TABLES and matches < ENOUGH_MATCHES:
-        cloud = rng.random(points.shape) * widths
-        labels = kmeans_sweep(cloud, [gaps.k], starts=2, seed=tables)[gaps.k].labels
-        tables += 1
-        if gap := claim(gaps_between(cloud, labels, gaps.k)):
-            separations.append(gap.separation)
-            matches += gap.strength >= seen.strength
-    p = matches / tables if matches == ENOUGH_MATCHES else (matches + 1) / (tables + 1)
-    return NoGroupsTest(
-        len(points), seen.separation, float(np.median(separations or [0])), tables, matches, p
-    )

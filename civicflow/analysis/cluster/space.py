@@ -1,5 +1,6 @@
 """From a table's columns to the points that are clustered: gaps, scales and components."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,10 +10,10 @@ from numpy.typing import NDArray
 
 from civicflow.analysis.cluster.columns import Columns
 from civicflow.analysis.cluster.options import ClusterOptions
-from civicflow.analysis.cluster.result import ColumnScale
-from civicflow.analysis.cluster.scales import auto_scale, extreme_rows, scaled
+from civicflow.analysis.cluster.result import ColumnScale, Level
+from civicflow.analysis.cluster.scales import auto_scale, category_scales, extreme_rows, scaled
 from civicflow.analysis.gaps import fill_gaps
-from civicflow.analysis.methods.arrays import Floats, as_points
+from civicflow.analysis.methods.arrays import Floats, Labels, as_points
 from civicflow.analysis.methods.threads import one_thread
 from civicflow.analysis.pca import PCA, principal_components, spreads
 from civicflow.errors import InputError
@@ -35,7 +36,20 @@ class Space:
     scores: Floats
     """On the kept components."""
     points: Floats
-    """What is clustered."""
+    """What k-means clusters: the scaled columns, or their scores if some components are dropped."""
+    columns: Floats
+    """The scaled columns."""
+    levels: dict[str, Level]
+    """What each indicator stands for."""
+    categorical: bool
+    named: bool
+    """Whether the user named the columns."""
+
+    @cached_property
+    def blocks(self) -> list[Labels]:
+        """For each of the table's own columns, the places of the one or more that stand for it here."""
+        owners = pd.Series([self.levels[name].column if name in self.levels else name for name in self.given])
+        return [np.flatnonzero(owners == owner) for owner in owners.unique()]
 
     @cached_property
     def fitted(self) -> NDArray[np.bool_]:
@@ -48,13 +62,8 @@ class Space:
         return sum(self.pca.variance[: self.pca.components]) * (len(self.given) - len(self.extreme) - 1)
 
 
-def place(columns: pd.DataFrame, pca: PCA) -> Floats:
-    """Scaled rows as points. Keeping every component would only turn the columns, so then they stay."""
-    return as_points(pca.scores(columns) if pca.components < columns.shape[1] else columns)
-
-
-def build_space(table: pd.DataFrame, chosen: Columns, options: ClusterOptions) -> Space:
-    values = table[chosen.measures].astype("float64")
+def build_space(chosen: Columns, options: ClusterOptions) -> Space:
+    values = chosen.values
     given = values.dropna(how="any" if options.missing == "drop" else "all")
     if len(given) < FEWEST_ROWS:
         which = "have no gap" if options.missing == "drop" else "hold a value"
@@ -64,8 +73,12 @@ def build_space(table: pd.DataFrame, chosen: Columns, options: ClusterOptions) -
             f"{remedy}."
         )
     logged = _log1p(given, chosen.logged)
-    extreme = extreme_rows(logged) if options.scale == "auto" else pd.Series(dtype="str")
-    filled = _log1p(_fill(given, extreme, options), chosen.logged)
+    indicators = list(chosen.levels) if chosen.categorical else []
+    numbers = [name for name in given if name not in indicators]
+    extreme = extreme_rows(logged[numbers]) if options.scale == "auto" and numbers else pd.Series(dtype="str")
+    # A missing category takes each value in part, by how common it is, and so pulls its row no way.
+    parts = [_fill(given[numbers], extreme, options), given[indicators].fillna(given[indicators].mean())]
+    filled = _log1p(pd.concat(parts, axis="columns")[given.columns], chosen.logged)
     fitted = filled.drop(extreme.index)
     if (fitted.min() == fitted.max()).all():
         raise InputError(
@@ -75,17 +88,37 @@ def build_space(table: pd.DataFrame, chosen: Columns, options: ClusterOptions) -
         # Filled gaps would make a peak of their own, so the scales come from the values given.
         seen = logged.drop(extreme.index).dropna(axis="columns", how="all")
         scales = {
-            name: auto_scale(seen.get(name, cells).dropna().to_numpy()) for name, cells in fitted.items()
+            name: auto_scale(name, seen.get(name, cells).dropna().to_numpy(), named=bool(options.columns))
+            for name, cells in fitted.items()
         }
     else:
         units = spreads(fitted) if options.scale == "standard" else dict.fromkeys(fitted, 1.0)
         scales = {
             name: ColumnScale(float(cells.mean()), float(units[name])) for name, cells in fitted.items()
         }
+    if indicators and options.scale != "none":
+        scales |= category_scales(fitted[indicators], chosen.levels, cap_rare=options.scale == "auto")
     columns = scaled(filled, scales)
+    # The indicators of a category with several values add up to 1, so one of them adds no component.
+    spare = sum(count > 1 for count in Counter(level.column for level in chosen.levels.values()).values())
     with one_thread():
-        pca = principal_components(columns.drop(extreme.index), options.components)
-        return Space(given, filled, extreme, scales, pca, pca.scores(columns), place(columns, pca))
+        pca = principal_components(columns.drop(extreme.index), options.components, len(scales) - spare)
+        scores = pca.scores(columns)
+    # Keeping every component would only turn the columns, so then they stay.
+    points = as_points(scores if pca.components < len(scales) - spare else columns)
+    return Space(
+        given,
+        filled,
+        extreme,
+        scales,
+        pca,
+        scores,
+        points,
+        as_points(columns),
+        chosen.levels,
+        chosen.categorical,
+        bool(options.columns),
+    )
 
 
 def _log1p(values: pd.DataFrame, names: list[str]) -> pd.DataFrame:

@@ -1,213 +1,246 @@
-"""How many clusters a table has, and whether they are real."""
+"""The verdict on one way of dividing some rows: whether the groups are real."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from operator import attrgetter
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from civicflow.analysis.cluster.result import STABLE, UNSTABLE, Grade, NoGroupsTest
-from civicflow.analysis.cluster.scales import scaled
+from civicflow.analysis.cluster.codes import is_plain_measurement
+from civicflow.analysis.cluster.evidence import Evidence
+from civicflow.analysis.cluster.no_groups import tables_like
+from civicflow.analysis.cluster.result import STABLE, UNSTABLE, Grade, NoGroupsTest, Verdict
 from civicflow.analysis.cluster.separation import (
     BEST_GAP,
     EVERY_GAP,
+    FLAT,
     LONE_GAP,
+    ONLY_GAP,
     WIDE,
+    Separation,
     Separations,
-    against_no_groups,
+    gap_on_line,
     gaps_between,
-    smallest_group,
-    unrounded,
 )
-from civicflow.analysis.cluster.space import Space, place
-from civicflow.analysis.methods.arrays import (
-    SMALL_SAMPLE,
-    Floats,
-    Labels,
-    as_points,
-    distinct_rows,
-    sample_rows,
-)
-from civicflow.analysis.methods.kmeans import kmeans_sweep
-from civicflow.analysis.methods.silhouette import silhouettes
-from civicflow.analysis.methods.threads import spread
+from civicflow.analysis.methods.arrays import Labels
 
 SIGNIFICANT = 0.02
-FEWEST_COMPLETE = 30
-AS_GOOD = 0.02
-"""Silhouettes this close are as good as each other, and the split with fewer parts is easier to use."""
-MOST_COLUMNS = 100
-"""Gaps in a wider table are measured on this many of its first components."""
+MOST_TABLES, FEWEST_TABLES = 99, 49
+ENOUGH_MATCHES = 10
+RESAMPLES = {"kmeans": 50, "mixture": 20, "ward": 20}
+"""The slower methods are resampled less often."""
+CLOSE_STRENGTH, CLOSE_SEPARATION, CLOSE_STABILITY = 0.5, 0.15, 0.04
+"""A figure this near to its threshold makes the verdict a close call."""
+ONE_RANGE = "The rows form one continuous range. Data with no groups at all splits just as cleanly."
+MARGIN = 1.05
+"""Categories must lie this many times as far apart as the generated ones, whose model is only approximate."""
 
 
 @dataclass(frozen=True)
-class Verdict:
-    grade: Grade
-    reason: str
-    k: int
-    test: NoGroupsTest | None
-    """None if fewer than two clusters are large enough to test."""
-    stability: list[float | None]
-    """For each cluster."""
+class Split:
+    """One method's parts of some rows. Either each part is a group, or they lie on two sides of one gap."""
+
+    evidence: Evidence
+    method: str
+    labels: Labels
+    gaps: Separations
+    in_two: bool = False
+
+    @cached_property
+    def groups(self) -> Labels:
+        """Each part's group, or -1 for a part that is too small to count."""
+        return self.gaps.sides if self.in_two else np.arange(self.gaps.k)
+
+    @property
+    def count(self) -> int:
+        return int(self.groups.max()) + 1
+
+    def claim(self, gaps: Separations) -> Separation | None:
+        """Return the gap that a split of this sort stands or falls by."""
+        return gaps.narrowest if self.all_apart else gaps.divide
+
+    @property
+    def all_apart(self) -> bool:
+        return not self.in_two and self.surplus_of_all >= 0
+
+    @property
+    def surplus_of_all(self) -> float:
+        """By how much the gaps are stronger than they must be, for every part to be a group."""
+        narrowest, divide = self.gaps.narrowest, self.gaps.divide
+        if not narrowest or not divide:
+            return -np.inf
+        if self.gaps.k == 2:
+            return divide.strength - (ONLY_GAP if divide.separation >= WIDE else LONE_GAP)
+        return min(narrowest.strength - EVERY_GAP, divide.strength - BEST_GAP)
+
+    @property
+    def surplus(self) -> float:
+        """By how much the claimed gap is stronger than it must be."""
+        if self.all_apart or self.gaps.k == 2:
+            return self.surplus_of_all
+        return self.gaps.divide.strength - LONE_GAP if self.gaps.divide else -np.inf
+
+    @property
+    def crossings(self) -> dict[tuple[int, int], Separation]:
+        """The gaps between neighbouring parts of different groups."""
+        return {(a, b): gap for (a, b), gap in self.gaps.pairs.items() if self.groups[a] != self.groups[b]}
+
+    @property
+    def separation(self) -> float:
+        return min((gap.separation for gap in self.crossings.values()), default=0.0)
+
+    @cached_property
+    def rests_on(self) -> tuple[list[str], bool]:
+        """Name the columns without which some gap would close, and say whether they can be believed."""
+        found = [_lone_columns(self.evidence, self.labels, pair) for pair in self.crossings]
+        doubtful = [name for names, believed in found if not believed for name in names]
+        return list(dict.fromkeys(doubtful or [name for names, _ in found for name in names])), not doubtful
 
 
-class Evidence:
-    """The evidence on each k-means partition of a table's fitted rows, or of a sample of them."""
-
-    def __init__(self, space: Space, labelings: Mapping[int, Labels], seed: int) -> None:
-        self.rows = sample_rows(int(space.fitted.sum()), SMALL_SAMPLE, seed)
-        sampled = np.flatnonzero(space.fitted)[self.rows]
-        counted = _without_copies(space.filled.iloc[sampled], max(labelings))
-        places = sampled[counted]
-        self._points = space.points[places]
-        self._smooth = _without_heaps(space, places, seed)
-        self._complete = space.given.iloc[places].notna().all(axis="columns").to_numpy()
-        self._labels = {k: labels[self.rows[counted]] for k, labels in labelings.items()}
-        self._seed = seed
-        self._verdicts: dict[int, Verdict] = {}
-        self.gaps = {k: gaps_between(*self._tested(k), k) for k in labelings}
-
-    def best(self) -> Verdict:
-        """The most clusters that all stand apart; else the fewest that show a gap; else the best split."""
-        apart = [k for k in sorted(self.gaps, reverse=True) if _all_apart(self.gaps[k])]
-        divided = [k for k in sorted(self.gaps) if _divided(self.gaps[k])]
-        for grade, candidates in (("clear", apart), ("weak", apart + divided)):
-            for k in candidates:
-                if self._verdict(k).grade == grade:
-                    return self._verdict(k)
-        return self._verdict(self._best_split())
-
-    def on(self, k: int) -> Verdict:
-        """The verdict on a k of the user's choice. It is never `none` if the table has groups at another."""
-        verdict, best = self._verdict(k), self.best()
-        if verdict.grade == "none" and best.grade != "none":
-            reason = f"These {k} clusters do not stand apart, though the table has a gap at k = {best.k}."
-            return replace(verdict, grade="weak", reason=reason)
-        return verdict
-
-    def _tested(self, k: int) -> tuple[Floats, Labels]:
-        """The rows that have no filled cell, unless that would leave too little of some cluster."""
-        labels, complete = self._labels[k], self._complete
-        enough = 4 * np.bincount(labels[complete], minlength=k) >= np.bincount(labels, minlength=k)
-        rows = complete if enough.all() and complete.sum() >= FEWEST_COMPLETE else slice(None)
-        return self._smooth[rows], labels[rows]
-
-    def _best_split(self) -> int:
-        """By silhouette, which is highest for a split that cuts off an outlier; so those come last."""
-        ks = (
-            [k for k, gaps in self.gaps.items() if gaps.narrowest]
-            or [k for k, gaps in self.gaps.items() if gaps.divide]
-            or list(self.gaps)
-        )
-        scores = np.nan_to_num(silhouettes(self._points, [self._labels[k] for k in ks]).mean(axis=1))
-        return min(k for k, score in zip(ks, scores, strict=True) if score >= scores.max() - AS_GOOD)
-
-    def _verdict(self, k: int) -> Verdict:
-        if k not in self._verdicts:
-            gaps = self.gaps[k]
-            claim = attrgetter("narrowest" if _all_apart(gaps) else "divide")
-            test = against_no_groups(self._tested(k)[0], gaps, claim, self._seed)
-            jaccards = stability(self._points, self._labels[k], k, self._seed)
-            grade, reason = self._grade(gaps, test, min(jaccard or 0 for jaccard in jaccards))
-            self._verdicts[k] = Verdict(grade, reason, k, test, jaccards)
-        return self._verdicts[k]
-
-    def _grade(self, gaps: Separations, test: NoGroupsTest | None, least_stable: float) -> tuple[Grade, str]:
-        if test is None:
-            least = smallest_group(len(self._points))
-            return "none", f"Fewer than two of the parts have the {least} rows that it takes to show a group."
-        apart = f"{test.separation:.1f} standard deviations apart"
-        wide = test.separation >= WIDE
-        if test.p > SIGNIFICANT or not (_all_apart(gaps) or _divided(gaps)):
-            if wide:
-                return "none", f"Some parts lie {apart}, but with so few rows in them that may be chance."
-            return "none", (
-                f"No gap divides the rows: the parts lie {apart}, and slices of one even cloud do as well "
-                f"(typically {test.by_chance:.1f})."
-            )
-        if not _all_apart(gaps):
-            some = f"Some clusters lie {apart}" if wide else "The rows thin out between some clusters"
-            return (
-                "weak",
-                f"{some}, but others touch{'' if gaps.narrowest else ' or are too small to be groups'}.",
-            )
-        if not wide:
-            return "weak", f"The rows thin out between the clusters, but the nearest overlap, at {apart}."
-        if least_stable < STABLE:
-            return "weak", (
-                f"The clusters lie at least {apart}, but not all of them come back when the rows are "
-                f"resampled (stability {least_stable:.2f}, where {STABLE} is stable)."
-            )
-        return "clear", (
-            f"The clusters lie at least {apart}, against {test.by_chance:.1f} for slices of one even cloud, "
-            f"and each comes back when the rows are resampled (stability at least {least_stable:.2f})."
-        )
+def judge(split: Split) -> tuple[Verdict, list[float | None]]:
+    """Return the verdict, and the stability of each group."""
+    test = against_no_groups(split)
+    jaccards = stability(split)
+    least_stable = min(jaccard or 0 for jaccard in jaccards)
+    grade, reason = _grade(split, test, least_stable)
+    close = test is not None and _is_close(split, grade, test, least_stable)
+    columns = split.rests_on[0] if grade != "none" else []
+    return Verdict(grade, reason, close, split.method, columns, test), jaccards
 
 
-def _without_copies(values: pd.DataFrame, most_clusters: int) -> Labels:
-    """The rows that count as evidence: all, or one of each where the table repeats its records.
+def against_no_groups(split: Split) -> NoGroupsTest | None:
+    """Split generated tables that have no groups in the same way, and count those that match the claim.
 
-    Copies would make every chance gap look certain. Rows of ratings are often equal without being copies, but
-    then no column comes near to telling the distinct rows apart.
+    The test stops once its answer is plainly no (Besag and Clifford 1991), or plainly yes.
     """
-    first, place = distinct_rows(as_points(values))
-    repeated = len(first) > 2 * most_clusters and np.median(np.bincount(place)) > 1
-    if repeated and values.shape[1] > 1 and values.nunique().max() >= 0.8 * len(first):
-        return np.sort(first)
-    return np.arange(len(values))
+    if not (seen := split.claim(split.gaps)):
+        return None
+    k, tested = split.gaps.k, split.evidence[split.evidence.tested(split.labels)]
+    generate, rng = tables_like(tested), np.random.default_rng([0, k])
+    found: list[Separation] = []
+    tables = matches = 0
+    while tables < MOST_TABLES and matches < ENOUGH_MATCHES:
+        table = generate(rng)
+        labels = table.propose(split.method, [k], 2, tables).get(k)
+        tables += 1
+        if labels is not None and (gap := split.claim(table.separations(labels, k))):
+            found.append(gap)
+            matches += gap.strength >= seen.strength
+        if tables == FEWEST_TABLES and all(gap.strength < seen.strength - 2 for gap in found):
+            break
+    p = matches / tables if matches == ENOUGH_MATCHES else (matches + 1) / (tables + 1)
+    by_chance = float(np.median([gap.separation for gap in found] or [0]))
+    return NoGroupsTest(len(tested), seen.separation, by_chance, tables, matches, p)
 
 
-def _without_heaps(space: Space, places: Labels, seed: int) -> Floats:
-    """These rows as points, less the heaps that rounding and filling make, which could pass for groups.
-
-    A filled cell takes any value in its column's usual range, and values spread over their rounding step.
-    """
-    rng = np.random.default_rng(seed)
-    columns = {}
-    for name, cells in space.filled.iloc[places].items():
-        values, given = cells.to_numpy(copy=True), space.given[name].iloc[places].notna().to_numpy()
-        if given.any():
-            low, high = np.quantile(values[given], [0.05, 0.95])
-            values[~given] = rng.uniform(low, high, (~given).sum())
-        columns[name] = unrounded(values, rng)
-    smooth = scaled(pd.DataFrame(columns), space.scales)
-    wide = space.pca.components > MOST_COLUMNS
-    return space.pca.scores(smooth)[:, :MOST_COLUMNS] if wide else place(smooth, space.pca)
-
-
-def _all_apart(gaps: Separations) -> bool:
-    narrowest, divide = gaps.narrowest, gaps.divide
-    return bool(narrowest and divide and narrowest.strength >= EVERY_GAP and divide.strength >= BEST_GAP)
-
-
-def _divided(gaps: Separations) -> bool:
-    return bool(gaps.divide and gaps.divide.strength >= LONE_GAP)
-
-
-RESAMPLES = 50
-STARTS = 3
-
-
-def stability(points: Floats, labels: Labels, k: int, seed: int) -> list[float | None]:
-    """Each cluster's mean Jaccard likeness to its best match, in k-means of bootstrap resamples."""
-
-    def likeness(resample: int) -> Floats:
-        drawn = np.random.default_rng([seed, resample]).integers(len(points), size=len(points))
+def stability(split: Split) -> list[float | None]:
+    """Return each group's mean Jaccard likeness to its best match in bootstrap resamples (Hennig 2007)."""
+    evidence, k, count = split.evidence, split.gaps.k, split.count
+    groups = split.groups[split.labels]
+    found = np.full((RESAMPLES[split.method], count), np.nan)
+    for resample, likeness in enumerate(found):
+        drawn = np.random.default_rng([0, resample]).integers(len(evidence), size=len(evidence))
+        if (labels := evidence[drawn].propose(split.method, [k], 3, resample).get(k)) is None:
+            continue
         rows, first = np.unique(drawn, return_index=True)
-        fit = kmeans_sweep(points[drawn], [k], starts=STARTS, seed=resample).get(k)
-        if fit is None:
-            return np.full(k, np.nan)
-        shared = np.bincount(labels[rows] * k + fit.labels[first], minlength=k * k).reshape(k, k)
+        counted = groups[rows] >= 0
+        shared = np.bincount((groups[rows] * k + labels[first])[counted], minlength=count * k).reshape(
+            count, k
+        )
+        if split.in_two:  # Each new part joins the side that holds most of it.
+            shared = shared @ np.eye(count, dtype=np.int64)[shared.argmax(axis=0)]
         either = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
-        return np.where(shared.any(axis=1), (shared / np.maximum(either, 1)).max(axis=1), np.nan)
-
-    found = np.array(spread(likeness, range(RESAMPLES), work=30 * RESAMPLES * points.size * k))
-    drawn = [column[~np.isnan(column)] for column in found.T]
-    return [float(column.mean()) if len(column) else None for column in drawn]
+        likeness[:] = np.where(shared.any(axis=1), (shared / np.maximum(either, 1)).max(axis=1), np.nan)
+    return [float(np.nanmean(column)) if np.isfinite(column).any() else None for column in found.T]
 
 
 def rating(jaccard: float | None) -> str:
     if jaccard is None:
         return "not measured"
     return "stable" if jaccard >= STABLE else "doubtful" if jaccard >= UNSTABLE else "not stable"
+
+
+def _grade(split: Split, test: NoGroupsTest | None, least_stable: float) -> tuple[Grade, str]:
+    if test is None:
+        least = split.evidence.smallest
+        return "none", f"Fewer than two of the parts have the {least} rows that it takes to show a group."
+    wide = (split.separation if split.in_two else test.separation) >= WIDE
+    categorical = split.evidence.space.categorical
+    if split.surplus < 0 or (test.p > SIGNIFICANT and not (categorical and wide)):
+        if wide:
+            return "none", "Some parts lie well apart, but with so few rows in them that may be chance."
+        return "none", ONE_RANGE
+    if split.method != "kmeans" and least_stable < (UNSTABLE if wide else STABLE):
+        # These methods bend to the rows so freely that they find a thin place in most real tables.
+        return "none", "The only thin places among the rows do not come back in other samples of them."
+    if not split.all_apart and not split.in_two:
+        some = "Some clusters lie well apart" if wide else "The rows thin out between some clusters"
+        return (
+            "weak",
+            f"{some}, but others touch{'' if split.gaps.narrowest else ' or are too small to be groups'}.",
+        )
+    if not wide:
+        return "weak", "The rows thin out between the groups, but the groups overlap."
+    columns, believed = split.rests_on
+    if not believed:
+        return "weak", (
+            f"The gap is only in {' and '.join(columns)}, which may be a code, a category or a heap of equal "
+            "values. If it is a measurement, name it in the option columns."
+        )
+    if test.p > SIGNIFICANT or (categorical and test.separation < MARGIN * test.by_chance):
+        return "weak", (
+            "The rows lean to different sides, but answers that go together this closely can look as divided "
+            "when the rows form one continuous range."
+        )
+    if least_stable < STABLE:
+        return (
+            "weak",
+            "The groups lie well apart, but not all of them come back in other samples of the rows.",
+        )
+    return "clear", (
+        "Few rows lie between the groups. Data with no groups does not split so cleanly, and the same groups "
+        "come back in other samples of the rows."
+    )
+
+
+def _is_close(split: Split, grade: Grade, test: NoGroupsTest, least_stable: float) -> bool:
+    doubtful_p = SIGNIFICANT / 2 < test.p <= 3 * SIGNIFICANT and test.matches > 0
+    if grade == "none":
+        return split.surplus > -CLOSE_STRENGTH and test.p <= 3 * SIGNIFICANT
+    near_wide = abs(split.separation - WIDE) < CLOSE_SEPARATION
+    near_stable = split.separation >= WIDE and abs(least_stable - STABLE) < CLOSE_STABILITY
+    return bool(doubtful_p or split.surplus < CLOSE_STRENGTH or near_wide or near_stable)
+
+
+def _lone_columns(evidence: Evidence, labels: Labels, pair: tuple[int, int]) -> tuple[list[str], bool]:
+    """Find the columns that alone hold the gap between two parts, and say whether they can be believed.
+
+    Codes often come in sets, such as a state's and its counties', so doubtful columns are taken out together.
+    """
+    inside = np.isin(labels, pair) & evidence.tested(labels)
+    both, second, space = evidence[inside], labels[inside] == pair[1], evidence.space
+    sides, smallest = [~second, second], evidence.smallest
+    means, spreads = (np.array([f(both.smooth[side], axis=0) for side in sides]) for f in (np.mean, np.std))
+    distances = (means[1] - means[0]) / (spreads.mean(axis=0) + 1e-12)
+    alone = [
+        place
+        for place in np.flatnonzero(np.abs(distances) > FLAT).tolist()
+        if space.given.columns[place] not in space.levels
+        and gap_on_line(both.smooth[:, place] * distances[place], int((~second).sum()), smallest).separation
+        > FLAT
+    ]
+    given = space.given.iloc[both.rows]
+    doubtful = [
+        place
+        for place in alone
+        if not space.named
+        and not is_plain_measurement(given.iloc[:, place], [both.columns[side, place] for side in sides])
+    ]
+    for places, needed in ((doubtful, WIDE), (alone if len(alone) == 1 else [], FLAT)):
+        if places:
+            others = np.delete(both.smooth, places, axis=1)
+            rest = (
+                gaps_between(others, second.astype(np.int64), 2, smallest).narrowest if others.size else None
+            )
+            if not rest or rest.separation < needed:
+                return given.columns[places].tolist(), places is not doubtful
+    return [], True

@@ -8,6 +8,7 @@ import pandas as pd
 
 from civicflow.analysis.cluster.result import STABLE, UNSTABLE, ClusterResult
 from civicflow.analysis.cluster.section.style import noun, title_of
+from civicflow.analysis.cluster.section.tree import tests
 from civicflow.report.blocks import GREY, INK, Block, Chart, Choice, Heading, Listing, Paragraph
 from civicflow.report.drawing import WHOLE_NUMBERS, marker, vote_bars
 from civicflow.report.rounding import decimals
@@ -20,15 +21,10 @@ SMALL = {"height": 280, "xaxis": WHOLE_NUMBERS}
 def trust(result: ClusterResult) -> Iterator[Block]:
     yield Heading("Are the groups real?")
     yield Paragraph(
-        "k-means cuts any table into parts, even one that has no groups. Real groups have gaps between "
-        f"them, and come back when the rows are resampled. {result.reason}"
+        "Any table can be cut into parts, even one that has no groups. Real groups have few rows between "
+        "them, and come back in other samples of the rows. Each split is held to both."
     )
-    if test := result.test:
-        yield Paragraph(
-            f"For the test, {test.tables} generated tables of {test.rows:,} rows, with the same spread but "
-            "no groups, were cut in the same way. "
-            f"A gap as strong appeared in {test.matches or 'none'} of them (p = {test.p:.2f})."
-        )
+    yield from tests(result)
     rows = [
         (
             one.number,
@@ -95,7 +91,9 @@ def number(result: ClusterResult) -> Iterator[Block]:
     caption = "Separation is that of the two nearest clusters, and blank if one is too small to be a group."
     table = pd.DataFrame(rows, columns=headers).dropna(axis="columns", how="all")
     yield Listing(
-        "Every k that was tried", table, caption * ("Separation" in table) + without_extremes(result)
+        "k-means at every k that was tried",
+        table,
+        caption * ("Separation" in table) + without_extremes(result),
     )
 
 
@@ -109,32 +107,42 @@ def silhouette_diagrams(result: ClusterResult) -> Iterator[Block]:
 
 def _diagram(result: ClusterResult, k: int) -> Chart:
     split, name = result.kmeans[k], silhouette_name(result)
-    numbers = list(range(1, k + 1))
-    if k == result.k:  # These clusters may have taken their numbers from the last run.
-        numbers = result.table["cluster"].groupby(result.by_k[str(k)].to_numpy("float64")).first().tolist()
-    traces, rows, middles, top, space = [], [], [], 0.0, 0.02 * sum(split.sizes)
-    for number, size, curve in zip(numbers, split.sizes, split.silhouette_curves, strict=True):
+    bands = list(zip(range(1, k + 1), split.sizes, split.silhouette_curves, strict=True))
+    average = split.silhouette
+    if k == result.k:  # The reported clusters need not be those of k-means, nor have its numbers.
+        scored = result.table.dropna(subset="silhouette")
+        average, steps = scored["silhouette"].mean(), max(map(len, split.silhouette_curves))
+        bands = [
+            (
+                number,
+                len(own),
+                np.quantile(own, np.linspace(1, 0, min(len(own), steps)), method="nearest").round(3).tolist(),
+            )
+            for number, own in scored.groupby("cluster")["silhouette"]
+        ]
+    traces, rows, middles, top, space = [], [], [], 0.0, 0.02 * sum(size for _, size, _ in bands)
+    for number, size, curve in bands:
         edges = np.linspace(top, top + size, len(curve) + 1).round(1)
         fill = {"fill": "toself", "fillcolor": marker(number)["color"], "line": {"width": 0}, "mode": "lines"}
         outline = {"x": [0, *np.repeat(curve, 2).tolist(), 0], "y": np.repeat(edges, 2)}
-        traces.append({"name": f"{title_of(result, number)}: {counted(size, 'row')}", **outline, **fill})
+        traces.append({"name": title_of(result, number), **outline, **fill})
         rows += [(number, value) for value in curve]
         middles.append(top + size / 2)
         top += size + space
     mean = {
-        "x": [split.silhouette] * 2,
+        "x": [average] * 2,
         "y": [0, top],
         "mode": "lines",
         "line": {"color": INK, "dash": "dot"},
     }
     down = {
         "tickvals": middles,
-        "ticktext": list(map(str, numbers)),
+        "ticktext": [str(number) for number, _, _ in bands],
         "autorange": "reversed",
         "showgrid": False,
     }
     return Chart(
-        f"With k = {k}, the mean {name.lower()} is {split.silhouette:.2f}",
+        f"With k = {k}, the mean {name.lower()} is {average:.2f}",
         [*traces, mean | {"hoverinfo": "skip"}],
         name,
         f"Rows, by {noun(result)}",

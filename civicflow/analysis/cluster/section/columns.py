@@ -33,7 +33,7 @@ def ruler(result: ClusterResult, name: str) -> Ruler:
 
 
 def boxes(result: ClusterResult) -> Chart:
-    names = by_difference(result)[:MOST_PANELS]
+    names = by_difference(result, numbers=True)[:MOST_PANELS]
     groups = [("All", "All rows", GREY, result.profile)]
     groups += [
         (str(one.number), title_of(result, one.number), marker(one.number)["color"], one.profile)
@@ -62,7 +62,11 @@ def boxes(result: ClusterResult) -> Chart:
     ]
     return Chart(
         f"The {noun(result)}s lie furthest apart in {names[0]}"
-        + (f", and closest in {names[-1]}" if 1 < len(names) == len(result.columns) else ""),
+        + (
+            f", and closest in {names[-1]}"
+            if 1 < len(names) == len(result.scales) - len(result.levels)
+            else ""
+        ),
         panels.traces,
         "",
         "",
@@ -77,7 +81,7 @@ def boxes(result: ClusterResult) -> Chart:
 def histograms(result: ClusterResult) -> pd.DataFrame:
     """The drawn rows by column, cluster and bin. The bins are even along the column's axis."""
     numbers, parts = drawn_rows(result)["cluster"].to_numpy(), []
-    for name in by_difference(result)[:MOST_PANELS]:
+    for name in by_difference(result, numbers=True)[:MOST_PANELS]:
         along = ruler(result, name)
         places = along.place(along.values)
         edges = _edges(places[~np.isnan(places)])
@@ -126,7 +130,7 @@ def distributions(result: ClusterResult, bins: pd.DataFrame) -> Chart:
 
 
 def pairs(result: ClusterResult) -> Chart:
-    names = by_difference(result)[:MOST_PAIRED]
+    names = by_difference(result, numbers=True)[:MOST_PAIRED]
     step = -(-len(result.sample) // MOST_ROWS_PAIRED)
     values, rows = result.sample[names].iloc[::step], drawn_rows(result).iloc[::step]
     numbers, last = rows["cluster"].to_numpy(), len(names) - 1
@@ -213,8 +217,9 @@ def _edges(places: np.ndarray) -> np.ndarray:
 
 
 def _about(result: ClusterResult, names: list[str]) -> str:
-    some = f" These are the {len(names)} most telling of {len(result.columns)} columns."
-    return some * (len(names) < len(result.columns)) + _logarithmic(result, names)
+    count = len(result.scales) - len(result.levels)
+    some = f" These are the {len(names)} most telling of {count} columns of numbers."
+    return some * (len(names) < count) + _logarithmic(result, names)
 
 
 def _logarithmic(result: ClusterResult, names: list[str]) -> str:

@@ -1,23 +1,24 @@
 """The report's account of the clusters: where they lie, what they are like, and who is in them."""
 
 from collections.abc import Iterator, Mapping
+from itertools import accumulate
 
 import pandas as pd
 
-from civicflow.analysis.cluster.changes import ClusterChanges
-from civicflow.analysis.cluster.result import Cluster, ClusterResult
-from civicflow.analysis.cluster.section.style import NO_BREAK, by_difference, noun, title_of
-from civicflow.report.blocks import Block, Chart, Heading, Listing
-from civicflow.report.drawing import grid_layout, heat_map
+from civicflow.analysis.cluster.result import Cluster, ClusterResult, ColumnSummary
+from civicflow.analysis.cluster.section.findings import changes_in_words
+from civicflow.analysis.cluster.section.style import NO_BREAK, by_difference, noun, own_columns, title_of
+from civicflow.report.blocks import COLOURS, Block, Chart, Heading, Listing
+from civicflow.report.drawing import grid_layout, heat_map, short
 from civicflow.report.rounding import decimals
-from civicflow.words import counted, listed
+from civicflow.words import listed
 
-MOST_COLUMNS_DRAWN = 20
+MOST_COLUMNS_DRAWN, MOST_VALUES_DRAWN = 20, 36
 VALUES_LISTED = 3
 
 
 def clusters(result: ClusterResult) -> Iterator[Block]:
-    yield standings(result, result.clusters)
+    yield from differences(result, result.clusters)
     yield from _profiles(result)
     for name in result.groupings:
         yield _make_up(result, name)
@@ -38,12 +39,12 @@ def members(result: ClusterResult, rows: pd.DataFrame | None) -> Iterator[Block]
         result.sample if rows is None else rows.reset_index(drop=True),
     )
     titles = {one.number: title_of(result, one.number) for one in result.clusters}
-    described = [*list(result.groupings)[:2], *by_difference(result)[:VALUES_LISTED]]
+    described = [*list(result.groupings)[:2], *own_columns(result)[:VALUES_LISTED]]
     parts = [
         table.iloc[:, 0],
         table["cluster"].map(titles).rename(noun(result).capitalize()),
         table["silhouette"].round(2).rename("Silhouette"),
-        *(given[name] for name in described if name in given and len(given) == len(table)),
+        *(given[name] for name in dict.fromkeys(described) if name in given and len(given) == len(table)),
         *([table["note"].rename("Note")] if table["note"].notna().any() else []),
     ]
     yield Listing(
@@ -61,45 +62,96 @@ def changes(result: ClusterResult) -> Iterator[Block]:
         yield Listing("Rows that moved since the last run", table, changes_in_words(result.changes))
 
 
-def changes_in_words(changes: ClusterChanges) -> str:
-    said = ["Cluster numbers follow those of the last run."]
-    if changes.compared:
-        said.append(f"Of the {counted(changes.compared, 'row')} in both runs, {len(changes.moved):,} moved.")
-    if changes.added or changes.removed:
-        said.append(f"Rows added: {changes.added:,}. Rows gone: {changes.removed:,}.")
-    if changes.untraced:
-        said.append(f"{counted(changes.untraced, 'row')} could not be followed, for want of a unique id.")
-    for what, numbers in (("New", changes.new_clusters), ("No longer in use", changes.ended_clusters)):
-        if numbers:
-            said.append(f"{what}: {'number' if len(numbers) == 1 else 'numbers'} {listed(numbers)}.")
-    return " ".join(said)
+def differences(result: ClusterResult, clusters: list[Cluster], least_values: int = 1) -> Iterator[Chart]:
+    """Draw how the clusters differ in their categories and in their numbers, the more telling first."""
+    charts = [_answers] * bool(result.levels) + [_standings] * (len(result.levels) < len(result.scales))
+    for chart in charts if by_difference(result)[0] in result.levels else reversed(charts):
+        yield chart(result, clusters, least_values)
 
 
-def standings(result: ClusterResult, clusters: list[Cluster], least_values: int = 1) -> Chart:
+def _answers(result: ClusterResult, clusters: list[Cluster], least_values: int) -> Chart:
+    def percent(profile: dict[str, ColumnSummary], name: str) -> float | None:
+        if name not in profile:
+            return None
+        count, having = profile[name].count, round(profile[name].count * profile[name].mean)
+        # A share of a few rows, or of all but a few, would tell what those rows answered.
+        told = least_values == 1 or min(having, count - having) >= least_values
+        return round(100 * profile[name].mean) if told else None
+
+    values: dict[str, list[str]] = {}
+    for name, level in result.levels.items():
+        values.setdefault(level.column, []).append(name)
+    columns = [column for column in own_columns(result) if column in values]
+    lines = accumulate(len(values[column]) for column in columns)
+    shown = columns[: max(sum(line <= MOST_VALUES_DRAWN for line in lines), 1)]
+    names = [name for column in shown for name in values[column]]
+    profiles = {title_of(result, one.number): one.profile for one in clusters} | {"All rows": result.profile}
+    cells = [[percent(profile, name) for profile in profiles.values()] for name in names]
+    labels = [
+        f"{short(level.column, 44)}: {short(level.value, 30)}"
+        for level in map(result.levels.get, names)
+        if level
+    ]
+    blues = [[0, "#ffffff"], [1, COLOURS[4]]]
+    look = {"zmin": 0, "zmax": 100, "colorscale": blues, "texttemplate": "%{z:.0f}%", "hoverinfo": "x+z"}
+    layout = grid_layout(len(names))
+    layout["yaxis"] |= {
+        "type": "linear",
+        "tickvals": list(range(len(names))),
+        "ticktext": labels,
+        "zeroline": False,
+    }
+    caption = (
+        f"The share of each {noun(result)} that has each value, among the rows that are not blank there."
+    )
+    if least_values > 1:
+        caption += f" A cell is empty where under {least_values} rows have the value, or lack it."
+    if len(shown) < len(columns):
+        caption += f" These are the {len(shown)} most telling of {len(columns)} categories."
+    levels = pd.DataFrame(
+        [(result.levels[name].column, result.levels[name].value) for name in names],
+        columns=["Column", "Value"],
+    )
+    return Chart(
+        f"Of the categories, the {noun(result)}s differ most in {listed(map(short, shown[:2]))}",
+        [heat_map(cells, list(profiles), list(range(len(names))), **look)],
+        "",
+        "",
+        layout,
+        caption,
+        levels.join(pd.DataFrame(cells, columns=[f"{title} (%)" for title in profiles])),
+        7 * max(map(len, labels)) + 40 + 62 * len(profiles),
+    )
+
+
+def _standings(result: ClusterResult, clusters: list[Cluster], least_values: int) -> Chart:
     def standing(one: Cluster, name: str) -> float | None:
         known = name in one.profile and one.profile[name].count >= least_values
         return decimals(one.standing.get(name), 1) if known else None
 
-    names = by_difference(result)[:MOST_COLUMNS_DRAWN]
+    numbers = by_difference(result, numbers=True)
+    names = numbers[:MOST_COLUMNS_DRAWN]
     cells = [[standing(one, name) for one in clusters] for name in names]
     titles = [title_of(result, one.number) for one in clusters]
     trace = heat_map(cells, titles, names, zmin=-2, zmax=2, texttemplate="%{z:.1f}", hoverinfo="x+y+z")
     caption = (
         "How far each one's mean is above (blue) or below (orange) that of all rows, in standard deviations."
     )
-    if len(names) < len(result.columns):
-        caption += f" These are the {len(names)} most telling of {len(result.columns)} columns."
-    title = f"The {noun(result)}s differ most in {listed(names[:2])}"
-    return Chart(
-        title, [trace], "", "", grid_layout(len(names)), caption, least_width=180 + 44 * len(clusters)
-    )
+    if len(names) < len(numbers):
+        caption += f" These are the {len(names)} most telling of {len(numbers)} columns of numbers."
+    data = pd.DataFrame(
+        cells, names, [f"{title} (standard deviations from the mean)" for title in titles]
+    ).reset_index(names="Column")
+    start = "Of the numbers, the" if result.levels else "The"
+    title = f"{start} {noun(result)}s differ most in {listed(names[:2])}"
+    return Chart(title, [trace], "", "", grid_layout(len(names)), caption, data, 180 + 44 * len(clusters))
 
 
 def profiles(
     result: ClusterResult, figures: Mapping[str, Mapping[str, float]], caption: str
 ) -> Iterator[Listing]:
     """`figures` has each group's figure for each column. Large amounts stand apart, with no decimals."""
-    table = pd.DataFrame(figures, by_difference(result), dtype="float64")
+    table = pd.DataFrame(figures, by_difference(result, numbers=True), dtype="float64")
     large = table.abs().max(axis="columns") >= 1000
     parts = {"large amounts": table[large].round(), "small amounts": table[~large]}
     for kind, part in parts.items():

@@ -26,8 +26,8 @@ def comparison(result: ClusterResult) -> Iterator[Block]:
     yield Listing(
         "Each method's clusters",
         pd.DataFrame([_row(method, result) for method in result.methods.values()]),
-        "Agreement with k-means is the adjusted Rand index: 1 for the same groups, 0 for chance. In it "
-        f"and in silhouettes, noise counts as one more cluster.{without_extremes(result)}",
+        "Agreement with the reported clusters is the adjusted Rand index: 1 for the same groups, 0 for "
+        f"chance. In it and in silhouettes, noise counts as one more cluster.{without_extremes(result)}",
     )
     settled = {name: method for name, method in result.methods.items() if method.converged}
     if len(settled) > 2:
@@ -57,8 +57,11 @@ def components(result: ClusterResult) -> Iterator[Block]:
     rows = [
         {
             "Column": name,
-            "Scale": "log(1 + x), " * (name in result.log1p) + _scale_in_words(scale),
-            "Gaps filled": result.gaps_filled.get(name, 0),
+            "Scale": "log(1 + x), " * (name in result.log1p)
+            + ("a category's value" if name in result.levels else _scale_in_words(scale)),
+            "Gaps filled": result.gaps_filled.get(
+                result.levels[name].column if name in result.levels else name, 0
+            ),
         }
         | {f"Component {n + 1}": decimals(result.pca.loadings[name][n]) for n in shown}
         for name, scale in result.scales.items()
@@ -94,7 +97,7 @@ def _row(method: Compared, result: ClusterResult) -> dict[str, object]:
         else "did not converge",
         "Silhouette": decimals(method.silhouette, 4),
         "Squared silhouette": decimals(method.squared_silhouette, 4),
-        "Agreement": decimals(method.agreement.get("kmeans")),
+        "Agreement": decimals(method.agreement.get("clusters")),
     }
     return {
         name: cell

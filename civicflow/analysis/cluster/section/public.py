@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from civicflow.analysis.cluster.result import Cluster, ClusterResult
-from civicflow.analysis.cluster.section.members import profiles, standings
+from civicflow.analysis.cluster.result import Cluster, ClusterResult, traits_in_words
+from civicflow.analysis.cluster.section.members import differences, profiles
 from civicflow.analysis.cluster.section.style import noun, title_of
 from civicflow.report.blocks import Block, Heading, Listing
 from civicflow.report.publication import LEAST_GROUP, blurred
@@ -15,13 +15,12 @@ from civicflow.words import counted, keys_by_value, listed
 FEW = f"under {LEAST_GROUP}"
 
 
-def description(cluster: Cluster) -> str:
-    """Without figures, since "the other rows" may be very few."""
+def description(result: ClusterResult, cluster: Cluster) -> str:
+    """Describe a cluster without figures, since the rest may be very few rows."""
     if cluster.size < LEAST_GROUP:
         return "too small to describe here"
     traits = [trait for trait in cluster.traits if _known(cluster, trait.column)]
-    ways = [f"{'higher' if trait.here > trait.elsewhere else 'lower'} {trait.column}" for trait in traits]
-    return listed(ways) or "no column sets it apart"
+    return traits_in_words(traits, result.levels, figures=False)
 
 
 def notes(result: ClusterResult) -> Iterator[str]:
@@ -41,7 +40,7 @@ def clusters(result: ClusterResult) -> Iterator[Block]:
     if not (large := [one for one in result.clusters if one.size >= LEAST_GROUP]):
         return
     yield Heading(f"The {result.k} {noun(result)}s")
-    yield standings(result, large, LEAST_GROUP)
+    yield from differences(result, large, LEAST_GROUP)
     figures = {title_of(result, one.number): dict(_figures(result, one)) for one in large}
     caption = f"Rounded. Blank where {FEW} rows have a value, or where a few rows make up most of a mean."
     yield from profiles(result, figures, caption)

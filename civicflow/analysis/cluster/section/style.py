@@ -16,13 +16,23 @@ def title_of(result: ClusterResult, number: int) -> str:
     return f"{noun(result).capitalize()} {number}"
 
 
-def by_difference(result: ClusterResult) -> list[str]:
-    """The columns, from the one whose variance the clusters explain most."""
+def by_difference(result: ClusterResult, *, numbers: bool = False) -> list[str]:
+    """List the numbers, or else the indicators too, from the one whose variance the clusters explain most."""
 
     def explained(name: str) -> float:
         return sum(one.share * one.standing.get(name, 0) ** 2 for one in result.clusters)
 
-    return sorted(result.columns, key=explained, reverse=True)
+    names = (name for name in result.scales if not (numbers and name in result.levels))
+    return sorted(names, key=explained, reverse=True)
+
+
+def own_columns(result: ClusterResult) -> list[str]:
+    """List the table's own columns in the same order, each category once."""
+    return list(
+        dict.fromkeys(
+            result.levels[name].column if name in result.levels else name for name in by_difference(result)
+        )
+    )
 
 
 def drawn_rows(result: ClusterResult) -> pd.DataFrame:

@@ -23,7 +23,7 @@ SPACE = {"height": 560, "margin": {"l": 0, "r": 0, "t": 40, "b": 8}}
 def on_components(result: ClusterResult) -> Chart:
     rows, shares = drawn_rows(result), result.pca.explained_variance_ratio
     title = {
-        "clear": f"The rows fall into {result.k} groups",
+        "clear": f"The rows fall into at least {result.at_least} distinct groups",
         "weak": f"The {result.k} clusters are only partly distinct",
         "none": f"The {result.k} parts are a split, with no proven gap between them",
     }[result.verdict]

@@ -1,6 +1,6 @@
 """Converts cells to typed columns, for files, scraped records and a user's own DataFrame alike."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -15,6 +15,7 @@ from civicflow.tables.dates import DATE, OFFSET, dates, note_day_numbers
 from civicflow.tables.numbers import NUMBER, numbers
 from civicflow.tables.options import CellOptions, ColumnType
 from civicflow.tables.raw import (
+    MANY_CELLS,
     TEXT,
     USUAL_GAPS,
     Column,
@@ -29,6 +30,7 @@ from civicflow.tables.raw import (
     from_objects,
     mask,
     matches,
+    release_memory,
     spell,
     tidy,
 )
@@ -98,13 +100,16 @@ def merge_alike(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def convert(
-    columns: Sequence[Column], conversion: Conversion, *, infer: bool, needed: Needed | None = None
+    columns: list[Column], conversion: Conversion, *, infer: bool, needed: Needed | None = None
 ) -> pd.DataFrame:
-    """Type every column. A refusal names all the needed columns that cannot be read, not only the first."""
+    """Type every column. A refusal names all the needed columns that cannot be read, not only the first.
+
+    The list is emptied on the way, so that a column's text is freed as soon as it has its type.
+    """
     names = distinct_names(column.name for column in columns)
     if renamed := [name for c, name in zip(columns, names, strict=True) if c.name and c.name != name]:
         conversion.notes.append(f"a name is used twice, so a later column is {listed(map(repr, renamed))}.")
-    columns = [c if c.name == name else replace(c, name=name) for c, name in zip(columns, names, strict=True)]
+    waiting = {name: replace(columns.pop(0), name=name) for name in names}
     types = {fold(name): kind for name, kind in conversion.options.types.items()}
     is_needed = _needs(names if needed is None else needed)
 
@@ -113,11 +118,13 @@ def convert(
     refused: dict[str, Unreadable] = {}
     odd: dict[str, Unreadable] = {}
     for conversion.all_seen in (False, True):
-        for column in [column for column in columns if column.name not in arrays]:
-            name = column.name
+        for name in list(waiting):
+            column = waiting[name] = waiting[name].in_one_piece()
+            release_memory(len(column.values))
             declared = "text" if is_as_written(name) else types.get(fold(name))
             with suppress(Undecided):
                 arrays[name], kept, errors = _settled(column, declared, conversion, infer)
+                del waiting[name]
                 if errors and (conversion.keep_all or isinstance(errors[0], NotAllDates)):
                     odd[name] = errors[0]
                 elif errors and (declared or is_needed(column)):
@@ -134,11 +141,22 @@ def convert(
     conversion.notes += _notes_on({name: odd[name] for name in names if name in odd}, arrays)
     for name, text in written.items():
         arrays[name] = pc.coalesce(arrays[name], text) if name in arrays else text
-    table = pa.table({name: arrays[name] for name in [*names, *written]})
-    frame: pd.DataFrame = table.to_pandas(types_mapper=PANDAS_TYPES.get, use_threads=False)
+    frame = _as_frame(arrays, list(dict.fromkeys([*names, *written])))
     for key, told in (("notes", conversion.notes), ("doubts", conversion.doubts)):
         if told:
             frame.attrs[key] = told
+    return frame
+
+
+def _as_frame(arrays: dict[str, pa.Array], names: list[str]) -> pd.DataFrame:
+    """Move the arrays into pandas, which copies numbers. A large table goes a few columns at a time."""
+    rows = max(map(len, arrays.values()), default=0)
+    step, parts = max(1, MANY_CELLS // max(1, rows)), []
+    for at in range(0, len(names) or 1, step):
+        part = pa.table({name: arrays.pop(name) for name in names[at : at + step]})
+        parts.append(part.to_pandas(types_mapper=PANDAS_TYPES.get, use_threads=False, self_destruct=True))
+        release_memory(rows)
+    frame: pd.DataFrame = parts[0] if len(parts) == 1 else pd.concat(parts, axis=1)
     return frame
 
 

@@ -47,21 +47,21 @@ _COUNTS = {"excel": ("1899-12-30", 86_400), "unix": ("1970-01-01", 1), "unix-ms"
 
 def dates(column: Column, declared: ColumnType | None, conversion: Conversion) -> pa.Array | None:
     """Return the column as dates or times. With no type declared, None means that it is text."""
-    column = column.without(USUAL_GAPS)
-    filled = mask(column.values.is_valid())
     formats = [form for form in conversion.date_formats(column.name) if declared or form not in _COUNTS]
     if not formats and (quick := _if_iso(column.values, declared)) is not None:
         return quick
+    column = column.without(USUAL_GAPS)
+    filled = mask(column.values.is_valid())
 
     local = np.full(len(filled), "NaT", "M8[us]")
     offset = np.full(len(filled), "NaT", "m8[us]")
     timed = False
     for form in [*formats, None]:
         if (left := filled & np.isnat(local)).any():
-            text = column.values.filter(left)
-            local[left], offset[left], has_time = (
-                _by_format(text, form) if form else _usual(text, column, conversion)
-            )
+            coded = column.values.filter(left).dictionary_encode()  # Each spelling is read once.
+            text, codes = coded.dictionary, np.asarray(coded.indices)
+            times, zones, has_time = _by_format(text, form) if form else _usual(text, column, conversion)
+            local[left], offset[left] = times[codes], zones[codes]
             if form and "%y" in form:
                 local[left] = _in_likely_century(local[left], column, conversion)
             timed |= has_time and not np.isnat(local[left]).all()
@@ -118,7 +118,10 @@ def _if_iso(text: pa.Array, declared: ColumnType | None) -> pa.Array | None:
     forms = {"date": ("", pa.date32()), "datetime": (r"[T ]\d\d:\d\d:\d\d(\.\d{1,6})?", pa.timestamp("us"))}
     for kind, (time, arrow_type) in forms.items():
         pattern = rf"^[1-9]\d{{3}}-\d\d-\d\d{time}$"
-        if declared in (None, kind) and not pc.match_substring_regex(text, pattern).false_count:
+        parts = (text[:100], text)
+        if declared in (None, kind) and not any(
+            pc.match_substring_regex(p, pattern).false_count for p in parts
+        ):
             try:
                 return text.cast(arrow_type)
             except pa.ArrowInvalid:

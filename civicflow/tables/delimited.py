@@ -3,6 +3,8 @@
 import csv
 import io
 import re
+from array import array
+from codecs import BOM_UTF8
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -16,12 +18,14 @@ import pyarrow.csv as arrow_csv
 from civicflow.errors import InputError
 from civicflow.tables.grid import MAX_BYTES, Grid, Row, Written, check_shape
 from civicflow.tables.header import is_value
-from civicflow.tables.raw import TEXT, tidy
+from civicflow.tables.raw import characters, tidy
 
 csv.field_size_limit(MAX_BYTES)
 
 _SEPARATORS = "\t;|,"  # On a tie the earlier wins, since commas also stand in names and numbers.
 _BLOCK = 1 << 18
+_CHUNK_BYTES = 1 << 23
+_CHUNK_ROWS = 5000
 _ONE_COLUMN = "\x1f"
 _UNQUOTED = ("\t", "|", _ONE_COLUMN)  # Many programs write these with no quoting at all.
 _MOST_LINES = 20
@@ -31,21 +35,29 @@ _ONE_VALUE = re.compile(r"[^,]*(, [^,]*)*|\W{0,2}\d[\d .]*,\d+\W{0,2}|\W{0,2}\d{
 
 
 def read_delimited(content: bytes, separator: str | None, header_row: int | None, notes: list[str]) -> Grid:
-    """Return the grid of a file that is valid UTF-8."""
-    if hint := _SEPARATOR_LINE.match(content):
+    """Return the grid of a file that is valid UTF-8. Its columns are in chunks, as they were read."""
+    if hint := _SEPARATOR_LINE.match(content, _start(content)):
         content, separator = content[hint.end() :], separator or hint[1].decode()
     start = (header_row or 1) - 1
     head = list(islice(_lines(content), start, start + 100))
     separator = separator or _separator(head)
     grid = _rectangle(content, separator) or _line_by_line(content, separator, head, notes)
-    cells = [unguard(column) for column in grid.cells] if has_guards(content) else grid.cells
+    is_guarded = has_guards(content)
+    for at, column in enumerate(grid.cells):  # In place, so that no second copy of the file is held.
+        chunks = map(unguard, column.chunks) if is_guarded else column.chunks
+        grid.cells[at] = pa.chunked_array(list(map(tidy, chunks)), column.type)
     if separator == _ONE_COLUMN and (b"," not in content or b'"' in content):
         separator = ","  # It has no commas, or guards them as a comma-separated file does.
-    return replace(grid, cells=[tidy(column) for column in cells], usual_mark=_USUAL_MARKS.get(separator))
+    return replace(grid, usual_mark=_USUAL_MARKS.get(separator))
+
+
+def _start(content: bytes) -> int:
+    """Return where the text begins. Cutting off a byte-order mark would copy the whole file."""
+    return len(BOM_UTF8) * content.startswith(BOM_UTF8)
 
 
 def _lines(content: bytes) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline="")
 
 
 def _separator(head: Iterable[str]) -> str:
@@ -68,7 +80,8 @@ def _separator(head: Iterable[str]) -> str:
 
 def _rectangle(content: bytes, separator: str) -> Grid | None:
     """Read with Arrow a file with regular quoting and rows of one width. Arrow checks no quoting itself."""
-    if separator == " " or (b'"' in content and not _regular_quotes(content, separator)):
+    has_quotes = b'"' in content
+    if separator == " " or (has_quotes and not _regular_quotes(content, separator)):
         return None
     width = len(next(csv.reader(_lines(content), delimiter=separator), []))
     check_shape(1, width)
@@ -76,14 +89,14 @@ def _rectangle(content: bytes, separator: str) -> Grid | None:
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(content),
-            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+            arrow_csv.ReadOptions(column_names=names, block_size=_CHUNK_BYTES, use_threads=False),
             arrow_csv.ParseOptions(
                 delimiter=separator,
-                newlines_in_values=b'"' in content,
+                newlines_in_values=has_quotes,
                 ignore_empty_lines=False,
             ),
             arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, TEXT),
+                column_types=dict.fromkeys(names, pa.string()),
                 null_values=[""],
                 strings_can_be_null=True,
                 check_utf8=False,
@@ -92,31 +105,28 @@ def _rectangle(content: bytes, separator: str) -> Grid | None:
     except pa.ArrowInvalid:
         return None
     check_shape(table.num_rows, width)
-    cells = [
-        column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
-    ]
-    heights = np.ones(table.num_rows, np.int64)
-    if b'"' in content and content.count(b"\n", 0, -1) >= table.num_rows:
-        for column in cells:
+    lines = np.arange(1, table.num_rows + 1)
+    for column in table.columns if has_quotes else ():
+        if any((characters(chunk)[0] == ord("\n")).any() for chunk in column.chunks):
             breaks = np.asarray(pc.count_substring(column, "\n").fill_null(0))
-            heights += breaks
-            if (
-                breaks.any()
-                and pc.max(pc.count_substring(column.filter(breaks > 0), separator)).as_py() >= width - 1
-            ):
+            if (pc.max(pc.count_substring(column.filter(breaks > 0), separator)).as_py() or 0) >= width - 1:
                 return None  # The cell may have swallowed rows between two stray quotation marks.
-    return Grid(cells, heights.cumsum() - heights + 1, "line")
+            lines[1:] += breaks[:-1].cumsum()
+    return Grid(table.columns, lines, "line")
 
 
 def _regular_quotes(content: bytes, separator: str) -> bool:
     """Say whether quotation marks come in pairs that each span a cell, or meet another pair as "" does."""
-    data = np.frombuffer(content, np.uint8)
-    blocks = range(0, len(data), _BLOCK)
-    marks = np.concatenate([at + np.flatnonzero(data[at : at + _BLOCK] == ord('"')) for at in blocks])
-    neighbours = data.take(np.concatenate([marks[::2] - 1, marks[1::2] + 1]), mode="clip")
+    data, is_open = np.frombuffer(content, np.uint8, offset=_start(content)), 0
     allowed = np.zeros(256, bool)
     allowed[list(f'{separator}"\r\n'.encode())] = True
-    return len(marks) % 2 == 0 and bool(allowed[neighbours].all())
+    for at in range(0, len(data), _BLOCK):
+        marks = at + np.flatnonzero(data[at : at + _BLOCK] == ord('"'))
+        beside = np.concatenate([marks[is_open::2] - 1, marks[1 - is_open :: 2] + 1])
+        if not allowed[data.take(beside, mode="clip")].all():
+            return False
+        is_open ^= len(marks) % 2
+    return not is_open
 
 
 class _Splitter:
@@ -128,12 +138,12 @@ class _Splitter:
         self._ahead: deque[str] = deque()
         self._taken: list[str] = []
         rows = [row for row in csv.reader(head, delimiter=separator, skipinitialspace=True) if len(row) > 1]
-        self._width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 1
-        columns = zip(*(row for row in rows if len(row) == self._width), strict=True)
+        self.width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 1
+        columns = zip(*(row for row in rows if len(row) == self.width), strict=True)
         self._values = [at for at, cells in enumerate(columns) if 2 * sum(map(is_value, cells)) >= len(cells)]
         end = rf"(?:{re.escape(separator)}|\Z)"
         self._cell = re.compile(rf'(?s) *"((?:(?!{end}").)*?)" *({end})|([^\r\n]*?)({end})')
-        self.starts = [1]
+        self.starts = array("q", [1])
         self.odd_lines: dict[int, str] = {}
         self.broken_quotes: dict[int, int] = {}
         """For each line with a stray quotation mark, how many cells too many or too few it has."""
@@ -145,13 +155,13 @@ class _Splitter:
                 for row in csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True):
                     if len(self._taken) > 1 and self._swallows_rows():
                         break
-                    yield self._counted(row, is_odd=len(row) > self._width)
+                    yield self._counted(row, is_odd=len(row) > self.width)
                 else:
                     return
             except csv.Error:
                 pass
             row = self._split_leniently()
-            self.broken_quotes[self.starts[-1]] = len(row) - self._width
+            self.broken_quotes[self.starts[-1]] = len(row) - self.width
             yield self._counted(row, is_odd=True)
 
     def _next_line(self) -> str:
@@ -169,13 +179,13 @@ class _Splitter:
     def _swallows_rows(self) -> bool:
         """Say whether each line of a quoted cell is a whole row, so that the marks are two stray ones."""
         rows = [self._split(line) for line in self._taken if line.strip()]
-        whole = sum(len(row) == self._width for row in rows)
+        whole = sum(len(row) == self.width for row in rows)
         fits = [is_value(row[at]) for row in rows for at in self._values if at < len(row) and row[at]]
         if self._separator == "\t":
-            are_rows = all(1 < len(row) <= self._width for row in rows) and 2 * whole > len(rows)
+            are_rows = all(1 < len(row) <= self.width for row in rows) and 2 * whole > len(rows)
             return are_rows and 2 * sum(fits) >= len(fits) and len(rows) > 1
         # Cells do hold commas and line breaks, so here every line must also have its numbers in place.
-        return self._width > 1 and 1 < whole == len(rows) <= len(fits) and all(fits)
+        return self.width > 1 and 1 < whole == len(rows) <= len(fits) and all(fits)
 
     def _split_leniently(self) -> Row:
         """Split the fewest lines that make a whole row, or else the first one. The others are read again."""
@@ -183,7 +193,7 @@ class _Splitter:
             pass
         lines = self._taken[:]
         joined = ("".join(lines[:count]) for count in range(1, min(len(lines), _MOST_LINES) + 1))
-        whole = ((n, row) for n, row in enumerate(map(self._split, joined), 1) if len(row) == self._width)
+        whole = ((n, row) for n, row in enumerate(map(self._split, joined), 1) if len(row) == self.width)
         count, row = next(whole, (1, self._split(lines[0])))
         self._ahead.extendleft(reversed(lines[count:]))
         del self._taken[count:]
@@ -207,11 +217,13 @@ class _Splitter:
 
 
 def _line_by_line(content: bytes, separator: str, head: list[str], notes: list[str]) -> Grid:
-    splitter, batches = _Splitter(content, separator, head), []
-    rows = iter(splitter)
-    while batch := list(islice(rows, 1000)):
-        batches.append(pa.array(batch, pa.large_list(TEXT)))
-        check_shape(len(splitter.starts), max(map(len, batch)))
+    splitter, batches, widths = _Splitter(content, separator, head), [], array("q")
+    rows, used = iter(splitter), 0
+    while batch := list(islice(rows, max(1, min(_CHUNK_ROWS, _BLOCK // splitter.width)))):
+        widths.extend(map(len, batch))
+        check_shape(len(widths), max(used, *map(len, batch)))
+        batches.append((len(batch), _columns(batch)))
+        used = max(used, len(batches[-1][1]))
     broken, ends_with_newline = splitter.broken_quotes, content.endswith((b"\n", b"\r"))
     last = splitter.starts[-2] if batches else 0
     if separator in _UNQUOTED:
@@ -225,19 +237,24 @@ def _line_by_line(content: bytes, separator: str, head: list[str], notes: list[s
             f"line {last}: a quotation mark is not closed, as if the file were cut short.\nGet the whole "
             "file, or close the quotation mark."
         )
-    table = pa.chunked_array(batches, pa.large_list(TEXT)).combine_chunks()
-    offsets = np.asarray(table.offsets)
-    widths = np.diff(offsets)
-    # Spreadsheets can end a line with thousands of empty cells, which need no columns.
-    places = np.arange(len(table.values)) - np.repeat(offsets[:-1], widths)
-    used = int(places[np.asarray(pc.binary_length(table.values)) > 0].max(initial=-1)) + 1
-    check_shape(len(widths), used)
     cells = [
-        table.values.take(pa.array(offsets[:-1] + column, mask=widths <= column)) for column in range(used)
+        pa.chunked_array(
+            [columns.pop(0) if columns else pa.nulls(height, pa.string()) for height, columns in batches]
+        )
+        for _ in range(used)
     ]
     quotes_first = all(line.startswith('"') for line in head[:2])
     written = Written(splitter.odd_lines, list(broken), ends_with_newline, quotes_first)
-    return Grid(cells, np.array(splitter.starts[:-1]), "line", widths, written=written)
+    return Grid(cells, np.array(splitter.starts)[:-1], "line", np.array(widths), written=written)
+
+
+def _columns(rows: list[Row]) -> list[pa.Array]:
+    """Turn rows into columns. Spreadsheets can end a line with thousands of empty cells, which need none."""
+    table = pa.array(rows, pa.list_(pa.string()))
+    starts, widths = np.asarray(table.offsets)[:-1], np.diff(table.offsets)
+    places = np.arange(len(table.values)) - np.repeat(starts, widths)
+    used = int(places[np.asarray(pc.binary_length(table.values)) > 0].max(initial=-1)) + 1
+    return [table.values.take(pa.array(starts + at, mask=widths <= at)) for at in range(used)]
 
 
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after one, quoted or not.

@@ -100,8 +100,9 @@ def table_in(grid: Grid, options: ReadOptions, conversion: Conversion) -> list[C
         names = [*names, BROKEN_LINE][: len(body.cells)]
     body = without_totals(body, options, None, conversion.notes)
     exact = body.exact or [np.zeros(0, bool)] * len(names)
+    place = replace(body, cells=[]).place  # It must not keep the cells in memory.
     return [
-        Column(name, cells, body.place, numbers if numbers.any() else None, doubt)
+        Column(name, cells, place, numbers if numbers.any() else None, doubt)
         for name, cells, numbers in zip(names, body.cells, exact, strict=True)
         if name or cells.null_count < len(cells)
     ]

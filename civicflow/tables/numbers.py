@@ -74,8 +74,9 @@ def numbers(column: Column, declared: ColumnType | None, conversion: Conversion)
 
 def _long_ids(column: Column, values: pa.Array) -> Mask | None:
     """Find whole numbers that a float would round, or that stand beside one that a spreadsheet rounded."""
-    low, high = pc.min_max(values).as_py().values()
-    if high is None or max(high, -low) < 1e11:
+    filled = np.asarray(values.drop_null())
+    low, high = filled.min(initial=np.inf), filled.max(initial=-np.inf)
+    if not max(high, -low) >= 1e11:
         return None
     text = column.values
     long, rounded = matches(text, r"^-?\d{16,}$"), matches(text, _ROUNDED_ID)
@@ -99,8 +100,10 @@ def _periods(column: Column, values: pa.Array) -> Mask | None:
 def _twin_codes(column: Column, values: pa.Array) -> Mask | None:
     """Find cells such as 250.10 beside 250.1. Only in a column of amounts are those the same thing."""
     text = column.values
+    if _AMOUNT_NAME.search(column.name):
+        return None
     padded = pc.ends_with(text, "0")
-    if not padded.true_count or _AMOUNT_NAME.search(column.name) or pc.min(values).as_py() < 0:
+    if not padded.true_count or pc.min(values).as_py() < 0:
         return None
     spellings = pc.unique(text.filter(padded))
     spellings = spellings.filter(matches(spellings, r"^\d+(?:\.\d{1,2}|,\d)0$"))
@@ -146,6 +149,10 @@ def _shows_point(text: pa.Array) -> bool:
 
 
 def _cleaned(column: Column, declared: ColumnType | None, conversion: Conversion) -> pa.Array | None:
+    if not declared and not pc.ascii_is_decimal(column.values).false_count:  # Codes need no more patterns.
+        digits = mask(column.values.is_valid())
+        if _is_text(column, digits, np.zeros_like(digits), conversion):
+            return None
     text = pc.replace_substring_regex(column.values, _ZERO_IN_ACCOUNTS, r"0\1\2")
     exact = matches(text, _INFINITY) | (False if column.exact is None else column.exact)
     fits = {mark: matches(text, pattern) & ~exact for mark, pattern in _WITH_MARK.items()}
@@ -177,9 +184,10 @@ def _cleaned(column: Column, declared: ColumnType | None, conversion: Conversion
 
 def _check_footnote_marks(column: Column, declared: ColumnType | None, conversion: Conversion) -> None:
     """Accounts write -4 as (4), and statistical tables write a footnote so. The other cells tell which."""
-    marks = matches(column.values, _FOOTNOTE_MARK)
+    if conversion.literal or not (marks := matches(column.values, _FOOTNOTE_MARK)).any():
+        return
     others = column.values.filter(~marks).drop_null()
-    if conversion.literal or not marks.any() or matches(others, r"\(").any():
+    if matches(others, r"\(").any():
         return
     if matches(others, _MINUS).any() or 2 * matches(others, r"^\d\d?$").sum() < len(others):
         raise column.refusal(marks, "looks like a footnote mark, not like a negative amount")
@@ -193,12 +201,12 @@ def _check_footnote_marks(column: Column, declared: ColumnType | None, conversio
 def _is_text(column: Column, numeric: Mask, stray: Mask, conversion: Conversion) -> bool:
     """Tell text and codes from quantities with a stray word. Where it is close, say so in a note."""
     text = column.values
-    found = text.filter(numeric)
-    if not matches(found, r"\d").any():
+    found, share = text if numeric.all() else text.filter(numeric), 1.0
+    if not (matches(found[:100], r"\d").any() or matches(found, r"\d").any()):
         return True
-    words = pc.count_distinct(text.filter(stray)).as_py()
-    kinds = pc.count_distinct(found).as_py()
-    share = max(len(found) / (len(found) + int(stray.sum())), kinds / (kinds + words))
+    if stray.any():
+        words, kinds = (pc.count_distinct(cells).as_py() for cells in (text.filter(stray), found))
+        share = max(len(found) / (len(found) + int(stray.sum())), kinds / (kinds + words))
     named = _CODE_NAME.fullmatch(column.name)
     whole = not pc.ascii_is_decimal(found).false_count
     widths = pc.unique(pc.binary_length(found)).to_pylist()

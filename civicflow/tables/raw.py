@@ -18,6 +18,7 @@ from civicflow.tables.options import CellOptions
 
 Mask = NDArray[np.bool_]
 TEXT = pa.large_string()
+MANY_CELLS = 1 << 20
 
 # These are gaps only among numbers, dates and booleans. In text, NA is Namibia and Null is a surname.
 USUAL_GAPS = frozenset(
@@ -90,13 +91,19 @@ class Conversion:
 class Column:
     name: str
     values: pa.Array
-    """Tidy text, or values that came with one type."""
+    """Tidy text, or values that came with one type. A file's text may be in chunks until it is converted."""
     place: Callable[[int], str]
     """Turns a position into the user's terms, such as "line 12"."""
     exact: Mask | None = None
     """The cells that came as numbers, and so have a decimal point. None if all cells came as text."""
     doubt: str | None = None
     """Why the cells may stand under the wrong name, if they may."""
+
+    def in_one_piece(self) -> Self:
+        if not isinstance(self.values, pa.ChunkedArray):
+            return self
+        chunks = [chunk.cast(TEXT) for chunk in self.values.chunks] or [pa.array([], TEXT)]
+        return replace(self, values=chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks))
 
     def cite(self, cells: Mask) -> str:
         """Name the first of these cells by its place, its column and its text."""
@@ -125,6 +132,12 @@ def are_many(odd: int, rows: int) -> bool:
     return odd > max(5, rows / 10) or 2 * odd > rows
 
 
+def release_memory(rows: int) -> None:
+    """Give back what Arrow has freed while working on a long column. Left alone, it doubles the peak."""
+    if 8 * rows > MANY_CELLS:
+        pa.default_memory_pool().release_unused()
+
+
 def mask(flags: pa.Array) -> Mask:
     return np.asarray(flags.fill_null(False) if flags.null_count else flags)
 
@@ -140,21 +153,31 @@ def blank(values: pa.Array, cells: pa.BooleanArray) -> pa.Array:
 def characters(text: pa.Array) -> tuple[NDArray[np.int8], NDArray[np.int64]]:
     """Return the bytes of all cells end to end, negative outside ASCII, and each cell's bounds in them."""
     _, offsets, data = text.buffers()
-    bounds = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
-    return np.frombuffer(data or b"", np.int8)[bounds[0] : bounds[-1]], bounds - bounds[0]
+    size = 8 if text.type == TEXT else 4
+    bounds = np.frombuffer(offsets, f"i{size}", len(text) + 1, size * text.offset)
+    cells = np.frombuffer(data or b"", np.int8)[bounds[0] : bounds[-1]]
+    return cells, bounds - bounds[0] if bounds[0] else bounds
 
 
 def tidy(text: pa.Array) -> pa.Array:
     """Trim text, join accents to their letters, and turn a cell with nothing left into a gap."""
-    given, lowest = text, characters(text)[0].min(initial=127)
-    if lowest <= ord(" "):
-        text = pc.utf8_trim(text, _INVISIBLE) if lowest < 0 else pc.ascii_trim_whitespace(text)
-    if lowest < 0:
+    data, bounds = characters(text)
+    given, lowest = text, data.min(initial=127)
+    if lowest < 0 and _may_need_mending(data.view(np.uint8)):
+        text = pc.utf8_trim(text, _INVISIBLE)
         text = pc.utf8_normalize(pc.replace_substring(text, "\u00a0", " "), "NFC")
+    elif lowest <= ord(" "):
+        text = pc.ascii_trim_whitespace(text)
     if text is not given and text.equals(given):
         text = given  # Keeping the copy would hold a large table in memory twice.
-    lengths = pc.binary_length(text)
-    return blank(text, pc.equal(lengths, 0)) if pc.min(lengths).as_py() == 0 else text
+    if text is given and not text.null_count and (bounds[1:] > bounds[:-1]).all():
+        return text
+    return blank(text, pc.equal(pc.binary_length(text), 0))
+
+
+def _may_need_mending(data: NDArray[np.uint8]) -> bool:
+    """Say whether UTF-8 has more than ASCII and whole Latin or Cyrillic letters, by their first bytes."""
+    return bool(((data == 0xC2) | ((data >= 0xCC) & ((data < 0xD0) | (data > 0xD3)))).any())
 
 
 def spell(values: Sequence[Any]) -> tuple[pa.Array, Mask]:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from civicflow.tables.grid import Grid, Row
 from civicflow.tables.header import is_figure, is_value
 from civicflow.tables.options import ReadOptions
-from civicflow.tables.raw import USUAL_GAPS, matches
+from civicflow.tables.raw import USUAL_GAPS, mask, matches
 
 _PLAIN_WORDS = "totals|totaal|summe|gesamt|insgesamt|razem|итого|всего|нийт|бүгд|合计|总计|合計"
 _WORDS = f"total|totale|sum|{_PLAIN_WORDS}"
@@ -77,7 +77,7 @@ def _is_total(body: Grid, at: int, footer: int | None) -> bool:
     if not words:
         return bool(at) and not row[0] and body.cells[0].null_count == 1 and _adds_up(body, at)
     label, labels = row[words[0]], body.cells[words[0]]
-    if not _MAYBE_TOTAL.search(label) or pc.equal(labels, label).true_count > 1:
+    if not _MAYBE_TOTAL.search(label) or mask(pc.equal(labels, label)).sum() > 1:
         return False
     if footer is not None and body.lines[at] >= footer:
         return True

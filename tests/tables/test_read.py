@@ -218,3 +218,17 @@ def test_every_real_table_has_the_values_that_the_csv_module_finds(real_data, as
             parse = {"Int64": float, "float64": float, "boolean": "True".__eq__}.get(table.types[name], str)
             gaps = ("",) if parse is str else ("", "NA")
             assert values == [None if c.strip() in gaps else parse(c.strip()) for c in cells], (path, name)
+
+
+@pytest.mark.parametrize("title", ["", "A title\n"])
+def test_a_file_read_in_many_chunks_equals_one_read_whole(read, monkeypatch, title):
+    rows = [f'{n}," Peña\n{n} ",{n / 4},{n:03},{"TBA" if n == 70 else n}' for n in range(90)]
+    text = title + "\n".join(["id,name,size,zip,jobs", *rows, "Total,,1001.25,,"])
+    whole = read(text, needed=[])
+    for name, size in [("_CHUNK_BYTES", 128), ("_CHUNK_ROWS", 7), ("_BLOCK", 50)]:
+        monkeypatch.setattr(f"civicflow.tables.delimited.{name}", size)
+    monkeypatch.setattr("civicflow.tables.cells.MANY_CELLS", 200)
+    parts = read(text, needed=[])
+    assert (parts, parts.types, parts.notes) == (whole, whole.types, whole.notes)
+    assert parts["name"][89] == "Peña\n89" and parts["size"] == [n / 4 for n in range(90)]
+    assert f"line {142 + bool(title)}, column 'jobs'" in parts.notes

@@ -96,6 +96,10 @@ class Context(ABC):
         """Where these rows of `rows()`, counted from 0, were published."""
         return {}
 
+    def trace_commands(self, rows: Sequence[int]) -> dict[int, str]:
+        """For each of these rows of `rows()`, the command that saves the archived page that it came from."""
+        return {}
+
     def record_corrections(self, corrections: list[dict[str, Any]]) -> None:  # noqa: B027
         """Keep the corrections that this step made to a source's values, for `civicflow trace`."""
 

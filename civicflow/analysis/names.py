@@ -1,5 +1,6 @@
-"""Reads lists of column names as people type them, such as `A,B`."""
+"""Reads column names as people type them: lists such as `A,B`, and the words in a heading."""
 
+import re
 from collections.abc import Iterable
 
 from civicflow.tables.columns import find_column, fold
@@ -31,3 +32,9 @@ def possible_names(lists: Iterable[str]) -> list[str]:
         for start in range(len(pieces))
         for commas in range(MOST_COMMAS + 1)
     ]
+
+
+def heading_has(name: object, words: re.Pattern[str]) -> bool:
+    """Search a heading as lower-case words, so that `TotalAssets` and `total_assets` read "total assets"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)", " ", str(name))
+    return bool(words.search(" ".join(re.findall(r"[^\W_]+|[%$£€]", spaced.lower()))))

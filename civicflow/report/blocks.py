@@ -74,7 +74,16 @@ class Listing:
     """A long one always is."""
 
 
-Block = Heading | Paragraph | Notice | Bullets | Chart | Choice | Listing
+@dataclass(frozen=True)
+class Details:
+    """An entry that opens to more: its title and text always show, and its blocks at a click."""
+
+    title: str
+    text: str
+    blocks: Sequence[Paragraph | Bullets | Listing]
+
+
+Block = Heading | Paragraph | Notice | Bullets | Chart | Choice | Listing | Details
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 
 from civicflow.practice.portal import Portal
 from tests.leads.register import planted_in
@@ -50,7 +51,9 @@ def test_the_verb_lists_a_lead_as_unverified_with_its_rows_and_publishes_no_name
     assert called.status == 0
     assert "Unverified: in 1 of 183 pairs" in called.out
     assert figures()["counts"] == {"jumps": 1, "unusual": 0, "unit_errors": 0}
-    assert "row 2; row 3" in page() and "<b>X1" not in page()
+    entry = BeautifulSoup(page(), "lxml").select_one("details")
+    assert ["house", "100000", "480000"] in [list(row.stripped_strings) for row in entry.select("tr")]
+    assert "row 2; row 3" in entry.text and "<b>X1" not in page()
     assert "480,000" in page() and "480,000" not in page("public")
     assert len(pd.read_csv("out/tables/leads.csv")) == 244
 

@@ -83,7 +83,7 @@ def test_a_gap_is_not_a_zero():
 
 def test_without_a_lead_the_furthest_rows_are_described_as_within_chance():
     result = civicflow.leads(drawn("uniform"))
-    assert result.table["status"].isna().all()
+    assert set(result.table["status"].dropna()) == {"listed, but no lead"}
     assert [each.row for each in result.within_chance] == result.table["row"].head(5).tolist()
     assert all(each.reasons for each in result.within_chance)
 

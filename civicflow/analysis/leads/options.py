@@ -1,14 +1,14 @@
-"""What a user may set about a search for leads."""
+"""Declares the options of a search for leads."""
 
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from civicflow.options import AnalysisOptions, OneOrMore
 
 
 class LeadsOptions(AnalysisOptions):
-    """Find the rows that deserve a reporter's call, and those that look like unit errors."""
+    """Rank the rows that deserve a reporter's call, each with its grade and its reasons."""
 
     title = "Unverified leads in {file}"
 
@@ -23,13 +23,37 @@ class LeadsOptions(AnalysisOptions):
     """The columns that make rows peers, such as the department."""
 
     entity: OneOrMore[str] = Field(default_factory=list)
-    """The identifier that links one person's or body's rows over the years."""
+    """The identifier that links one person's, body's or place's rows over time, to rank their changes."""
 
     period: str | None = None
     """The column of years or dates. Rows are compared with those of the same year."""
 
+    per: str | None = None
+    """A column of populations or other bases. Values are judged as rates of it, allowing for small ones."""
+
+    total: str | None = None
+    """A column that its parts may not exceed. Default: the totals that the table's own figures show."""
+
+    parts: OneOrMore[str] = Field(default_factory=list)
+    """The columns that add up to the total, or to less."""
+
+    amount: str | None = None
+    """In a list of payments, the column of amounts. Default: by its heading."""
+
+    payee: str | None = None
+    """The column that says who was paid, to find repeated payments. Default: by its heading."""
+
+    date: str | None = None
+    """The column of the payments' dates. Default: a column of dates."""
+
+    invoice: str | None = None
+    """The column of invoice numbers. Default: by its heading."""
+
+    threshold: OneOrMore[PositiveFloat] = Field(default_factory=list)
+    """A limit that amounts may be kept under, such as that for a tender. Default: round numbers."""
+
     assets: OneOrMore[str] = Field(default_factory=list)
-    """The columns that add up to what is owned. With entity, period and income, they turn on jumps."""
+    """The columns that add up to what is owned. With income, their growth is held against it."""
 
     debts: OneOrMore[str] = Field(default_factory=list)
     """The columns that add up to what is owed."""
@@ -52,7 +76,16 @@ class LeadsOptions(AnalysisOptions):
     @property
     def named(self) -> list[str]:
         money = [*self.assets, *self.debts, *self.income]
-        return [*self.id, *self.columns, *self.group, *self.entity, *filter(None, [self.period]), *money]
+        single = [self.period, self.per, self.total, self.amount, self.payee, self.date, self.invoice]
+        return [
+            *self.id,
+            *self.columns,
+            *self.group,
+            *self.entity,
+            *filter(None, single),
+            *self.parts,
+            *money,
+        ]
 
     @property
     def names_numbers(self) -> bool:
@@ -63,7 +96,9 @@ class LeadsOptions(AnalysisOptions):
         return ",".join([*self.assets, *self.debts, *self.income]).split(",") if self.entity else []
 
     @model_validator(mode="after")
-    def _entity_has_periods(self) -> Self:
+    def _are_complete(self) -> Self:
         if self.entity and not self.period:
             raise ValueError("entity links rows over the years, so name the period column too.")
+        if bool(self.total) != bool(self.parts):
+            raise ValueError("total and parts go together, so name both.")
         return self

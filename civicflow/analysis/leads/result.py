@@ -1,9 +1,18 @@
-"""What a search for leads returns. Rows count from 1, in the order of the table given."""
+"""Defines the result of a search for leads. Rows count from 1, in the order of the table given."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-from civicflow.analysis.result import Displayed, Table
+from civicflow.analysis.result import Displayed, Table, as_figures
+
+Grade = Literal["strong", "moderate", "weak"]
+STRONG, WEAK_AT_MOST = 1.5, 0.99
+"""Every check scores a row so that it is a lead from 1, and a strong one from STRONG."""
+MOST_CITED = 3
+
+
+def grade(score: float) -> Grade:
+    return "strong" if score >= STRONG else "moderate" if score >= 1 else "weak"
 
 
 @dataclass(frozen=True)
@@ -11,7 +20,53 @@ class Listed:
     row: int
     name: str
     why: str
-    """Its figures, in a sentence or two."""
+    """This gives its figures, in a sentence or two."""
+
+
+@dataclass(frozen=True)
+class Lead(Listed):
+    """An entry in the ranked list. A weak one is listed only to show how little stands out."""
+
+    grade: Grade
+    score: float
+    checks: list[str]
+    """These checks listed the row, the one with the highest score first."""
+    question: str
+    other_rows: list[int]
+    """The lead also rests on these rows, such as the first of two equal payments, or an earlier filing."""
+
+
+@dataclass(frozen=True)
+class CheckCount:
+    """This counts the leads that one check gave."""
+
+    strong: int
+    moderate: int
+
+
+@dataclass(frozen=True)
+class Movement:
+    """This describes all the changes in the measure that has the highest-ranked one."""
+
+    column: str
+    pairs: int
+    tenfold: int | None
+    """So many pairs rose from above zero to ten times as much, or more. It is counted for money alone."""
+    points: Table = field(repr=False)
+    """This has each pair's row, before, after and score."""
+
+
+@dataclass(frozen=True)
+class Bunching:
+    """This counts the amounts around a threshold. Those that equal it are in no bin."""
+
+    row: int
+    column: str
+    threshold: float
+    band_from: float
+    rows_under: int
+    edges: list[float]
+    counts: list[int]
 
 
 @dataclass(frozen=True)
@@ -19,11 +74,12 @@ class Reason:
     column: str
     value: float
     deviate: float
-    """How far out it lies, as the normal deviate that is as rare. Below zero, the value is low."""
+    """This is the normal deviate that is as rare as the value. Below zero, the value is low."""
     median: float | None
+    """For a rate, this is the rate of its peers taken together."""
     peers: int | None
     beside: str | None
-    """The related column that it is out of line with. If there is none, it is out of line with its peers."""
+    """The value is out of line with this related column or, if there is none, with its peers."""
 
 
 @dataclass(frozen=True)
@@ -37,35 +93,35 @@ class Jump(Listed):
     earlier_row: int
     years: tuple[int, int]
     net_worth: tuple[float, float]
-    """In both years, over the fields that both filings have."""
+    """This is given for both years, over the fields that both filings have."""
     income: float
     score: float
-    """The growth over the most that would pass without remark."""
+    """This is the growth, divided by the most that would pass without remark."""
     fields: dict[str, tuple[float, float]]
-    """The assets and debts that both filings have, and that changed. The one that added most is first."""
+    """These assets and debts are in both filings, and changed. The one that added most is first."""
     left_out: list[str]
-    """The fields that only one of the filings has."""
+    """Only one of the filings has these fields."""
 
 
 @dataclass(frozen=True)
 class UnitError(Listed):
     column: str | None
-    """None where the whole row seems to be in the other unit."""
+    """This is None where the whole row seems to be in the other unit."""
     factor: float
-    """What the true amount seems to have been multiplied by."""
+    """The true amount seems to have been multiplied by this."""
 
 
 @dataclass(frozen=True)
 class Linking:
-    """How far the search for jumps reached."""
+    """This says how far the search for jumps reached."""
 
     pairs: int
-    """The pairs of filings that were compared."""
+    """So many pairs of filings were compared."""
     unlinked: dict[str, int]
-    """Rows that could not be linked, by reason."""
+    """This counts the rows that could not be linked, by reason."""
     not_compared: dict[str, int]
     explained: dict[str, int]
-    """Pairs with growth beyond the allowance that are not leads, by reason."""
+    """This counts the pairs that grew beyond the allowance and are not leads, by reason."""
     times_income: float
     revaluation: float
 
@@ -73,44 +129,44 @@ class Linking:
 @dataclass(frozen=True)
 class LeadsResult(Displayed):
     table: Table = field(repr=False)
-    """Every row, ranked: jumps, unusual rows, the rest, and last the suspected unit errors."""
+    """This has every row: the best lead first, and the suspected unit errors last."""
+    source_rows: Table = field(repr=False)
+    """This has the given cells of the `listed_rows`, each under its number."""
     rows: int
     columns: list[str]
+    ranked: list[Lead]
+    """This is the one list of all checks together. Like the lists below, it stops at the option `top`."""
+    grades: dict[str, int]
+    """This counts the `strong` and the `moderate` leads."""
+    checks: dict[str, CheckCount]
+    """This has an entry for each check that could be made."""
     counts: dict[str, int]
-    """How many `jumps`, `unusual` and `unit_errors` there are. The lists below stop at the option `top`."""
+    """This counts the `jumps`, `unusual` and `unit_errors`."""
     jumps: list[Jump]
     unusual: list[Unusual]
     unit_errors: list[UnitError]
     within_chance: list[Unusual]
-    """The furthest rows, where none is a lead. Empty for filings, which are about people."""
+    """These are the furthest rows, where none is unusual. It is empty for filings, which are about people."""
     compared: int
-    """The rows that had enough peers to be found unusual."""
+    """So many rows had enough peers to be found unusual."""
     bar: float
-    """The deviate that a value must pass to make its row a lead."""
+    """A value whose deviate passes this makes its row a lead."""
     linking: Linking | None
-    """None if jumps were not looked for."""
+    """This is None if jumps were not looked for."""
+    movement: Movement | None
+    bunching: list[Bunching]
+    left_out: dict[str, str]
     notes: list[str]
     pages: dict[int, str] = field(default_factory=dict)
-    """Where each listed row came from. A study fills it in."""
+    """This says where each listed row came from. A study fills it in."""
 
     @property
     def listed_rows(self) -> list[int]:
-        rows = {each.row for each in (*self.jumps, *self.unusual, *self.unit_errors, *self.within_chance)}
-        return sorted(rows | {jump.earlier_row for jump in self.jumps})
+        lists = *self.ranked, *self.jumps, *self.unusual, *self.unit_errors, *self.within_chance
+        others = (row for lead in self.ranked for row in lead.other_rows[:MOST_CITED])
+        return sorted({*(each.row for each in lists), *others, *(jump.earlier_row for jump in self.jumps)})
 
     def figures(self) -> dict[str, Any]:
-        return {
-            "verified": False,
-            "rows": self.rows,
-            "columns": self.columns,
-            "counts": self.counts,
-            **{
-                name: [asdict(each) for each in getattr(self, name)]
-                for name in [*self.counts, "within_chance"]
-            },
-            "compared": self.compared,
-            "bar": self.bar,
-            "linking": self.linking and asdict(self.linking),
-            "notes": self.notes,
-            "pages": self.pages,
-        }
+        figures = as_figures(self, but={"table", "source_rows", "movement"})
+        moved = self.movement and {key: getattr(self.movement, key) for key in ("column", "pairs", "tenfold")}
+        return {"verified": False, **figures, "movement": moved, "pages": self.pages}

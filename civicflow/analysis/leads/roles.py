@@ -1,10 +1,9 @@
-"""Which column plays which part, and the table's numbers."""
+"""Decides which column plays which part in a search for leads, from the options and the headings."""
 
+import re
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from civicflow.analysis.columns import (
     check_count,
@@ -14,17 +13,44 @@ from civicflow.analysis.columns import (
     refusal_of_named,
 )
 from civicflow.analysis.leads.options import LeadsOptions
-from civicflow.analysis.methods.arrays import Labels
-from civicflow.analysis.names import listed_columns, possible_names
+from civicflow.analysis.names import heading_has, listed_columns, possible_names
 from civicflow.errors import InputError
 from civicflow.tables.columns import column_type, fold
 
 MOST_COLUMNS = 500
+LONGEST_NAME = 60
+"""Text that is usually longer than this describes a row, and does not name it."""
+
+MONEY = re.compile(
+    r"\b(amount|amt|value|cost|price|paid|pay|payment|spend|spent|spending|expenditure|salary|salaries|wage"
+    r"|earning|income|revenue|budget|appropriation|fee|gross|net|asset|debt|loan|liabilities|saving|cash"
+    r"|usd|gbp|eur|dollar|pound|euro)s?\b|[$£€]"
+)
+PAYMENT = [
+    re.compile(r"\b(amount|amt)\b"),
+    re.compile(r"\b(paid|payment|spend|spent|expenditure)s?\b"),
+    re.compile(r"\b(value|total|cost|gross|net)\b"),
+]
+PAYEE = re.compile(r"\b(payee|supplier|vendor|merchant|beneficiary|recipient|contractor|creditor|paid to)\b")
+ABOUT_PAYEE = re.compile(r"\b(category|type|group|class|city|state|zip|postcode|address|country|mcc)\b")
+INVOICE = re.compile(r"\binv(oice)?\b")
+DATE = re.compile(r"\bdate\b")
+PAID_ON = re.compile(r"\b(paid|payment|transaction|trans|check|cheque)\b")
+
+
+@dataclass(frozen=True)
+class PaymentColumns:
+    amount: str
+    payee: str | None
+    date: str | None
+    invoice: str | None
 
 
 @dataclass(frozen=True)
 class Roles:
     id: list[str]
+    label: str | None
+    """Where a row has only a number or a code, this text is shown beside it."""
     measures: list[str]
     group: list[str]
     entity: list[str]
@@ -32,10 +58,15 @@ class Roles:
     assets: list[str]
     debts: list[str]
     income: list[str]
+    per: str | None
+    total: str | None
+    parts: list[str]
+    payments: PaymentColumns | None
+    """This is None unless the rows are payments."""
     left_out: dict[str, str]
-    """The reason for each column that might have been a measure."""
+    """This gives the reason for each column that might have been a measure."""
     lacking: list[str]
-    """The optional columns that the table does not have."""
+    """These optional columns are not in the table."""
 
     @property
     def money(self) -> list[str]:
@@ -43,8 +74,12 @@ class Roles:
 
     @property
     def naming(self) -> list[str]:
-        """What a row is called by: its id, then its group and period."""
-        return list(dict.fromkeys(filter(None, [*self.id, *self.group, self.period])))
+        """Return the columns that a row is called by: its id, then its group and period."""
+        return list(dict.fromkeys(filter(None, [*self.id, self.label, *self.group, self.period])))
+
+    def is_money(self, column: str) -> bool:
+        paid = self.payments is not None and column == self.payments.amount
+        return paid or column in self.money or heading_has(column, MONEY)
 
 
 def choose_roles(cells: pd.DataFrame, options: LeadsOptions) -> Roles:
@@ -59,104 +94,120 @@ def choose_roles(cells: pd.DataFrame, options: LeadsOptions) -> Roles:
     def found(lists: list[str]) -> list[str]:
         return [name for name in wanted(lists) if name in cells]
 
+    def one(name: str | None) -> str | None:
+        return next(iter(found([name or ""])), None)
+
     assets, debts, income = found(options.assets), found(options.debts), found(options.income)
     money = [*assets, *debts, *income]
     if twice := [name for name in money if money.count(name) > 1]:
         raise InputError(f"Column {twice[0]!r} can be only one of assets, debts and income. Name it once.")
-    id, group, period = found(options.id), found(options.group), found([options.period or ""])
+    id, group, period = found(options.id), found(options.group), one(options.period)
+    per, total, parts, amount = (
+        one(options.per),
+        one(options.total),
+        found(options.parts),
+        one(options.amount),
+    )
+    payee, date, invoice = one(options.payee), one(options.date), one(options.invoice)
     # Part of an identifier would link strangers.
     entity = found(options.entity) if period and found(options.entity) == wanted(options.entity) else []
 
-    if candidates := found(options.columns) or money:
-        refusals = {name: refusal_of_named(cells[name]) for name in [*candidates, *money]}
-    else:
-        candidates = [name for name in cells if name not in {*id, *group, *entity, *period}]
-        refusals = {name: reason_to_leave_out(cells[name]) for name in candidates}
+    named = [*found(options.columns), *money, *parts, *filter(None, [per, total, amount])]
+    refusals = {name: refusal_of_named(cells[name]) for name in named}
+    if not (candidates := found(options.columns) or money):
+        taken = {*id, *group, *entity, period, payee, date, invoice}
+        candidates = [name for name in cells if name not in taken]
+        refusals = {name: reason_to_leave_out(cells[name]) for name in candidates} | refusals
+    candidates = [name for name in dict.fromkeys([*candidates, amount]) if name and name != per]
     left_out = {name: why for name in candidates if (why := refusals[name])}
     measures = [name for name in candidates if name not in left_out]
     check_count(measures, left_out, MOST_COLUMNS)
 
+    payments = None
+    if amount or payee or options.threshold or not money:
+        payments = _payment_columns(cells, measures, amount, payee, date, invoice, bool(options.threshold))
+    is_named = bool(id or entity)
     id = id or entity or [name for name in cells if name not in measures and names_rows(cells[name])][:1]
-    left_out = {name: why for name, why in left_out.items() if name not in id}
-    lacking = [name for name in wanted(options.named) if name not in cells]
+    is_named = is_named or any(holds_names(cells[name]) for name in id)
+    label = payments.payee if payments and payments.payee else None if is_named else _most_telling_text(cells)
+    if id and label and not payments and cells[label].nunique() < 0.9 * len(cells):
+        label = None
+    used = [*id, label, *(vars(payments).values() if payments else [])]
     return Roles(
-        id, measures, group, entity, next(iter(period), None), assets, debts, income, left_out, lacking
+        id=id,
+        label=label,
+        measures=measures,
+        group=group,
+        entity=entity,
+        period=period,
+        assets=assets,
+        debts=debts,
+        income=income,
+        per=per,
+        total=total if parts else None,
+        parts=parts if total else [],
+        payments=payments,
+        left_out={name: why for name, why in left_out.items() if name not in used},
+        lacking=[name for name in wanted(options.named) if name not in cells],
     )
 
 
 def numbers_of(cells: pd.DataFrame, roles: Roles) -> pd.DataFrame:
-    """The measures and the money. A gap stays a gap."""
-    numbers = cells[list(dict.fromkeys([*roles.measures, *roles.money]))].astype("float64")
-    for name in roles.measures + roles.money:
+    """Return the measures, and the other numbers that they may be checked against. A gap stays a gap."""
+    named = [*roles.measures, *roles.money, *roles.parts, *filter(None, [roles.per, roles.total])]
+    others = [] if roles.money else [name for name in cells if name not in [*named, *roles.naming]]
+    others = [name for name in others if column_type(cells[name]) in ("integer", "number")]
+    usable = {*named, *(name for name in others if not reason_to_leave_out(cells[name].dropna()))}
+    numbers = cells[[name for name in cells if name in usable]].astype("float64")
+    for name in named:
         if numbers[name].abs().max() > 0:
             check_size(numbers[name])
     for name in roles.debts:
         if (numbers[name] < 0).sum() > (numbers[name] > 0).sum():
             raise InputError(f"Column {name!r} gives debts as negative amounts. Give them as positive ones.")
+    if roles.per and not (numbers[roles.per] > 0).any():
+        raise InputError(f"Column {roles.per!r} has no value above zero to divide by. Name another as per.")
     return numbers
 
 
-@dataclass(frozen=True)
-class Links:
-    entity: Labels
-    """A number for each row's entity, and -1 where the row is not linked."""
-    order: Labels
-    """The linked rows, by entity and then by year."""
-    unlinked: pd.Series
-    """The reason, for each of the other rows."""
-    by_name: bool
-    """Whether the entity column holds names, which strangers can share."""
-
-    def without(self, rows: pd.Index) -> Labels:
-        return self.order[~np.isin(self.order, rows)]
-
-
-def codes(cells: pd.DataFrame) -> Labels:
-    """A number for each combination of values, and -1 where one is blank or there is no column."""
-    if cells.columns.empty:
-        return np.full(len(cells), -1)
-    numbered: Labels = cells.groupby(list(cells), sort=False).ngroup().fillna(-1).to_numpy(np.int64)
-    return numbered
-
-
-def years_of(cells: pd.DataFrame, period: str | None) -> pd.Series:
-    if period is None:
-        return pd.Series(np.nan, cells.index)
-    column = cells[period]
-    match column_type(column):
-        case "date" | "datetime":
-            years = column.dt.year.astype("float64")
-        case "integer" | "number":
-            years = column.astype("float64")
-        case _:
-            years = column.astype("str").str.extract(r"(?:^|\D)([12]\d{3})(?:\D|$)")[0].astype("float64")
-    if not years.between(0, 9999).any():
-        raise InputError(f"Column {period!r} holds no years. Give a period such as 2021, FY2021 or a date.")
-    return years.where(years.between(0, 9999) & (years % 1 == 0))
+def _payment_columns(
+    cells: pd.DataFrame,
+    measures: list[str],
+    amount: str | None,
+    payee: str | None,
+    date: str | None,
+    invoice: str | None,
+    has_thresholds: bool,
+) -> PaymentColumns | None:
+    """Fill in, from the headings, the columns of a list of payments that the options do not name."""
+    asked = bool(payee or has_thresholds)
+    others = [name for name in cells if name not in measures and cells[name].notna().any()]
+    dates = [name for name in others if column_type(cells[name]) in ("date", "datetime")]
+    dates = dates or [name for name in others if heading_has(name, DATE)]
+    others = [name for name in others if name not in dates and not heading_has(name, DATE)]
+    payees = [name for name in others if heading_has(name, PAYEE) and not heading_has(name, ABOUT_PAYEE)]
+    payee = payee or max(payees, key=lambda name: column_type(cells[name]) == "text", default=None)
+    # Without a payee, a column called "value" or "total" could hold anything.
+    forms = PAYMENT if payee else PAYMENT[:2]
+    amount = amount or next((name for form in forms for name in measures if heading_has(name, form)), None)
+    if not amount and asked:
+        if len(measures) > 1:
+            raise InputError("Several columns could be the amount paid. Name it with the option amount.")
+        amount = measures[0]
+    if amount not in measures:
+        return None
+    date = date or max(dates, key=lambda name: heading_has(name, PAID_ON), default=None)
+    invoice = invoice or next((name for name in others if heading_has(name, INVOICE)), None)
+    return PaymentColumns(amount, payee, date, invoice)
 
 
-def link(cells: pd.DataFrame, roles: Roles, years: pd.Series) -> Links:
-    entity = codes(cells[roles.entity])
-    by_name = bool(roles.entity) and all(_holds_names(cells[name]) for name in roles.entity)
-    filings = pd.DataFrame({"entity": entity, "year": years})
-    twice = filings.duplicated(keep=False).to_numpy() & years.notna().to_numpy()
-    reasons = {
-        "no identifier": entity < 0,
-        "no year": years.isna().to_numpy(),
-        "several rows for one year": twice,
-        "a name that several may share": np.isin(entity, entity[twice]) & by_name,
-    }
-    unlinked = first_reason(reasons)
-    entity = np.where(unlinked.isna(), entity, -1)
-    order = np.lexsort((years, entity))
-    return Links(entity, order[entity[order] >= 0], unlinked.dropna(), by_name)
-
-
-def first_reason(reasons: dict[str, NDArray[np.bool_]]) -> pd.Series:
-    """For each position, the first reason that holds there, or a gap."""
-    chosen = np.select(list(reasons.values()), range(len(reasons)), -1)
-    return pd.Series(pd.Categorical.from_codes(chosen, list(reasons)))
-
-
-def _holds_names(column: pd.Series) -> bool:
+def holds_names(column: pd.Series) -> bool:
     return column_type(column) == "text" and column.dropna().astype("str").str.contains(r"\d").mean() < 0.5
+
+
+def _most_telling_text(cells: pd.DataFrame) -> str | None:
+    """Return the column of short words that has the most different values."""
+    texts = cells.head(2000)[[name for name in cells if column_type(cells[name]) == "text"]].astype("str")
+    short = [name for name in texts if texts[name].str.len().median() <= LONGEST_NAME]
+    short = [name for name in short if texts[name].dropna().str.contains(r"[^\d\s.,/:-]{3}").mean() > 0.5]
+    return max(short, key=lambda name: texts[name].nunique(), default=None)

@@ -1,133 +1,264 @@
-"""The search for leads, from a table to its result."""
+"""Runs a search for leads: makes every check that the table allows, and ranks what they find in one list."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.leads import sentences
-from civicflow.analysis.leads.jumps import Filings, as_asked, compare
+from civicflow.analysis.columns import left_out_in_words
+from civicflow.analysis.leads import arithmetic, payments
+from civicflow.analysis.leads.changes import find_changes
+from civicflow.analysis.leads.jumps import JumpSearch, find_jumps
 from civicflow.analysis.leads.options import LeadsOptions
-from civicflow.analysis.leads.peers import peer_levels
-from civicflow.analysis.leads.result import Jump, LeadsResult, Linking, Listed
-from civicflow.analysis.leads.roles import Links, Roles, choose_roles, link, numbers_of, years_of
-from civicflow.analysis.leads.units import find_unit_errors
-from civicflow.analysis.leads.unusual import FURTHEST, Standing, find_unusual
+from civicflow.analysis.leads.peers import FEWEST
+from civicflow.analysis.leads.records import Hit, LeadRecords
+from civicflow.analysis.leads.result import Bunching, CheckCount, Lead, LeadsResult, UnitError, grade
+from civicflow.analysis.leads.roles import choose_roles
+from civicflow.analysis.leads.units import describe_unit_errors, find_unit_errors
+from civicflow.analysis.leads.unusual import Standing, describe_unusual, find_unusual
 from civicflow.tables.columns import distinct_names
+from civicflow.words import counted, listed
+
+FURTHEST = 5
+MOST_OTHER_ROWS = 50
+LEAD, NO_LEAD, UNIT_ERROR = "unverified lead", "listed, but no lead", "suspected unit error"
 
 
 def leads(cells: pd.DataFrame, options: LeadsOptions) -> LeadsResult:
-    """Find the rows that deserve a closer look. The types are settled, and the index counts from 0."""
-    roles = choose_roles(cells, options)
-    numbers, years = numbers_of(cells, roles), years_of(cells, roles.period)
-    levels, links = peer_levels(cells, roles.group, years), link(cells, roles, years)
+    """Find the rows that deserve a closer look, in a table whose types are settled."""
+    records = LeadRecords(cells, choose_roles(cells, options))
+    roles, top = records.roles, options.top
+    suspects = find_unit_errors(records)
+    errors, set_aside = list(describe_unit_errors(suspects, records)), suspects.index
 
-    suspects = find_unit_errors(numbers, roles.money, levels, links)
-    standing = find_unusual(numbers[roles.measures], levels, suspects.index)
-    scores = _once_for_each_entity(standing, links)
-    remarks = list(sentences.on_columns(roles, standing.too_few, levels[2]))
+    hits: dict[str, list[Hit]] = {}
+    jumps = movement = changes = None
+    if roles.income and roles.assets and roles.entity and records.years.nunique() > 1:
+        jumps = find_jumps(records, set_aside, options)
+        hits["jump"] = jumps.hits
+    elif roles.entity:
+        found, changes, movement = find_changes(records, set_aside, top)
+        hits |= {"change": found} if movement else {}
 
-    jumps: list[Jump] = []
-    pairs = linking = None
-    if skipped := sentences.why_no_jumps(roles, years):
-        remarks += [skipped] * bool(options.entity or roles.money)
-    else:
-        money, asked = as_asked(numbers[roles.money], years)
-        filings = Filings(money, asked, years, links.entity, links.without(suspects.index), roles)
-        pairs = compare(filings, options)
-        over = pairs[pairs["is_lead"]]
-        jumps = list(sentences.jumps(over, filings, sentences.names_of(cells, roles, over.index)))
-        linking = _linking(links, filings, pairs, options)
-        remarks += sentences.on_jumps(roles, links, pairs, asked)
+    standing = find_unusual(records, set_aside, max(top, FURTHEST))
+    entity = pd.Series(records.links.entity[standing.rows.index], standing.rows.index)
+    scores = standing.rows["score"][(entity < 0) | ~entity.duplicated()]
+    count = int((scores >= 1).sum())
+    unusual = list(describe_unusual(scores.index[: count + max(top, FURTHEST)], standing, records, set_aside))
+    if len(scores):
+        question = "Is the figure right, and if so, what is behind it?"
+        hits["unusual"] = [Hit(each.row - 1, scores[each.row - 1], each.why, question) for each in unusual]
+    rules, bunching = _check_rules(records, options)
+    hits |= {name: [hit for hit in found if hit.row not in set_aside] for name, found in rules.items()}
 
     # Where rows are people's filings, nobody is named without cause.
-    shows_furthest = not (standing.beyond or options.entity or roles.money)
-    furthest = standing.score.head(FURTHEST * shows_furthest)
-    names = sentences.names_of(cells, roles, scores.index.append([furthest.index, suspects.index]))
-    unusual, within_chance = (
-        list(sentences.unusual_rows(rows, standing.notable, names, numbers, bool(roles.group)))
-        for rows in (scores, furthest)
-    )
-    errors = list(sentences.unit_errors(suspects, numbers, names))
-    entries: dict[str, Sequence[Listed]] = {"jump": jumps, "unusual": unusual, "unit_error": errors}
-    return LeadsResult(
-        table=ranked_table(cells, roles, entries, standing, pairs, links),
+    ranked = _rank(hits, records, 0 if roles.money else top)
+    left_out = roles.left_out | dict.fromkeys(standing.too_few, f"fewer than {FEWEST} values to compare")
+    table = _table(records, ranked, hits, errors, standing, changes, jumps)
+    shown = {lead.row for lead in ranked[:top]}
+    result = LeadsResult(
+        table=table,
+        source_rows=pd.DataFrame(),
         rows=len(cells),
         columns=[name for name in roles.measures if name not in standing.too_few],
-        counts={"jumps": len(jumps), "unusual": len(unusual), "unit_errors": len(errors)},
-        jumps=jumps[: options.top],
-        unusual=unusual[: options.top],
-        unit_errors=errors[: options.top],
-        within_chance=within_chance,
-        compared=len(standing.score),
+        ranked=[replace(lead, other_rows=lead.other_rows[:MOST_OTHER_ROWS]) for lead in ranked[:top]],
+        grades=vars(_count([lead.score for lead in ranked])),
+        checks={name: _count([hit.score for hit in _once_a_row(found)]) for name, found in hits.items()},
+        counts={"jumps": len(jumps.hits) if jumps else 0, "unusual": count, "unit_errors": len(errors)},
+        jumps=jumps.listed[:top] if jumps else [],
+        unusual=unusual[: min(count, top)],
+        unit_errors=errors[:top],
+        within_chance=[] if count or options.entity or roles.money else unusual[:FURTHEST],
+        compared=len(standing.rows),
         bar=standing.bar,
-        linking=linking,
-        notes=remarks,
+        linking=jumps.linking if jumps else None,
+        movement=movement,
+        bunching=[bunch for bunch in bunching if bunch.row in shown],
+        left_out=left_out,
+        notes=[
+            *_notes_on_columns(records, left_out),
+            *(jumps.notes if jumps else _notes_on_time(records, options, movement is not None)),
+        ],
     )
+    cited = cells.iloc[[row - 1 for row in result.listed_rows]]
+    return replace(result, source_rows=cited.set_axis(result.listed_rows))
 
 
-def _once_for_each_entity(standing: Standing, links: Links) -> pd.Series:
-    """The scores of the unusual rows, highest first. An entity is listed by its most unusual one."""
-    scores = standing.score.head(standing.beyond)
-    entity = pd.Series(links.entity[scores.index], scores.index)
-    return scores[(entity < 0) | ~entity.duplicated()]
+def _check_rules(records: LeadRecords, options: LeadsOptions) -> tuple[dict[str, list[Hit]], list[Bunching]]:
+    """Make the checks that need no peers. A check that this table gives no ground for has no entry."""
+    hits, bunching = {}, []
+    if records.percentages:
+        hits["percentage"] = list(arithmetic.impossible_percentages(records))
+    if sums := list(arithmetic.find_totals(records)):
+        hits["parts"] = [hit for each in sums for hit in arithmetic.parts_above_total(records.numbers, each)]
+    if any(rate.given and rate.count_name for rate in records.rates.values()):
+        hits["rate"] = list(arithmetic.mismatched_rates(records))
+    if columns := records.roles.payments:
+        paid = payments.payments_in(records, columns)
+        if columns.payee:
+            hits["repeat"] = list(payments.repeated_payments(paid, records, columns, options.top))
+        bunches = payments.bunched_amounts(paid, columns, options.threshold)
+        hits["bunching"], bunching = [hit for hit, _ in bunches], [figures for _, figures in bunches]
+    return hits, bunching
 
 
-def _linking(links: Links, filings: Filings, pairs: pd.DataFrame, options: LeadsOptions) -> Linking:
-    def tally(reasons: pd.Series) -> dict[str, int]:
-        return {reason: count for reason, count in reasons.value_counts().items() if count}
-
-    others = {
-        "a suspected unit error": len(links.order) - len(filings.rows),
-        "no other year to compare with": int((np.bincount(filings.entity) == 1).sum()),
-    }
-    return Linking(
-        pairs=int(pairs["score"].count()),
-        unlinked=tally(links.unlinked) | {reason: count for reason, count in others.items() if count},
-        not_compared=tally(pairs["unfit"]),
-        explained=tally(pairs["explanation"]),
-        times_income=options.times_income,
-        revaluation=options.revaluation,
-    )
+def _once_a_row(hits: list[Hit]) -> list[Hit]:
+    """Keep each row's best hit, the best first."""
+    best: dict[int, Hit] = {}
+    for hit in sorted(hits, key=lambda hit: -hit.score):
+        best.setdefault(hit.row, hit)
+    return list(best.values())
 
 
-STATUS = {"jump": "unverified lead", "unusual": "unverified lead", "unit_error": "suspected unit error"}
-JUMP_FIGURES = {
-    "score": "jump_score",
-    "before": "net_worth_before",
-    "after": "net_worth_after",
-    "income": "household_income",
-}
+def _count(scores: list[float]) -> CheckCount:
+    return CheckCount(*(list(map(grade, scores)).count(name) for name in ("strong", "moderate")))
 
 
-def ranked_table(
-    cells: pd.DataFrame,
-    roles: Roles,
-    entries: Mapping[str, Sequence[Listed]],
-    standing: Standing,
-    pairs: pd.DataFrame | None,
-    links: Links,
-) -> pd.DataFrame:
-    table = pd.DataFrame({"row": pd.array(cells.index + 1, "Int64")})
-    table["status"] = table["why"] = pd.Series(dtype="str")
-    for kind, listed in entries.items():
-        why = pd.Series(
-            [each.why for each in listed], pd.Index([each.row - 1 for each in listed], int), "str"
+def _rank(hits: dict[str, list[Hit]], records: LeadRecords, least: int) -> list[Lead]:
+    """Give each row one entry. Weak entries fill the list to `least`, so a quiet table shows its best."""
+    every = [(check, hit) for check, found in hits.items() for hit in _once_a_row(found)]
+    every.sort(key=lambda pair: (pair[0] != "jump", -pair[1].score))
+    by_row: dict[int, list[tuple[str, Hit]]] = {}
+    for check, hit in every:
+        if hit.score >= 1 or (len(by_row) < least and hit.row not in by_row):
+            by_row.setdefault(hit.row, []).append((check, hit))
+    names, ranked = records.names(by_row), []
+    for row, found in by_row.items():
+        score = round(max(float(hit.score) for _, hit in found), 6)
+        ranked.append(
+            Lead(
+                row=row + 1,
+                name=names[row],
+                why=" ".join(hit.why for _, hit in found),
+                grade=grade(score),
+                score=score,
+                checks=[check for check, _ in found],
+                question=found[0][1].question,
+                other_rows=[other + 1 for _, hit in found for other in (*hit.earlier, *hit.others)],
+            )
         )
-        table[f"{kind}_rank"] = pd.Series(range(1, len(why) + 1), why.index, "Int64")
-        table.loc[why.index, "status"] = STATUS[kind]
-        table.loc[why.index, "why"] = (table["why"][why.index] + " ").fillna("") + why
-    table["unusual_score"], table["unusual_column"] = standing.score.round(3), standing.column.astype("str")
-    if pairs is not None:
-        compared = pairs[pairs["score"].notna()]
-        table["earlier_row"] = (compared["earlier"] + 1).astype("Int64")
-        table[list(JUMP_FIGURES.values())] = compared[list(JUMP_FIGURES)].round(3)
-        reasons = [links.unlinked, pairs["unfit"].dropna(), pairs["explanation"].dropna()]
-        table["why_no_jump"] = pd.concat([reason.astype("str") for reason in reasons])
+    return ranked
 
-    keys = [table[f"{kind}_rank"].to_numpy(float, na_value=np.inf) for kind in ("unusual", "jump")]
-    errors = table["unit_error_rank"].to_numpy(float, na_value=0)
-    order = np.lexsort([-table["unusual_score"].fillna(0), *keys, errors])
-    naming = cells[list(dict.fromkeys([*roles.naming, *roles.entity]))]
+
+def _table(
+    records: LeadRecords,
+    ranked: list[Lead],
+    hits: dict[str, list[Hit]],
+    errors: list[UnitError],
+    standing: Standing,
+    changes: pd.DataFrame | None,
+    jumps: JumpSearch | None,
+) -> pd.DataFrame:
+    """Return a line for each row given: the leads, their other rows, the rest, and last the unit errors."""
+    table = pd.DataFrame({"row": pd.array(records.cells.index + 1, "Int64")})
+    lines: dict[int, tuple[object, ...]] = {
+        each.row - 1: (UNIT_ERROR, None, None, None, each.why, None) for each in errors
+    }
+    for rank, lead in enumerate(ranked, 1):
+        status = NO_LEAD if lead.grade == "weak" else LEAD
+        lines[lead.row - 1] = status, rank, lead.grade, ", ".join(lead.checks), lead.why, lead.question
+    heads, ranks = list(lines), {lead.row - 1: rank for rank, lead in enumerate(ranked, 1)}
+    for check, found in hits.items():
+        for hit in found:
+            if hit.row in ranks and check in ranked[ranks[hit.row] - 1].checks:
+                line = *lines[hit.row][:3], check, f"It belongs with row {hit.row + 1}.", None
+                lines |= {row: line for row in hit.others if row not in lines}
+    kinds = {
+        "status": "str",
+        "rank": "Int64",
+        "grade": "str",
+        "check": "str",
+        "why": "str",
+        "question": "str",
+    }
+    table = table.join(
+        pd.DataFrame(list(lines.values()), pd.Index(list(lines), int), list(kinds)).astype(kinds)
+    )
+
+    lists = {name: [hit.row for hit in hits.get(name, []) if hit.score >= 1] for name in ("jump", "unusual")}
+    for name, rows in (lists | {"unit_error": [each.row - 1 for each in errors]}).items():
+        table[f"{name}_rank"] = pd.Series(range(1, len(rows) + 1), pd.Index(rows, int), "Int64")
+    table["unusual_score"] = standing.rows["deviate"].round(3)
+    table["unusual_column"] = standing.rows["column"].astype("str")
+    rest = standing.rows["score"].reindex(table.index, fill_value=0)
+    if changes is not None and len(changes):
+        table["earlier_row"] = (changes["earlier"] + 1).astype("Int64")
+        table["change_score"] = changes["score"].round(3)
+        table["change_column"] = changes["title"].astype("str")
+        table[["before", "after"]] = changes[["before", "after"]]
+        rest = np.fmax(rest, changes["score"].reindex(table.index))
+    if jumps:
+        table = table.join(jumps.columns)
+
+    is_head, is_lead = table.index.isin(heads), table["status"].eq(LEAD).to_numpy()
+    tier = np.select([is_lead & is_head, is_lead, table["status"].eq(NO_LEAD)], [0, 1, 2], 3)
+    keys = [
+        table["rank"].to_numpy(float, na_value=np.inf),
+        tier,
+        table["unit_error_rank"].to_numpy(float, na_value=0),
+    ]
+    order = np.lexsort([-rest, ~is_head, *keys])
+    naming = records.cells[list(dict.fromkeys([*records.roles.naming, *records.roles.entity]))]
     naming = naming.set_axis(distinct_names([*table, *naming])[table.shape[1] :], axis=1)
     return pd.concat([table[["row"]], naming, table.iloc[:, 1:]], axis=1).take(order).reset_index(drop=True)
+
+
+def _notes_on_columns(records: LeadRecords, left_out: dict[str, str]) -> Iterator[str]:
+    roles, groups = records.roles, records.levels[2]
+    if roles.lacking:
+        yield f"Skipped, since the table lacks them: {listed(roles.lacking)}."
+    if left_out:
+        yield left_out_in_words(left_out)
+    for row in records.totals:
+        yield f"Row {row + 1} is the sum of all the other rows, so it is left out of every figure."
+    rates = records.rates
+    if given := [
+        f"{name} ({rate.count_name} over {rate.base_name})"
+        for name, rate in rates.items()
+        if rate.given and rate.count_name
+    ]:
+        yield f"Judged as rates, allowing for small numbers: {listed(given, 4)}."
+    if roles.per and (baseless := int((~(records.numbers[roles.per] > 0)).sum()) - len(records.totals)):
+        yield f"No rate for {counted(baseless, 'row')} where {roles.per} is blank or not above zero."
+    if (paid := roles.payments) and paid.payee:
+        more = f", on {paid.date}" * bool(paid.date) + f", with {paid.invoice}" * bool(paid.invoice)
+        yield f"Rows are read as payments of {paid.amount} to {paid.payee}{more}."
+    sizes = pd.Series(groups[groups >= 0]).value_counts()
+    if roles.group and (apart := len(groups) - int(sizes[sizes >= FEWEST].sum())):
+        yield (
+            f"Compared with all groups together, since their own is blank or has under {FEWEST} rows: "
+            f"{counted(apart, 'row')}."
+        )
+
+
+def _notes_on_time(records: LeadRecords, options: LeadsOptions, has_changes: bool) -> Iterator[str]:
+    """Say what kept rows from being compared over time, where jumps were not looked for."""
+    roles, links = records.roles, records.links
+    if roles.income or (roles.money and not has_changes):
+        parts = {
+            "entity": roles.entity,
+            "period": roles.period,
+            "assets": roles.assets,
+            "income": roles.income,
+        }
+        lacking = [part for part in parts if not parts[part]]
+        reasons = [f"there is no column for {listed(lacking)}"] * bool(lacking)
+        reasons += ["the table has only one year"] * (records.years.nunique() == 1)
+        yield f"Jumps in net worth were not looked for: {', and '.join(reasons)}."
+    elif roles.assets:
+        yield "No income is named, so a rise in assets is ranked by its size, not against earnings."
+    if not roles.entity:
+        return
+    if not has_changes:
+        yield f"Changes were not ranked: fewer than {FEWEST} rows follow an earlier one of the same entity."
+    if len(links.unlinked):
+        reasons = [f"{why} ({count:,})" for why, count in links.unlinked.value_counts().items() if count]
+        yield f"{counted(len(links.unlinked), 'row')} could not be compared over time: {'; '.join(reasons)}."
+        if len(links.unlinked) > len(records.cells) / 2:
+            yield "Add a column to entity that tells such rows apart, or first add them up by period."
+    if has_changes and links.by_name:
+        yield (
+            f"Rows are linked by {listed(roles.entity)}, which seems to hold names. Confirm that both rows "
+            "of a change are about the same person or body."
+        )

@@ -1,4 +1,4 @@
-"""The search for leads as a step."""
+"""Makes the search for leads a step of a study."""
 
 from dataclasses import replace
 
@@ -20,7 +20,9 @@ class LeadsStep(Analysis[LeadsOptions, LeadsResult]):
         return leads(rows, self.options)
 
     def describe(self, result: LeadsResult) -> Section:
-        cited = self.context.cite([row - 1 for row in result.listed_rows])
-        pages = {row + 1: page for row, page in cited.items()}
-        described = section(replace(result, pages=pages))
-        return replace(described, figures=described.figures | {"pages": pages})
+        rows = [row - 1 for row in result.listed_rows]
+        pages, commands = (
+            {row + 1: text for row, text in found.items()}
+            for found in (self.context.cite(rows), self.context.trace_commands(rows))
+        )
+        return replace(section(replace(result, pages=pages), commands), figures={"pages": pages})

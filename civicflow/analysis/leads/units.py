@@ -1,63 +1,120 @@
-"""Suspected unit errors: amounts that are out of place as written, and in place a factor of 1,000 away.
+"""Finds suspected unit errors: amounts that are out of place as written, and in place 1,000 times away.
 
 All sizes here are common logarithms, so that such a factor is a step of 3.
 """
+
+from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from civicflow.analysis.leads.peers import FEWEST, Peers, bar
-from civicflow.analysis.leads.roles import Links
+from civicflow.analysis.leads.records import PEERS, LeadRecords, amount
+from civicflow.analysis.leads.result import UnitError
 from civicflow.analysis.methods.arrays import Floats, Labels
 
 STEP = 3
 WHOLE_ROW = ""
-"""In place of a column's name, where most of a row's amounts are off together."""
-COUNTS_BELOW = 20
-"""Whole numbers with a median below this are counts, which have no unit to mistake."""
+"""This stands in for a column's name where most of a row's amounts are off together."""
+DETACHED = 1.5
+"""Unless it is declared as money, an amount is suspect only beyond a gap this wide in its column."""
 LEAST_SPREAD = 0.15
 NARROW = 0.2
 """Only in a column with less spread than this is a tiny amount, taken alone, out of place."""
 FIT = 3
 """In the other unit, an amount must lie within so many spreads of its peers."""
 OWN_TOLERANCE = 0.2
-"""How near to a whole step an amount must be from the entity's own: 630 to 1,580 times it."""
+"""An amount must be this near a whole step from the entity's own: 630 to 1,580 times it."""
 DOMINANCE = 10
-"""What holding a column's whole total adds to a row's strength, in spreads: such errors do most harm."""
+"""Holding a column's whole total adds so much to a row's strength, since such errors do most harm."""
 
 
-def find_unit_errors(
-    numbers: pd.DataFrame, money: list[str], levels: list[Labels], links: Links
-) -> pd.DataFrame:
-    """A sign for each suspected row, strongest first: column, factor, usual, against and strength."""
-    amounts = [name for name in numbers if name in money or not _is_count(numbers[name])]
+def find_unit_errors(records: LeadRecords) -> pd.DataFrame:
+    """Return a sign for each suspected row, the strongest first: column, factor, against and strength."""
+    numbers, money, levels, links = records.numbers, records.roles.money, records.levels, records.links
+    amounts = [
+        name
+        for name in dict.fromkeys([*records.measures, *money])
+        if not (records.is_count(name) or name in records.percentages or name in records.rates)
+    ]
     sizes = {name: np.log10(numbers[name].abs().where(numbers[name] != 0).to_numpy()) for name in amounts}
     offsets, signs = {}, []
     for name, size in sizes.items():
         offsets[name] = np.full(len(size), np.nan, np.float32)
         if len((peers := Peers(size, levels)).rows) >= FEWEST:
             offsets[name][peers.rows] = peers.values - peers.median
-            signs.append(_against_peers(peers, name))
+            found = _against_peers(peers, name)
+            signs.append(found if money else _detached(found, size))
     if len(together := money or amounts) > 1:
-        signs.insert(0, _whole_rows(np.column_stack([offsets[name] for name in together]), levels[:1]))
+        columns = np.column_stack([offsets.get(name, np.full(len(numbers), np.nan)) for name in together])
+        signs.insert(0, _whole_rows(columns, levels[:1], declared=bool(money)))
     if len(money) > 1:
         signs.append(_beyond_all_money(numbers[money], levels[:1]))
     if len(links.order):
         trusted = links.without(pd.Index([row for sign in signs for row in sign.index], int))
+        if not records.roles.income:
+            # Of two periods alone, either may be the odd one. The list of changes has them, with a warning.
+            trusted = trusted[np.bincount(links.entity[trusted])[links.entity[trusted]] > 2]
         signs += [_against_own(size, trusted, links.entity, name) for name, size in sizes.items()]
-    found = pd.concat([_signs(np.zeros(0, int), WHOLE_ROW, np.zeros(0), np.zeros(0), np.zeros(0)), *signs])
+    found = pd.concat([_signs(np.zeros(0, int), WHOLE_ROW, np.zeros(0), np.zeros(0)), *signs])
     found = found.sort_values("strength", ascending=False, kind="stable")
     found["strength"] = found.groupby(level=0)["strength"].transform("sum")
     found = pd.concat([found[found["column"] == WHOLE_ROW], found])
     found = found[~found.index.duplicated()]
-    shares = (numbers.iloc[found.index].abs() / numbers.abs().sum())[amounts].max(axis=1)
+    shares = (numbers.iloc[found.index].abs() / numbers.abs().sum())[amounts].max(axis=1).astype(float)
     found["strength"] += DOMINANCE * shares
     return found.sort_values("strength", ascending=False, kind="stable")
 
 
-def _is_count(column: pd.Series) -> bool:
-    held = column[column.abs() > 0].to_numpy()
-    return not len(held) or bool((held == held.round()).all() and np.median(np.abs(held)) < COUNTS_BELOW)
+def describe_unit_errors(signs: pd.DataFrame, records: LeadRecords) -> Iterator[UnitError]:
+    numbers, names = records.numbers, records.names(signs.index)
+    totals = numbers.sum()
+
+    @cache
+    def sizes(column: str | None) -> tuple[Peers, Labels]:
+        """Return the peers among a column's amounts that are not zero, or among each row's largest."""
+        size = numbers[records.roles.money].abs().max(axis=1) if column is None else numbers[column].abs()
+        peers = Peers(size.where(size > 0).to_numpy(), records.levels[: 1 if column is None else None])
+        return peers, peers.rows.argsort()
+
+    for sign in signs.itertuples():
+        off = f"{max(sign.factor, 1 / sign.factor):,.0f} times too {'large' if sign.factor > 1 else 'small'}"
+        row = numbers.iloc[sign.Index]
+        column = (
+            row[records.roles.money or records.measures].abs().idxmax() if not sign.column else sign.column
+        )
+        why = f"{column} is {amount(row[column])}, against "
+        if sign.column == WHOLE_ROW:
+            why = f"Most of its amounts may be {off}. The largest is {column}, {amount(row[column])}."
+        elif sign.against == "own":
+            other = int(sign.other)
+            why += f"{amount(numbers.at[other, column])} in row {other + 1}, its own for another period."
+        else:
+            peers, order = sizes(None if sign.against == "largest" else column)
+            at = order[peers.rows.searchsorted(sign.Index, sorter=order)]
+            rows = f"{peers.count[at]:,} rows{PEERS[peers.level[at]]}"
+            why += f"a median of {amount(peers.median[at])} "
+            if sign.against == "largest":
+                why += f"for a row's largest amount of money, in the {rows} that have one"
+            else:
+                why += f"in the {rows} where it is not zero"
+            judged = records.roles.money if sign.against == "largest" else [column]
+            why += " (minus signs ignored)." if (numbers[judged] < 0).any(axis=None) else "."
+        why += f" It may be {off}." * (sign.column != WHOLE_ROW)
+        if 0.1 <= row[column] / (totals[column] or np.inf) <= 1:
+            why += f" It is {np.floor(100 * row[column] / totals[column]):.0f}% of that column's total."
+        yield UnitError(sign.Index + 1, names[sign.Index], why, sign.column or None, sign.factor)
+
+
+def _detached(signs: pd.DataFrame, sizes: Floats) -> pd.DataFrame:
+    """Keep the signs that a wide gap parts from the middle of their column. A long tail has no such gap."""
+    if signs.empty:
+        return signs
+    rising = np.sort(sizes[~np.isnan(sizes)])
+    gaps = rising[1:][np.diff(rising) >= DETACHED]
+    middle = gaps.searchsorted(np.median(rising), "right")
+    return signs[gaps.searchsorted(sizes[signs.index], "right") != middle]
 
 
 def _against_peers(peers: Peers, column: str) -> pd.DataFrame:
@@ -68,10 +125,10 @@ def _against_peers(peers: Peers, column: str) -> pd.DataFrame:
     suspect = (np.abs(offset) > np.maximum(STEP - FIT * spread, STEP - 1)) & (distance > bar(len(offset)))
     if column != WHOLE_ROW:
         suspect &= (offset > 0) | (spread < NARROW)
-    return _signs(peers.rows[suspect], column, offset[suspect], peers.median[suspect], distance[suspect])
+    return _signs(peers.rows[suspect], column, offset[suspect], distance[suspect])
 
 
-def _whole_rows(offsets: Floats, levels: list[Labels]) -> pd.DataFrame:
+def _whole_rows(offsets: Floats, levels: list[Labels], declared: bool) -> pd.DataFrame:
     """A row's level is the median of its amounts' offsets, and most of them must be off the same way."""
     held = (~np.isnan(offsets)).sum(axis=1)
     middle = np.column_stack([(held - 1) // 2, held // 2]).clip(0)
@@ -80,6 +137,7 @@ def _whole_rows(offsets: Floats, levels: list[Labels]) -> pd.DataFrame:
     if len(peers.rows) < FEWEST:
         return pd.DataFrame()
     signs = _against_peers(peers, WHOLE_ROW)
+    signs = signs if declared else _detached(signs, np.where(held > 1, level, np.nan))
     rows = signs.index.to_numpy()
     agreeing = (offsets[rows] * np.sign(level[rows, None]) > STEP / 2).sum(axis=1)
     return signs[agreeing >= 2 / 3 * held[rows]]
@@ -95,7 +153,7 @@ def _beyond_all_money(money: pd.DataFrame, levels: list[Labels]) -> pd.DataFrame
 
 
 def _against_own(size: Floats, order: Labels, entity: Labels, column: str) -> pd.DataFrame:
-    """Amounts a whole step from the entity's middle one. Of two in the middle, the more ordinary counts."""
+    """Find amounts a whole step from the entity's middle one. Of two such, the more ordinary counts."""
     rows = order[~np.isnan(size[order])]
     if not len(rows):
         return pd.DataFrame()
@@ -105,14 +163,15 @@ def _against_own(size: Floats, order: Labels, entity: Labels, column: str) -> pd
     own, entities = pd.Series(size[rows]), entity[rows]
     middle = own.groupby(entities).transform("median")
     remoteness = (own - middle).abs() + 1e-6 * (own - ordinary).abs()
-    usual = own.to_numpy()[remoteness.groupby(entities).transform("idxmin").to_numpy(int)]
+    other = rows[remoteness.groupby(entities).transform("idxmin").to_numpy(int)]
+    usual = size[other]
     offset = size[rows] - usual
     miss = np.abs(offset - _steps(offset))
     # An all but empty account that fills up to an ordinary amount needs no error to explain it.
     suspect = (miss < OWN_TOLERANCE) & (np.maximum(size[rows], usual) >= ordinary)
     strength = FIT * (2 - miss / OWN_TOLERANCE)
-    return _signs(rows[suspect], column, offset[suspect], usual[suspect], strength[suspect]).assign(
-        against="own"
+    return _signs(rows[suspect], column, offset[suspect], strength[suspect]).assign(
+        against="own", other=other[suspect]
     )
 
 
@@ -121,6 +180,6 @@ def _steps(offset: Floats) -> Floats:
     return steps
 
 
-def _signs(rows: Labels, column: str, offset: Floats, usual: Floats, strength: Floats) -> pd.DataFrame:
-    sign = {"column": column, "factor": 10 ** _steps(offset), "usual": 10**usual, "against": "peers"}
+def _signs(rows: Labels, column: str, offset: Floats, strength: Floats) -> pd.DataFrame:
+    sign = {"column": column, "factor": 10 ** _steps(offset), "against": "peers"}
     return pd.DataFrame({**sign, "strength": strength}, rows)

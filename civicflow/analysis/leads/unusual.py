@@ -1,4 +1,4 @@
-"""How far each value lies from its peers', and from what the row's most closely related column suggests."""
+"""Ranks rows by how far a value lies from its peers', or from what a closely related column suggests."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,84 +7,199 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from civicflow.analysis.leads.peers import FEWEST, Deviation, Peers, bar, spreads
+from civicflow.analysis.leads.measures import RateColumn
+from civicflow.analysis.leads.peers import (
+    COMMON_ZEROS,
+    FEWEST,
+    Deviation,
+    Peers,
+    bar,
+    by_size,
+    share_angle,
+    spreads,
+)
+from civicflow.analysis.leads.records import PEERS, LeadRecords, amount, times
+from civicflow.analysis.leads.result import WEAK_AT_MOST, Reason, Unusual
 from civicflow.analysis.methods.arrays import Floats, Labels
 
 NOTABLE = 3
 """A deviate beyond this adds to a row's score, and its column is named."""
-FURTHEST = 5
-"""So many rows are described where none is a lead."""
-COMMON_ZEROS = 0.05
-"""Where zero is this common it means "none", and only the other values are compared."""
+MOST_NAMED = 3
+DWARFING, LEAST_SHARE = 100, 0.02
+"""In a long tail chance explains almost anything. A value is still a lead if it is so many times its peers'
+median, and such a share of its column's total."""
+SAME_AS_SIZE = 0.9
+"""A column that correlates so closely with the base of a rate only measures size."""
 TIED_SPREAD = 0.2
 """Where nearly all values are equal, this share of their median stands in for their spread."""
 LEAST_CORRELATION, FEWEST_PAIRS, LEAST_RESIDUAL = 0.5, 30, 0.2
+LEAST_RATE_SPREAD = 0.02
+FACTS = ["column", "value", "deviate", "median", "peers", "level", "beside", "dwarfs", "no_zeros", "unsigned"]
 
 
 @dataclass(frozen=True)
 class Standing:
-    score: pd.Series
-    """For each row that could be compared: its largest deviate, raised by its other notable ones. Ranked."""
-    beyond: int
-    """So many rows, the first ones, have a value beyond the bar."""
-    column: pd.Series
-    """The column in which each lies furthest out."""
+    rows: pd.DataFrame
+    """This ranks the rows that could be compared. `deviate` is a row's largest, raised by its other notable
+    ones; `score` is 1 or more for a lead; and `column` is where it lies furthest out."""
     notable: pd.DataFrame
-    """Notable values by row, strongest first: column, value, deviate, median, peers, level, beside."""
+    """This has the FACTS of each notable value under its row, the strongest first."""
     bar: float
     too_few: list[str]
-    """The columns with too few values to compare."""
+    """These columns have too few values to compare."""
 
 
-def find_unusual(numbers: pd.DataFrame, levels: list[Labels], set_aside: pd.Index) -> Standing:
-    deviates = np.full(numbers.shape, np.nan, np.float32, order="F")
-    names, found, too_few = list(numbers), [], []
+def find_unusual(records: LeadRecords, set_aside: pd.Index, top: int) -> Standing:
+    numbers, names, roles = records.numbers, records.measures, records.roles
+    deviates = np.full((len(numbers), len(names)), np.nan, np.float32, order="F")
+    found, too_few = [], []
+    # A place that is large every year is no news, nor is a size that a rate already allows for.
+    sizes = {
+        name for rate in records.rates.values() if rate.is_count for name in (rate.count_name, rate.base_name)
+    }
+    by_size_alone = not (roles.money or len(records.links.order))
     for place, name in enumerate(names):
-        values = numbers[name].to_numpy(copy=True)
+        rate = records.rates.get(name)
+        values = (rate.values if rate else numbers[name].to_numpy()).copy()
         values[set_aside] = np.nan
-        if (values == 0).sum() >= COMMON_ZEROS * (~np.isnan(values)).sum():
+        # Among payments a credit is ordinary, and is only as odd as a charge of its size.
+        credits = int((values < 0).sum())
+        unsigned = not roles.money and not rate and roles.is_money(name) and 1 < credits < len(values) / 4
+        values = np.abs(values) if unsigned else values
+        no_zeros = not rate and (values == 0).sum() >= COMMON_ZEROS * (~np.isnan(values)).sum()
+        if no_zeros:
             values[values == 0] = np.nan
-        if len((peers := Peers(values, levels)).rows) < FEWEST:
+        if len((peers := Peers(values, records.levels)).rows) < FEWEST:
             too_few.append(name)
             continue
-        deviates[peers.rows, place] = deviate = _deviates(peers)
-        facts = {"deviate": deviate, "median": peers.median, "peers": peers.count, "level": peers.level}
-        kept = _worth_keeping(deviate)
-        facts = {fact: array[kept] for fact, array in facts.items()}
-        found.append(pd.DataFrame({"column": name, "value": peers.values[kept], **facts}, peers.rows[kept]))
+        deviate, usual = _rate_deviates(peers, rate) if rate else (_deviates(peers), peers.median)
+        deviates[peers.rows, place] = deviate
+        dwarfs = np.zeros(len(deviate))
+        is_size = any(numbers[name].corr(numbers[size]) > SAME_AS_SIZE for size in filter(None, sizes))
+        if by_size_alone and not rate and not is_size and (total := numbers[name].sum()) > 0:
+            large = (peers.values >= LEAST_SHARE * total) & (usual > 0) & (peers.values >= DWARFING * usual)
+            dwarfs[large] = np.log(peers.values[large] / usual[large]) / np.log(DWARFING)
+        kept = _worth_keeping(deviate, top) | (dwarfs > 0)
+        facts = {"deviate": deviate, "median": usual, "peers": peers.count, "level": peers.level}
+        facts = {
+            fact: array[kept] for fact, array in (facts | {"value": peers.values, "dwarfs": dwarfs}).items()
+        }
+        found.append(
+            pd.DataFrame(
+                {"column": name, "no_zeros": no_zeros, "unsigned": unsigned, **facts}, peers.rows[kept]
+            )
+        )
 
     comparisons = int((~np.isnan(deviates)).sum())
     largest = np.fmax.reduce(np.abs(deviates), axis=1).astype(float)
+    columns = np.abs(np.nan_to_num(deviates)).argmax(axis=1)
+    deviates[:, [name in records.rates for name in names]] = np.nan
     for place, partner, rows, deviate in _against_partners(deviates):
         comparisons += len(rows)
         largest[rows] = np.maximum(largest[rows], np.abs(deviate))
-        kept = _worth_keeping(deviate)
-        pair = {"column": names[place], "deviate": deviate[kept], "beside": names[partner]}
-        found.append(
-            pd.DataFrame({**pair, "value": numbers[names[place]].to_numpy()[rows[kept]]}, rows[kept])
-        )
+        kept = _worth_keeping(deviate, top)
+        pair = {"column": names[place], "deviate": deviate[kept], "beside": names[partner], "dwarfs": 0.0}
+        value = numbers[names[place]].to_numpy()[rows[kept]]
+        found.append(pd.DataFrame({**pair, "value": value}, rows[kept]))
 
-    notable = pd.concat(found or [pd.DataFrame()])
-    notable = notable.reindex(columns=["column", "value", "deviate", "median", "peers", "level", "beside"])
-    notable = notable.sort_values("deviate", key=np.abs, ascending=False, kind="stable")
-    notable = notable[(notable["deviate"].abs() > NOTABLE) | ~notable.index.duplicated()]
-    distinct = notable["deviate"][~notable.set_index("column", append=True).index.duplicated()]
-    further = (distinct**2 - NOTABLE**2)[distinct.index.duplicated()].groupby(level=0).sum()
-    strongest = pd.Series(largest).dropna()
-    score = np.sqrt(strongest**2 + further.reindex(strongest.index, fill_value=0))
     height = max(bar(comparisons), NOTABLE)
-    ranked = score.iloc[np.lexsort([-score, strongest <= height])]
-    columns = np.abs(np.nan_to_num(deviates)).argmax(axis=1)
+    notable = pd.concat(found or [pd.DataFrame()]).reindex(columns=FACTS)
+    notable["score"] = np.maximum(notable["deviate"].abs() / height, notable["dwarfs"])
+    notable = notable.sort_values("score", ascending=False, kind="stable")
+    beyond = notable["deviate"].abs() > NOTABLE
+    distinct = notable["deviate"][beyond & ~notable.set_index("column", append=True).index.duplicated()]
+    further = (distinct**2 - NOTABLE**2)[distinct.index.duplicated()].groupby(level=0).sum()
+    notable = notable[beyond | (notable["dwarfs"] > 0) | ~notable.index.duplicated()]
+
+    strongest = pd.Series(largest).dropna()
+    ranked = np.sqrt(strongest**2 + further.reindex(strongest.index, fill_value=0)).to_frame("deviate")
+    score = (ranked["deviate"] / height).where(
+        strongest > height, (strongest / height).clip(upper=WEAK_AT_MOST)
+    )
+    ranked["score"] = np.fmax(score, notable["dwarfs"].groupby(level=0).max().reindex(score.index))
     column = pd.Series(pd.Categorical.from_codes(columns, names))[ranked.index]
     column.update(notable["column"][~notable.index.duplicated()].astype(column.dtype))
-    return Standing(ranked, int((strongest > height).sum()), column, notable, height, too_few)
+    ranked = ranked.assign(column=column).sort_values("score", ascending=False, kind="stable")
+    return Standing(ranked, notable, height, too_few)
 
 
-def _worth_keeping(deviate: Floats) -> NDArray[np.bool_]:
-    """The notable values, and the furthest few whatever their distance."""
+def describe_unusual(
+    rows: pd.Index, standing: Standing, records: LeadRecords, set_aside: pd.Index
+) -> Iterator[Unusual]:
+    """Put these rows into words. Each figure says which rows it is from, so that a reader can check it."""
+    numbers, names = records.numbers, records.names(rows)
+    totals, lost = numbers.sum(), numbers.loc[set_aside].notna().any()
+    reasons: dict[int, list[tuple[Reason, str]]] = {row: [] for row in rows}
+    for cell in standing.notable[standing.notable.index.isin(rows)].itertuples():
+        row, column = cell.Index, cell.column
+        words = f"{column} is {amount(numbers.at[row, column])}"
+        if isinstance(cell.beside, str):
+            if any((each.column, each.beside) == (cell.beside, column) for each, _ in reasons[row]):
+                continue
+            way, other = "high" if cell.deviate > 0 else "low", amount(numbers.at[row, cell.beside])
+            words += f", {way} for a row whose {cell.beside} is {other}."
+            reasons[row].append((Reason(column, cell.value, cell.deviate, None, None, cell.beside), words))
+            continue
+        peers = f"{cell.peers:,.0f} rows{PEERS[int(cell.level)]}"
+        if rate := records.rates.get(column):
+            words += f" where {rate.base_name} is {amount(rate.base[row])}"
+            if not rate.given:
+                words += f", which makes {amount(cell.value)} {rate.unit}"
+            elif rate.count_name:
+                words += f" and {rate.count_name} is {amount(rate.count[row])}"
+            words += f", against {amount(cell.median)} over {peers} taken together"
+        else:
+            words += f", against a median of {amount(cell.median)} in {peers}"
+            words += " where it is not zero" * cell.no_zeros + ", minus signs ignored" * cell.unsigned
+        words += ", suspected unit errors aside" * bool(lost[column])
+        words += " (too few in its own group)." if records.roles.group and cell.level < 2 else "."
+        value = cell.value if rate else numbers.at[row, column]
+        if cell.dwarfs:
+            words += f" That is {times(cell.value / cell.median)} as large"
+            share = numbers.at[row, column] / totals[column]
+            words += f", and {np.floor(100 * share):.0f}% of the column's total." if 0 < share <= 1 else "."
+        reasons[row].append((Reason(column, value, cell.deviate, cell.median, int(cell.peers), None), words))
+    for row, found in reasons.items():
+        why = " ".join(words for _, words in found[:MOST_NAMED])
+        if found:
+            yield Unusual(
+                row + 1, names[row], why, standing.rows.at[row, "deviate"], [each for each, _ in found]
+            )
+
+
+def _worth_keeping(deviate: Floats, top: int) -> NDArray[np.bool_]:
+    """Mark the notable values, and the furthest few whatever their distance."""
     size = np.abs(deviate)
-    kept: NDArray[np.bool_] = size >= min(NOTABLE, np.sort(size)[-FURTHEST:][0])
+    kept: NDArray[np.bool_] = size >= min(NOTABLE, np.sort(size)[-top:][0])
     return kept
+
+
+def _rate_deviates(peers: Peers, rate: RateColumn) -> tuple[Floats, Floats]:
+    """Return each rate's deviate, and the rate of its peers taken together.
+
+    A rate is judged among rows with about its base. For a count, it must also be beyond what chance alone
+    would give on that base (the signed root of the Poisson or binomial deviance).
+    """
+    count, base = rate.count[peers.rows], rate.base[peers.rows]
+    usual = peers.total(rate.count) / peers.total(rate.base)
+    if not rate.is_count:
+        scale = np.maximum(np.abs(usual) / 4, 1e-300)
+        steps = np.arcsinh(count / base / scale) - np.arcsinh(usual / scale)
+        return by_size(steps, base, LEAST_RATE_SPREAD), rate.multiplier * usual
+    expected, count = np.maximum(usual * base, 1e-9), count.clip(0)
+    deviance = _deviance(count, expected)
+    if rate.is_share:
+        steps = share_angle(count / base) - share_angle(usual)
+        deviance += _deviance((base - count).clip(0), np.maximum(base - expected, 1e-9))
+    else:
+        steps = np.sqrt(count / expected) - 1
+    size = np.minimum(np.abs(by_size(steps, base, LEAST_RATE_SPREAD)), np.sqrt(deviance.clip(0)))
+    return np.sign(steps) * size, rate.multiplier * usual
+
+
+def _deviance(count: Floats, expected: Floats) -> Floats:
+    deviance: Floats = 2 * (count * np.log(np.maximum(count, 1e-300) / expected) - count + expected)
+    return deviance
 
 
 def _deviates(peers: Peers) -> Floats:
@@ -98,7 +213,7 @@ def _deviates(peers: Peers) -> Floats:
 
 
 def _scale(peers: Peers) -> Deviation:
-    """Ratios for amounts, differences for what is symmetric, and a blend for long tails of both signs."""
+    """Choose ratios for amounts, differences for what is symmetric, and a blend for two long tails."""
     values = peers.values
     if (peers.median > 0).all() and (values < 0).mean() < 0.1:
         low, high = np.quantile(values / peers.median, [0.1, 0.9])
@@ -109,14 +224,14 @@ def _scale(peers: Peers) -> Deviation:
 
 
 def _as_ratio(value: Floats, median: Floats) -> Floats:
-    """The logarithm above the median. Below it, a tiny amount is hardly odder than a small one."""
+    """Take the logarithm above the median. Below it, a tiny amount is hardly odder than a small one."""
     ratio = value / median
     deviation: Floats = np.log(ratio.clip(1)) + ratio.clip(0, 1) - 1 - np.log1p(-ratio.clip(None, 0))
     return deviation
 
 
-def _against_partners(deviates: Floats) -> Iterator[tuple[int, int, Labels, Floats]]:
-    """Each column's residuals on its most closely related one, in rows where that one is ordinary."""
+def _against_partners(deviates: NDArray[np.float32]) -> Iterator[tuple[int, int, Labels, Floats]]:
+    """Yield each column's residuals on its most closely related one, in rows where that is ordinary."""
     known = (~np.isnan(deviates)).astype(np.float32)
     clipped = np.nan_to_num(deviates.clip(-NOTABLE, NOTABLE))
     # einsum sums in one fixed order, whatever the number of threads.

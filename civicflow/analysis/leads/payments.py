@@ -1,0 +1,199 @@
+"""Finds payments that may have been made twice, and amounts that bunch just under a threshold."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from civicflow.analysis.leads.peers import bar
+from civicflow.analysis.leads.records import Hit, LeadRecords, amount, codes, exact
+from civicflow.analysis.leads.result import STRONG, WEAK_AT_MOST, Bunching
+from civicflow.analysis.leads.roles import PaymentColumns
+from civicflow.tables.columns import column_type
+from civicflow.words import counted, listed
+
+REPEAT_DAYS = 14
+MOST_REPEATS = 3
+"""An amount that a payee gets more often than this is a standing fee or a fixed price."""
+COMMON_REPEATS = 0.05
+"""Where a larger share of a table's rows repeat, as lines of one invoice do, only large repeats are leads."""
+HABIT = 0.25
+"""Where a larger share of a payee's other rows repeat, that is how this payee bills."""
+
+ROUND_NUMBERS = np.outer(10.0 ** np.arange(2, 10), [1, 1.5, 2, 2.5, 3, 5, 7.5]).ravel()
+WIDTHS = (0.02, 0.05, 0.1)
+"""The band under a threshold is tried at each of these shares of it."""
+FEWEST_BUNCHED, TIMES_BUNCHED = 5, 2
+BINS = 20
+
+
+def repeated_payments(
+    paid: pd.DataFrame, records: LeadRecords, columns: PaymentColumns, top: int
+) -> Iterator[Hit]:
+    """Find equal amounts to one payee: within a few days, or on one invoice number at any time."""
+    refunded = pd.MultiIndex.from_arrays([paid["payee"], -paid["amount"]])
+    paid = paid[(paid["payee"] >= 0) & (paid["amount"] > 0)]
+    if paid.empty:
+        return
+    usual, large = paid["amount"].quantile([0.5, 0.9])
+    payments_to = paid["payee"].value_counts()
+    rows = paid[paid.duplicated(["payee", "amount"], keep=False)].sort_values(["payee", "amount", "day"])
+    rows["ever"] = rows.groupby(["payee", "amount"])["amount"].transform("size")
+    rows["refunded"] = pd.MultiIndex.from_frame(rows[["payee", "amount"]]).isin(refunded)
+    rows["on_invoice"] = rows.duplicated(["payee", "amount", "invoice"], keep=False) & (rows["invoice"] >= 0)
+    near = rows[~rows["on_invoice"]]
+    gaps = near.groupby(["payee", "amount"])["day"].diff()
+    rows["run"] = (~(gaps <= REPEAT_DAYS)).cumsum()
+    rows["run"] = rows["run"].fillna(-1 - rows["invoice"])
+    rows["repeat"] = codes(rows[["payee", "amount", "run"]])
+    rows = rows[rows["repeat"].duplicated(keep=False)].rename_axis("row").reset_index()
+    is_common = len(rows) > COMMON_REPEATS * len(paid) and rows["repeat"].nunique() > 10
+
+    repeats = rows.groupby("repeat").agg(
+        **{name: (name, "first") for name in ("payee", "amount", "ever", "refunded", "on_invoice")},
+        size=("row", "size"),
+        days=("day", "nunique"),
+        invoices=("invoice", "nunique"),
+    )
+    repeating = repeats.groupby("payee")["size"].transform("sum") - repeats["size"]
+    habit = (repeating > HABIT * repeats["payee"].map(payments_to)) & (repeating > 2 * MOST_REPEATS)
+    routine = habit | (repeats["ever"] > np.where(repeats["on_invoice"], 2 * MOST_REPEATS, MOST_REPEATS))
+    paid_again = repeats["on_invoice"] & ((repeats["days"] > 1) | (not is_common))
+    lead = ~routine & ~repeats["refunded"] & (paid_again | (not is_common) | (repeats["amount"] >= large))
+    # Within its grade, a repeat ranks by the money at stake.
+    size = 1 / (1 + 10 * usual / repeats["amount"])
+    repeats["score"] = np.where(
+        lead, np.where(paid_again, STRONG, 1) + 0.45 * size, WEAK_AT_MOST * size * 0.9
+    )
+    repeats = repeats[lead | (repeats["score"].rank(ascending=False, method="first") <= lead.sum() + top)]
+    members = rows[rows["repeat"].isin(repeats.index)].groupby("repeat")["row"].agg(list)
+    for repeat in repeats.itertuples():
+        yield _repeat(records, columns, members[repeat.Index], repeat)
+
+
+def _repeat(records: LeadRecords, columns: PaymentColumns, rows: list[int], repeat: pd.Series) -> Hit:
+    why = f"{columns.amount} is {exact(repeat.amount)} in {len(rows):,} rows with this {columns.payee}"
+    why += f" and one {columns.invoice}" * repeat.on_invoice
+    why += f" (rows {listed((row + 1 for row in sorted(rows)), 5)})"
+    if columns.date and len(days := records.cells[columns.date].iloc[rows].dropna()):
+        why += f", dated {listed(dict.fromkeys(str(day).removesuffix(' 00:00:00') for day in days), 5)}"
+    why += "."
+    if repeat.ever > len(rows):
+        why += f" The table has {repeat.ever:,} such rows in all."
+    if repeat.refunded:
+        why += " The same amount is also credited back."
+    elif repeat.invoices > 1:
+        why += f" They differ in {columns.invoice}."
+    return Hit(
+        rows[-1], repeat.score, why, "Was one bill paid twice, or are these separate?", tuple(rows[:-1])
+    )
+
+
+def payments_in(records: LeadRecords, columns: PaymentColumns) -> pd.DataFrame:
+    """Return each row's amount, and numbers for its payee, invoice, group and day."""
+
+    def folded(name: str | None) -> np.ndarray:
+        if name is None:
+            return np.full(len(records.cells), -1)
+        keys = records.cells[name].astype("str").str.casefold().str.replace(r"[\s.,'-]+", "", regex=True)
+        # Councils put one word in place of every private person's name.
+        hidden = keys.str.contains(r"^$|redact|withheld|personal(?:data|info)|^n/?a$|^various$|^unknown$")
+        return codes(keys.mask(hidden).to_frame())
+
+    days = records.years.fillna(0) * 366
+    if columns.date and column_type(records.cells[columns.date]) not in ("date", "datetime"):
+        days = pd.Series(folded(columns.date) * 366)  # Of dates that were not read, only equal ones are near.
+    elif columns.date:
+        moments = pd.to_datetime(records.cells[columns.date].astype("str").str[:10], format="%Y-%m-%d")
+        days = (moments - pd.Timestamp(0)).dt.days
+    paid = records.numbers[columns.amount].round(6)
+    return pd.DataFrame(
+        {"amount": paid, "payee": folded(columns.payee), "invoice": folded(columns.invoice), "day": days}
+    ).assign(group=records.levels[2], all=0)
+
+
+def bunched_amounts(
+    every: pd.DataFrame, columns: PaymentColumns, thresholds: list[float]
+) -> list[tuple[Hit, Bunching]]:
+    """Compare the band just under each threshold with the equally wide bands on both sides of it."""
+    paid = every[every["amount"] > 0]
+    limits = np.unique(thresholds) if thresholds else ROUND_NUMBERS
+    if not thresholds:
+        # A fixed price that is paid a thousand times is one decision, unless it is as close as 4,990.
+        under = limits[limits.searchsorted(paid["amount"], "right").clip(max=len(limits) - 1)]
+        close = (paid["amount"] >= 0.995 * under) & (under >= 1000)
+        paid = paid[close | (paid.groupby(["payee", "amount"]).cumcount() < MOST_REPEATS)]
+    scopes = ["all", "group", "payee"]
+    tests = pd.concat([_bands(paid, scope, limits, width) for scope in scopes for width in WIDTHS])
+    beside = tests[["below", "above"]].max(axis=1)
+    tried = int((tests[["under", "below", "above"]].max(axis=1) >= FEWEST_BUNCHED).sum())
+    # For counts, twice the difference of square roots is close to a standard normal deviate.
+    tests["score"] = np.sqrt(2) * (np.sqrt(tests["under"]) - np.sqrt(beside)) / bar(tried)
+    enough = (tests["under"] >= FEWEST_BUNCHED) & (tests["under"] >= TIMES_BUNCHED * beside)
+    tests["score"] = tests["score"].where(enough, tests["score"].clip(upper=WEAK_AT_MOST))
+    asked = (tests["scope"] == "all") & (tests["under"] > 0) & bool(thresholds)
+    tests = tests[(tests["score"] >= 1) | asked].sort_values("score", ascending=False, kind="stable")
+    tests = tests.drop_duplicates(["limit", "scope", "who"])
+    everywhere = tests.loc[(tests["scope"] == "all") & (tests["score"] >= 1), "limit"]
+    tests = tests[(tests["scope"] == "all") | ~tests["limit"].isin(everywhere)]
+    return [_bunch(columns, every[every[test.scope] == test.who], test) for test in tests.itertuples()]
+
+
+def _bands(paid: pd.DataFrame, scope: str, limits: np.ndarray, width: float) -> pd.DataFrame:
+    """Count the three bands at each threshold. Round sums are common, so one that equals it is in none."""
+    paid, parts = paid[paid[scope] >= 0].sort_values("amount"), []
+    amounts, who = paid["amount"].to_numpy(), paid[scope].to_numpy()
+    for limit in limits:
+        lowest, low, high = _edges(limit, width)
+        starts = amounts.searchsorted([lowest, low, limit])
+        spans = {
+            "below": starts[:2],
+            "under": starts[1:],
+            "above": amounts.searchsorted([limit, high], "right"),
+        }
+        if starts[2] > starts[1] or len(limits) == 1:
+            counts = {
+                band: np.bincount(who[a:b], minlength=who.max(initial=0) + 1)
+                for band, (a, b) in spans.items()
+            }
+            held = np.flatnonzero(sum(counts.values()) > 0)
+            parts.append(
+                pd.DataFrame({band: n[held] for band, n in counts.items()}).assign(who=held, limit=limit)
+            )
+    found = (
+        pd.concat(parts)
+        if parts
+        else pd.DataFrame(columns=["below", "under", "above", "who", "limit"], dtype=float)
+    )
+    return found.assign(scope=scope, width=width)
+
+
+def _edges(limit: float, width: float) -> tuple[float, float, float]:
+    lowest, low, high = (round(limit * (1 + steps * width), 6) for steps in (-2, -1, 1))
+    return lowest, low, high
+
+
+def _bunch(columns: PaymentColumns, paid: pd.DataFrame, test: pd.Series) -> tuple[Hit, Bunching]:
+    amounts, limit = paid["amount"], test.limit
+    lowest, low, high = _edges(limit, test.width)
+    under = paid[amounts.between(low, limit, "left")]
+    below, above = amounts.between(lowest, low, "left").sum(), amounts.between(limit, high, "right").sum()
+    whose = {"all": "", "group": " of this group", "payee": f" with this {columns.payee}"}[test.scope]
+    why = (
+        f"{columns.amount} is from {exact(low)} to just under {exact(limit)} in {counted(len(under), 'row')}"
+        f"{whose}, against {above:,} just over it (up to {exact(high)}) and {below:,} from {exact(lowest)} "
+        f"to just under {exact(low)}."
+    )
+    # The row that stands for the pattern is the nearest to the threshold, of the payee who has most.
+    most = under.assign(rows=under.groupby("payee")["amount"].transform("size") * (under["payee"] >= 0))
+    rows = most.sort_values(["rows", "payee", "amount"], ascending=False, kind="stable")
+    if test.scope != "payee" and rows["rows"].iloc[0] > 1:
+        why += f" This {columns.payee} has {rows['rows'].iloc[0]:,} of the {len(under):,}."
+    question = f"Does a rule start at {amount(limit)}, and were purchases sized or split to stay under it?"
+    first, *others = rows.index.tolist()
+    edges = (limit * (1 + test.width / 2 * np.arange(-BINS // 2, BINS // 2 + 1))).round(6)
+    counts = np.histogram(amounts[(amounts != limit) & (amounts < edges[-1])], edges)[0]
+    figures = Bunching(
+        first + 1, columns.amount, float(limit), low, len(under), edges.tolist(), counts.tolist()
+    )
+    return Hit(first, max(test.score, 0), why, question, tuple(others)), figures

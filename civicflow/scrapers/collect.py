@@ -151,7 +151,7 @@ class _Collection:
             CrawlPages(db, other, with_suspects=True) for other in self._history if other.state == "loaded"
         )
         pages = CrawlPages(db, current), next(good, None)
-        return Fetcher(db, job.source, addresses_of(job), *pages, refresh=current.refresh)
+        return Fetcher(db, job.source, addresses_of(job), *pages, refresh=current.refresh, files=job.files)
 
     def _crawl(self, current: Crawl, fetcher: Fetcher, share: list[int] | None = None) -> ScrapeResult:
         try:

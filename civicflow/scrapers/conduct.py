@@ -26,8 +26,9 @@ from civicflow.words import to_the_minute
 # than the rate asks, and a request that misses its turn by more than LATE seconds waits for another.
 MARGIN = 1.033
 LATE = 0.012
-TIMER_STEP = 0.032 if sys.platform == "win32" else 0
+WINDOWS_TIMER_STEP = 0.032
 """Windows' clock and its sleep each move in steps of 16 ms, so there a request seems that much later."""
+TIMER_STEP = WINDOWS_TIMER_STEP if sys.platform == "win32" else 0
 UNCLEAR_WAIT = 5.0
 
 

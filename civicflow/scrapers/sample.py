@@ -35,7 +35,7 @@ def sample(db: sa.Engine, job: Job) -> Sample:
     found, fetcher = Sample(), None
     try:
         if not (result := local_file(job)):
-            fetcher = Fetcher(db, source, addresses_of(job))
+            fetcher = Fetcher(db, source, addresses_of(job), files=job.files)
             result = crawl(job, fetcher, sampling=True)
         log = result.log
         found.notes = log.notes

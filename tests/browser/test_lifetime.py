@@ -108,6 +108,27 @@ def test_with_no_chrome_the_message_says_how_to_get_one(scrape, monkeypatch, tmp
         scrape("/app/places", kind="html", table="#list", browser=True)
 
 
+def test_with_no_driver_selenium_manager_is_asked_with_its_statistics_off(monkeypatch, tmp_path):
+    browser, manager = tmp_path / "chrome", tmp_path / "manager"
+    answer = '{"logs": [], "result": {"driver_path": "/cache/chromedriver"}}'
+    for program in (browser, manager):
+        program.write_text(f"#!/bin/sh\necho \"$@\" > $0.asked\necho '{answer}'\n")
+        program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("SE_MANAGER_PATH", str(manager))
+    assert chrome.find_chrome(["chrome"]) == (str(browser), "/cache/chromedriver")
+    assert "--avoid-stats" in (tmp_path / "manager.asked").read_text().split()
+
+
+def test_a_driver_that_cannot_be_downloaded_is_named(monkeypatch, tmp_path):
+    (browser := tmp_path / "chrome").write_text("#!/bin/sh\necho Google Chrome 130.0.6723.58\n")
+    browser.chmod(0o755)
+    for name, value in {"PATH": tmp_path, "SE_CACHE_PATH": tmp_path, "SE_OFFLINE": "true"}.items():
+        monkeypatch.setenv(name, str(value))
+    with pytest.raises(CivicflowError, match="put a chromedriver"):
+        chrome.find_chrome(["chrome"])
+
+
 def test_a_chrome_that_does_not_start_is_not_available(chromium, monkeypatch):
     assert chrome.available()
     monkeypatch.setenv("CIVICFLOW_CHROME", "false")

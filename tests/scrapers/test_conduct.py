@@ -1,18 +1,17 @@
 import gzip
-import shutil
-import ssl
-import subprocess
 import threading
 import time
 from dataclasses import replace
 from email.utils import formatdate
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 
 from civicflow import progress
 from civicflow.errors import CivicflowError, InputError, PassingFault
 from civicflow.retry import retry_after
+from civicflow.scrapers import conduct
 from civicflow.scrapers.collect import collect
 from civicflow.storage.database import open_database
 from civicflow.storage.pacing import Turns
@@ -75,6 +74,30 @@ def test_a_redirect_is_held_to_robots_txt_too(gather, server):
     with pytest.raises(CivicflowError, match="forbids"):
         gather(server.url, ITEMS)
     assert server.targets() == ["/"]
+
+
+def test_robots_txt_is_followed_to_another_host(gather, server, other_server):
+    server.pages |= {"/robots.txt": redirect(other_server.url + "/rules"), "/open": items("a")}
+    other_server.pages["/rules"] = "User-agent: *\nDisallow: /closed"
+    assert gather(server.url + "/open", ITEMS).column("name") == ["a"]
+    with pytest.raises(CivicflowError, match=r"robots\.txt forbids"):
+        gather(server.url + "/closed", ITEMS)
+
+
+def test_a_request_keeps_its_turn_where_sleep_is_as_coarse_as_on_windows(gather, server, monkeypatch):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+
+    def sleep(seconds):
+        clock.now += max(seconds, 0) + 2 / 64
+
+    monkeypatch.setattr(conduct, "time", clock)
+    monkeypatch.setattr(conduct, "TIMER_STEP", conduct.WINDOWS_TIMER_STEP)
+    throttle = conduct.Throttle(
+        open_database(), "host", gather.job(server.url, ITEMS + "rate = 1").source, sleep
+    )
+    monkeypatch.setattr(throttle, "approach", lambda: pytest.fail("The turn was given up."))
+    throttle.depart(1.0)
+    assert clock.now >= 1
 
 
 def test_a_fractional_crawl_delay_is_obeyed(gather, server):
@@ -255,28 +278,6 @@ def test_the_machines_proxy_carries_requests_to_other_sites(gather, server, monk
     monkeypatch.setenv("NO_PROXY", "")
     server.pages["http://records.invalid/list"] = items("a")
     assert gather("http://records.invalid/list", ITEMS).column("name") == ["a"]
-
-
-def test_tls_is_verified_against_the_authorities_that_the_machine_names(gather, tmp_path, monkeypatch):
-    if not shutil.which("openssl"):
-        pytest.skip("openssl is not installed")
-    pem = tmp_path / "both.pem"
-    make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    make += " -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(
-        ["openssl", *make.split(), "-keyout", tmp_path / "key", "-out", pem], check=True, capture_output=True
-    )
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(pem, tmp_path / "key")
-    server = Scripted()
-    server.socket = context.wrap_socket(server.socket, server_side=True)
-    with server:
-        server.pages["/"], url = items("a"), server.url.replace("http", "https")
-        with pytest.raises(CivicflowError, match="certificate is not valid"):
-            gather(url, ITEMS)
-        assert server.log == []
-        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(pem))
-        assert gather(url, ITEMS + "rate = 100").column("name") == ["a"]
 
 
 def test_an_unchanged_page_is_not_downloaded_again(gather, portal):

@@ -90,6 +90,26 @@ def test_a_scrapers_key_is_sent_but_is_no_part_of_the_pages_name(gather, server,
     assert gather(server.url, scraper=scraper, offline=True).column("name") == ["a"]
 
 
+@pytest.mark.parametrize("login", ["tribune", "Chicago Tribune", "desk@tribune.example", "20240517"])
+@pytest.mark.parametrize("sent_as", ["params.login", "headers.X-User", "cookies.user", "params.password"])
+def test_a_secret_that_is_also_a_word_in_a_record_leaves_the_record_as_it_is(
+    gather, server, monkeypatch, login, sent_as
+):
+    monkeypatch.setenv("SITE_KEY", login)
+    server.pages["/"] = items(f"chicago {login}", login)
+    result = gather(server.url, ITEMS + sent_as + ' = { env = "SITE_KEY" }')
+    assert result.column("name") == [f"chicago {login}", login]
+
+
+def test_a_login_that_a_link_repeats_is_not_archived(gather, server, monkeypatch, tmp_path):
+    monkeypatch.setenv("SITE_KEY", "tribune")
+    server.pages |= {"/": items("a", next="/2?login=tribune"), "/2": items("b")}
+    gather(server.url, ITEMS + 'next = "a"\nparams.login = { env = "SITE_KEY" }')
+    assert server.log[-1].query == {"login": "tribune"}
+    write_warc(archive.pages_of(open_database(), "study"), tmp_path / "all.warc")
+    assert b"tribune" not in (tmp_path / "all.warc").read_bytes()
+
+
 def test_a_password_in_an_address_is_refused_without_being_shown():
     with pytest.raises(InputError) as caught:
         Input("x", "https://me:never@example.org/")

@@ -89,6 +89,21 @@ def test_a_misbehaving_register_gives_the_same_rows(declarations, portal):
     assert any(visit.fault for visit in portal.log)
 
 
+@pytest.mark.parametrize("says", [None, {"retdata": None, "rettype": 1, "retmsg": "reCAPTCHA is required"}])
+def test_a_captcha_on_peoples_pages_is_met_at_once_and_the_filers_can_still_be_listed(
+    declarations, portal, says
+):
+    if says:
+        portal.routes = {r"/api/public/xacxom/\d+": lambda _: json(says)} | portal.routes
+    else:
+        portal.trouble = Trouble("challenge", where=r"/api/public/xacxom/\d")
+    with pytest.raises(CivicflowError, match=r"(?s)asks for a CAPTCHA.*--input.*declarations:filers"):
+        declarations()
+    assert len(portal.paths("/api/")) <= 4
+    rows, _ = declarations(function="civicflow.scrapers.sites.declarations:filers", key=KEY[:2])
+    assert set(zip(rows["aid_user_num"], rows["year"], strict=True)) == set(served(portal))
+
+
 def test_the_browser_gives_the_rows_that_the_api_gives(declarations, chromium):
     with Portal(people=8) as portal:
         direct, _ = declarations(at=portal)

@@ -1,3 +1,4 @@
+import json
 from functools import partial
 
 import pandas as pd
@@ -70,8 +71,20 @@ def test_a_school_whose_page_is_an_error_with_status_200_keeps_its_last_scores(s
     before, _ = schools()
     portal.trouble = Trouble("error_page", where=before["id"][3])
     after, collected = schools(retries=0)
+    assert list(after["id"][after.pop("stale").notna()]) == [before["id"][3]]
     assert after.sort_values("id").to_dict("records") == before.sort_values("id").to_dict("records")
     assert [stale.key["id"] for stale in collected.stale] == [before["id"][3]]
+
+
+@pytest.mark.parametrize("lacking", [[], [{"slug": "instruction"}], [{"slug": "instruction", "data": None}]])
+def test_a_measure_that_a_year_lacks_is_left_out(schools, portal, lacking):
+    measures = [*lacking, *({"slug": slug, "data": {"all": [[50, 0]]}} for slug in list(ESSENTIALS)[1:])]
+    data = json.dumps({"target": {"name": "A", "full_address": "B"}, "essentials": measures})
+    report = Response(f"<script id=app_data data-data='{data}'></script>".encode())
+    portal.routes = {r"/cps/5e/2018/s/\d+/measures/": lambda _: report} | portal.routes
+    rows, collected = schools()
+    assert [column for column in SCORES if column in rows] == SCORES[1:]
+    assert "have ambitious_instruction" in collected.notes[0]
 
 
 def test_a_redesign_stops_the_crawl(schools, portal):

@@ -21,9 +21,11 @@ from selenium import webdriver
 from selenium.common import WebDriverException
 from selenium.webdriver.chrome.remote_connection import ChromeRemoteConnection
 from selenium.webdriver.common.proxy import Proxy
+from selenium.webdriver.common.selenium_manager import SeleniumManager
 from selenium.webdriver.remote.client_config import ClientConfig
 
 from civicflow.errors import CivicflowError
+from civicflow.processes import APART
 from civicflow.settings import Settings
 
 SHELLS = ["chromium-headless-shell", "chrome-headless-shell"]
@@ -33,10 +35,12 @@ PLACES = [
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
     "/Applications/Chromium.app/Contents/MacOS/Chromium",
     r"C:\Program Files\Google\Chrome\Application\chrome.exe",
+    r"C:\Program Files (x86)\Google\Chrome\Application\chrome.exe",
+    os.path.expandvars(r"%LOCALAPPDATA%\Google\Chrome\Application\chrome.exe"),
 ]
 HOW_TO_GET = (
-    "Debian: apt install chromium chromium-driver. macOS: brew install --cask google-chrome chromedriver. "
-    "Elsewhere: put both on the PATH, or name Chrome in CIVICFLOW_CHROME with chromedriver beside it."
+    "Debian: apt install chromium chromium-driver. macOS and Windows: install Google Chrome. "
+    "If it is in an unusual place, name it in CIVICFLOW_CHROME."
 )
 
 
@@ -52,9 +56,22 @@ def find_chrome(places: Sequence[str] = (*SHELLS, *PLACES)) -> Programs:
         missing = f"CIVICFLOW_CHROME names {named}, which is no program" if named else "none was found"
         raise CivicflowError(f"This source needs Chrome or Chromium, and {missing}.\n{HOW_TO_GET}")
     folders = os.pathsep.join([str(Path(chrome).parent), *os.get_exec_path()])
-    if not (driver := shutil.which("chromedriver", path=folders)):
-        raise CivicflowError(f"This source needs chromedriver as well as {chrome}.\n{HOW_TO_GET}")
-    return Programs(str(Path(chrome).absolute()), str(Path(driver).absolute()))
+    chrome = str(Path(chrome).absolute())
+    # Selenium Manager goes online even if a driver is installed, so it is asked only when none is.
+    driver = shutil.which("chromedriver", path=folders) or _managed_driver(chrome)
+    return Programs(chrome, str(Path(driver).absolute()))
+
+
+def _managed_driver(chrome: str) -> str:
+    """Have Selenium Manager find this Chrome's driver in its cache, or download it from Google."""
+    options = ["--browser", "chrome", "--browser-path", chrome, "--avoid-stats", "--avoid-browser-download"]
+    with suppress(WebDriverException):
+        if driver := SeleniumManager().binary_paths([*options, "--timeout", "60"])["driver_path"]:
+            return str(driver)
+    raise CivicflowError(
+        f"This source needs chromedriver as well as {chrome}, and none could be downloaded.\n"
+        "Check the network, or put a chromedriver of Chrome's version on the PATH."
+    )
 
 
 Message = dict[str, Any]
@@ -158,16 +175,18 @@ class Chrome:
     def __init__(self, user_agent: str) -> None:
         binary, driver = find_chrome()
         folder = Path(tempfile.mkdtemp(prefix="civicflow-chrome-"))
-        # In a session of its own, the reaper outlives a signal to the whole process group.
+        # Set apart, the reaper outlives a signal to the whole process group.
         self._reaper = subprocess.Popen(
-            [sys.executable, "-P", REAPER, folder], stdin=subprocess.PIPE, start_new_session=True
+            [sys.executable, "-P", REAPER, folder], stdin=subprocess.PIPE, **APART
         )
         self._closing = threading.Lock()
+        # Selenium has its own name for one of Popen's keywords.
+        apart = {name.replace("creationflags", "creation_flags"): value for name, value in APART.items()}
         self._service = webdriver.ChromeService(
             driver,
             service_args=[f"--log-path={folder / 'driver.log'}", "--log-level=OFF"],
             env=_environment(folder),
-            popen_kw={"start_new_session": True, "cwd": folder},
+            popen_kw=apart | {"cwd": folder},
         )
         try:
             self._service.start()

@@ -58,6 +58,8 @@ def stop_at_challenge(page: Document, *, failed: bool) -> None:
         raise challenge(page.url, "a login or a key")
     if page.headers.get("cf-mitigated") == "challenge":
         raise challenge(page.url, "a CAPTCHA")
+    if failed and not page.is_html and len(page.content) < SPARSE and b"captcha" in page.content.lower():
+        raise challenge(page.url, "a CAPTCHA")  # An API says so in a line of JSON.
     if not page.is_html or len(page.content) > LONGEST_NOTICE:
         return
     headlines = page.headlines

@@ -13,7 +13,7 @@ from pydantic import PositiveInt
 
 from civicflow.errors import CivicflowError
 from civicflow.options import OneOrMore, Options
-from civicflow.scrapers.messages import Request, Visit
+from civicflow.scrapers.messages import Challenge, Request, Visit
 from civicflow.scrapers.site import Page, Record, Site
 
 API = "/api/public"
@@ -34,8 +34,9 @@ class DeclarationOptions(Options):
 def crawl(site: Site) -> Iterator[Record]:
     """Every filing that is served. `superseded` is 0 for one that stands, and counts those it amended."""
     choices = DeclarationOptions.checked(site.options, "options")
+    searches = _searches(site, choices)
+    _try_one_person(site, searches)
     people: People = {}
-    searches = [_search(site, institution, "") for institution in choices.institutions or _institutions(site)]
     for page in site.get_all(searches, essential=True):
         people |= _everyone(site, page, choices.cap)
     for page in site.get_all([_detail(site, id, person) for id, person in people.items()]):
@@ -45,6 +46,38 @@ def crawl(site: Site) -> Iterator[Record]:
             year = filing["year"]
             seen[year] += 1
             yield page.record(page.request.key, superseded=seen[year] % filed[year], **filing)
+
+
+def filers(site: Site) -> Iterator[Record]:
+    """Who filed for which year, with their post and institution. No person's page is opened."""
+    choices = DeclarationOptions.checked(site.options, "options")
+    seen: set[str] = set()
+    for page in site.get_all(_searches(site, choices), essential=True):
+        for id, person in _everyone(site, page, choices.cap).items():
+            listed = {name: value for name, value in person.items() if name != "years"} | {ID: id}
+            if id not in seen:
+                yield from (page.record(listed, year=year) for year in dict.fromkeys(person["years"]))
+            seen.add(id)
+
+
+def _searches(site: Site, choices: DeclarationOptions) -> list[Request]:
+    return [_search(site, institution, "") for institution in choices.institutions or _institutions(site)]
+
+
+def _try_one_person(site: Site, searches: list[Request]) -> None:
+    """Meet a CAPTCHA on people's pages now, and not after half an hour of searches."""
+    for search in searches:
+        [(_, found)] = site.outcomes([search])
+        if isinstance(found, Page) and found.checked:
+            request = _detail(site, *next(iter(found.checked.items())))
+            try:
+                list(site.outcomes([request]))
+            except Challenge as wall:
+                raise Challenge(f"{wall} The list of filers needs none: use {__name__}:filers.") from None
+            site.log.list_pages.discard(request.identity)
+            return
+        if not isinstance(found, Page):
+            return
 
 
 def _institutions(site: Site) -> list[int]:

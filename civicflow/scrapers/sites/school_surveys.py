@@ -41,6 +41,7 @@ def crawl(site: Site) -> Iterator[Record]:
         if site.browser
         else (None, "measures", _embedded, None)
     )
+    schools: list[Record] = []
     for year in years:
         reports = [
             site.request(
@@ -48,9 +49,18 @@ def crawl(site: Site) -> Iterator[Record]:
             )
             for id in site.get(f"/cps/5e/{year}/", browser=index, check=_schools).checked
         ]
-        for page in site.get_all(reports):
-            if any(page.checked[column] for column in SCORES.values()):
-                yield page.record(page.request.key, **page.checked)
+        read_now = [page.record(page.request.key, **page.checked) for page in site.get_all(reports)]
+        scored = [school for school in read_now if any(school[column] for column in SCORES.values())]
+        for column in SCORES.values():
+            if 2 * (count := sum(school[column] is not None for school in scored)) < len(scored):
+                site.note(f"In {year}, {count} of {len(scored)} schools have {column}. Do not fill it in.")
+        schools += scored
+    # A measure that no school has is left out, so that no later step can fill it in from the others.
+    for column in SCORES.values():
+        if not (site.sampling or any(school[column] for school in schools)):
+            for school in schools:
+                del school[column]
+    yield from schools
 
 
 def _schools(index: Page) -> list[str]:
@@ -72,8 +82,10 @@ def _embedded(page: Page) -> dict[str, Any]:
     if not (script := page.soup.select_one("script#app_data, script#data")):
         raise page.fault("it has no script with the survey's data")
     data = json.loads(str(script["data-data"]))
-    history = {essential["slug"]: essential["data"]["all"] for essential in data["essentials"]}
-    scores = {column: history[slug][0][0] if history[slug] else None for slug, column in SCORES.items()}
+    history = {measure["slug"]: (measure.get("data") or {}).get("all") for measure in data["essentials"]}
+    if history and history.keys().isdisjoint(SCORES):
+        raise page.fault(f"it has none of the five measures, but {', '.join(history):.100}")
+    scores = {column: history[slug][0][0] if history.get(slug) else None for slug, column in SCORES.items()}
     return _school(page, data["target"]["name"], data["target"]["full_address"], scores)
 
 
@@ -85,10 +97,13 @@ def _drawn(page: Page) -> dict[str, Any]:
     scores = {}
     for slug, column in SCORES.items():
         matches = [cells[1] for cells in rows if slug in cells[0].get_text().lower()]
-        if len(matches) != 1:
+        if len(matches) > 1:
             raise page.fault(f"{len(matches)} rows of its table are labelled {slug!r}, not one")
-        score = matches[0].select_one("span span")
-        scores[column] = json.loads(score.get_text()) if score else None
+        if matches:
+            score = matches[0].select_one("span span")
+            scores[column] = json.loads(score.get_text()) if score else None
+    if not scores:
+        raise page.fault("its table has none of the five measures")
     return _school(page, heading.select("h1")[0].get_text(), heading.select("h3")[1].get_text(), scores)
 
 
@@ -97,4 +112,4 @@ def _school(page: Page, name: str, address: str, scores: dict[str, float | None]
     given = {column: score for column, score in scores.items() if score is not None and score >= 0}
     if not all(1 <= score <= 99 for score in given.values()):
         raise page.fault(f"its scores {list(given.values())} are not all from 1 to 99")
-    return {"name": name.strip(), "address": address.strip()} | dict.fromkeys(scores) | given
+    return {"name": name.strip(), "address": address.strip()} | dict.fromkeys(SCORES.values()) | given

@@ -1,6 +1,7 @@
 """The keys of a study's sources."""
 
 import re
+from collections.abc import Sequence
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -20,8 +21,9 @@ from pydantic import (
 
 from civicflow.options import File, Function, OneOrMore, Options, StepOptions
 from civicflow.scrapers.addresses import is_secret
-from civicflow.scrapers.fields import BaseField, Css, HtmlDetail, HtmlRows, JsonDetail, JsonRows, valid_css
+from civicflow.scrapers.fields import BaseField, HtmlDetail, HtmlRows, JsonDetail, JsonRows
 from civicflow.scrapers.messages import Secret, Visit
+from civicflow.scrapers.pages.selectors import Selector, valid_selector
 from civicflow.storage.dataset import Coverage
 from civicflow.tables.options import ReadOptions
 
@@ -40,6 +42,15 @@ def web_address(url: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError(f"should be an address that starts with http:// or https://, not {url!r}.")
     return url
+
+
+def _address_or_link(url: str) -> str:
+    """Allow "{link}" alone, which the study puts on a site, and "https://HOST{path}"."""
+    return (
+        url
+        if TEMPLATE.fullmatch(url)
+        else web_address(re.sub(r"^(\w+://[^/?{]*\w)(?=\{\w+\}$)", r"\1/", url))
+    )
 
 
 Url = Annotated[str, AfterValidator(web_address)]
@@ -96,7 +107,7 @@ class Days(Options):
 
 
 class DropDown(Options):
-    select: Css
+    select: Selector
     """A drop-down list on the page at the source's url. Each of its values is used."""
 
 
@@ -124,9 +135,9 @@ Values = Annotated[
 class Form(Options):
     values: dict[str, OneOrMore[Value]] = Field(default_factory=dict)
     """What to enter, by each field's name or id. The other fields are sent as the page has them."""
-    css: Css | None = None
+    css: Selector | None = None
     """The form, where its fields do not tell it from the page's other forms."""
-    button: Css | None = None
+    button: Selector | None = None
     """The button to press. By default, the form's first."""
 
 
@@ -246,7 +257,7 @@ class CrawledSource(BaseSource):
 
 
 class SearchedSource(CrawledSource):
-    url: Url
+    url: Annotated[str, AfterValidator(_address_or_link)]
     each: dict[str, Values] = Field(default_factory=dict)
     """One search for each value, which stands for {NAME} in the url, params, data, json, form and steps."""
     data: dict[str, OneOrMore[Value]] | None = None
@@ -261,6 +272,21 @@ class SearchedSource(CrawledSource):
 
     def needs(self) -> list[str]:
         return list(dict.fromkeys(v.source for v in self.each.values() if isinstance(v, SourceColumn)))
+
+    def link_mark(self) -> str | None:
+        """The name of the mark that is the url's whole path, and so may stand for a whole address."""
+        return (
+            found[1] if (found := re.fullmatch(rf"(?:\w+://[^/?]+/)?{TEMPLATE.pattern}", self.url)) else None
+        )
+
+    def on_site_of(self, others: Sequence[BaseSource]) -> Self:
+        """Return a source whose url is "{link}" with the hosts of the sources that its links come from."""
+        urls = [other.url for other in others if other.url]
+        hosts = [*(urlsplit(url).netloc for url in urls), *(h for other in others for h in other.hosts)]
+        if not (urls or self.hosts):
+            raise ValueError(f'url = "{self.url}" follows links only to known sites. Add hosts = ["HOST"].')
+        site = "{}://{}".format(*urlsplit(urls[0])) if urls else f"https://{self.hosts[0]}"
+        return self.model_copy(update={"url": f"{site}/{self.url}", "hosts": [*self.hosts, *hosts]})
 
     def marks(self) -> set[str]:
         """Each {name} that stands in what the source asks of its site."""
@@ -286,10 +312,8 @@ class SearchedSource(CrawledSource):
 
 class HtmlSource(SearchedSource, HtmlRows):
     kind: Literal["html"]
-    next: Css | None = None
+    next: Selector | None = None
     """The link or button that leads to the next page."""
-    hidden_rows: bool = False
-    """Keep a table's rows that the page hides."""
     form: Form | None = None
     """A search form on the page at url, to be submitted first."""
     detail: HtmlDetail | None = None
@@ -297,14 +321,14 @@ class HtmlSource(SearchedSource, HtmlRows):
 
     @model_validator(mode="after")
     def _has_rows(self) -> Self:
-        if not (self.table or self.fields):
+        if not (self.table or self.all_fields()):
             raise ValueError('give table = "SELECTOR", or rows and fields.')
         for selector in filter(None, [*self.expect.require, self.expect.total]):
-            valid_css(selector)
+            valid_selector(selector)
         return self
 
     def readings(self) -> dict[str, BaseField]:
-        return {**self.fields, **(self.detail.readings() if self.detail else {})}
+        return {**self.all_fields(), **(self.detail.readings() if self.detail else {})}
 
 
 class JsonSource(SearchedSource, JsonRows):
@@ -312,11 +336,13 @@ class JsonSource(SearchedSource, JsonRows):
     next: str | None = None
     """Where a reply holds the next page's address. A Link header is followed by default."""
     cursor: Cursor | None = None
+    embedded: str | None = None
+    """For JSON that stands in a web page's script, the text right before it, such as "var rows"."""
     detail: JsonDetail | None = None
     """One more request for each row."""
 
     def readings(self) -> dict[str, BaseField]:
-        return {**self.fields, **(self.detail.readings() if self.detail else {})}
+        return {**self.all_fields(), **(self.detail.readings() if self.detail else {})}
 
 
 class SocrataSource(CrawledSource):
@@ -338,6 +364,30 @@ class SocrataSource(CrawledSource):
         return parts._replace(path=f"/resource/{ids[-1]}.json").geturl()
 
 
+class ArcgisSource(CrawledSource):
+    kind: Literal["arcgis"]
+    url: Url
+    select: OneOrMore[str] = Field(default_factory=list)
+    """The columns to fetch. By default, all."""
+    where: str | None = None
+    """An SQL condition, such as "YEAR >= 2018"."""
+    geometry: bool | None = None
+    """Fetch the shapes. By default only points are fetched, as longitude and latitude."""
+    page_size: Annotated[int, Field(ge=1, le=50_000)] = 10_000
+
+
+class CkanSource(CrawledSource):
+    kind: Literal["ckan"]
+    url: Url
+    resource: str | None = None
+    """The name or id of the resource, where the url is that of a data set with several."""
+    select: OneOrMore[str] = Field(default_factory=list)
+    """The columns to fetch. By default, all."""
+    filters: dict[str, OneOrMore[Value]] = Field(default_factory=dict)
+    """For a column, the value or values that a row must have."""
+    page_size: Annotated[int, Field(ge=1, le=50_000)] = 10_000
+
+
 class PythonSource(CrawledSource):
     kind: Literal["python"]
     function: Function
@@ -346,5 +396,6 @@ class PythonSource(CrawledSource):
     """Anything that the function wants to know, as site.options."""
 
 
-AnySource = FileSource | HtmlSource | JsonSource | SocrataSource | PythonSource
+PortalSource = SocrataSource | ArcgisSource | CkanSource
+AnySource = FileSource | HtmlSource | JsonSource | PortalSource | PythonSource
 Source = Annotated[AnySource, Field(discriminator="kind")]

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from civicflow.errors import CivicflowError
-from civicflow.scrapers.options import BaseSource, JsonSource, SocrataSource
+from civicflow.scrapers.options import BaseSource, JsonSource, PortalSource
 from civicflow.tables.cells import typed
 from civicflow.tables.columns import fold
 from civicflow.tables.options import ReadOptions
@@ -95,7 +95,7 @@ def read_options(source: BaseSource) -> ReadOptions:
 def converted(frame: pd.DataFrame, source: BaseSource) -> pd.DataFrame:
     """Give the declared columns their types. A cell that does not fit is kept as written."""
     options = read_options(source)
-    if isinstance(source, JsonSource | SocrataSource):
+    if isinstance(source, JsonSource | PortalSource):
         options = options.model_copy(update={"decimal": source.decimal or "."})
     formats = {name: [field.format] for name, field in source.readings().items() if field.format}
     return typed(frame, options, infer=False, needed=[], formats=formats)

@@ -20,11 +20,11 @@ from civicflow.scrapers.addresses import Addresses
 from civicflow.scrapers.crawl_log import CrawlLog, FailedPage, incomplete
 from civicflow.scrapers.fetching.fetcher import Fetcher
 from civicflow.scrapers.job import Job
-from civicflow.scrapers.kinds import socrata
+from civicflow.scrapers.kinds import arcgis, ckan, socrata
 from civicflow.scrapers.kinds.declared import Declared
 from civicflow.scrapers.kinds.download import download
 from civicflow.scrapers.messages import PageFault
-from civicflow.scrapers.options import FileSource, PythonSource, SocrataSource
+from civicflow.scrapers.options import ArcgisSource, CkanSource, FileSource, PythonSource, SocrataSource
 from civicflow.scrapers.pages import checks
 from civicflow.scrapers.pages.page import BadPage
 from civicflow.scrapers.rows import Rows, converted, read_options, with_constants
@@ -150,6 +150,10 @@ def _scraper(job: Job, site: Site) -> Iterable[Mapping[str, Any]]:
     assert not isinstance(source, FileSource)
     if isinstance(source, SocrataSource):
         return socrata.crawl(site, source)
+    if isinstance(source, ArcgisSource):
+        return arcgis.crawl(site, source)
+    if isinstance(source, CkanSource):
+        return ckan.crawl(site, source)
     if not isinstance(source, PythonSource):
         return Declared(site, source).crawl(job.upstream)
     records = job.function(source.function)(site)

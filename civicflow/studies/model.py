@@ -22,7 +22,7 @@ from pydantic import (
 from civicflow.errors import suggest
 from civicflow.options import Options, StepOptions, marked
 from civicflow.preparation.options import Preparation
-from civicflow.scrapers.options import Source
+from civicflow.scrapers.options import SearchedSource, Source
 from civicflow.studies.kinds import KINDS, VERBS, Kind
 from civicflow.translation.extraction.options import Extraction
 from civicflow.translation.options import Translation
@@ -177,7 +177,15 @@ class Study(Options):
             circle = error.args[1]
             raise ValueError(f"{self._key(circle[0])}: it needs itself ({' -> '.join(circle)}).") from None
         self._check_filling()
+        self._place_links()
         return self
+
+    def _place_links(self) -> None:
+        """Give a source whose url is "{link}" the sites of the sources that it rests on."""
+        for name in self.in_order():
+            if isinstance(source := self.steps[name], SearchedSource) and source.url.startswith("{"):
+                others = [self.sources[other] for other in self.preceding(name) if other in self.sources]
+                self.sources[name] = self.steps[name] = source.on_site_of(others)
 
     def _key(self, name: str) -> str:
         return f"{self.groups[name]}.{name}"

@@ -124,7 +124,7 @@ def test_a_misspelt_next_path_is_pointed_out(gather, portal):
 def test_socrata_is_paged_in_a_stable_order_from_any_of_its_addresses(gather, portal):
     result = gather(portal.url + "/Finance/Budget/5242-pnmt/about_data", 'kind = "socrata"\npage_size = 1000')
     assert result.column("department_name") == [row["department_name"] for row in portal.budget.rows]
-    assert {visit.query["$order"] for visit in portal.log[1:]} == {":id"}
+    assert {visit.query.get("$order") for visit in portal.log if "$limit" in visit.query} == {":id"}
 
 
 def test_socratas_types_are_used_and_a_short_page_is_not_the_end(gather, server):

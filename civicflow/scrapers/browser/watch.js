@@ -73,13 +73,24 @@
   const isCalm = quiet => document.readyState === "complete" && !leaving && !underWay
     && performance.now() - stirred >= quiet && ![...timers.values()].some(isLoading);
 
+  // A selector that is not CSS is XPath.
+  const select = selector => {
+    try {
+      return [...document.querySelectorAll(selector)];
+    } catch {
+      const found = document.evaluate(selector, document, null, XPathResult.ORDERED_NODE_SNAPSHOT_TYPE);
+      return Array.from({length: found.snapshotLength}, (_, at) => found.snapshotItem(at));
+    }
+  };
+
   window.__civicflow = {
     stir,
+    select,
     retire() { retired = true; },
     // Answers once the page is calm and holds all of `selectors`, or after `limit` milliseconds whatever its state.
     async state(selectors, index, quiet, limit) {
       const end = performance.now() + limit;
-      const matches = css => document.querySelectorAll(css).length > index;
+      const matches = selector => select(selector).length > index;
       const holds = () => !retired && selectors.every(matches);
       try { holds(); } catch { return {invalid: true}; }
       for (;;) {

@@ -24,10 +24,10 @@ from civicflow.scrapers.conduct import Conduct
 from civicflow.scrapers.messages import BrowserStep, PageFault, Refused, Reply, Shifted
 from civicflow.scrapers.pages import markup
 
-FIND = "return document.querySelectorAll(arguments[0])[arguments[1]]"
+FIND = "return __civicflow.select(arguments[0])[arguments[1]]"
 FIND_OPTION = """const [list, wanted] = arguments, options = [...list.options ?? []].filter(x => !x.disabled);
 return options.find(option => option.value === wanted) ?? options.find(option => option.text === wanted);"""
-SCROLL = """for (let box = [...document.querySelectorAll(arguments[0])].at(-1); box; box = box.parentElement)
+SCROLL = """for (let box = __civicflow.select(arguments[0]).at(-1); box; box = box.parentElement)
   box.scrollTop = box.scrollHeight;"""
 SET_VALUE = """const [field, value] = arguments;
 Object.getOwnPropertyDescriptor(field.constructor.prototype, "value").set.call(field, value);
@@ -193,7 +193,7 @@ class Window:
         self._stir()
 
     def rows(self, css: str) -> list[str]:
-        matches = f"document.querySelectorAll({json.dumps(css)})"
+        matches = f"__civicflow.select({json.dumps(css)})"
         return self.evaluate(f"Array.from({matches}, row => row.innerText)") or []
 
     def back(self) -> None:

@@ -1,1 +1,1 @@
-"""The scrapers that a study declares: `html`, `json` and `socrata`."""
+"""The scrapers that a study declares: web pages, JSON APIs and open-data portals."""

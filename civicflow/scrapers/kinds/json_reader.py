@@ -1,20 +1,40 @@
 """Rows from a JSON reply, by declared paths."""
 
+import json
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
+
+import jmespath
+from selectolax.lexbor import LexborHTMLParser
 
 from civicflow.errors import InputError
 from civicflow.scrapers.fields import JsonField, JsonRows
+from civicflow.scrapers.kinds.html_rows import link_targets
 from civicflow.scrapers.kinds.partial import envelope_of
-from civicflow.scrapers.kinds.reading import ListPage, Row, lacking, refined, stated_total
+from civicflow.scrapers.kinds.reading import BETWEEN_LINKS, ListPage, Row, lacking, refined, stated_total
 from civicflow.scrapers.options import JsonSource
+from civicflow.scrapers.pages import markup
 from civicflow.scrapers.pages.page import Page
 from civicflow.tables.records import ABSENT, ERROR_KEYS, JsonTable, SeveralLists, find_rows, value_at
 
 
-def payload(page: Page) -> Any:
-    """The reply, or what the page loaded last in a browser."""
-    return (page.captured[-1] if page.archived.loaded else page).json()
+def payload(page: Page, embedded: str | None = None) -> Any:
+    """Return the reply, what the page loaded last in a browser, or the JSON after a text in a web page."""
+    if not embedded:
+        return (page.captured[-1] if page.archived.loaded else page).json()
+    if (value := json_after(page.text, embedded)) is None:
+        raise page.fault(f"no JSON follows {embedded!r}")
+    return value
+
+
+def json_after(text: str, words: str) -> Any:
+    """Return the first list or object in valid JSON that opens right after these words in a page."""
+    for found in re.finditer(rf"{re.escape(words)}(?:[^<>\[{{]{{0,100}}>|[\s:=(]*)\s*(?=[\[{{])", text):
+        with suppress(ValueError, RecursionError):
+            return json.JSONDecoder(strict=False).raw_decode(text, found.end())[0]
+    return None
 
 
 class JsonReader:
@@ -22,7 +42,7 @@ class JsonReader:
         self._source = source
 
     def listing(self, page: Page, *, may_end: bool) -> ListPage:
-        source, reply = self._source, payload(page)
+        source, reply = self._source, payload(page, self._source.embedded)
         _require(page, reply, source.expect.require)
         rows, table = _rows(page, reply, source, source.rows or source.records, source.header_row)
         stated = source.expect.total and value_at(
@@ -74,17 +94,52 @@ def _rows(
     # An object is itself the one row if it holds no rows, or if the fields fit it better than they fit those.
     fits_better = _matches(whole, spec.fields) > _matches(first, spec.fields) and (first or not table)
     if isinstance(whole, dict) and whole and (fits_better or (path and not table)):
-        return [_object(page, whole, spec.fields)], None
+        row = _object(page, whole, spec.fields)
+        return _with_children(page, whole, row, spec) if spec.children else [row], None
     if not (table or (whole is None or (path and whole == {}))) or (first is None and _complaint(reply)):
         raise page.fault(
             f"the reply has no {f'list at {path!r}' if path else 'list of rows'}{_complaint(reply)}"
         )
-    pairs = zip(table.items, table.records, strict=True) if table else ()
-    return [_row(page, item, record, spec.fields) for item, record in pairs], table
+    rows = []
+    for item, record in zip(table.items, table.records, strict=True) if table else ():
+        row = _row(page, item, record, spec.fields)
+        rows += _with_children(page, item, row, spec) if spec.children else [row]
+    return rows, table
+
+
+def _with_children(page: Page, item: Any, row: Row, spec: JsonRows) -> list[Row]:
+    """Return a record for each child. A row without children stays, with their columns empty."""
+    assert spec.children
+    path = spec.children.rows
+    own = row if spec.fields else {name: value for name, value in row.items() if name != path}
+    children = _rows(page, item, spec.children, path)[0] if value_at(item, path or "") else []
+    return [own | child for child in children] or [dict.fromkeys(spec.children.all_fields()) | own]
 
 
 def _matches(item: Any, fields: Mapping[str, JsonField]) -> int:
-    return sum(value_at(item, field.path, ABSENT) is not ABSENT for field in fields.values())
+    return sum(_found(item, field) is not ABSENT for field in fields.values())
+
+
+def _found(item: Any, field: JsonField) -> Any:
+    if field.path is not None:
+        return value_at(item, field.path, ABSENT)
+    try:
+        value = jmespath.search(field.jmespath, item)
+    except jmespath.exceptions.JMESPathError as error:
+        raise InputError(f"The JMESPath {field.jmespath!r} cannot be used: {error!s:.200}") from None
+    return ABSENT if value is None else value
+
+
+def _as_declared(page: Page, value: Any, field: JsonField) -> Any:
+    if field.join is not None and isinstance(value, list):
+        parts = [_as_declared(page, part, field) for part in value if part is not None]
+        texts = [part if isinstance(part, str) else json.dumps(part, ensure_ascii=False) for part in parts]
+        return field.join.join(texts) if texts else None
+    if field.html and isinstance(value, str) and (body := LexborHTMLParser(f"<body>{value}").body):
+        if field.html == "text":
+            return markup.text(body)
+        return BETWEEN_LINKS.join(map(page.address, link_targets(body))) or None
+    return value
 
 
 def _object(page: Page, reply: Any, fields: Mapping[str, JsonField]) -> Row:
@@ -102,8 +157,9 @@ def _row(page: Page, item: Any, record: Any, fields: Mapping[str, JsonField]) ->
         return record if isinstance(record, dict) else {"value": record}
     row = {}
     for column, field in fields.items():
-        value = value_at(item, field.path, ABSENT)
-        row[column] = refined(value_at(record, field.path) if value is ABSENT else value, field)
+        if (value := _found(item, field)) is ABSENT and (value := _found(record, field)) is ABSENT:
+            value = None
+        row[column] = refined(_as_declared(page, value, field), field)
     if name := lacking(row, fields):
         raise page.fault(f"a row lacks the required field {name!r}")
     return row

@@ -1,5 +1,6 @@
 """The requests for a declared source's list pages: one search for each value of `each`, and its pages."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
@@ -12,10 +13,10 @@ from urllib.parse import quote, quote_plus
 import pandas as pd
 
 from civicflow.errors import InputError
-from civicflow.scrapers.addresses import escaped
+from civicflow.scrapers.addresses import escaped, joined
 from civicflow.scrapers.kinds.json_reader import payload
 from civicflow.scrapers.kinds.partial import link_header
-from civicflow.scrapers.kinds.reading import Reader, filled
+from civicflow.scrapers.kinds.reading import BETWEEN_LINKS, Reader, filled
 from civicflow.scrapers.messages import Request, Secret, Visit
 from civicflow.scrapers.options import (
     Days,
@@ -87,6 +88,9 @@ def searches(site: Site, source: SearchedSource, upstream: Mapping[str, pd.DataF
             n: v.column for n, v in source.each.items() if isinstance(v, SourceColumn) and v.source == other
         }
         picked = pd.DataFrame({name: rows[find_column(rows.columns, c)] for name, c in names.items()})
+        if (link := source.link_mark()) and link in picked:
+            links = picked[link].astype("string").str.split(BETWEEN_LINKS, regex=False)
+            picked = picked.assign(**{link: links}).explode(link).replace({link: {"": None}})
         axes.append(picked.dropna().drop_duplicates().to_dict("records"))
     for name, values in source.each.items():
         if not isinstance(values, SourceColumn):
@@ -144,11 +148,11 @@ class Paging:
         if isinstance(source, HtmlSource):
             request = page.onward(source.next) if source.next else None
         elif self._cursor:
-            cursor = value_at(payload(page), self._cursor.path)
+            cursor = value_at(payload(page, source.embedded), self._cursor.path)
             ended = cursor is None or cursor is False or cursor == ""
             request = None if ended else self._asking(search, {self._cursor.param: cursor})
         else:
-            link = value_at(payload(page), source.next) if source.next else link_header(page)
+            link = value_at(payload(page, source.embedded), source.next) if source.next else link_header(page)
             link = link.get("href") or link.get("url") if isinstance(link, dict) else link
             request = Request(page.address(str(link))) if link else None
         return request and self.checked(request)
@@ -165,12 +169,20 @@ class Paging:
         check = partial(self._reader.listing, may_end=may_end)
         return replace(request, check=check, absent_ok=may_end, awaited=self._awaited)
 
+    def _link(self, marks: dict[str, Any]) -> str | None:
+        """Return the address, if a value that is the url's whole path is a link and not a word to escape."""
+        if not (name := self._source.link_mark()) or name not in marks:
+            return None
+        is_collected = isinstance(self._source.each.get(name), SourceColumn)
+        is_link = re.search(r"/|\?\w+=" if is_collected else r"^(/|https?://)", value := str(marks[name]))
+        return joined(self._site.url, value) if is_link else None
+
     def _asking(self, search: Search, position: dict[str, Any]) -> Request:
         """The position goes where its {name} stands, or else in the form, the body or the query."""
         site, source, marks = self._site, self._source, search.marks | position
         position = {name: value for name, value in position.items() if name not in self._marks}
         params = filled({n: v for n, v in source.params.items() if not isinstance(v, Secret)}, marks)
-        url = filled(site.url, marks, in_url=True)
+        url = self._link(marks) or filled(site.url, marks, in_url=True)
         if form := self._form:
             page = site.get(url, params=params, require=form.css or "form")
             return page.submit(filled(form.values, marks) | position, form=form.css, button=form.button)

@@ -12,6 +12,7 @@ from civicflow.scrapers.messages import Request
 from civicflow.scrapers.pages.page import Page
 
 Row = dict[str, Any]
+BETWEEN_LINKS = " | "
 MARK = re.compile(r"\{([^{}]+)\}")
 NUMBER = r"\d{1,3}(?:[,. \u00a0\u202f']\d{3})+(?!\d)|\d+"
 STATED = re.compile(rf"\bof ({NUMBER})|({NUMBER}) (?:results?|records?|items?|entries|rows|matches)", re.I)
@@ -73,6 +74,8 @@ def filled(template: Any, marks: Mapping[str, Any], *, in_url: bool = False) -> 
     def value(match: re.Match[str]) -> str:
         if match[1] not in marks:
             return match[0]
+        if in_url and str(marks[match[1]]).startswith("/") and "?" not in template[: match.start()]:
+            return quote(str(marks[match[1]]), safe="/%")[template[: match.start()].endswith("/") :]
         return quote(str(marks[match[1]]), safe="") if in_url else str(marks[match[1]])
 
     return MARK.sub(value, template)

@@ -1,29 +1,23 @@
-"""A data set on a Socrata portal."""
+"""Read a data set on a Socrata portal."""
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
+from urllib.parse import urlsplit
 
 import orjson
 
-from civicflow.scrapers.messages import Request
+from civicflow.scrapers.kinds.portal_types import Converter, PortalTypes, number
+from civicflow.scrapers.messages import Refused, Request
 from civicflow.scrapers.options import SocrataSource
 from civicflow.scrapers.pages.page import Page, Record
 from civicflow.scrapers.site import Site
-from civicflow.tables.columns import fold
 
-
-def _number(text: str) -> int | float:
-    return int(text) if text.lstrip("-").isdecimal() else float(text)
-
-
-# Every value comes as text. Two headers of the reply say what the columns really hold.
-CONVERSIONS: dict[str, Callable[[str], Any]] = {
-    "number": _number,
-    "money": float,
-    "double": float,
-    "floating_timestamp": datetime.fromisoformat,
+# Every value comes as text. The metadata has older names for some types than the headers have.
+CONVERSIONS: dict[str, Converter] = {
+    **dict.fromkeys(["number", "percent"], number),
+    **dict.fromkeys(["money", "double"], float),
+    **dict.fromkeys(["floating_timestamp", "calendar_date"], datetime.fromisoformat),
 }
 
 
@@ -35,22 +29,15 @@ def crawl(site: Site, source: SocrataSource) -> Iterator[Record]:
         query = {"$select": ",".join(source.select) or None, "$where": source.where, "$order": ":id"}
         return site.request(site.url, params=query | {"$limit": size, "$offset": offset}, check=_rows)
 
-    declared = {fold(name) for name in source.types}
-    for page in site.chain(site.get(request()), request, lambda page: page.checked and page.url):
+    first = site.get(request())
+    kinds = (_kinds_in_headers(first) or _kinds_in_metadata(site, source)) if first.checked else {}
+    typed = PortalTypes({name: CONVERSIONS.get(kind) for name, kind in kinds.items()}, source.types)
+    blank = dict.fromkeys(name for name in kinds if not name.startswith(":"))
+    for page in site.chain(first, request, lambda page: page.checked and page.url):
         if not page.checked:
             return
         offset += len(page.checked)
-        kinds = _kinds(page)
-        blank = dict.fromkeys(name for name in kinds if not name.startswith(":"))
-        convert = {
-            n: CONVERSIONS[k] for n, k in kinds.items() if k in CONVERSIONS and fold(n) not in declared
-        }
-        for row in page.checked:
-            for name, conversion in convert.items():
-                if isinstance(row.get(name), str):
-                    with suppress(ValueError):
-                        row[name] = conversion(row[name])
-            yield page.record(blank | row)
+        yield from (page.record(blank | typed(row)) for row in page.checked)
 
 
 def _rows(page: Page) -> list[dict[str, Any]]:
@@ -60,6 +47,29 @@ def _rows(page: Page) -> list[dict[str, Any]]:
     return rows
 
 
-def _kinds(page: Page) -> dict[str, str]:
+def _kinds_in_headers(page: Page) -> dict[str, str]:
+    """Return the types of the columns that were asked for. Socrata leaves these out for wide data sets."""
     names, kinds = (orjson.loads(page.headers.get(f"x-soda2-{part}", "[]")) for part in ("fields", "types"))
     return dict(zip(names, kinds, strict=False))
+
+
+def _kinds_in_metadata(site: Site, source: SocrataSource) -> dict[str, str]:
+    try:
+        page = site.get(urlsplit(source.url).path.replace("/resource/", "/api/views/"), check=_columns)
+    except Refused:
+        return {}  # The values stay text, and are typed as any scraped text is.
+    columns = [column for column in page.checked if "hidden" not in (column.get("flags") or [])]
+    kinds = {column["fieldName"]: str(column.get("dataTypeName")) for column in columns}
+    if not source.select or "*" in source.select:
+        return kinds
+    selected = (part.lower().partition(" as ") for part in ",".join(source.select).split(","))
+    return {
+        (alias or name).strip(): kinds[name.strip()] for name, _, alias in selected if name.strip() in kinds
+    }
+
+
+def _columns(page: Page) -> list[dict[str, Any]]:
+    about = page.json()
+    if not (isinstance(about, dict) and isinstance(about.get("columns"), list)):
+        raise page.fault(f"the data set's metadata has no columns: {about!r:.100}")
+    return [column for column in about["columns"] if isinstance(column, dict) and "fieldName" in column]

@@ -18,6 +18,7 @@ from civicflow.scrapers.pages import checks, forms, markup, next_links
 from civicflow.scrapers.pages.document import Document
 from civicflow.scrapers.pages.html_table import table_rows
 from civicflow.scrapers.pages.markup import Node
+from civicflow.scrapers.pages.selectors import select
 from civicflow.scrapers.secrets import scrubbed
 from civicflow.storage.archive import ArchivedPage
 
@@ -105,7 +106,7 @@ class Page(Document):
         return record
 
     def all(self, css: str, at_least: int = 1) -> list[Node]:
-        nodes = self.tree.css(css)
+        nodes = select(self.root, css)
         if len(nodes) < at_least:
             count = f"{len(nodes)} elements match, not {at_least}:" if nodes else "nothing matches"
             raise self.fault(f"{count} {css!r}")

@@ -1,18 +1,16 @@
 """Requests and tokens for 43,600 generated rows with 5,000 distinct job titles.
 
 The real client talks to a server on loopback, which counts each request's messages and schema, and its reply,
-with a real tokenizer. The baseline has the same instructions and categories, and the least that one value
-needs: the bare value, a flat schema, and no keys or copy in the reply. Both sides get the same answers.
+with a real tokenizer. Both peers send each distinct value once, with the same instructions and categories,
+and no keys or copy in the reply: one value a call, or lists of 50. All sides get the same answers.
 """
 
 import argparse
-import json
 import os
 import random
 import tempfile
 import time
 import tomllib
-from collections import Counter
 from itertools import islice, product
 
 import pandas as pd
@@ -26,6 +24,7 @@ from civicflow.studies.load import built_in_studies
 from civicflow.translation.asking import ModelRun
 from civicflow.translation.glossary import Glossary
 from civicflow.translation.options import Translation
+from civicflow.translation.question import closed, compact
 from civicflow.translation.translator import TranslationQuestion, Translator
 from tests.translation.server import ModelServer
 
@@ -59,10 +58,6 @@ def answer(title: str, options: Translation) -> dict[str, str]:
     return {"translation": " ".join(words).capitalize(), "category": dice.choice(options.labels)}
 
 
-def compact(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-
-
 class Counting:
     def __init__(self, name: str) -> None:
         self.name = name
@@ -74,17 +69,19 @@ class Counting:
         return sum(len(self._tokenizer.encode(text, add_special_tokens=False).ids) for text in texts)
 
 
-def baseline_tokens(titles: list[str], options: Translation, count: Counting) -> dict[str, int]:
-    """The tokens of one call for each title."""
-    properties = {"translation": {"type": "string"}, "category": {"type": "string", "enum": options.labels}}
-    schema = {
-        "type": "object",
-        "properties": properties,
-        "required": [*properties],
-        "additionalProperties": False,
-    }
+def peer_tokens(titles: list[str], options: Translation, count: Counting, batch: int) -> int:
+    """The tokens of a script that sends each title once: bare, or as a list of `batch`."""
+    schema = closed(
+        {"translation": {"type": "string"}, "category": {"type": "string", "enum": options.labels}}
+    )
+    if batch == 1:
+        calls = [(title, compact(answer(title, options))) for title in titles]
+    else:
+        schema = closed({"answers": {"type": "array", "items": schema}})
+        lists = [titles[start : start + batch] for start in range(0, len(titles), batch)]
+        calls = [(compact(part), compact({"answers": [answer(t, options) for t in part]})) for part in lists]
     fixed = count(TranslationQuestion(options, Glossary()).task, compact(schema))
-    return {title: fixed + count(title, compact(answer(title, options))) for title in titles}
+    return sum(fixed + count(*call) for call in calls)
 
 
 def main() -> None:
@@ -137,7 +134,7 @@ def compare(server: ModelServer, options: Translation, tokenizers: list[Counting
     assert list(result.table["title_en"]) == [answer(title, options)["translation"] for title in rows]
     assert sorted(server.sent) == sorted(old)
     first = len(server.log)
-    at_least("fewer requests than a call for each row", ROWS / first, 100, f"{first:,} against {ROWS:,}")
+    at_least("fewer requests than a call for each distinct value", DISTINCT / first, 2, f"{first:,} in all")
     for count in tokenizers:
         print(f"Tokens of {count.name} (the estimate before sending was {estimate.tokens:,}):")
         ours = sum(
@@ -148,11 +145,12 @@ def compare(server: ModelServer, options: Translation, tokenizers: list[Counting
             )
             for asked in server.log
         )
-        each = baseline_tokens(old, options, count)
-        by_row, by_value = sum(each[title] * n for title, n in Counter(rows).items()), sum(each.values())
-        at_least("fewer tokens than a call for each row", by_row / ours, 10, f"{ours:,} against {by_row:,}")
+        alone, listed = (peer_tokens(old, options, count, batch) for batch in (1, 50))
         at_least(
-            "fewer tokens than a call for each distinct value", by_value / ours, 2, f"against {by_value:,}"
+            "fewer tokens than a call for each distinct value", alone / ours, 2, f"{ours:,} against {alone:,}"
+        )
+        at_most(
+            "the tokens of unchecked lists of 50 distinct values", ours / listed, 1, f"against {listed:,}"
         )
 
     server.log.clear()

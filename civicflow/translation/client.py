@@ -35,7 +35,6 @@ NO_CREDIT = {
 REMEDIES = {
     "temperature": "Unset CIVICFLOW_TEMPERATURE.",
     "reasoning_effort": "Change CIVICFLOW_REASONING_EFFORT.",
-    "response_format": "Set CIVICFLOW_MODEL to a model that takes a JSON schema.",
 }
 OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 
@@ -48,7 +47,7 @@ _LIMIT_TOO_HIGH = re.compile(
     r"|in the completion"
 )
 _TOO_LONG = re.compile(r"(?i)context.(length|size|window)|too (long|large)|token count")
-_NO_SCHEMA = re.compile(r"(?i)response_format|(json|response|invalid).schema")
+_NO_SCHEMA = re.compile(r"(?i)response.format|schema|grammar")
 _WRONG_KEY = re.compile(r"(?i)invalid_api_key|api.key.(not valid|invalid|expired)|a valid api key")
 
 
@@ -233,11 +232,12 @@ class ModelClient:
 
     def _request(self, prompt: Prompt, tokens: int) -> dict[str, Any]:
         schema = {"name": "answers", "strict": True, "schema": prompt.schema}
-        form = {"type": "json_schema", "json_schema": schema}
+        forms = [{"type": "json_schema", "json_schema": schema}, {"type": "json_object"}]
+        taken = [form for form in forms if form["type"] not in self._refused]
         return {
             **self.settings.parameters,
             "messages": prompt.messages,
-            "response_format": {"type": "json_object"} if "json_schema" in self._refused else form,
+            **({"response_format": taken[0]} if taken else {}),
             OTHER_NAME[self._limit] if self._limit in self._refused else self._limit: tokens,
             **({} if "store" in self._refused else {"store": False}),
         }
@@ -246,10 +246,11 @@ class ModelClient:
         """Remember which parts of a request the server says that it does not take."""
         if _NOT_TAKEN.search(words) and (named := _named(words, ["store", self._limit], request)):
             self._refused.update(named)
-        elif _NO_SCHEMA.search(words) and "json_schema" not in self._refused:
+        elif _NO_SCHEMA.search(words) and (form := request.get("response_format")):
             # The prompt describes the answer too, and every reply is checked here in any case.
-            log.info("%s does not take the JSON schema, so it is asked for plain JSON.", self.settings.host)
-            self._refused.add("json_schema")
+            if "json_schema" not in self._refused:
+                log.info("%s refused the JSON schema, so it is asked for plain JSON.", self.settings.host)
+            self._refused.add(form["type"])
 
     def _fault(self, status: int, body: Any, headers: Mapping[str, str]) -> Exception:
         host, model, error = self.settings.host, self.settings.name, _error_in(body)
@@ -267,7 +268,7 @@ class ModelClient:
             return CivicflowError(f"{said}. Check that the key in OPENAI_API_KEY may use {model}.")
         if status in (404, 405) or codes & {"model_not_found", "invalid_model"}:
             return CivicflowError(f"{said}. Check CIVICFLOW_MODEL ({model}) and OPENAI_BASE_URL.")
-        sent = {*self.settings.parameters, "response_format", str(error.get("param"))}
+        sent = {*self.settings.parameters, str(error.get("param"))}
         if status in (400, 422) and (named := _named(words, REMEDIES, sent)):
             return CivicflowError(f"{said}. {REMEDIES[named[0]]}")
         if codes & {"unsupported_parameter", "unsupported_value", "unknown_parameter"}:

@@ -20,10 +20,19 @@ Answer = dict[str, str]
 
 _APOLOGY = r"(?:i(?:'m| am) (?:\w+ )?sorry|sorry|i apologi[sz]e|my apologies|unfortunately|i'm afraid)"
 _CANNOT = r"(?:can ?not|can't|won't|will not|am (?:unable|not able) to|'m (?:unable|not able) to)"
+# A record may say "I cannot help my mother", so only a refusal of the request itself counts.
+_WHAT_WAS_ASKED = (
+    r"(?:translate\b|provide (?:a |the |that |this )?translation"
+    r"|(?:help|assist|comply|fulfil+|do|process|complete|continue|provide)(?: you| assistance)?(?: with)?"
+    r"(?: (?:that|this|it)| (?:that|this|the|your) (?:request|content|text|translation))?\s*(?:[.!\"\])]|$))"
+)
+_HINT_OF_REFUSAL = re.compile(
+    rf"{_APOLOGY}|i ?(?:{_CANNOT}|must decline|refuse|do(?: not|n't) (?:understand|know))|as an ai\b"
+    r"|.*\b(?:translat(?:e|ed|able|ion)|untranslatable|(?:content|usage|safety) (?:polic|guideline))"
+)
 _REFUSAL = re.compile(
-    rf"(?:{_APOLOGY}\W+(?:but )?)?(?:i ?{_CANNOT} (?:be able to )?"
-    r"(?:help|assist|comply|translate|fulfil+|provide (?:a translation|assistance|that|this)|do that"
-    r"|(?:process|complete|continue with) (?:that|this|your))\b|as an ai\b|as a (?:large )?language model\b)"
+    rf"(?:{_APOLOGY}\W+(?:but )?)?(?:i ?{_CANNOT} (?:be able to )?{_WHAT_WAS_ASKED}"
+    r"|as an? (?:ai|(?:ai |large )?language model|ai (?:model|assistant)),? i\b)"
     r"|lo siento\W+(?:pero )?no puedo (?:ayudar|traducir|cumplir)"
     r"|(?:je suis )?désolée?\W+(?:mais )?je ne peux pas (?:vous )?(?:aider|traduire|répondre)"
     r"|(?:es )?tut mir leid\W+(?:aber )?(?:ich kann|dabei kann ich) .{0,30}nicht (?:helfen|übersetzen)"
@@ -127,7 +136,16 @@ def read_reply(content: str) -> object:
 
 def is_refusal(text: str) -> bool:
     """Whether a text starts as models' refusals do."""
-    return bool(_REFUSAL.match(text[:200].strip(' \n"[(').casefold().replace("’", "'")))
+    return bool(_REFUSAL.match(_opening(text)))
+
+
+def may_be_refusal(text: str) -> bool:
+    """Whether a text apologises, declines or speaks of translating, as a record too may do."""
+    return bool(_HINT_OF_REFUSAL.match(_opening(text)))
+
+
+def _opening(text: str) -> str:
+    return text[:200].strip(' \n"[(').casefold().replace("’", "'")
 
 
 class Choices:

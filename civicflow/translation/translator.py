@@ -25,6 +25,7 @@ from civicflow.translation.question import (
     is_refusal,
     keyed_answers,
     keyed_prompt,
+    may_be_refusal,
     size,
 )
 from civicflow.words import counted
@@ -94,8 +95,9 @@ class TranslationQuestion(Question):
         answers = {text: self._checked(given) for text, given in keyed_answers(texts, reply).items()}
         for text, answer in answers.items():
             echo, translation = answer.pop("original"), answer.get("translation", "")
-            if not self.is_usable(text, answer):
-                raise BadReply(f"the model refused, with {translation!r:.80}")
+            # With categories alone, the copy is the only place in which a model can refuse.
+            if not is_refusal(text) and (words := next(filter(is_refusal, (translation, echo)), None)):
+                raise BadReply(f"the model refused, with {words!r:.80}")
             if _echoes_another(echo, text, texts) or _translates_another(translation, text, texts):
                 raise BadReply("an answer stood under another value's key")
         return answers
@@ -231,7 +233,8 @@ class Translator(ModelJob):
                 yield "glossary term not used", ", ".join(unused)
             if numbers(original) != numbers(translation):
                 yield "numbers altered", ""
-            # This also catches a refusal or a remark in words that `is_refusal` does not know.
+            if may_be_refusal(translation) and not may_be_refusal(original):
+                yield "may be a refusal", ""
             if len(translation) > 20 + 2 * size(original) + sum(map(len, terms)):
                 yield "much longer than the original", ""
             own = _letters(original)

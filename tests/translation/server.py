@@ -42,7 +42,7 @@ class Asked:
     def __init__(self, body, headers, path):
         self.body, self.headers, self.path, self.at = body, headers, path, time.time()
         self.system, self.user = (message["content"] for message in body["messages"])
-        self.schema = body["response_format"].get("json_schema", {}).get("schema")
+        self.schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
         self.limit = body.get("max_tokens") or body["max_completion_tokens"]
 
     @property

@@ -96,8 +96,17 @@ def vllm(asked):
 
 
 def anthropic(asked):
-    """It ignores response_format."""
+    """By its manual it ignores response_format."""
     return asked.reply(f"Here they are:\n```json\n{json.dumps(plain_answers(asked))}\n```\nAnything else?")
+
+
+def anthropic_checking(asked):
+    """By its users' reports it takes a schema up to some size, and no other response_format."""
+    if asked.schema:
+        return error(400, "Schema is too complex for compilation.", type="invalid_request_error")
+    if "response_format" in asked.body:
+        return error(400, "response_format.type: Input should be 'json_schema'", type="invalid_request_error")
+    return anthropic(asked)
 
 
 def json_only(asked):
@@ -109,7 +118,10 @@ def json_only(asked):
 @pytest.mark.parametrize(
     ("behave", "path"),
     [
-        *((behave, "/v1") for behave in (openai, mistral, ollama, vllm, anthropic, json_only)),
+        *(
+            (behave, "/v1")
+            for behave in (openai, mistral, ollama, vllm, anthropic, anthropic_checking, json_only)
+        ),
         (gemini, "/v1beta/openai/"),
         (azure, "/openai/v1/"),
         (azure, "/openai/deployments/mine/chat/completions?api-version=2024-10-21"),
@@ -162,7 +174,6 @@ def test_thinking_that_is_only_in_the_total_counts_against_the_cap(server, run):
         ),
         (Reply({"error": "model 'x' not found"}, 404), r"\(model 'x' not found\). Check CIVICFLOW_MODEL"),
         (error(400, "Your credit balance is too low to access the Anthropic API."), "no credit left"),
-        (error(400, "Unsupported: response_format"), "a model that takes a JSON schema"),
     ],
 )
 def test_each_servers_own_errors_get_the_right_advice(server, run, reply, advice):
@@ -258,6 +269,29 @@ def test_a_refusal_inside_the_schema_is_no_translation(server, run, words):
     result = run(["Эмч", "Нярав"])
     assert cells(result.table["en"]) == ["Physician", None]
     assert "the model refused" in result.figures["failed"][0]["reason"]
+
+
+def test_a_refusal_in_place_of_the_copy_gives_no_category(server, run):
+    server.behave = lambda asked: asked.reply({"1": {"original": SORRY, "category": "health"}})
+    result = run(["Эмч"], to=None, categories=["health"])
+    assert "the model refused" in result.figures["failed"][0]["reason"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "I cannot help my mother any more",
+        "I can't comply with this order before May",
+        "As an AI researcher, I oppose the bill",
+        "This text cannot be translated.",
+        "I must decline.",
+        "That goes against the content policy.",
+    ],
+)
+def test_words_that_may_be_a_refusal_or_the_record_itself_are_kept_and_flagged(server, run, words):
+    server.behave = lambda asked: asked.reply(asked.answers(lambda _: words))
+    result = run(["Иргэний өргөдөл, гомдлын агуулга"])
+    assert (cells(result.table["en"]), result.figures["doubts"]) == ([words], {"may be a refusal": 1})
 
 
 def test_an_apology_that_is_in_the_original_is_translated(server, run):

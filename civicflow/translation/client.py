@@ -232,7 +232,10 @@ class ModelClient:
 
     def _request(self, prompt: Prompt, tokens: int) -> dict[str, Any]:
         schema = {"name": "answers", "strict": True, "schema": prompt.schema}
-        forms = [{"type": "json_schema", "json_schema": schema}, {"type": "json_object"}]
+        forms: list[dict[str, Any]] = [
+            {"type": "json_schema", "json_schema": schema},
+            {"type": "json_object"},
+        ]
         taken = [form for form in forms if form["type"] not in self._refused]
         return {
             **self.settings.parameters,

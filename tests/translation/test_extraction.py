@@ -1,6 +1,7 @@
 """Fields extracted from text, through the real client."""
 
 import json
+import random
 import re
 from datetime import date
 
@@ -138,6 +139,41 @@ def test_a_long_list_gives_each_row_once_with_its_page_though_rows_repeat(server
     assert list(result.table[["donor", "amount", "amount_page"]].itertuples(index=False)) == expected
     assert "text" not in result.table and result.figures["doubtful"] == 0
     assert len(server.sent) >= 3 and sum(map(len, server.sent)) > len(text)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_look_alike_rows_with_bare_quotations_count_once_and_keep_their_pages(job, seed):
+    dice = random.Random(seed)
+    notices = [
+        (dice.choice(["Acme", "Binder", "Corvo"]), dice.randint(1, 30), 1 + n // 15) for n in range(450)
+    ]
+    lines = [
+        f"{dice.randint(1, 12)}/{dice.randint(1, 28)}/2015 | {firm} & {firm}, L.P. | Taft | {jobs} | Closure"
+        + "\n\f"[n % 15 == 14]
+        for n, (firm, jobs, _) in enumerate(notices)
+    ]
+
+    def read(text):
+        found = re.findall(r"(\w+), L.P. \| Taft \| (\d+)", text)
+        return [{"donor": cell(firm, firm), "amount": cell(jobs, int(jobs))} for firm, jobs in found]
+
+    table = job(["".join(lines)], read, many=True).complete().table
+    assert list(table[["donor", "amount", "amount_page"]].itertuples(index=False)) == notices
+
+
+def test_rows_that_the_model_gives_out_of_order_count_once_and_keep_their_pages(job):
+    text = "".join(f"Donor N{n} gave ${n % 9}." + "\n\f"[n % 40 == 39] for n in range(500))
+    table = job([text], lambda part: gifts_in(part)[::-1], many=True).complete().table
+    assert sorted(table[["donor", "amount", "amount_page"]].itertuples(index=False)) == sorted(
+        (f"Donor N{n}", n % 9, 1 + n // 40) for n in range(500)
+    )
+
+
+def test_the_month_of_a_date_is_no_amount(job):
+    result = job(
+        ["Donor A gave $5. Filed 10/30/2015."], lambda t: [gifts_in(t)[0] | {"amount": cell("10", 10)}]
+    )
+    assert result.complete().figures["doubts"] == {"the quotation does not hold the value": 1}
 
 
 @pytest.mark.parametrize("complaint", ["length", "context"])

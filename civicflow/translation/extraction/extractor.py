@@ -18,16 +18,10 @@ from civicflow.tables.columns import find_column
 from civicflow.tables.options import CellOptions
 from civicflow.text import digest, normalise
 from civicflow.translation.asking import Known, ModelJob, ModelResult
-from civicflow.translation.extraction.fields import (
-    CheckedCell,
-    CheckedRow,
-    ExtractionQuestion,
-    TextChecker,
-    cut,
-    halve,
-)
+from civicflow.translation.extraction.fields import ExtractionQuestion, cut, halve
 from civicflow.translation.extraction.options import Extraction
 from civicflow.translation.extraction.quotations import Span, Value
+from civicflow.translation.extraction.rows import CheckedCell, CheckedRow, TextChecker
 from civicflow.translation.question import DIVIDED
 from civicflow.words import counted, listed
 

@@ -44,6 +44,7 @@ _MONTH = r"(?P<month>(?:арван )?[^\W\d_][^\s\d.,/-]+)"
 _NUMERIC_DATE = (
     r"(?<![\d./-])(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<second>\d\d?)(?P=mark) ?(?P<year>\d{4}|\d\d)"
 )
+_WHOLE_DATE = re.compile(r"\b(?:(\d\d?)[-/](\d\d?)[-/]\d\d(?:\d\d)?|\d{4}[-/](\d\d)[-/](\d\d))\b")
 _DATES = [
     re.compile(rf"(?<!\d)(?=(?P<whole>{pattern})(?!\d))", re.IGNORECASE)
     for pattern in (
@@ -128,6 +129,12 @@ class Passage:
         return [match.start() for match in re.finditer(r"[\n\f]|[.;]\s", self.text)]
 
     @cached_property
+    def _days_and_months(self) -> set[int]:
+        """Where the day and the month of each date in digits start. Neither is a count or an amount."""
+        dates = _WHOLE_DATE.finditer(self.text)
+        return {match.start(part) for match in dates for part in range(1, 5) if match[part]}
+
+    @cached_property
     def _index(self) -> tuple[str, list[int]]:
         """The squeezed text, and the place in the real one of each of its characters."""
         pieces = list(map(_squeezed_character, self.text))
@@ -174,6 +181,8 @@ class Passage:
     def _numbers(self, place: Span, value: Decimal) -> Iterator[Span]:
         mark = self.conventions.decimal
         for match in self._around(_NUMBER, place, "digits"):
+            if match.start("digits") in self._days_and_months:
+                continue
             if value in self._readings(match, mark):
                 yield match.span("digits")
             elif not self.conventions.given_decimal and any(value in self._readings(match, m) for m in ".,"):

@@ -43,7 +43,7 @@ def verb_for(kind: Kind) -> Callable[..., None]:
     Parameters
     ----------
     file
-        A CSV, Excel, JSON or Parquet file.
+        A CSV, Excel, PDF, JSON, XML, Parquet or zip file.
     out
         The folder for report.html, results.json and tables/{kind.name}.csv.
     """

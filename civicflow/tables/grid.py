@@ -48,6 +48,20 @@ class Written:
 
 
 @dataclass(frozen=True)
+class Places:
+    """Says where each row of a table stands, in the user's terms."""
+
+    unit: str
+    lines: Numbers
+    pages: Numbers | None = None
+    """In a PDF, the page on which each row starts."""
+
+    def __call__(self, position: int) -> str:
+        page = "" if self.pages is None else f"page {self.pages[position]}, "
+        return f"{page}{self.unit} {self.lines[position]}"
+
+
+@dataclass(frozen=True)
 class Grid:
     cells: list[pa.Array]
     """Tidy text, column by column."""
@@ -108,8 +122,9 @@ class Grid:
     def follows_empty_row(self, position: int) -> bool:
         return int(self.lines[position]) in self.set_apart
 
-    def place(self, position: int) -> str:
-        return f"{self.unit} {self.lines[position]}"
+    @property
+    def place(self) -> Places:
+        return Places(self.unit, self.lines)
 
     def quote(self, position: int) -> str:
         """Name a row by its place and its first words."""

@@ -1,5 +1,6 @@
 """These options say how to read a table where its cells leave that open."""
 
+import re
 from datetime import date, datetime
 from typing import Annotated, Literal
 
@@ -8,6 +9,8 @@ from pydantic import Field, StringConstraints, field_validator
 from civicflow.options import OneOrMore, Options
 
 ColumnType = Literal["text", "integer", "number", "boolean", "date", "datetime"]
+Word = Annotated[str, Field(coerce_numbers_to_str=True, min_length=1)]
+"""Text, which may be given as a number."""
 
 
 class WordValue(Options):
@@ -36,8 +39,20 @@ class CellOptions(Options):
 
 
 class ReadOptions(CellOptions):
-    sheet: str | int | None = None
-    """The workbook's sheet, by name or by number from 1. Needed when several hold a table."""
+    sheet: OneOrMore[Word] | None = None
+    """The workbook's sheet, by name or by number from 1. Several, or a pattern such as 20*, are stacked."""
+
+    member: OneOrMore[str] = Field(default_factory=list)
+    """The file in a zip file. Several, or a pattern such as *.csv, are stacked."""
+
+    pages: Word | None = None
+    """The pages of a PDF to read, such as 2-5,9,12-. By default, all."""
+
+    table: Word | None = None
+    """The table of a PDF: its number from 1, or words of its title or header. By default, the largest."""
+
+    rename: dict[str, str] = Field(default_factory=dict)
+    """New names for columns, by their old ones. Columns that get one name are stacked as one."""
 
     encoding: str | None = None
     """The encoding of a text file, such as windows-1251. Default: UTF-8, or what a byte-order mark says."""
@@ -55,7 +70,19 @@ class ReadOptions(CellOptions):
     """The last line of data. By default a total and notes under the table are left out."""
 
     records: str | None = None
-    """Where the rows are in a JSON file, as keys joined by dots. Needed when it holds several lists."""
+    """Where the rows are in a JSON file, as keys joined by dots, or in an XML file, as a path."""
+
+    @property
+    def page_ranges(self) -> list[range]:
+        return _page_ranges(self.pages) if self.pages else []
+
+    @field_validator("pages", mode="before")
+    @classmethod
+    def _valid_pages(cls, pages: object) -> object:
+        pages = ",".join(map(str, pages)) if isinstance(pages, list | tuple | range) else pages
+        if pages is not None:
+            _page_ranges(str(pages))
+        return pages
 
     @field_validator("encoding")
     @classmethod
@@ -74,3 +101,14 @@ class ReadOptions(CellOptions):
         if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n\0'):
             raise ValueError(f"should be one character, such as ; or the word tab, not {separator!r}.")
         return separator
+
+
+def _page_ranges(pages: str) -> list[range]:
+    ranges = []
+    for part in pages.replace(" ", "").split(","):
+        found = re.fullmatch(r"([1-9]\d{0,8})(?:([-–])(\d{1,9}|end)?)?", part)
+        last = found and (found[1] if not found[2] else found[3] if found[3] not in (None, "end") else 10**9)
+        if not (found and last and int(last) >= int(found[1])):
+            raise ValueError(f"should be pages from 1, such as 3 or 2-5,9,12-, not {pages!r}.")
+        ranges.append(range(int(found[1]), int(last) + 1))
+    return ranges

@@ -1,13 +1,16 @@
 """Reads every table file that comes in. The content says what a file is, since its name may be wrong."""
 
 import codecs
+import fnmatch
 import gzip
 import logging
 import re
 import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from io import BytesIO
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, Literal
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
@@ -16,7 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from civicflow.errors import InputError, suggest
-from civicflow.tables.cells import Needed, convert, keeps_all
+from civicflow.tables.cells import Needed, keeps_all
 from civicflow.tables.columns import find_columns
 from civicflow.tables.delimited import read_delimited
 from civicflow.tables.grid import MAX_BYTES, check_bytes, check_shape
@@ -24,11 +27,21 @@ from civicflow.tables.layout import table_in
 from civicflow.tables.options import ReadOptions
 from civicflow.tables.raw import Column, Conversion, from_arrow
 from civicflow.tables.records import read_json
+from civicflow.tables.stack import RawTable, stacked
+from civicflow.tables.xml import XmlPaths, read_xml
+from civicflow.words import listed
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".geojson")
 _JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*([\[{]|\]\s*$))')
+_PDF = re.compile(rb"(?:\A|[\r\n\xbf ])%PDF-\d\.\d[\s%]")
+_XML_ROOT = re.compile(
+    rb"(?s)(?:\s++|<\?.*?\?>|<!--.*?-->)*+<(?:!(?i:doctype)\s+)?([^\s<>/!,;\d][^\s<>/,;]*)(?:\s|/?>\s*(?![,;\t]))"
+)
+_HTML_TAG = re.compile(
+    rb"(?i)html|head|body|meta|table|div|title|h\d|script|p|br?|style|link|span|font|center|pre"
+)
 _MARKUP = re.compile(
     rb"(?i)\s*<(!doctype|!--|\?xml|(html|head|body|meta|table|div|title|h1|script|p|br)[\s>])"
 )
@@ -38,19 +51,24 @@ def read_file(
     path: str | Path, options: ReadOptions | None = None, *, needed: Needed | None = None
 ) -> pd.DataFrame:
     """Read a file as `read_table` does, and log its notes. The options must name columns that it has."""
-    path, options = Path(path).expanduser(), options or ReadOptions()
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1 if path.stat().st_size > MAX_BYTES else -1)
-    except OSError as error:
-        beside = [other.name for other in path.parent.glob("*.*") if other.suffix in _TABLE_SUFFIXES]
-        remedy = suggest(path.name, beside) if beside and not path.exists() else "Check the path."
-        raise InputError(f"Cannot read {path}: {error.strerror}. {remedy}") from None
-    frame = read_table(content, path.name, options, needed=needed)
+    options = options or ReadOptions()
+    frame = read_table(content_of(path), Path(path).name, options, needed=needed)
     find_columns(frame.columns, [*options.types, *options.values])
     for note in frame.attrs.get("notes", ()):
         logging.getLogger("civicflow").warning("%s", note)
     return frame
+
+
+def content_of(path: str | Path) -> bytes:
+    """Return a file's bytes, or only enough of them to show that it is past the limit."""
+    path = Path(path).expanduser()
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1 if path.stat().st_size > MAX_BYTES else -1)
+    except OSError as error:
+        beside = [other.name for other in path.parent.glob("*.*") if other.suffix in _TABLE_SUFFIXES]
+        remedy = suggest(path.name, beside) if beside and not path.exists() else "Check the path."
+        raise InputError(f"Cannot read {path}: {error.strerror}. {remedy}") from None
 
 
 def read_table(
@@ -63,12 +81,34 @@ def read_table(
     lines are kept as written.
     """
     options = options or ReadOptions()
-    conversion = Conversion(options, keeps_all(needed))
+    return stacked(
+        raw_tables(content, name, options, keep_all=keeps_all(needed)), name, options, needed=needed
+    )
+
+
+def raw_tables(
+    content: bytes, name: str, options: ReadOptions, *, keep_all: bool = True, paths: XmlPaths | None = None
+) -> list[RawTable]:
+    """Return the tables that the options choose in a file. With `paths`, the file is known to be XML."""
+    with refusing(name):
+        content, inner_name = unzipped(content, name)
+        if not (package := zip_of(content)):
+            return tables_in(content, inner_name, options, keep_all, paths)
+        tables = []
+        for member in _chosen_members(package, options.member):
+            with refusing(member):
+                found = tables_in(*unzipped(package.read(member), member), options, keep_all, paths)
+            tables += (
+                [table.labelled(file=member) for table in found] if _is_several(options.member) else found
+            )
+        return tables
+
+
+@contextmanager
+def refusing(name: str) -> Iterator[None]:
+    """Turn whatever a bad file raises into a refusal that names it."""
     try:
-        content, inner_name = _unpacked(content, name)
-        is_parquet = content.startswith(b"PAR1\x15")
-        columns = _parquet(content) if is_parquet else _columns(content, inner_name, options, conversion)
-        frame = convert(columns, conversion, infer=not is_parquet, needed=needed)
+        yield
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     except RecursionError:
@@ -79,32 +119,69 @@ def read_table(
         raise InputError(f"{name}: it does not fit in this machine's memory. Split it.") from None
     except (BadZipFile, ParseError, zlib.error, EOFError, OSError, pa.ArrowInvalid) as error:
         raise InputError(f"{name}: the file is damaged or cut short ({error!s:.80}). Get it again.") from None
-    if conversion.notes:
-        frame.attrs["notes"] = [f"{name}: {note}" for note in conversion.notes]
-    if conversion.doubts:
-        frame.attrs["doubts"] = {column: f"{name}: {why}" for column, why in conversion.doubts.items()}
-    return frame
 
 
-def _columns(content: bytes, name: str, options: ReadOptions, conversion: Conversion) -> list[Column]:
+def format_of(content: bytes) -> Literal["pdf", "workbook", "parquet", "xml", "text"]:
     if content.startswith((b"PK\x03\x04", _OLD_EXCEL)):
-        from civicflow.tables.workbook import read_workbook
+        return "workbook"
+    if content.startswith(b"PAR1\x15"):
+        return "parquet"
+    if _PDF.search(content, 0, 1024):
+        return "pdf"
+    start = content[:4000].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+    return "xml" if (root := _XML_ROOT.match(start)) and not _HTML_TAG.fullmatch(root[1]) else "text"
 
-        return table_in(read_workbook(content, options.sheet, conversion), options, conversion)
-    if content.startswith(b"%PDF"):
-        raise InputError("it is a PDF, not a table. Ask for the data as CSV or xlsx, or extract it first.")
-    content = _as_utf8(content, options.encoding)
-    if _MARKUP.match(content):
+
+def tables_in(
+    content: bytes, name: str, options: ReadOptions, keep_all: bool = True, paths: XmlPaths | None = None
+) -> list[RawTable]:
+    """Return the chosen tables of a file that is not packed."""
+    conversion = Conversion(options, keep_all)
+    match "xml" if paths else format_of(content):
+        case "pdf":
+            from civicflow.tables.pdf.read import read_pdf
+
+            return read_pdf(content, options)
+        case "xml":
+            return [read_xml(content, options, paths)]
+        case "workbook":
+            return _sheets(content, options, keep_all)
+        case "parquet":
+            return [RawTable(_parquet(content), is_typed=True)]
+    columns = _text_columns(as_utf8(content, options.encoding), name, options, conversion)
+    return [RawTable(columns, conversion.notes, usual_mark=conversion.usual_mark)]
+
+
+def _sheets(content: bytes, options: ReadOptions, keep_all: bool) -> list[RawTable]:
+    from civicflow.tables.workbook import Workbook
+
+    if zip_of(content):
+        raise InputError("it is a zip file within a zip file. Unpack the outer one.")
+    book, notes, tables = Workbook(content), list[str](), []
+    is_several = _is_several(options.sheet or [])
+    for sheet in book.chosen(options.sheet or [], notes):
+        conversion = Conversion(options, keep_all, notes=[] if tables else notes)
+        with refusing(f"sheet {sheet!r}") if is_several else nullcontext():
+            columns = table_in(book.grid(sheet, conversion), options, conversion)
+        tables.append(RawTable(columns, conversion.notes, {"sheet": sheet} if is_several else {}))
+    return tables
+
+
+def _is_several(wanted: Sequence[str]) -> bool:
+    """A pattern counts even while it matches one, so that a table keeps its columns when a second appears."""
+    return len(wanted) > 1 or any("*" in word or "?" in word for word in wanted)
+
+
+def _text_columns(content: bytes, name: str, options: ReadOptions, conversion: Conversion) -> list[Column]:
+    if is_web_page(content):
         title = re.search(rb"(?i)<title>([^<]{1,80})", content[:10_000])
         called = f" titled {title[1].decode(errors='ignore').strip()!r}" if title else ""
         raise InputError(
-            f"it is a web page or XML{called}, not a table file.\nIf it is an error or login page, download "
-            "the file again. If it shows the table, open it in a spreadsheet and save it as xlsx."
+            f"it is a web page{called}, not a table file.\nIf it is an error or login page, download "
+            "the file again. If it shows the table, save that with: civicflow tables FILE --to FOLDER"
         )
     by_line = name.lower().endswith((".jsonl", ".ndjson"))
-    if _JSON.match(content) or (
-        name.lower().endswith("json") and content.lstrip()[:1] in (b"{", b"[", b"/", b"`")
-    ):
+    if is_json(content, name):
         conversion.usual_mark = "."
         return read_json(content, options, by_line, conversion.notes)
     grid = read_delimited(content, options.separator, options.header_row, conversion.notes)
@@ -112,31 +189,63 @@ def _columns(content: bytes, name: str, options: ReadOptions, conversion: Conver
     return table_in(grid, options, conversion)
 
 
-def _unpacked(content: bytes, name: str) -> tuple[bytes, str]:
-    """Return the file itself, or the one table in a gzip or zip file."""
+def is_web_page(content: bytes) -> bool:
+    return bool(_MARKUP.match(content))
+
+
+def is_json(content: bytes, name: str) -> bool:
+    is_named = name.lower().endswith("json") and content.lstrip()[:1] in (b"{", b"[", b"/", b"`")
+    return is_named or bool(_JSON.match(content))
+
+
+def unzipped(content: bytes, name: str) -> tuple[bytes, str]:
+    """Return the file itself, or what a gzip file holds."""
     if content.startswith(b"\x1f\x8b"):
-        content, name = (
-            gzip.GzipFile(fileobj=BytesIO(content)).read(MAX_BYTES + 1),
-            name.removesuffix(".gz"),
-        )
+        content = gzip.GzipFile(fileobj=BytesIO(content)).read(MAX_BYTES + 1)
+        name = name.removesuffix(".gz")
     check_bytes(len(content))
+    return content, name
+
+
+def zip_of(content: bytes) -> ZipFile | None:
+    """Open a zip file, unless it is a workbook."""
     if not content.startswith(b"PK\x03\x04"):
-        return content, name
+        return None
     package = _checked_zip(content)
-    if _WORKBOOK_PARTS & set(package.namelist()):
-        return content, name
-    files = [
-        n for n in package.namelist() if not n.endswith("/") and not PurePosixPath(n).name.startswith(".")
-    ]
+    if "word/document.xml" in package.namelist():
+        raise InputError('it is a Word file, not a table file. Collect its text with kind = "documents".')
+    return None if _WORKBOOK_PARTS & set(package.namelist()) else package
+
+
+def members_of(package: ZipFile) -> list[str]:
+    """Return the names of a zip file's files, without the hidden ones that macOS and Excel leave there."""
+    names = (name for name in package.namelist() if not name.endswith("/"))
+    return sorted(name for name in names if not PurePosixPath(name).name.startswith((".", "~$")))
+
+
+def _chosen_members(package: ZipFile, wanted: Sequence[str]) -> list[str]:
+    files, chosen = members_of(package), list[str]()
+    for word in map(str.casefold, wanted):
+        spellings = {file: (file.casefold(), PurePosixPath(file).name.casefold()) for file in files}
+        matches = [file for file, (path, _) in spellings.items() if word == path] or [
+            file for file, names in spellings.items() if word in names or fnmatch.filter(names, word)
+        ]
+        if not matches:
+            raise InputError(f"it holds no file {word!r}. {suggest(word, files)}")
+        if len(matches) > 1 and not _is_several(wanted):
+            raise InputError(
+                f"it holds {listed(matches)}. Give a whole path or a pattern in the option member."
+            )
+        chosen += matches
+    if wanted:
+        return list(dict.fromkeys(chosen))
     tables = [file for file in files if file.lower().endswith(_TABLE_SUFFIXES)] or files
     if len(tables) != 1:
         raise InputError(
-            f"it is a zip file of {', '.join(tables[:10]) or 'nothing'}. Unpack it and name one table."
+            f"it is a zip file of {', '.join(tables[:10]) or 'nothing'}.\n"
+            "Name one in the option member, or stack several with a pattern such as *.csv."
         )
-    content = package.read(tables[0])
-    if content.startswith(b"PK\x03\x04"):
-        _checked_zip(content)
-    return content, tables[0]
+    return tables
 
 
 def _checked_zip(content: bytes) -> ZipFile:
@@ -150,7 +259,7 @@ def _checked_zip(content: bytes) -> ZipFile:
     return package
 
 
-def _as_utf8(content: bytes, encoding: str | None) -> bytes:
+def as_utf8(content: bytes, encoding: str | None) -> bytes:
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encoding = "utf-32" if content.startswith(codecs.BOM_UTF32_LE) else "utf-16"
     elif content.startswith(codecs.BOM_UTF8):

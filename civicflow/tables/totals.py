@@ -1,8 +1,10 @@
 """Finds rows that add up the others. Read as records, they would double every sum."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -10,6 +12,7 @@ from civicflow.tables.grid import Grid, Row
 from civicflow.tables.header import is_figure, is_value
 from civicflow.tables.options import ReadOptions
 from civicflow.tables.raw import USUAL_GAPS, mask, matches
+from civicflow.words import listed
 
 _PLAIN_WORDS = "totals|totaal|summe|gesamt|insgesamt|razem|итого|всего|нийт|бүгд|合计|总计|合計"
 _WORDS = f"total|totale|sum|{_PLAIN_WORDS}"
@@ -17,6 +20,10 @@ _TOTAL = rf"(?i)^(?:grand |sub-? ?)?(?:{_WORDS}) ?:?$"
 _NEVER_A_NAME = re.compile(rf"(?i)(?:(?:grand |sub-? ?)(?:{_WORDS})|{_PLAIN_WORDS}) ?:?|(?:{_WORDS}) ?:")
 _MAYBE_TOTAL = re.compile(rf"(?i)\b({_WORDS}|all|overall)\b")
 _SUM_FORMULA = re.compile(r"(?i)=(SUM|SUBTOTAL)\(\$?([A-Z]+)\$?\d+:\$?\2\$?\d+\)|=SUBTOTAL\(")
+_PRINTED_TOTAL = re.compile(
+    rf"(?i)(?:grand |sub-? ?|page )?(?:{_WORDS})(?:[ :,(].{{0,40}})?|.{{1,30}} (?:sub-?)?totals?:?"
+)
+_PRINTED_FIGURE = re.compile(r"([^\w]{0,3}\d[\d\s.,'’]*[^\w]{0,3})[⁰¹²³⁴⁵⁶⁷⁸⁹]*")
 _SAMPLE = 20
 
 
@@ -51,6 +58,56 @@ def without_totals(body: Grid, options: ReadOptions, footer: int | None, notes: 
             )
             break
     return body
+
+
+def wrong_totals(names: Row, rows: list[Row], pages: Sequence[int]) -> list[str]:
+    """Return a sentence on the printed totals that the cells above or beside them do not add up to.
+
+    A total may cover the rows since the last one, all rows so far, or the rows up to the next. One that lies
+    among its rows' values is taken for an average or a rate.
+    """
+    totals = [at for at, row in enumerate(rows) if any(map(_PRINTED_TOTAL.fullmatch, row[:3]))]
+    last = len(names) - 1
+    if not (totals or _PRINTED_TOTAL.fullmatch(names[last])):
+        return []
+    mark = _likely_mark([cell for row in rows[:200] for cell in row if is_figure(cell)])
+    figures = [[_PRINTED_FIGURE.fullmatch(cell) for cell in row] for row in rows]
+    amounts = np.array([[_amount(f[1], mark) if f else np.nan for f in row] for row in figures])
+    is_plain = np.ones(len(rows), bool)
+    is_plain[totals] = False
+    wrong = []
+    for before, at, after in zip([-1, *totals], totals, [*totals[1:], len(rows)], strict=False):
+        on_page = bisect_left(pages, pages[at])
+        spans = [slice(before + 1, at), slice(at), slice(on_page, at), slice(at + 1, after), slice(None)]
+        for column in np.flatnonzero(~np.isnan(amounts[at])):
+            stated, cell = amounts[at, column], rows[at][column]
+            parts = [v[~np.isnan(v)] for span in spans if len(v := amounts[span, column][is_plain[span]])]
+            parts = [values for values in parts if len(values)]
+            if not parts or any(_agrees(stated, values, cell, mark) for values in parts):
+                continue
+            if not any(values.min() <= stated <= values.max() for values in parts[:2]):
+                found = min((values.sum() for values in parts), key=lambda total: abs(total - stated))
+                name = names[column] or f"column {column + 1}"
+                wrong.append(f"{name!r} on page {pages[at]} (printed {cell}, rows give {found:,.12g})")
+    if _PRINTED_TOTAL.fullmatch(names[last]):
+        stated_in = np.flatnonzero(~np.isnan(amounts[:, last]))
+        beside = np.nan_to_num(amounts[:, 1:last])
+        off = [at for at in stated_in if not _agrees(amounts[at, last], beside[at], rows[at][last], mark)]
+        if 4 * len(off) <= len(stated_in):  # Otherwise that column is no sum of the others.
+            wrong += [
+                f"row {rows[at][0][:40]!r} on page {pages[at]} (printed {rows[at][last]}, cells give "
+                f"{beside[at].sum():,.12g})"
+                for at in off
+            ]
+    remedy = "Compare the rows with the PDF: some may be misread, or the total may be wrong."
+    return [f"a printed total does not add up: {listed(wrong, 4)}. {remedy}"] if wrong else []
+
+
+def _agrees(stated: float, values: np.ndarray, cell: str, mark: str) -> bool:
+    """Whole numbers and cents must add up exactly. Shares and other decimals may each be rounded."""
+    decimals = len(re.sub(r"\D", "", cell.partition(mark)[2]))
+    is_rounded = "%" in cell or stated == 100 or decimals not in (0, 2)
+    return bool(abs(values.sum() - stated) <= 10**-decimals * (len(values) / 2 if is_rounded else 0.4))
 
 
 def _labelled_total(cells: pa.Array) -> int | None:

@@ -1,6 +1,8 @@
-"""Reads a sheet of an Excel or OpenDocument workbook as a grid."""
+"""Reads the sheets of an Excel or OpenDocument workbook as grids."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from io import BytesIO
 from typing import Any
 from zipfile import ZipFile
@@ -19,47 +21,101 @@ from civicflow.tables.columns import fold
 from civicflow.tables.grid import Grid, check_bytes
 from civicflow.tables.raw import Conversion
 from civicflow.tables.sheet_details import Ods, Shown, Xlsx, check_extent, shown_in_xls
+from civicflow.words import listed
 
 
-def read_workbook(content: bytes, wanted: str | int | None, conversion: Conversion) -> Grid:
-    package = ZipFile(BytesIO(content)) if content.startswith(b"PK") else None
-    parts = package.namelist() if package else []
-    ods = Ods(package.read("content.xml"), len(content)) if package and "content.xml" in parts else None
-    xlsx = Xlsx(package, len(content)) if package and "xl/workbook.xml" in parts else None
-
-    def load(name: str) -> CalamineSheet:
-        if xlsx:
-            xlsx.check(name)
-        return book.get_sheet_by_name(name, load_merged_cells=not ods)  # The library reads none in ods.
-
-    try:
-        book = CalamineWorkbook.from_filelike(BytesIO(content))
-        sheet = (
-            _only_table(book, load, conversion.notes) if wanted is None else load(_named(book, str(wanted)))
+class Workbook:
+    def __init__(self, content: bytes) -> None:
+        self._content = content
+        self._package = package = ZipFile(BytesIO(content)) if content.startswith(b"PK") else None
+        parts = package.namelist() if package else []
+        self._ods = (
+            Ods(package.read("content.xml"), len(content)) if package and "content.xml" in parts else None
         )
+        self._xlsx = Xlsx(package, len(content)) if package and "xl/workbook.xml" in parts else None
+        with _reading():
+            self._book = CalamineWorkbook.from_filelike(BytesIO(content))
+        self._sheets: dict[str, CalamineSheet] = {}
+        self.names = [s.name for s in self._book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+        self.hidden = {s.name for s in self._book.sheets_metadata if s.visible != SheetVisibleEnum.Visible}
+
+    def chosen(self, wanted: Sequence[str], notes: list[str]) -> list[str]:
+        """Return the sheets with these names, numbers or patterns; or else the only one with a table."""
+        if not wanted:
+            return [self._only_table(notes)]
+        return list(dict.fromkeys(name for word in wanted for name in self._named(word, notes)))
+
+    def grid(self, name: str, conversion: Conversion) -> Grid:
+        sheet, content, package = self._sheet(name), self._content, self._package
+        del self._sheets[name]
+        if sheet.end:
+            size = sum(part.file_size for part in package.infolist()) if package else len(content)
+            check_extent(sheet.end[0] + 1, sheet.end[1] + 1, size)
+        rows: list[list[Any]] = [
+            [
+                int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 1e18 else cell
+                for cell in row
+            ]
+            for row in sheet.to_python(skip_empty_area=False)
+        ]
+        if self._ods:
+            _put_shown(self._ods.shown.get(name, []), rows, conversion)
+        else:
+            if self._xlsx or not package:
+                shown = self._xlsx.shown(name) if self._xlsx else shown_in_xls(content, name)
+                _put_shown(shown, rows, conversion)
+            _fill_merged(sheet, rows, len(content))
+        return Grid.from_rows(rows)
+
+    def _sheet(self, name: str) -> CalamineSheet:
+        if name not in self._sheets:
+            if self._xlsx:
+                self._xlsx.check(name)
+            with _reading():  # The library reads no merged cells in ods.
+                self._sheets[name] = self._book.get_sheet_by_name(name, load_merged_cells=not self._ods)
+        return self._sheets[name]
+
+    def _named(self, wanted: str, notes: list[str]) -> list[str]:
+        known = self._book.sheet_names
+        numbered = {str(number): name for number, name in enumerate(known, 1)}
+        if name := (numbered | {fold(name): name for name in known}).get(fold(wanted)):
+            return [name]
+        matches = [name for name in self.names if fnmatchcase(name.casefold(), wanted.casefold())]
+        if not (tables := self._tables(matches)):
+            raise InputError(f"there is no sheet {wanted!r}. {suggest(wanted, known)}")
+        if others := [repr(name) for name in matches if name not in tables]:
+            notes.append(f"sheets that are hidden or hold no table are left out: {listed(others)}.")
+        return tables
+
+    def _tables(self, names: list[str]) -> list[str]:
+        """Return the visible sheets that hold a table. A cover or a page of notes has a single column."""
+        used = {
+            name: sheet for name in names if name not in self.hidden and (sheet := self._sheet(name)).height
+        }
+        return [name for name, sheet in used.items() if sheet.height > 1 and sheet.width > 1] or list(used)
+
+    def _only_table(self, notes: list[str]) -> str:
+        tables = self._tables(self.names)
+        if not tables:
+            raise InputError("no visible sheet holds anything. Name a hidden one in the option sheet.")
+        if len(tables) > 1:
+            names = ", ".join(map(repr, tables[:20]))
+            raise InputError(
+                f"several sheets hold a table: {names}.\nName one in the option sheet, or all with *."
+            )
+        if sum(bool(sheet.height) for sheet in self._sheets.values()) > 1:
+            notes.append(f"the sheet {tables[0]!r} is read. The option sheet chooses another.")
+        return tables[0]
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
     except PasswordError:
         raise InputError("the workbook has a password. Save a copy without one.") from None
     except CalamineError as error:
         raise InputError(f"the workbook is damaged ({error}). Get it again, or save it anew.") from None
-    if sheet.end:
-        size = sum(part.file_size for part in package.infolist()) if package else len(content)
-        check_extent(sheet.end[0] + 1, sheet.end[1] + 1, size)
-    rows: list[list[Any]] = [
-        [
-            int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 1e18 else cell
-            for cell in row
-        ]
-        for row in sheet.to_python(skip_empty_area=False)
-    ]
-    if ods:
-        _put_shown(ods.shown.get(sheet.name, []), rows, conversion)
-    else:
-        if xlsx or not package:
-            _put_shown(
-                xlsx.shown(sheet.name) if xlsx else shown_in_xls(content, sheet.name), rows, conversion
-            )
-        _fill_merged(sheet, rows, len(content))
-    return Grid.from_rows(rows)
 
 
 def _put_shown(cells: Iterable[Shown], rows: list[list[Any]], conversion: Conversion) -> None:
@@ -81,34 +137,6 @@ def _put_shown(cells: Iterable[Shown], rows: list[list[Any]], conversion: Conver
             "it is kept as text",
             "Open the workbook in a spreadsheet program, let it calculate, and save it.",
         )
-
-
-def _named(book: CalamineWorkbook, wanted: str) -> str:
-    numbered = {str(number): name for number, name in enumerate(book.sheet_names, 1)}
-    if name := (numbered | {fold(name): name for name in book.sheet_names}).get(fold(wanted)):
-        return name
-    raise InputError(f"there is no sheet {wanted!r}. {suggest(wanted, book.sheet_names)}")
-
-
-def _only_table(
-    book: CalamineWorkbook, load: Callable[[str], CalamineSheet], notes: list[str]
-) -> CalamineSheet:
-    """Return the one visible sheet that holds a table. A cover or a page of notes has a single column."""
-    sheets = [
-        load(sheet.name)
-        for sheet in book.sheets_metadata
-        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-    ]
-    used = [sheet for sheet in sheets if sheet.height]
-    tables = [sheet for sheet in used if sheet.height > 1 and sheet.width > 1] or used
-    if not tables:
-        raise InputError("no visible sheet holds anything. Name a hidden one in the option sheet.")
-    if len(tables) > 1:
-        names = ", ".join(repr(sheet.name) for sheet in tables[:20])
-        raise InputError(f"several sheets hold a table: {names}.\nName one in the option sheet.")
-    if len(used) > 1:
-        notes.append(f"the sheet {tables[0].name!r} is read. The option sheet chooses another.")
-    return tables[0]
 
 
 def _fill_merged(sheet: CalamineSheet, rows: list[list[Any]], packed: int) -> None:

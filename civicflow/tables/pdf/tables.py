@@ -30,6 +30,11 @@ class PdfTable:
     strays: list[tuple[int, str]] = field(default_factory=list)
     """Text in the table's area that reached no cell, with its page."""
 
+    @property
+    def where(self) -> str:
+        first, last = self.pages[0], self.pages[-1]
+        return f"page {first}" if first == last else f"pages {first}-{last}"
+
 
 @dataclass
 class PdfTables:

@@ -1,0 +1,113 @@
+"""Chooses among a PDF's tables, lays them out as any grid is, and says what is doubtful about them."""
+
+import numpy as np
+
+from civicflow.errors import InputError
+from civicflow.tables.columns import fold
+from civicflow.tables.grid import Grid, Places
+from civicflow.tables.layout import lay_out
+from civicflow.tables.options import ReadOptions
+from civicflow.tables.pdf.tables import ADD_TEXT, PdfTable, find_tables
+from civicflow.tables.raw import Column
+from civicflow.tables.stack import RawTable
+from civicflow.tables.totals import wrong_totals
+from civicflow.words import counted, listed
+
+_SEE = "The command civicflow tables shows them all."
+
+
+def read_pdf(content: bytes, options: ReadOptions) -> list[RawTable]:
+    found = find_tables(content, options.page_ranges)
+    notes = scan_notes(found.scans)
+    if not found.tables:
+        remedy = ADD_TEXT if notes else 'If it holds running text, collect it with kind = "documents".'
+        raise InputError(f"no table was found in it{' on those pages' * bool(options.pages)}.\n{remedy}")
+    numbered = dict(enumerate(found.tables, 1))
+    chosen = _usual(numbered, notes) if options.table is None else _named(numbered, str(options.table))
+    titles = {table.title for table in chosen.values()}
+    is_labelled = len(titles) > 1 or not (options.table is None or str(options.table).isdecimal())
+    tables = [
+        _raw(table, options, {"table": table.title or f"table {number}"} if is_labelled else {})
+        for number, table in chosen.items()
+    ]
+    tables[0].notes[:0] = notes
+    return tables
+
+
+def scan_notes(scans: list[int]) -> list[str]:
+    pages = f"page {scans[0]} is a scan" if len(scans) == 1 else f"pages {listed(scans)} are scans"
+    return [f"{pages} with no text, so any rows there are missing. {ADD_TEXT}"] if scans else []
+
+
+def checks_of(table: PdfTable) -> list[str]:
+    """Return a sentence on text that reached no cell, and on each printed total that does not add up."""
+    notes = wrong_totals(_names(table), table.rows[table.header_rows :], table.pages[table.header_rows :])
+    if table.strays:
+        quoted = listed((f"{text[:80]!r} (page {page})" for page, text in table.strays), 5)
+        notes.append(
+            f"text in or next to the table reached no cell: {quoted}. Compare the rows with the PDF."
+        )
+    return notes
+
+
+def _usual(tables: dict[int, PdfTable], notes: list[str]) -> dict[int, PdfTable]:
+    """Return the table that holds most of the cells, with any others that have the same header."""
+    groups: dict[object, dict[int, PdfTable]] = {}
+    for number, table in tables.items():
+        header = tuple(map(fold, _names(table))) if table.header_rows else number
+        groups.setdefault(header, {})[number] = table
+    largest = max(groups.values(), key=_cells)
+    others = {number: table for number, table in tables.items() if number not in largest}
+    if _cells(largest) < 2 * _cells(others):
+        raise InputError(
+            f"it holds several tables: {_listing(tables)}.\nName one in the option table. {_SEE}"
+        )
+    if len(largest) > 1:
+        notes.append(
+            f"tables {_listing(largest)} have one header, and are stacked. The option table takes one."
+        )
+    if others:
+        which = "table" if len(others) == 1 else "tables"
+        notes.append(f"the largest table is read, not {which} {_listing(others)}. The option table chooses.")
+    return largest
+
+
+def _named(tables: dict[int, PdfTable], wanted: str) -> dict[int, PdfTable]:
+    def matches(number: int, table: PdfTable) -> bool:
+        if wanted.isdecimal():
+            return int(wanted) == number
+        return wanted == "*" or any(fold(wanted) in fold(text) for text in [table.title, *_names(table)])
+
+    if chosen := {number: table for number, table in tables.items() if matches(number, table)}:
+        return chosen
+    raise InputError(f"there is no table {wanted!r}. It holds {_listing(tables)}.\n{_SEE}")
+
+
+def _cells(tables: dict[int, PdfTable]) -> int:
+    return sum(len(row) - row.count("") for table in tables.values() for row in table.rows)
+
+
+def _listing(tables: dict[int, PdfTable]) -> str:
+    described = (
+        f"{number} ({table.where}, {counted(len(table.rows) - table.header_rows, 'row')})"
+        for number, table in tables.items()
+    )
+    return listed(described, 6)
+
+
+def _names(table: PdfTable) -> list[str]:
+    header = table.rows[: table.header_rows] or [[""] * len(table.rows[0])]
+    return [" ".join(dict.fromkeys(filter(None, cells))) for cells in zip(*header, strict=True)]
+
+
+def _raw(table: PdfTable, options: ReadOptions, labels: dict[str, str]) -> RawTable:
+    layout = lay_out(table.rows, options, header_rows=table.header_rows)
+    positions = np.array(layout.positions, np.int64)
+    places = Places("row", positions + 1, np.array(table.pages)[positions])
+    grid = Grid.from_rows([layout.names, *layout.rows])[1:]
+    columns = [Column(name, cells, places) for name, cells in zip(layout.names, grid.cells, strict=True)]
+    if not table.header_rows and layout.positions[:1] == [0] and options.header_row != 0 and not layout.notes:
+        layout.notes.append(
+            "the table has no header, so its columns are numbered. The option rename names them."
+        )
+    return RawTable(columns, [*layout.notes, *checks_of(table)], labels)

@@ -1,0 +1,389 @@
+"""Reads the rows of an XML file or a feed, one element at a time. No entity is ever resolved."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from io import BytesIO
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from lxml import etree
+
+from civicflow.errors import InputError, suggest
+from civicflow.tables.grid import Places, check_shape
+from civicflow.tables.options import ReadOptions
+from civicflow.tables.raw import TEXT, Column, tidy
+from civicflow.tables.stack import RawTable
+
+Element = Any
+MAX_TREE_BYTES = 100_000_000
+"""The largest file that is held whole, for paths that look outside a row."""
+SAMPLE = 50_000
+"""So many tags at the start of a file show which element repeats."""
+FEED_COLUMNS = (
+    "id",
+    "title",
+    "link",
+    "published",
+    "updated",
+    "author",
+    "summary",
+    "content",
+    "categories",
+    "enclosure",
+)
+FEEDS = {"rss": "/rss/channel/item", "feed": "/feed/entry", "RDF": "/RDF/item"}
+
+_ERRORS = ("error", "errors", "fault", "exception", "exceptionreport", "errorresponse")
+_DOCTYPE = re.compile(
+    rb"""\A((?:\s++|<\?.*?\?>|<!--.*?-->)*+)<!DOCTYPE(?:[^>\["']++|"[^"]*+"|'[^']*+')*+"""
+    rb"""(?:\[(?:<!--.*?-->|[^\]"'<]++|<|"[^"]*+"|'[^']*+')*+\]\s*)?>""",
+    re.S,
+)
+_OTHER_ENTITY = rb"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)"
+_OUTSIDE_CDATA = re.compile(rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|" + _OTHER_ENTITY, re.S)
+_DECLARED = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
+_NAME = r"[^\W\d][\w.-]*"
+_TOKEN = re.compile(rf""""[^"]*"|'[^']*'|(?:{_NAME}:(?!:))?(?:{_NAME}|\*)(?:\s*(?:\(|::))?|[\d.]+|\S""")
+_PLAIN_PATH = re.compile(rf"(/{{0,2}})((?:(?:{_NAME}:)?{_NAME}/)*(?:{_NAME}:)?{_NAME})(\[[^\[\]]*\])?")
+_LOOKS_OUTSIDE = re.compile(
+    r"\.\.|(^|[\[(|,=<>\s])/|ancestor|parent::|preceding|following|position\(|last\(|\[\s*\d+\s*\]$"
+)
+
+
+@dataclass(frozen=True)
+class XmlPaths:
+    """Where an XML file holds its rows and their values, in XPath."""
+
+    rows: str | None = None
+    fields: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """For each column, its path within a row, and what to put between several matches."""
+    namespaces: Mapping[str, str] = field(default_factory=dict)
+
+
+def read_xml(content: bytes, options: ReadOptions, paths: XmlPaths | None) -> RawTable:
+    """Return the rows. Without `paths`, the file must show that it is a list."""
+    file = XmlFile(content, paths.namespaces if paths else {}, options.encoding)
+    fields = paths.fields if paths else {}
+    if file.root.lower() == "html":
+        raise InputError('it is a web page, not XML. Check the address, or use kind = "html".')
+    if file.root == "Workbook" and not paths:
+        raise InputError("it is a workbook in Excel's old XML format. Open it and save it as xlsx.")
+    path = (paths and paths.rows) or options.records or file.usual_rows(needs_list=not paths)
+    readers = [(name, file.compiled(xpath), join) for name, (xpath, join) in fields.items()]
+
+    def declared(element: Element) -> dict[str, str | None]:
+        return {name: _joined(reader(element), join) for name, reader, join in readers}
+
+    is_feed = file.is_feed and re.search(r"\b(item|entry)\b[^/]*$", path)
+    read = declared if fields else feed_item if is_feed else flattened
+    with file.parsing():
+        cells, count = _packed(map(read, file.elements(path, [xpath for xpath, _ in fields.values()])))
+    if not count and not is_feed and file.has_list:
+        raise InputError(f"nothing matches the path {path!r}. {file.hint(path)}")
+    for name in fields or (FEED_COLUMNS if is_feed else ()):
+        cells.setdefault(name, pa.nulls(count, TEXT))
+    places = Places("record", np.arange(1, count + 1))
+    return RawTable([Column(name, text, places) for name, text in cells.items()], file.notes, usual_mark=".")
+
+
+def _joined(found: Any, join: str) -> str | None:
+    if not isinstance(found, list):
+        return text_of(found)
+    return text_of(found[0]) if len(found) == 1 else join.join(filter(None, map(text_of, found)))
+
+
+def _packed(rows: Iterator[Mapping[str, str | None]]) -> tuple[dict[str, pa.Array], int]:
+    """Gather rows into columns, some thousands at a time, since dicts take ten times the room."""
+    chunks: dict[str, list[pa.Array]] = {}
+    count = 0
+    while batch := list(islice(rows, 5000)):
+        for name in dict.fromkeys(chain.from_iterable(batch)):
+            chunks.setdefault(name, [pa.nulls(count, TEXT)])
+        count += len(batch)
+        check_shape(count, len(chunks))
+        for name, parts in chunks.items():
+            parts.append(tidy(pa.array([row.get(name) for row in batch], TEXT)))
+    return {name: pa.concat_arrays(chunks.pop(name)) for name in list(chunks)}, count
+
+
+class XmlFile:
+    """An XML file. In a path, a name without a prefix matches in any namespace."""
+
+    def __init__(
+        self, content: bytes, namespaces: Mapping[str, str] = {}, encoding: str | None = None
+    ) -> None:
+        self.notes: list[str] = []
+        self._content = self._without_entities(_as_utf8(content, encoding))
+        self.namespaces: dict[str, str] = {}
+        self._counts: Counter[tuple[str, ...]] = Counter()
+        self._records: set[tuple[str, ...]] = set()
+        self._repeats: set[tuple[str, ...]] = set()
+        with self.parsing():
+            self._survey()
+        self.namespaces |= namespaces
+        self.has_list = bool(self._repeats)
+        self.root = next(iter(self._counts))[0]
+        self.is_feed = (
+            self.root == "rss"
+            or {("feed", "id"), ("feed", "entry"), ("RDF", "channel")} & set(self._counts) != set()
+        )
+
+    def usual_rows(self, *, needs_list: bool = False) -> str:
+        """Return the path of a feed's items, or else of the largest outermost element that repeats."""
+        if self.is_feed:
+            return FEEDS[self.root]
+        if not self.has_list and (
+            self.root.lower().endswith(_ERRORS) or (needs_list and len(self._only_record()) < 2)
+        ):
+            words = " ".join(" ".join(self.tree().getroot().itertext()).split())
+            raise InputError(
+                f"it is XML with no list of rows ({words[:80]!r}).\nIf that is an error message, get it "
+                "again. Otherwise give the path of its rows."
+            )
+        lists = self._repeats & self._records or self._repeats
+        outermost = [path for path in lists if not any(path[:depth] in lists for depth in range(len(path)))]
+        sizes = {
+            path: sum(n for other, n in self._counts.items() if other[: len(path)] == path)
+            for path in outermost
+        }
+        ranked = sorted(sizes, key=lambda path: (-sizes[path], path)) or [self._only_record()]
+        first, *others = ("/" + "/".join(path) for path in ranked)
+        if others or not sizes:
+            instead = f", not {', '.join(others[:3])}" if others else ""
+            self.notes.append(f"the rows are taken from {first}{instead}. A path in rows chooses.")
+        return first
+
+    def elements(self, path: str, used_paths: list[str]) -> Iterator[Element]:
+        """Yield the elements at a path. Each is then emptied, unless `used_paths` look outside it."""
+        plain = _PLAIN_PATH.fullmatch(path.strip())
+        with self.parsing():
+            if plain and not any(_LOOKS_OUTSIDE.search(part) for part in [plain[3] or "", *used_paths]):
+                yield from self._streamed(plain[2].split("/"), plain[1] == "/", plain[3])
+                return
+            if len(self._content) > MAX_TREE_BYTES:
+                raise InputError(
+                    f"a file over {MAX_TREE_BYTES / 1e6:.0f} MB is read one row at a time. Give the rows as "
+                    "a plain path, such as //notice, and only paths that stay inside a row."
+                )
+            found = self.compiled(path if path.lstrip()[0] in "/(." else f"//{path}")(self.tree())
+            if not isinstance(found, list) or not all(map(etree.iselement, found)):
+                raise InputError(
+                    f"the path {path!r} should lead to elements, not to their text or attributes."
+                )
+            yield from found
+
+    def tree(self) -> Element:
+        with self.parsing():
+            return etree.fromstring(self._content, etree.XMLParser(**_SAFE)).getroottree()
+
+    def compiled(self, path: str) -> Any:
+        for prefix in re.findall(rf"({_NAME}):(?!:)", re.sub(r"""\w+::|"[^"]*"|'[^']*'""", " ", path)):
+            if prefix not in self.namespaces and prefix != "xml":
+                raise InputError(
+                    f"the path {path!r} uses the prefix {prefix!r}, which the file does not declare. "
+                    "Leave it out, or add it to the option namespaces."
+                )
+        return etree.XPath(in_any_namespace(path), namespaces=self.namespaces, smart_strings=False)
+
+    def hint(self, path: str) -> str:
+        """Return the sentence that follows a complaint that a path matches nothing."""
+        return suggest(path.rpartition("/")[2], dict.fromkeys(known[-1] for known in self._counts))
+
+    def _streamed(self, steps: list[str], from_root: bool, condition: str | None) -> Iterator[Element]:
+        upward = "/".join([f"self::{steps[-1]}{condition or ''}", *(f"parent::{s}" for s in steps[-2::-1])])
+        matches = self.compiled(upward + "[not(parent::*)]" * from_root)
+        tag = "{*}" + steps[-1].rpartition(":")[2]
+        for _, element in etree.iterparse(BytesIO(self._content), tag=tag, **_SAFE):
+            if matches(element):
+                yield element
+            if next(element.iterancestors(tag), None) is None:
+                element.clear()
+                while element.getprevious() is not None and element.getparent() is not None:
+                    del element.getparent()[0]
+
+    def _survey(self) -> None:
+        path: list[str] = []
+        seen: list[set[str]] = [set()]
+        events = etree.iterparse(BytesIO(self._content), ("start", "end", "start-ns"), **_SAFE)
+        for event, item in islice(events, 2 * SAMPLE):
+            if event == "start-ns":
+                self.namespaces |= {item[0]: item[1]} if item[0] and item[0] not in self.namespaces else {}
+            elif event == "start":
+                path.append(name := _local(item.tag))
+                self._counts[here := tuple(path)] += 1
+                self._repeats |= {here} if name in seen[-1] else set()
+                seen[-1].add(name)
+                seen.append(set())
+            else:
+                if seen.pop() or (item.attrib and not (item.text or "").strip()):
+                    self._records.add(tuple(path))
+                path.pop()
+        self._records.update(tuple(path[:depth]) for depth in range(1, len(path)))
+
+    def _only_record(self) -> tuple[str, ...]:
+        """In a list of one row, nothing repeats. The row is what the wrappers around it lead to."""
+        path: tuple[str, ...] = (self.root,)
+        while (
+            len(inner := [other for other in self._counts if other[:-1] == path]) == 1
+            and inner[0] in self._records
+        ):
+            path = inner[0]
+        return path
+
+    def _without_entities(self, content: bytes) -> bytes:
+        """Drop the document type, and turn each use of an entity into plain text, before any parser sees them."""
+        if found := _DOCTYPE.match(content):
+            content = found[1] + b"\n" * found[0].count(b"\n", len(found[1])) + content[found.end() :]
+        if re.match(rb"(?:\s++|<\?.*?\?>|<!--.*?-->)*+<!", content, re.S):
+            raise InputError("its DOCTYPE is malformed. Get the file again.")
+        if not re.search(_OTHER_ENTITY, content):
+            return content
+        escaped = _OUTSIDE_CDATA.sub(lambda match: match[1] or b"&amp;", content)
+        if found and b"<!ENTITY" in found[0] and len(escaped) > len(content):
+            self.notes.append("its entities, such as &name;, are never resolved, and stay as written.")
+        return escaped
+
+    @contextmanager
+    def parsing(self) -> Iterator[None]:
+        try:
+            yield
+        except etree.XMLSyntaxError as error:
+            cause = re.sub(r",? (use|try) XML_PARSE_HUGE[^,]*", "", error.msg)
+            raise InputError(
+                f"it is not whole, well-formed XML ({cause:.120}). Get the file again."
+            ) from None
+        except etree.XPathError as error:
+            raise InputError(f"a path cannot be followed ({error}). Check its functions.") from None
+
+
+_SAFE: dict[str, Any] = {
+    "resolve_entities": False,
+    "no_network": True,
+    "encoding": "utf-8",
+    "remove_comments": True,
+    "remove_pis": True,
+}
+
+
+def _as_utf8(content: bytes, encoding: str | None) -> bytes:
+    if content.startswith((b"\xff\xfe", b"\xfe\xff")):
+        encoding = "utf-16"
+    content = content if encoding == "utf-16" else content.removeprefix(b"\xef\xbb\xbf").lstrip()
+    declared = _DECLARED.match(content)
+    # A file that can be matched byte by byte is no UTF-16, although programs often say so.
+    encoding = encoding or (declared[1].decode() if declared and b"16" not in declared[1] else "utf-8")
+    try:
+        return content if encoding.lower() == "utf-8" else content.decode(encoding).encode().lstrip()
+    except (UnicodeError, LookupError):
+        raise InputError(f"it is not {encoding} text. Name its encoding in the option encoding.") from None
+
+
+def in_any_namespace(path: str) -> str:
+    """Rewrite an XPath so that an element's name without a prefix matches whatever its namespace."""
+    parts, follows_value = [], False
+    for token in _TOKEN.findall(path):
+        is_name = bool(re.fullmatch(_NAME, token))
+        is_operator = follows_value and (is_name or token == "*" or token.endswith("("))
+        is_attribute = parts[-1:] in (["@"], ["attribute::"], ["$"])
+        if is_name and not is_operator and not is_attribute:
+            parts.append(f"*[local-name()='{token}']")
+        else:
+            parts.append(f" {token} " if is_operator else token)
+        follows_value = not is_operator and (token[-1].isalnum() or token[-1] in ")]'\"*._")
+    return "".join(parts)
+
+
+def _local(tag: str) -> str:
+    return tag.rpartition("}")[2]
+
+
+def text_of(found: Any) -> str:
+    """Return the text of an element, or of whatever else a path gave."""
+    if isinstance(found, str):
+        return found.strip()
+    if isinstance(found, bool):
+        return str(found).lower()
+    if isinstance(found, float):
+        return "" if found != found else f"{found:.15g}"
+    return ("".join(found.itertext()) if len(found) else found.text or "").strip()
+
+
+def flattened(element: Element) -> dict[str, str]:
+    """Return each attribute and inner element under its name. Repeats are joined by semicolons."""
+    row: dict[str, str] = {}
+
+    def add(name: str, value: str) -> None:
+        row[name] = f"{row[name]}; {value}" if name in row else value
+
+    def visit(node: Element, name: str) -> None:
+        prefix = name and f"{name}."
+        for key, value in node.items():
+            if "XMLSchema-instance" not in key and not (key == "name" and name.rpartition(".")[2] == value):
+                add(prefix + _local(key), value)
+        is_prose = len(node) and (
+            (node.text or "").strip() or any((child.tail or "").strip() for child in node)
+        )
+        if is_prose or not len(node):
+            if (text := text_of(node)) or (name and not node.attrib):
+                add(name or _local(node.tag), text)
+            return
+        for child in node:
+            tag = _local(child.tag)
+            visit(
+                child,
+                prefix + (child.get("name") or tag if tag.lower() in ("field", "column", "col") else tag),
+            )
+
+    visit(element, "")
+    return row
+
+
+def feed_item(item: Element) -> dict[str, str | None]:
+    """Return an item of RSS or Atom under the same column names, and then whatever else it holds."""
+    texts: dict[str, list[str]] = {}
+    others: dict[str, str] = {}
+    for child in item:
+        tag, value = _local(child.tag), text_of(child)
+        column = _FEED_TAGS.get(tag) if "search.yahoo.com/mrss" not in child.tag else None
+        if tag == "link" and (address := child.get("href")):
+            column, value = (
+                {"alternate": "link", "enclosure": "enclosure"}.get(child.get("rel", "alternate")),
+                address,
+            )
+        elif tag == "author" and len(child):
+            value = text_of(next(child.iter("{*}name"), child))
+        value = child.get("url") or child.get("term") or value
+        if column and value:
+            texts.setdefault(column, []).append(_iso_date(value) if tag == "pubDate" else value)
+        elif not column and tag != "link":
+            inner = flattened(child)
+            others |= {key if key == tag else f"{tag}.{key}": text for key, text in inner.items()}
+    row: dict[str, str | None] = dict.fromkeys(FEED_COLUMNS)
+    for column, values in texts.items():
+        row[column] = "; ".join(values) if column in ("author", "categories", "enclosure") else values[0]
+    row["id"] = row["id"] or row["link"] or row["title"]
+    return row | {name: text for name, text in others.items() if name not in row}
+
+
+_FEED_TAGS = {name: name for name in FEED_COLUMNS} | {
+    "guid": "id",
+    "pubDate": "published",
+    "date": "published",
+    "creator": "author",
+    "description": "summary",
+    "encoded": "content",
+    "category": "categories",
+    "subject": "categories",
+}
+
+
+def _iso_date(text: str) -> str:
+    with suppress(ValueError, OverflowError):
+        return parsedate_to_datetime(text).isoformat()
+    return text

@@ -1,0 +1,144 @@
+import csv
+import io
+import random
+from datetime import date
+from zipfile import ZipFile
+
+import pytest
+
+from civicflow.errors import InputError
+from civicflow.tables.options import ReadOptions
+from civicflow.tables.pdf import tables as pdf_tables
+from civicflow.tables.pdf.tables import page_texts
+from civicflow.tables.read import raw_tables, read_table
+from tests import pdfs
+from tests.conftest import SHARED
+from tests.pdfs import NOTICE_HEADER, NOTICE_WIDTHS, listing, notices, pdf, table, text
+
+AS_TEXT = {"types": dict.fromkeys(NOTICE_HEADER, "text")}
+TOWNS = [["Town", "Men", "Women", "Total"], *([f"Town {c}", "120", "130", "250"] for c in "ABCDE")]
+
+
+def read(content, **options):
+    return read_table(content, "list.pdf", ReadOptions(**options), needed=[])
+
+
+def notes(frame):
+    return " ".join(frame.attrs.get("notes", []))
+
+
+@pytest.fixture(scope="module")
+def real():
+    path = SHARED / "pdf" / "lists.zip"
+    if not path.exists():
+        pytest.skip(f"{path} is absent")
+    package = ZipFile(path)
+    return lambda name, **options: read(package.read(f"{name}.pdf"), **options)
+
+
+@pytest.mark.parametrize("style", ["grid", "rules", "stripes", "plain"])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_list_over_pages_comes_back_as_it_was_written(style, seed):
+    chance = random.Random(seed)
+    rows = notices(chance.randint(25, 60), seed, longest=chance.choice([2, 6]))
+    layout = {"per_page": chance.randint(9, 18), "repeat_header": seed % 2 == 0, "sideways": seed % 3 == 1}
+    frame = read(listing(rows, style=style, rotate=90 * (seed % 4), **layout), **AS_TEXT)
+    assert [list(frame), *frame.to_numpy().tolist()] == [NOTICE_HEADER, *rows]
+    assert not notes(frame)
+
+
+def test_cells_are_typed_and_each_row_knows_its_page():
+    content = listing(rows := notices(25), per_page=10)
+    assert read(content)["Workers"].sum() == sum(int(row[4].replace(",", "")) for row in rows)
+    assert read(content)["Date"][0] == date.fromisoformat(rows[0][1])
+    [raw] = raw_tables(content, "list.pdf", ReadOptions())
+    assert raw.places.pages.tolist() == [1] * 10 + [2] * 10 + [3] * 5
+
+
+def test_a_bad_cell_is_named_by_its_page():
+    rows = notices(25)
+    rows[14][4] = "many"
+    with pytest.raises(InputError, match="page 2, row 16, column 'Workers'"):
+        read_table(listing(rows, per_page=10), "list.pdf")
+
+
+@pytest.mark.parametrize(("pages", "count"), [(2, 10), ("2-", 25), ("1,3-4", 25), ([1, 4], 15), ("3-99", 15)])
+def test_pages_chooses(pages, count):
+    assert len(read(listing(notices(35), per_page=10), pages=pages)) == count
+
+
+@pytest.mark.parametrize("pages", ["0", "3-1", "first", "", "1,,2"])
+def test_pages_that_make_no_sense_are_refused(pages):
+    with pytest.raises(InputError, match="pages"):
+        ReadOptions.checked({"pages": pages})
+
+
+def test_of_two_like_sized_tables_one_must_be_named():
+    marks = [text(40, 60, "Table 1. Notices"), *table([NOTICE_HEADER, *notices(5)], NOTICE_WIDTHS)]
+    content = pdf([[*marks, text(40, 290, "Table 2. People"), *table(TOWNS, [12] * 4, top=300)]])
+    with pytest.raises(InputError, match=r"several tables: 1 \(page 1, 5 rows\) and 2"):
+        read(content)
+    assert list(read(content, table=2)) == TOWNS[0]
+    assert list(read(content, table="people")) == ["table", *TOWNS[0]]
+    with pytest.raises(InputError, match="no table '3'"):
+        read(content, table=3)
+
+
+def test_tables_with_one_header_are_stacked_under_their_titles():
+    content = pdf([[text(40, 60, f"Table {n}. Region {n}"), *table(TOWNS, [12] * 4)] for n in (1, 2)])
+    frame = read(content)
+    assert frame["table"].tolist() == ["Table 1. Region 1"] * 5 + ["Table 2. Region 2"] * 5
+    assert "are stacked" in notes(frame)
+
+
+def test_a_printed_total_is_left_out_and_reported_only_if_it_is_wrong():
+    right = read(pdf([table([*TOWNS, ["Total", "600", "650", "1,250"]], [12] * 4)]))
+    assert len(right) == 5
+    assert "add up" not in notes(right)
+    wrong = read(pdf([table([*TOWNS, ["Total", "601", "649", "1,250"]], [12] * 4)]))
+    assert "'Men' on page 1 (printed 601, rows give 600)" in notes(wrong)
+    across = read(pdf([table([*TOWNS, ["Town F", "10", "10", "30"]], [12] * 4)]))
+    assert "row 'Town F' on page 1 (printed 30, cells give 20)" in notes(across)
+
+
+def test_text_that_reaches_no_cell_is_reported():
+    assert "'VOID' (page 1)" in notes(read(pdf([[*table(TOWNS, [12] * 4), text(120, 130, "VOID", slant=True)]])))
+
+
+def test_a_scan_is_refused_with_the_way_to_add_text_and_a_scanned_page_is_reported():
+    with pytest.raises(InputError, match=r"(?s)list\.pdf: it is a scan.*ocrmypdf"):
+        read(pdf([[pdfs.picture()]]))
+    assert "page 2 is a scan" in notes(read(pdf([table(TOWNS, [12] * 4), [pdfs.picture()]])))
+
+
+def test_prose_a_damaged_file_and_too_many_pages_are_refused(monkeypatch):
+    with pytest.raises(InputError, match=r"(?s)no table was found.*documents"):
+        read(pdf([[text(40, 60, "The board met on Monday and adjourned.")]]))
+    with pytest.raises(InputError, match="damaged or cut short"):
+        read(listing(notices(20))[:700])
+    monkeypatch.setattr(pdf_tables, "MAX_PAGES", 2)
+    with pytest.raises(InputError, match="3 pages, and the limit is 2"):
+        read(listing(notices(30), per_page=10))
+
+
+def test_the_text_of_a_page_has_a_line_for_each_row_and_what_was_typed_into_a_form():
+    [page], scans = page_texts(pdf([[text(40, 30, "Declared by"), *table(TOWNS, [12] * 4, top=200)]], field="Ann Lee"))
+    assert "Ann Lee" in page
+    assert list(csv.reader(io.StringIO(page.replace(" | ", ","))))[-6:] == TOWNS
+    assert not scans
+
+
+def test_californias_report_gives_its_notices_with_clean_dates(real):
+    frame = real("ca-warn-report")
+    assert len(frame) == 633
+    for column in frame.columns[:3]:
+        assert all(isinstance(day, date) and 2014 <= day.year <= 2017 for day in frame[column])
+
+
+@pytest.mark.parametrize("name", ["background-checks", "background-checks-rotated"])
+def test_the_background_checks_add_up_to_their_printed_totals(real, name):
+    frame = real(name)
+    assert len(frame) == 55
+    assert frame[["Permit", "Handgun", "Totals"]].sum().tolist() == [804_006, 671_330, 2_236_457]
+    assert frame.iloc[:, 1:-1].select_dtypes("number").sum(axis=1).tolist() == frame["Totals"].tolist()
+    assert "add up" not in notes(frame)

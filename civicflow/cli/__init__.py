@@ -15,7 +15,7 @@ from civicflow.progress import say, show_log
 from civicflow.studies.kinds import AT_ONCE
 
 GROUPS = {
-    "Begin": ["demo", "portal", "new", "schema"],
+    "Begin": ["demo", "portal", "tables", "new", "schema"],
     "Run a study": [
         "study.check",
         "study.run",

@@ -312,6 +312,8 @@ class SearchedSource(CrawledSource):
 
 class HtmlSource(SearchedSource, HtmlRows):
     kind: Literal["html"]
+    table: Selector | None = None
+    """Tables, whose header names the columns."""
     next: Selector | None = None
     """The link or button that leads to the next page."""
     form: Form | None = None

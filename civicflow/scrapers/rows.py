@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from civicflow.errors import CivicflowError
-from civicflow.scrapers.options import BaseSource, JsonSource, PortalSource
+from civicflow.scrapers.options import BaseSource, HtmlSource, JsonSource, PortalSource
 from civicflow.tables.cells import typed
 from civicflow.tables.columns import fold
 from civicflow.tables.options import ReadOptions
@@ -89,6 +89,8 @@ def read_options(source: BaseSource) -> ReadOptions:
     fields = source.readings()
     types = {n: kind for n, f in fields.items() if (kind := f.type or (f.format and "date"))} | source.types
     given = {name: getattr(source, name) for name in ReadOptions.model_fields}
+    if isinstance(source, HtmlSource):
+        del given["table"]  # There it is a selector.
     return ReadOptions(**given | {"types": types})
 
 

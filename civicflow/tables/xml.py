@@ -70,8 +70,6 @@ def read_xml(content: bytes, options: ReadOptions, paths: XmlPaths | None) -> Ra
     """Return the rows. Without `paths`, the file must show that it is a list."""
     file = XmlFile(content, paths.namespaces if paths else {}, options.encoding)
     fields = paths.fields if paths else {}
-    if file.root.lower() == "html":
-        raise InputError('it is a web page, not XML. Check the address, or use kind = "html".')
     if file.root == "Workbook" and not paths:
         raise InputError("it is a workbook in Excel's old XML format. Open it and save it as xlsx.")
     path = (paths and paths.rows) or options.records or file.usual_rows(needs_list=not paths)
@@ -120,6 +118,8 @@ class XmlFile:
     ) -> None:
         self.notes: list[str] = []
         self._content = self._without_entities(_as_utf8(content, encoding))
+        if re.match(rb"(?is)(?:\s++|<\?.*?\?>|<!--.*?-->)*+<html[\s>]", self._content):
+            raise InputError('it is a web page, not XML. Check the address, or use kind = "html".')
         self.namespaces: dict[str, str] = {}
         self._counts: Counter[tuple[str, ...]] = Counter()
         self._records: set[tuple[str, ...]] = set()
@@ -129,6 +129,8 @@ class XmlFile:
         self.namespaces |= namespaces
         self.has_list = bool(self._repeats)
         self.root = next(iter(self._counts))[0]
+        if self.root.lower().endswith(_ERRORS) and not self.has_list:
+            raise self._no_list()
         self.is_feed = (
             self.root == "rss"
             or {("feed", "id"), ("feed", "entry"), ("RDF", "channel")} & set(self._counts) != set()
@@ -138,14 +140,8 @@ class XmlFile:
         """Return the path of a feed's items, or else of the largest outermost element that repeats."""
         if self.is_feed:
             return FEEDS[self.root]
-        if not self.has_list and (
-            self.root.lower().endswith(_ERRORS) or (needs_list and len(self._only_record()) < 2)
-        ):
-            words = " ".join(" ".join(self.tree().getroot().itertext()).split())
-            raise InputError(
-                f"it is XML with no list of rows ({words[:80]!r}).\nIf that is an error message, get it "
-                "again. Otherwise give the path of its rows."
-            )
+        if needs_list and not self.has_list and len(self._only_record()) < 2:
+            raise self._no_list()
         lists = self._repeats & self._records or self._repeats
         outermost = [path for path in lists if not any(path[:depth] in lists for depth in range(len(path)))]
         sizes = {
@@ -158,6 +154,13 @@ class XmlFile:
             instead = f", not {', '.join(others[:3])}" if others else ""
             self.notes.append(f"the rows are taken from {first}{instead}. A path in rows chooses.")
         return first
+
+    def _no_list(self) -> InputError:
+        words = " ".join(" ".join(self.tree().getroot().itertext()).split())
+        return InputError(
+            f"it is XML with no list of rows ({words[:80]!r}).\nIf that is an error message, get it again. "
+            "Otherwise give the path of its rows."
+        )
 
     def elements(self, path: str, used_paths: list[str]) -> Iterator[Element]:
         """Yield the elements at a path. Each is then emptied, unless `used_paths` look outside it."""
@@ -237,7 +240,7 @@ class XmlFile:
         return path
 
     def _without_entities(self, content: bytes) -> bytes:
-        """Drop the document type, and turn each use of an entity into plain text, before any parser sees them."""
+        """Drop the document type, and turn each use of an entity into plain text, before any parsing."""
         if found := _DOCTYPE.match(content):
             content = found[1] + b"\n" * found[0].count(b"\n", len(found[1])) + content[found.end() :]
         if re.match(rb"(?:\s++|<\?.*?\?>|<!--.*?-->)*+<!", content, re.S):

@@ -12,7 +12,6 @@ from civicflow.tables.pdf import tables as pdf_tables
 from civicflow.tables.pdf.tables import page_texts
 from civicflow.tables.read import raw_tables, read_table
 from tests import pdfs
-from tests.conftest import SHARED
 from tests.pdfs import NOTICE_HEADER, NOTICE_WIDTHS, listing, notices, pdf, table, text
 
 AS_TEXT = {"types": dict.fromkeys(NOTICE_HEADER, "text")}
@@ -27,12 +26,9 @@ def notes(frame):
     return " ".join(frame.attrs.get("notes", []))
 
 
-@pytest.fixture(scope="module")
-def real():
-    path = SHARED / "pdf" / "lists.zip"
-    if not path.exists():
-        pytest.skip(f"{path} is absent")
-    package = ZipFile(path)
+@pytest.fixture
+def real(real_data):
+    package = ZipFile(real_data / "pdf" / "lists.zip")
     return lambda name, **options: read(package.read(f"{name}.pdf"), **options)
 
 
@@ -102,7 +98,9 @@ def test_a_printed_total_is_left_out_and_reported_only_if_it_is_wrong():
 
 
 def test_text_that_reaches_no_cell_is_reported():
-    assert "'VOID' (page 1)" in notes(read(pdf([[*table(TOWNS, [12] * 4), text(120, 130, "VOID", slant=True)]])))
+    assert "'VOID' (page 1)" in notes(
+        read(pdf([[*table(TOWNS, [12] * 4), text(120, 130, "VOID", slant=True)]]))
+    )
 
 
 def test_a_scan_is_refused_with_the_way_to_add_text_and_a_scanned_page_is_reported():
@@ -122,7 +120,9 @@ def test_prose_a_damaged_file_and_too_many_pages_are_refused(monkeypatch):
 
 
 def test_the_text_of_a_page_has_a_line_for_each_row_and_what_was_typed_into_a_form():
-    [page], scans = page_texts(pdf([[text(40, 30, "Declared by"), *table(TOWNS, [12] * 4, top=200)]], field="Ann Lee"))
+    [page], scans = page_texts(
+        pdf([[text(40, 30, "Declared by"), *table(TOWNS, [12] * 4, top=200)]], field="Ann Lee")
+    )
     assert "Ann Lee" in page
     assert list(csv.reader(io.StringIO(page.replace(" | ", ","))))[-6:] == TOWNS
     assert not scans

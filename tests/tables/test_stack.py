@@ -5,7 +5,6 @@ from zipfile import ZipFile
 
 import pandas as pd
 import pytest
-import xlsxwriter
 
 from civicflow.errors import InputError
 from civicflow.tables.options import ReadOptions
@@ -18,15 +17,6 @@ def zipped(files):
     with ZipFile(content := BytesIO(), "w") as package:
         for name, body in files.items():
             package.writestr(name, body)
-    return content.getvalue()
-
-
-def workbook(sheets):
-    with xlsxwriter.Workbook(content := BytesIO(), {"in_memory": True}) as book:
-        for name, rows in sheets.items():
-            sheet = book.add_worksheet(name)
-            for number, row in enumerate(rows):
-                sheet.write_row(number, 0, row)
     return content.getvalue()
 
 
@@ -43,7 +33,11 @@ YEARS = {
 
 def test_columns_are_matched_across_order_case_and_spacing():
     frame = read({"a.csv": "Town Name,Jobs\nDover,5\n", "b.csv": "JOBS;town_name\n7;Salem\n"})
-    assert frame.to_dict("list") == {"file": ["a.csv", "b.csv"], "Town Name": ["Dover", "Salem"], "Jobs": [5, 7]}
+    assert frame.to_dict("list") == {
+        "file": ["a.csv", "b.csv"],
+        "Town Name": ["Dover", "Salem"],
+        "Jobs": [5, 7],
+    }
     assert not frame.attrs
 
 
@@ -71,7 +65,9 @@ def test_each_file_keeps_its_own_decimal_mark():
 def test_a_bad_cell_and_a_total_are_named_by_their_file():
     good = "town,jobs\nA,1\nB,2\nC,3\nTotal,6\n"
     with pytest.raises(InputError, match=r"all\.zip: b\.csv, line 3, column 'jobs'"):
-        read_table(zipped({"a.csv": good, "b.csv": "town,jobs\nA,1\nB,few\n"}), "all.zip", ReadOptions(member="*"))
+        read_table(
+            zipped({"a.csv": good, "b.csv": "town,jobs\nA,1\nB,few\n"}), "all.zip", ReadOptions(member="*")
+        )
     [note] = read({"a.csv": good, "b.csv": good}).attrs["notes"]
     assert "in a.csv, line 5" in note
     assert "The like goes for b.csv" in note
@@ -83,7 +79,12 @@ def test_a_column_named_file_keeps_its_values():
 
 
 def test_member_picks_by_name_path_or_pattern():
-    files = {"2023/a.csv": "n,m\n1,1\n", "2024/a.csv": "n,m\n2,2\n", "B.CSV": "n,m\n3,3\n", "__MACOSX/._a.csv": "x"}
+    files = {
+        "2023/a.csv": "n,m\n1,1\n",
+        "2024/a.csv": "n,m\n2,2\n",
+        "B.CSV": "n,m\n3,3\n",
+        "__MACOSX/._a.csv": "x",
+    }
     assert read(files, member="b.csv").to_dict("list") == {"n": [3], "m": [3]}
     assert read(files, member="2024/a.csv")["n"].tolist() == [2]
     assert read(files, member="*.csv")["file"].tolist() == ["2023/a.csv", "2024/a.csv", "B.CSV"]
@@ -93,7 +94,7 @@ def test_member_picks_by_name_path_or_pattern():
 
 
 @pytest.mark.parametrize("sheet", [["2023", 2024], [2, 3], "20*", "*"])
-def test_several_sheets_are_stacked(sheet):
+def test_several_sheets_are_stacked(sheet, workbook):
     frame = read_table(workbook(YEARS), "jobs.xlsx", ReadOptions(sheet=sheet))
     assert frame.to_dict("list") == {
         "sheet": ["2023", "2023", "2024"],
@@ -102,7 +103,7 @@ def test_several_sheets_are_stacked(sheet):
     }
 
 
-def test_every_format_stacks_and_reads_the_same_after_being_stored():
+def test_every_format_stacks_and_reads_the_same_after_being_stored(workbook):
     files = {
         "a.pdf": listing(notices(12), per_page=8),
         "b.xlsx": workbook({"one": [["workers", "city"], [12, "Rye"]]}),
@@ -112,6 +113,8 @@ def test_every_format_stacks_and_reads_the_same_after_being_stored():
     }
     frame, options = read(files), ReadOptions(member="*")
     assert frame["Workers"].tolist()[-5:] == [12, 1.5, 3, 4, 9]
-    again = stacked(from_bytes(to_bytes(raw_tables(zipped(files), "", options))), "all.zip", options, needed=[])
+    again = stacked(
+        from_bytes(to_bytes(raw_tables(zipped(files), "", options))), "all.zip", options, needed=[]
+    )
     pd.testing.assert_frame_equal(again, frame)
     assert again.attrs == frame.attrs

@@ -17,14 +17,17 @@ ATOM = """<feed xmlns="http://www.w3.org/2005/Atom"><id>f</id><entry><id>urn:1</
 <link rel="self" href="https://example.org/self"/><link href="https://example.org/1"/>
 <updated>2025-03-04T14:30:00Z</updated><author><name>Clerk</name></author></entry></feed>"""
 LIST = """<list xmlns="urn:a" xmlns:b="urn:b" year="2024"><info><by>Office</by></info>
-<person id="1"><name><first>Ann</first></name><b:pay unit="USD">1.250</b:pay><alias>A</alias><alias>B</alias></person>
+<person id="1"><name><first>Ann</first></name><b:pay unit="USD">1.250</b:pay>
+<alias>A</alias><alias>B</alias></person>
 <person id="2"><name><first>Bo</first></name></person></list>"""
 
 
 def read(text, rows=None, namespaces=None, **fields):
     paths = XmlPaths(rows, {name: (path, "; ") for name, path in fields.items()}, namespaces or {})
     content = text if isinstance(text, bytes) else text.encode()
-    return stacked(raw_tables(content, "a.xml", ReadOptions(), paths=paths), "a.xml", ReadOptions(), needed=[])
+    return stacked(
+        raw_tables(content, "a.xml", ReadOptions(), paths=paths), "a.xml", ReadOptions(), needed=[]
+    )
 
 
 def test_rss_and_atom_give_the_same_columns_with_no_options():
@@ -80,7 +83,11 @@ def test_a_declared_encoding_is_used():
     ("text", "rows", "refusal"),
     [
         (LIST[:-20], None, "not whole, well-formed XML"),
-        ("<Error><Code>AccessDenied</Code><Message>No</Message></Error>", None, "no list of rows .'AccessDenied No"),
+        (
+            "<Error><Code>AccessDenied</Code><Message>No</Message></Error>",
+            None,
+            "no list of rows .'AccessDenied No",
+        ),
         ("<Error><Code>AccessDenied</Code></Error>", "person", "AccessDenied"),
         ("<html><body><p>Log in</p></body></html>", None, "web page"),
         ("<!DOCTYPE html><html><body><p>Log in<br></body></html>", None, "web page"),

@@ -157,7 +157,7 @@ def _sheets(content: bytes, options: ReadOptions, keep_all: bool) -> list[RawTab
 
     if zip_of(content):
         raise InputError("it is a zip file within a zip file. Unpack the outer one.")
-    book, notes, tables = Workbook(content), list[str](), []
+    book, notes, tables = Workbook(content), list[str](), list[RawTable]()
     is_several = _is_several(options.sheet or [])
     for sheet in book.chosen(options.sheet or [], notes):
         conversion = Conversion(options, keep_all, notes=[] if tables else notes)

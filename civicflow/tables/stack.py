@@ -95,7 +95,7 @@ def stacked(
     tables: Sequence[RawTable], name: str, options: ReadOptions, *, needed: Needed | None = None
 ) -> pd.DataFrame:
     """Return the tables' rows in order, under matched names. A column has one type in all of them."""
-    marks = {table.usual_mark for table in tables} - {None}
+    marks = {table.usual_mark for table in tables if table.usual_mark}
     conversion = Conversion(options, keeps_all(needed), usual_mark=min(marks) if len(marks) == 1 else None)
     conversion.notes += _notes_of(tables)
     known = {fold(column.name) for table in tables for column in table.columns}
@@ -171,8 +171,7 @@ def _matched(tables: Sequence[RawTable], notes: list[str]) -> list[Column]:
         kind = kinds.pop() if len(kinds) == 1 else TEXT
         values, exact = [], np.zeros(starts[-1], bool)
         for at, table in enumerate(tables):
-            column = parts.get(at)
-            if column is None or column.values.null_count == len(table):
+            if at not in parts or (column := parts[at]).values.null_count == len(table):
                 values.append(pa.nulls(len(table), kind))
                 continue
             values.append(column.values.cast(kind))
@@ -202,8 +201,8 @@ def _mismatches(tables: Sequence[RawTable], holders: dict[str, set[int]]) -> lis
     if rest := [repr(name) for names in list(groups.values())[_MOST_MISMATCHES:] for name in names]:
         notes.append(f"these columns are missing from some tables too: {listed(rest)}.")
     names = list(partial)[:50]
-    for at, name in enumerate(names):
-        rivals = [other for other in names[:at] if not partial[other] & partial[name]]
+    for number, name in enumerate(names):
+        rivals = [other for other in names[:number] if not partial[other] & partial[name]]
         if nearest := get_close_matches(name, rivals, 1, 0 if len(rivals) == 1 else 0.4):
             notes[-1] += f" If two are one column, join them, as in rename = {{ {name!r} = {nearest[0]!r} }}."
             break

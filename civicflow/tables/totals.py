@@ -90,7 +90,7 @@ def wrong_totals(names: Row, rows: list[Row], pages: Sequence[int]) -> list[str]
                 name = names[column] or f"column {column + 1}"
                 wrong.append(f"{name!r} on page {pages[at]} (printed {cell}, rows give {found:,.12g})")
     if _PRINTED_TOTAL.fullmatch(names[last]):
-        stated_in = np.flatnonzero(~np.isnan(amounts[:, last]))
+        stated_in = np.flatnonzero(~np.isnan(amounts[:, last])).tolist()
         beside = np.nan_to_num(amounts[:, 1:last])
         off = [at for at in stated_in if not _agrees(amounts[at, last], beside[at], rows[at][last], mark)]
         if 4 * len(off) <= len(stated_in):  # Otherwise that column is no sum of the others.

@@ -289,7 +289,7 @@ def _as_utf8(content: bytes, encoding: str | None) -> bytes:
 
 def in_any_namespace(path: str) -> str:
     """Rewrite an XPath so that an element's name without a prefix matches whatever its namespace."""
-    parts, follows_value = [], False
+    parts, follows_value = list[str](), False
     for token in _TOKEN.findall(path):
         is_name = bool(re.fullmatch(_NAME, token))
         is_operator = follows_value and (is_name or token == "*" or token.endswith("("))

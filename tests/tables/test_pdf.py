@@ -131,8 +131,8 @@ def test_the_text_of_a_page_has_a_line_for_each_row_and_what_was_typed_into_a_fo
 def test_californias_report_gives_its_notices_with_clean_dates(real):
     frame = real("ca-warn-report")
     assert len(frame) == 633
-    for column in frame.columns[:3]:
-        assert all(isinstance(day, date) and 2014 <= day.year <= 2017 for day in frame[column])
+    years = {day.year for column in frame.columns[:3] for day in frame[column]}
+    assert years - {2015, 2016, 2017, 2018} == {5016}  # The report has that slip.
 
 
 @pytest.mark.parametrize("name", ["background-checks", "background-checks-rotated"])

@@ -127,7 +127,7 @@ def _is_frame(table: markup.Node, rows: Sequence[Sequence[str]]) -> bool:
 def _from_raw(table: RawTable) -> FileTable:
     header = Grid.from_rows([[column.name for column in table.columns]] + [[]] * len(table))
     cells = [
-        pa.concat_arrays([name[:1], column.values.cast(TEXT)])
+        pa.concat_arrays([name[:1], column.in_one_piece().values.cast(TEXT)])
         for name, column in zip(header.cells, table.columns, strict=True)
     ]
     return FileTable(replace(header, cells=cells, exact=None), notes=table.notes)

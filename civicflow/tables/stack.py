@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -26,7 +26,7 @@ _NUMBERS = (pa.int64(), pa.float64())
 _MOST_MISMATCHES = 10
 
 
-@dataclass(frozen=True)
+@dataclass
 class RawTable:
     """One table of a file, with its names and rows found, and its cells not yet typed."""
 
@@ -37,18 +37,18 @@ class RawTable:
     usual_mark: str | None = None
     is_typed: bool = False
     """Whether the format states types, so that its text is text."""
+    places: Places = field(init=False)
+
+    def __post_init__(self) -> None:
+        place, rows = (self.columns[0].place, len(self.columns[0].values)) if self.columns else (None, 0)
+        self.places = place if isinstance(place, Places) else Places("record", np.arange(1, rows + 1))
 
     def __len__(self) -> int:
-        return len(self.columns[0].values) if self.columns else 0
+        return len(self.places.lines)
 
     @property
     def name(self) -> str:
         return ", ".join(self.labels.values())
-
-    @property
-    def places(self) -> Places:
-        place = self.columns[0].place if self.columns else None
-        return place if isinstance(place, Places) else Places("record", np.arange(1, len(self) + 1))
 
     def labelled(self, **labels: str) -> Self:
         """Return the table with outer labels. A file within a file is named by both."""
@@ -63,8 +63,9 @@ def to_bytes(tables: Sequence[RawTable]) -> bytes:
         places, nothing = table.places, pa.nulls(len(table))
         arrays = [places.lines, nothing if places.pages is None else places.pages]
         for column in table.columns:
-            arrays += [column.values, nothing if column.exact is None else column.exact]
+            arrays += [column.in_one_piece().values, nothing if column.exact is None else column.exact]
         about = vars(table) | {"columns": [(c.name, c.doubt) for c in table.columns], "unit": places.unit}
+        del about["places"]
         batch = pa.record_batch(arrays, [""] * len(arrays), metadata={"about": orjson.dumps(about)})
         with pa.ipc.new_stream(sink, batch.schema) as stream:
             stream.write_batch(batch)
@@ -94,16 +95,21 @@ def from_bytes(content: bytes) -> list[RawTable]:
 def stacked(
     tables: Sequence[RawTable], name: str, options: ReadOptions, *, needed: Needed | None = None
 ) -> pd.DataFrame:
-    """Return the tables' rows in order, under matched names. A column has one type in all of them."""
+    """Return the tables' rows in order, under matched names. A column has one type in all of them.
+
+    The tables lose their columns, so that a large file's text is freed as soon as it is typed.
+    """
     marks = {table.usual_mark for table in tables if table.usual_mark}
     conversion = Conversion(options, keeps_all(needed), usual_mark=min(marks) if len(marks) == 1 else None)
     conversion.notes += _notes_of(tables)
     known = {fold(column.name) for table in tables for column in table.columns}
     if unused := [repr(old) for old in options.rename if fold(old) not in known]:
         conversion.notes.append(f"rename names {listed(unused)}, and there is no such column.")
-    tables = [_renamed(table, options.rename) for table in tables]
-    if len(marks) > 1:
-        tables = [_with_own_numbers(table, options) for table in tables]
+    new = {fold(old): column for old, column in options.rename.items()}
+    for table in tables:
+        table.columns = [replace(c, name=new.get(fold(c.name), c.name)) for c in table.columns]
+        if len(marks) > 1:
+            table.columns = _with_own_numbers(table, options)
     try:
         columns = tables[0].columns if len(tables) == 1 else _matched(tables, conversion.notes)
         frame = convert(columns, conversion, infer=not all(t.is_typed for t in tables), needed=needed)
@@ -134,15 +140,10 @@ def _notes_of(tables: Sequence[RawTable]) -> list[str]:
     ]
 
 
-def _renamed(table: RawTable, rename: Mapping[str, str]) -> RawTable:
-    new = {fold(old): name for old, name in rename.items()}
-    return replace(table, columns=[replace(c, name=new.get(fold(c.name), c.name)) for c in table.columns])
-
-
-def _with_own_numbers(table: RawTable, options: ReadOptions) -> RawTable:
+def _with_own_numbers(table: RawTable, options: ReadOptions) -> list[Column]:
     """Read a table's numbers by its own decimal mark, which the tables stacked with it do not share."""
     conversion, declared = Conversion(options, usual_mark=table.usual_mark), set(map(fold, options.types))
-    columns = list(table.columns)
+    columns = [column.in_one_piece() for column in table.columns]
     for conversion.all_seen in (False, True):
         for at, column in enumerate(columns):
             with suppress(Undecided):
@@ -150,14 +151,15 @@ def _with_own_numbers(table: RawTable, options: ReadOptions) -> RawTable:
                 is_marked = column.values.type == TEXT and values is not None and values.type in _NUMBERS
                 if is_marked and not errors and fold(column.name) not in declared:
                     columns[at] = replace(column, values=values)
-    return replace(table, columns=columns)
+    return columns
 
 
 def _matched(tables: Sequence[RawTable], notes: list[str]) -> list[Column]:
     found: dict[str, dict[int, Column]] = {}
     for at, table in enumerate(tables):
         for name, column in zip(distinct_names(c.name for c in table.columns), table.columns, strict=True):
-            found.setdefault(fold(name), {})[at] = replace(column, name=name)
+            found.setdefault(fold(name), {})[at] = replace(column.in_one_piece(), name=name)
+        table.columns = []
     starts = [0, *accumulate(map(len, tables))]
     check_shape(starts[-1], len(found))
 

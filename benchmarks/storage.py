@@ -131,7 +131,7 @@ def measure(side: str, url: str, folder: str, count: int, server: int) -> dict:
 def in_new_process(postgres, side: str, count: int = 100_000, python: str = sys.executable) -> dict:
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         url = stack.enter_context(postgres.database()) if postgres else f"sqlite:///{folder}/bench.db"
-        job = json.dumps([side, url, folder, count, postgres.process if postgres else 0])
+        job = json.dumps([side, url, folder, count, postgres.process.pid if postgres else 0])
         command = [python, "-m", "benchmarks.storage", "--measure", job]
         return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
 

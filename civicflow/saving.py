@@ -10,11 +10,15 @@ from civicflow.errors import InputError
 
 @contextmanager
 def saving(path: Path) -> Iterator[Path]:
-    """A draft to write, which then takes the file's place. A failure leaves any old file whole."""
+    """A draft to write, which then takes the file's place. A failure leaves any old file whole.
+
+    Only its owner may read the file, since it may hold individual rows.
+    """
     draft = path.parent / f".{uuid4().hex}.part"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
+            draft.touch(mode=0o600)
             yield draft
             draft.replace(path)
         finally:

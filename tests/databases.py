@@ -16,6 +16,8 @@ import pytest
 
 from civicflow.storage.database import open_database
 
+USER = "nobody" if os.geteuid() == 0 else None  # Neither Postgres nor PgBouncer runs as root.
+
 
 def postgres_programs():
     """The folder of the server's programs, which Debian keeps off the PATH."""
@@ -29,12 +31,27 @@ def free_port():
 
 
 class Postgres:
-    """A running server, on loopback."""
+    """A server on loopback, or a pooler in front of one."""
 
     password = "never-in-a-message"
 
-    def __init__(self, port, process):
-        self.port, self.process, self._numbers = port, process, itertools.count(1)
+    def __init__(self, port, command, **how):
+        self.port, self._numbers = port, itertools.count(1)
+        self._launch = lambda: subprocess.Popen(command, stderr=subprocess.DEVNULL, **how)
+
+    def start(self):
+        self.process, deadline = self._launch(), time.monotonic() + 120
+        while True:
+            try:
+                return self.execute("SELECT 1")
+            except psycopg.OperationalError:
+                if self.process.poll() is not None or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
+
+    def stop(self, how=signal.SIGINT):
+        self.process.send_signal(how)
+        self.process.wait()
 
     def url(self, database="postgres"):
         return f"postgresql://civicflow:{self.password}@127.0.0.1:{self.port}/{database}"
@@ -57,36 +74,45 @@ class Postgres:
 @contextmanager
 def running_postgres(*, durable=False):
     programs = postgres_programs()
-    user = "nobody" if os.geteuid() == 0 else None  # Postgres refuses to run as root.
     with tempfile.TemporaryDirectory(prefix="civicflow-postgres-") as folder:
         Path(folder, "password").write_text(Postgres.password)
-        if user:
-            shutil.chown(folder, user)
-            shutil.chown(f"{folder}/password", user)
-        how = {"user": user, "cwd": folder, "stdout": subprocess.DEVNULL}
+        if USER:
+            shutil.chown(folder, USER)
+            shutil.chown(f"{folder}/password", USER)
+        how = {"user": USER, "cwd": folder, "stdout": subprocess.DEVNULL}
         first = ["-U", "civicflow", "-A", "password", "--pwfile=password", "-E", "UTF8", "--locale=C", "-N"]
         subprocess.run([programs / "initdb", "-D", "data", *first], check=True, **how)
         port = free_port()
         address = ["-h", "127.0.0.1", "-p", str(port), "-k", ""]
         command = [programs / "postgres", "-D", "data", *address, *([] if durable else ["-F"])]
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL, **how) as process:
-            try:
-                server = Postgres(port, process.pid)
-                _wait_for(server, process)
-                yield server
-            finally:
-                process.send_signal(signal.SIGQUIT)
-
-
-def _wait_for(server, process):
-    deadline = time.monotonic() + 120
-    while True:
+        server = Postgres(port, command, **how)
         try:
-            return server.execute("SELECT 1")
-        except psycopg.OperationalError:
-            if process.poll() is not None or time.monotonic() > deadline:
-                raise
-            time.sleep(0.05)
+            server.start()
+            yield server
+        finally:
+            server.stop(signal.SIGQUIT)
+
+
+@contextmanager
+def running_pgbouncer(server, pool_mode, pool_size=20):
+    if not (program := shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")):
+        pytest.skip("PgBouncer is not installed")
+    with tempfile.TemporaryDirectory(prefix="civicflow-pgbouncer-") as folder:
+        Path(folder).chmod(0o755)
+        Path(folder, "users").write_text(f'"civicflow" "{server.password}"')
+        port = free_port()
+        Path(folder, "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = plain\nauth_file = users\npool_mode = {pool_mode}\n"
+            f"default_pool_size = {pool_size}\nserver_round_robin = 1\nquery_wait_timeout = 3\n"
+        )
+        pooler = Postgres(port, [program, "pgbouncer.ini"], user=USER, cwd=folder)
+        try:
+            pooler.start()
+            yield pooler
+        finally:
+            pooler.stop(signal.SIGKILL)
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 """From what a pass over a source brought to the rows that are stored: their keys, pages and stale marks."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,17 +26,6 @@ from civicflow.tables.options import CellOptions
 from civicflow.words import counted
 
 
-@dataclass(frozen=True)
-class KeyProblem:
-    """A row that its key does not identify. It is stored all the same."""
-
-    row: int
-    """Its position among the collected rows, from 0."""
-    column: str
-    value: str
-    problem: str
-
-
 @dataclass
 class Draft:
     """A source's typed rows beside their evidence, while they are made ready to store."""
@@ -49,7 +38,8 @@ class Draft:
     doubts: dict[str, str]
     """For each column that stayed text because it could not be read for certain, the reason."""
     repeats: int = 0
-    key_problems: list[KeyProblem] = field(default_factory=list)
+    unidentified: int = 0
+    """The number of rows whose key is blank, or is also that of a different row."""
 
     @classmethod
     def of(cls, job: Job, result: ScrapeResult) -> "Draft":
@@ -73,7 +63,7 @@ class Draft:
         self.rows, self.evidence = (x[is_kept].reset_index(drop=True) for x in (self.rows, self.evidence))
 
     def check_keys(self, address_of: Callable[[int], str] | None = None) -> None:
-        """Count exact repeats once, and list the other rows whose key is blank or repeated."""
+        """Count exact repeats once, and note the other rows whose key is blank or repeated."""
         if not (self.key and len(self.rows)):
             return
         found = find_duplicates(self.rows, self.key)
@@ -82,29 +72,22 @@ class Draft:
             page = self.evidence["page"][row]
             return address_of(int(page)) if address_of and pd.notna(page) else f"row {row + 1}"
 
-        named, problems = ", ".join(self.key), []
-        texts = self.rows[self.key].astype("str").fillna("").to_numpy() if found.clashes else []
-        for rows in found.clashes:
-            value = ", ".join(texts[rows[0]])
-            problems += [(row, value, f"{len(rows):,} different rows have this key") for row in rows]
+        named = ", ".join(self.key)
+        self.unidentified = len(found.blank) + sum(map(len, found.clashes))
         if found.clashes:
             two = self.rows.iloc[found.clashes[0][:2]]
             column = next(name for name in two if two[name].nunique(dropna=False) > 1)
             one, other = (f"{str(value)!r:.40} at {place(row)}" for row, value in two[column].items())
+            value = ", ".join(two[self.key].astype("str").fillna("").iloc[0])
             self.notes.append(
                 f"Different rows share {counted(len(found.clashes), 'key')}, and all are kept. For example, "
-                f"{named} = {problems[0][1]:.80} has {column!r} {one}, and {other}."
+                f"{named} = {value:.80} has {column!r} {one}, and {other}."
             )
         if len(found.blank):
-            problems += [(row, "", "the key is blank") for row in found.blank]
             self.notes.append(
                 f"The key ({named}) is blank in {counted(len(found.blank), 'row')}, first at "
                 f"{place(found.blank[0])}. They are kept, but an edit of one is a removal and an addition."
             )
-        self.key_problems = [
-            KeyProblem(int(row - np.searchsorted(found.repeats, row)), named, value, problem)
-            for row, value, problem in sorted(problems)
-        ]
         if repeats := len(found.repeats):
             self.repeats = repeats
             self.notes.append(f"Repeats of a row with the same values count once: {repeats:,}.")

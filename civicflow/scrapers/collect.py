@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError, PassingFault
 from civicflow.scrapers import drift
-from civicflow.scrapers.batches import Draft, KeyProblem
+from civicflow.scrapers.batches import Draft
 from civicflow.scrapers.crawl_log import Incomplete
 from civicflow.scrapers.drift import Baseline, Drift, Figures
 from civicflow.scrapers.fetching.fetcher import Fetcher
@@ -51,7 +51,6 @@ class Collected:
     generated: bool
     notes: list[str]
     stale: list[Stale] = field(default_factory=list)
-    key_problems: list[KeyProblem] = field(default_factory=list)
     doubts: dict[str, str] = field(default_factory=dict)
     """For each column that stayed text because it could not be read for certain, the reason."""
 
@@ -287,7 +286,6 @@ class _Collection:
             generated=result.generated,
             notes=notes,
             stale=[Stale(f.url, f.cause, {name: str(v) for name, v in f.key.items()}) for f in log.stale],
-            key_problems=draft.key_problems,
             doubts=draft.doubts,
         )
 
@@ -299,7 +297,7 @@ class _Collection:
         if log.claimed is not None and rows + len(log.stale) < log.claimed:
             log.shortfalls.append((address, log.claimed, rows))
         short = sum(stated - shown for _, stated, shown in log.shortfalls)
-        figures = drift.measure(draft.rows, source, short, len(draft.key_problems))
+        figures = drift.measure(draft.rows, source, short, draft.unidentified)
         broken = [*log.mismatches, *drift.unmet_expectations(figures, source)]
         if result.file and self._job.input:
             log.notes += [f"In {address}, {sentence}." for sentence in broken]

@@ -105,6 +105,7 @@ def import_copies(db: sa.Engine, job: Job, copies: Sequence[OldCopy]) -> Importe
     done.known = len(copies) - len(new)
     pages: CrawlPages | None = None
     waiting: list[tuple[OldCopy, Batch]] = []
+    size = 0
     with progress(job.name, "versions", len(new)) as counter:
         for copy in new:
             page = ArchivedPage(copy.name, copy.read(), "file", fetched_at=copy.at)
@@ -116,17 +117,14 @@ def import_copies(db: sa.Engine, job: Job, copies: Sequence[OldCopy]) -> Importe
                 pages = pages or CrawlPages(db, _start(db, dataset))
                 pages.save(page)
                 draft.evidence["page"], draft.evidence["list_page"] = page.id, None
-                waiting.append(
-                    (copy, draft.batch(covers=job.source.covers, run=0, at=copy.at, imported=copy.label))
-                )
-                done.notes = draft.notes
-            if waiting and (
-                copy is new[-1] or sum(batch.rows.nbytes for _, batch in waiting) > BYTES_AT_ONCE
-            ):
+                batch = draft.batch(covers=job.source.covers, run=0, at=copy.at, imported=copy.label)
+                waiting.append((copy, batch))
+                done.notes, size = draft.notes, size + batch.rows.get_total_buffer_size()
+            if waiting and (copy is new[-1] or size > BYTES_AT_ONCE):
                 with writing(db, f"dataset {number}") as connection:
                     stored = records.insert(connection, number, (batch for _, batch in waiting))
                 done.stored += zip((copy for copy, _ in waiting), stored, strict=True)
-                waiting = []
+                waiting, size = [], 0
             counter.advance()
     return done
 

@@ -43,7 +43,7 @@ def sample(db: sa.Engine, job: Job) -> Sample:
         found.problems += [f"In the sample, {sentence}." for sentence in log.mismatches]
         draft = Draft.of(job, result)
         draft.check_keys()
-        found.rows, figures = draft.rows, drift.measure(draft.rows, source, 0, len(draft.key_problems))
+        found.rows, figures = draft.rows, drift.measure(draft.rows, source, 0, draft.unidentified)
         found.problems += [f"In the sample, {sentence}." for sentence in drift.misread(figures, None, source)]
         if len(found.rows) >= FEW_ROWS:
             thin = drift.underfilled(figures, source)

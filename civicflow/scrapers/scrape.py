@@ -77,7 +77,7 @@ class ScrapeResult:
                 f"{self.address}: its SHA-256 checksum is {found}, not {wanted}.\n"
                 "If the file was meant to change, put the new sha256 in the study."
             )
-        frame = read_table(page.content, file_name(page), read_options(source))
+        frame = read_table(page.content, file_name(page), read_options(source), needed=[])
         declared = [*source.types, *source.readings(), *source.key] if job.input else []
         spelt = {fold(name): name for name in declared}
         return frame.rename(columns=lambda column: spelt.get(fold(column), column))

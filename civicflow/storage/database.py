@@ -281,7 +281,7 @@ def _use_write_ahead_log(engine: sa.Engine) -> None:
 
 
 def back_up(db: sa.Engine, path: Path) -> None:
-    """Copy a SQLite database as it is at one moment. Only its owner may read the copy."""
+    """Copy a SQLite database as it is at one moment."""
     if db.dialect.name != "sqlite":
         raise InputError(
             f"Postgres has its own tool. Run: pg_dump --format=custom --file={path} {describe(db.url)}"
@@ -289,5 +289,4 @@ def back_up(db: sa.Engine, path: Path) -> None:
     if path.exists():
         raise InputError(f"{path} exists, and a backup replaces nothing. Choose another name.")
     with saving(path) as draft, db.connect() as connection:
-        draft.touch(mode=0o600)
         connection.exec_driver_sql("VACUUM INTO ?", (str(draft.absolute()),))

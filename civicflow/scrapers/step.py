@@ -46,12 +46,14 @@ class SourceResult:
     def table(self) -> pd.DataFrame:
         """The rows with their types settled. A file's were settled when it was read."""
         table, declared = self.stored.copy(deep=False), set(map(fold, self.cells.types))
-        table.attrs = {}
-        text = [name for name in table if column_type(table[name]) == "text" and fold(name) not in declared]
+        doubts = {name: why for name, why in self.collected.doubts.items() if name in table}
+        table.attrs, known = {}, declared | set(map(fold, doubts))
+        text = [name for name in table if column_type(table[name]) == "text" and fold(name) not in known]
         if text and not self.collected.checksum:
             settled = typed(table[text], self.cells, infer=True, needed=[])
             table[list(settled)], table.attrs = settled, settled.attrs
-        reading = {name: self.cells.model_dump(exclude={"types"}) for name in table.attrs.get("doubts", {})}
+        table.attrs["doubts"] = doubts | table.attrs.get("doubts", {})
+        reading = {name: self.cells.model_dump(exclude={"types"}) for name in table.attrs["doubts"]}
         table.attrs |= {"key": self.key, "reading": reading}
         return table
 
@@ -62,7 +64,7 @@ class SourceResult:
 
     @property
     def problems(self) -> pd.DataFrame:
-        return list_problems(self.table, self.table.attrs.get("doubts", {}), self.cells, self.key)
+        return list_problems(self.table, self.table.attrs["doubts"], self.cells, self.key)
 
 
 class SourceStep(Step[AnySource, SourceResult]):

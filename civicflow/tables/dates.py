@@ -41,6 +41,10 @@ OFFSET = r"\d:\d\d(?:[.\d]*) ?(?i:[ap]m)? ?[-+](?:[1-9]\d|0[1-9]|00:?[1-5])[:\d]
 _PAST_NAME = re.compile(r"(?i)birth|born|(?<![a-z])dob(?![a-z])|geburt|naissance|nacimiento|рожд|төрсөн")
 _FUTURE_NAME = re.compile(r"(?i)expir|matur|until|(?<![a-z])(due|ends?)(?![a-z])")
 _DATE_NAME = re.compile(r"(?i)(?<![a-z])(date|datum|fecha|dob|дата|огноо|time(stamp)?$|at$|on$)|(?-i:Date)")
+_SHORT_YEARS = [
+    *(form.replace("/", mark) for form in ("%d/%m/%y", "%m/%d/%y") for mark in "/-."),
+    *("%d-%b-%y", "%d %b %y"),
+]
 # For dates kept as numbers: the moment that is 0, and the seconds in 1.
 _COUNTS = {"excel": ("1899-12-30", 86_400), "unix": ("1970-01-01", 1), "unix-ms": ("1970-01-01", 0.001)}
 
@@ -75,6 +79,8 @@ def dates(column: Column, declared: ColumnType | None, conversion: Conversion) -
             "Correct it, give its form in the option date_format (such as %d/%m/%Y), list it in the option "
             "gaps if it means no value, or give its value in the option values."
         )
+        if unread.any() and (form := _short_year_format(column.values.filter(odd))):
+            remedy = f"A year of two digits needs the option date_format, here {form}."
         if declared:
             raise column.refusal(odd, problem, remedy)
         if 2 * matches(column.values, DATE).sum() > filled.sum():
@@ -111,6 +117,14 @@ def _in_likely_century(times: Times, column: Column, conversion: Conversion) -> 
         span = "the last hundred years" if is_past else f"{first} to {first + 99}"
         conversion.notes.append(f"column {column.name!r} has years of two digits, which are read as {span}.")
     return np.where(times >= limit, moved, times)
+
+
+def _short_year_format(odd: pa.Array) -> str:
+    """Return the formats with a year of two digits that read the most of these cells, for a remedy."""
+    cells = pc.unique(odd)[:200].to_pandas()
+    counts = {form: pd.to_datetime(cells, format=form, errors="coerce").count() for form in _SHORT_YEARS}
+    most = max(counts.values())
+    return " or ".join(form for form in counts if counts[form] == most) if 2 * most > len(cells) else ""
 
 
 def _if_iso(text: pa.Array, declared: ColumnType | None) -> pa.Array | None:

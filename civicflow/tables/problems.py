@@ -77,7 +77,7 @@ def readings(text: pd.Series, kind: ColumnType, options: CellOptions) -> Iterato
 def list_problems(
     frame: pd.DataFrame, doubts: Mapping[str, str], options: CellOptions, key: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """Return a row for each odd cell or line: its row from 1, its key, its column, its text and its problem.
+    """Return a row for each odd cell, line or key: its row from 1, its key, its column, its text and its problem.
 
     A column in `doubts` whose cells are not to blame one by one gets a single row, with no row number.
     """
@@ -101,18 +101,21 @@ def list_problems(
             conversion = Conversion(options, keep_all=True, all_seen=True)
             errors = read_column(from_series(name, frame[name], str), None, conversion)[1]
             odd = [(error.cells, error.problem) for error in errors if error.cells is not None]
+            if not odd or odd[0][0].sum() == frame[name].count():
+                whole[name], odd = doubt, []
             found += [
                 (cells, name, frame[name], f"{problem}, so the column is text") for cells, problem in odd
             ]
-            if not odd:
-                whole[name] = " ".join(doubt.splitlines())
+        elif name in frame and written_name(name) not in frame and doubt not in whole.values():
+            whole[name] = doubt
 
     keys = frame[[name for name in frame if fold(name) in map(fold, key)]]
+    found += _odd_keys(keys)
     parts = [
         pd.DataFrame(
             {
                 "row": pd.array(cells.nonzero()[0] + 1, "Int64"),
-                "key": [", ".join(row) for row in keys[cells].astype("str").fillna("").to_numpy()],
+                "key": _joined(keys[cells]).to_numpy(),
                 "column": name,
                 "value": text[cells].to_numpy(),
                 "problem": problem,
@@ -120,11 +123,30 @@ def list_problems(
         )
         for cells, name, text, problem in found
     ]
+    whole = {name: " ".join(doubt.splitlines()) for name, doubt in whole.items()}
     columns = pd.DataFrame(
         {"row": None, "key": "", "column": [*whole], "value": "", "problem": [*whole.values()]}
     )
     table = pd.concat([columns.astype({"row": "Int64"}), *parts], ignore_index=True)
     return table.sort_values("row", kind="stable", na_position="first", ignore_index=True)
+
+
+def _odd_keys(keys: pd.DataFrame) -> list[tuple[Mask, str, pd.Series, str]]:
+    """Find the rows that their key does not identify. Rows that repeat in every column are never stored."""
+    if keys.empty:
+        return []
+    blank = keys.isna().all(axis=1).to_numpy()
+    kinds = {"is a key that different rows share": keys.duplicated(keep=False).to_numpy() & ~blank}
+    kinds["is a blank key"] = blank
+    return [
+        (rows, ", ".join(keys), _joined(keys[rows]).reindex(keys.index), problem)
+        for problem, rows in kinds.items()
+        if rows.any()
+    ]
+
+
+def _joined(keys: pd.DataFrame) -> pd.Series:
+    return pd.Series([", ".join(row) for row in keys.astype("str").fillna("").to_numpy()], keys.index, "str")
 
 
 def _misfit_cells(frame: pd.DataFrame) -> Iterator[tuple[str, Mask]]:

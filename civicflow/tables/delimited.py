@@ -145,6 +145,8 @@ class _Splitter:
         self._cell = re.compile(rf'(?s) *"((?:(?!{end}").)*?)" *({end})|([^\r\n]*?)({end})')
         self.starts = array("q", [1])
         self.odd_lines: dict[int, str] = {}
+        self.maybe_rows: list[int] = []
+        """The first lines of quoted cells whose lines could each be a row, with no number to prove it."""
         self.broken_quotes: dict[int, int] = {}
         """For each line with a stray quotation mark, how many cells too many or too few it has."""
 
@@ -185,7 +187,11 @@ class _Splitter:
             are_rows = all(1 < len(row) <= self.width for row in rows) and 2 * whole > len(rows)
             return are_rows and 2 * sum(fits) >= len(fits) and len(rows) > 1
         # Cells do hold commas and line breaks, so here every line must also have its numbers in place.
-        return self.width > 1 and 1 < whole == len(rows) <= len(fits) and all(fits)
+        if self.width < 2 or not 1 < whole == len(rows) or not all(fits):
+            return False
+        if len(fits) < len(rows) and len(rows) * self.width > 5:
+            self.maybe_rows.append(self.starts[-1])
+        return len(fits) >= len(rows)
 
     def _split_leniently(self) -> Row:
         """Split the fewest lines that make a whole row, or else the first one. The others are read again."""
@@ -225,6 +231,11 @@ def _line_by_line(content: bytes, separator: str, head: list[str], notes: list[s
         batches.append((len(batch), _columns(batch)))
         used = max(used, len(batches[-1][1]))
     broken, ends_with_newline = splitter.broken_quotes, content.endswith((b"\n", b"\r"))
+    if splitter.maybe_rows:
+        notes.append(
+            f"line {splitter.maybe_rows[0]} opens a quoted cell whose lines each have as many separators as "
+            "a row. It is read as one cell. If those are rows, delete the stray quotation marks."
+        )
     last = splitter.starts[-2] if batches else 0
     if separator in _UNQUOTED:
         broken = {line: surplus for line, surplus in broken.items() if surplus}

@@ -43,6 +43,13 @@ _AMOUNT_NAME = re.compile(
     r"(?i)amount|price|cost|total|value|salary|wage|spen[dt]|percent|average|[$€£%]"
     r"|(?<![a-z])(rate|pay|paid|fees?|sum|net|gross|share|score|mean|pct|lat|lon)(?![a-z])"
 )
+_COUNT_NAME = re.compile(
+    r"(?i)population|residents|inhabitants|einwohner|habitantes|anzahl|salary|income|budget|amount|betrag|importe"
+    r"|(?<![a-z])(count|votes|number of|employees)(?![a-z])"
+)
+_DOTTED_NAME = re.compile(
+    r"(?i)(.*[\W_])?(icd|dx|diag|diagnosis|version|section|clause|chapter|paragraph|statute|tract)[\W_\d]*(cm)?"
+)
 _CODE_NAME = re.compile(
     r"(?!.*[\W_](by|per|of|in)[\W_])(.*[\W_])?(id|code|zip|zipcode|postcode|fips|geoid|phone)|.*[a-z](?-i:I[Dd])",
     re.IGNORECASE,
@@ -60,7 +67,7 @@ def numbers(column: Column, declared: ColumnType | None, conversion: Conversion)
     cleaned = _cleaned(column, declared, conversion) if values is None else column.values
     if cleaned is None:
         return None
-    if not declared and _CODE_NAME.fullmatch(column.name):
+    if not declared and (_CODE_NAME.fullmatch(column.name) or _is_dotted_code(column)):
         return _whole_codes(column, conversion)
     if values is None or declared == "integer":
         values = _cast(column, cleaned, declared, conversion)
@@ -72,6 +79,14 @@ def numbers(column: Column, declared: ColumnType | None, conversion: Conversion)
     return values
 
 
+def _is_dotted_code(column: Column) -> bool:
+    """Say whether a column is named and written as codes such as diagnosis 250.10 or section 1.10 are."""
+    is_named = _DOTTED_NAME.fullmatch(column.name) and not re.search(
+        r"(?i)\b(per|by|at|cross)\b", column.name.replace("_", " ")
+    )
+    return bool(is_named) and column.exact is None and matches(column.values, r"^\d+\.\d*[1-9]").any()
+
+
 def _long_ids(column: Column, values: pa.Array) -> Mask | None:
     """Find whole numbers that a float would round, or that stand beside one that a spreadsheet rounded."""
     filled = np.asarray(values.drop_null())
@@ -79,7 +94,7 @@ def _long_ids(column: Column, values: pa.Array) -> Mask | None:
     if not max(high, -low) >= 1e11:
         return None
     text = column.values
-    long, rounded = matches(text, r"^-?\d{16,}$"), matches(text, _ROUNDED_ID)
+    long, rounded = matches(text, r"^-?\d{16,}(?:\.0+)?$"), matches(text, _ROUNDED_ID)
     if rounded.any() and (whole := matches(text, r"^\d{12,}$")).any():
         all_alike = (whole | rounded).sum() + text.null_count == len(text) and high < 10 * low
         long |= whole & all_alike
@@ -253,9 +268,10 @@ def _decimal_mark(
         raise column.refusal(proof[rare], f"stands among numbers whose decimal mark is {usual!r}")
     if proof[usual].any():
         conversion.marks.add(usual)
-        if usual == "," and conversion.usual_mark == "." and not conversion.options.decimal:
+        commas = proof[","] & matches(column.values, ",") if usual == "," else proof[","]
+        if commas.any() and conversion.usual_mark == "." and not conversion.options.decimal:
             conversion.notes.append(
-                f"{column.cite(proof[','])} is read with a decimal comma. If it is a list, make the column "
+                f"{column.cite(commas)} is read with a decimal comma. If it is a list, make the column "
                 "text with the option types."
             )
         return usual
@@ -308,10 +324,12 @@ def _settle(column: Column, doubtful: Mask, unit: str, whole: bool, conversion: 
 
 
 def _points_may_group(column: Column, doubtful: Mask, unit: str, conversion: Conversion) -> bool:
-    """Say whether 4.310 could well be 4310: it stands beside a bare 950, or is money with three decimals."""
+    """Say whether 4.310 could well be 4310: it stands beside a bare 950, or is money or a count."""
     bare = column.values.filter(~doubtful)
     small = matches(bare, "[1-9]").any() and not matches(bare, r"\d{4}").any()
-    conversion.points_may_group |= bool(small) or unit not in ("", "%", *_POINT_CURRENCIES)
+    is_count = not unit and _COUNT_NAME.search(column.name) and not matches(bare, r"\d{4}").any()
+    is_count = is_count and conversion.all_seen and "." not in conversion.marks
+    conversion.points_may_group |= bool(small or is_count) or unit not in ("", "%", *_POINT_CURRENCIES)
     return conversion.points_may_group
 
 

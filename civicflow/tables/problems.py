@@ -77,7 +77,7 @@ def readings(text: pd.Series, kind: ColumnType, options: CellOptions) -> Iterato
 def list_problems(
     frame: pd.DataFrame, doubts: Mapping[str, str], options: CellOptions, key: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """Return a row for each odd cell, line or key: its row from 1, its key, its column, its text and its problem.
+    """Return a row for each odd cell, line or key: its row from 1, key, column, text and problem.
 
     A column in `doubts` whose cells are not to blame one by one gets a single row, with no row number.
     """

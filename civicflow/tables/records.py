@@ -22,6 +22,8 @@ _ROW_KEYS = {"data", "records", "results", "rows", "items", "features", "value"}
 _NAME_KEYS = ("columns", "fields", "headers")
 _ENVELOPE_KEYS = {*_NAME_KEYS, "meta", "metadata", "links", "_links", "facets", "aggregations"}
 _NEVER_ROWS = {*ERROR_KEYS, "warnings", "messages"}
+_ID = re.compile(r"\d[\w:./ -]*|[A-Za-z]{1,5}[-_]?\d{3,}[\w-]*|[\da-fA-F-]{24,36}")
+_YEAR = re.compile(r"(1[89]|20)\d\d")
 _NOT_A_NAME = re.compile(r"(?s)(?!(1[89]|20)\d\d$)[\W\d]*|.*<\w.*>.*")
 
 
@@ -191,6 +193,8 @@ def _keyed(value: dict[str, Any]) -> dict[str, dict[str, Any]]:
         or (others and not all(key[:1].isdecimal() for key in records))
     ):
         return {}
+    if len(records) > 1 and all(map(_ID.fullmatch, records)):
+        return records
     first, *rest = (record.keys() for record in records.values())
     return records if 2 * sum(not first.isdisjoint(keys) for keys in rest) >= len(rest) else {}
 
@@ -198,17 +202,44 @@ def _keyed(value: dict[str, Any]) -> dict[str, dict[str, Any]]:
 def _from_object(value: dict[str, Any], path: str) -> JsonTable | None:
     members = list(value.values())
     kinds = set(map(type, members)) if _NEVER_ROWS.isdisjoint(value) else set()
+    if path and (rows := _under_ids(value, kinds)):
+        return JsonTable(path, rows, rows, [])
     if kinds == {list} and len(set(map(len, members))) == 1:
         records = [dict(zip(value, row, strict=True)) for row in zip(*members, strict=True)]
         return JsonTable(path, records, records, list(value))
-    if kinds == {dict} and list(members[0])[:1] == ["0"]:  # This is how pandas writes a frame.
+    if kinds == {dict} and _is_from_pandas(members[0]):
         records = [{name: cells.get(key) for name, cells in value.items()} for key in members[0]]
         return JsonTable(path, records, records, [])
     keyed = _keyed(value)
     if not (keyed and (path or len(keyed) > 1 or _is_rows(value))):
         return None
-    name = "key_" if any("key" in record for record in keyed.values()) else "key"
-    return JsonTable(path, [*keyed.values()], [{name: key} | _flat(row) for key, row in keyed.items()], [])
+    return JsonTable(path, [*keyed.values()], _with_ids([*keyed.items()]), [])
+
+
+def _is_from_pandas(column: dict[str, Any]) -> bool:
+    """pandas writes a frame as an object of columns, each with its cells under the numbers of their rows."""
+    return next(iter(column), "") == "0" and all(map(str.isdecimal, column))
+
+
+def _under_ids(value: dict[str, Any], kinds: set[type]) -> list[dict[str, Any]]:
+    """Return the rows of an object whose ids each have a list of records, a list of cells or one value."""
+    if kinds == {list} and {type(item) for items in value.values() for item in items} == {dict}:
+        alike = len({frozenset(items[0]) for items in value.values() if items}) == 1
+        if len(value) > 1 and (alike or all(map(_ID.fullmatch, value))):
+            return _with_ids([(key, item) for key, items in value.items() for item in items])
+    if dict in kinds or not (kinds and all(map(_ID.fullmatch, value))):
+        return []
+    if all(map(_YEAR.fullmatch, value)):  # These name columns.
+        return []
+    if kinds != {list}:
+        return [{"key": key, "value": cell} for key, cell in value.items()]
+    names = distinct_names([""] * max(map(len, value.values())))
+    return [{"key": key} | dict(zip(names, cells, strict=False)) for key, cells in value.items()]
+
+
+def _with_ids(records: list[tuple[str, dict[str, Any]]]) -> list[dict[str, Any]]:
+    name = "key_" if any("key" in record for _, record in records) else "key"
+    return [{name: key} | _flat(record) for key, record in records]
 
 
 def _split_header(

@@ -19,6 +19,10 @@ _WORDS = f"total|totale|sum|{_PLAIN_WORDS}"
 _TOTAL = rf"(?i)^(?:grand |sub-? ?)?(?:{_WORDS}) ?:?$"
 _NEVER_A_NAME = re.compile(rf"(?i)(?:(?:grand |sub-? ?)(?:{_WORDS})|{_PLAIN_WORDS}) ?:?|(?:{_WORDS}) ?:")
 _MAYBE_TOTAL = re.compile(rf"(?i)\b({_WORDS}|all|overall)\b")
+_WHOLE = re.compile(
+    r"(?i:all(?: \w+){0,3}|overall|\w+[- ]?wide|national|united states|total[ ,:-].{1,30}|.{1,30} totals?)"
+)
+_MOST_ROWS_SEARCHED = 20_000
 _SUM_FORMULA = re.compile(r"(?i)=(SUM|SUBTOTAL)\(\$?([A-Z]+)\$?\d+:\$?\2\$?\d+\)|=SUBTOTAL\(")
 _PRINTED_TOTAL = re.compile(
     rf"(?i)(?:grand |sub-? ?|page )?(?:{_WORDS})(?:[ :,(].{{0,40}})?|.{{1,30}} (?:sub-?)?totals?:?"
@@ -50,13 +54,14 @@ def without_totals(body: Grid, options: ReadOptions, footer: int | None, notes: 
                 "Leave such rows out before you add up or compare."
             )
             return body
-    for at, option in ((len(body) - 1, "last_row"), (0, "first_row")):
-        if not told and len(body) > 2 and (words := _words(row := body.row(at))) and _adds_up(body, at):
-            notes.append(
-                f"{body.place(at)} is the sum of the other rows ({row[words[0]][:40]!r}), but is kept. If it "
-                f"is a total, leave it out with the option {option}."
-            )
-            break
+    if not told and len(body) > 2 and (found := _unlabelled_total(body)) is not None:
+        row, option = body.row(found), {0: "first_row", len(body) - 1: "last_row"}.get(found)
+        label = next(filter(_WHOLE.fullmatch, row), None) or row[_words(row)[0]]
+        rows, means = ("the other", f"the option {option}") if option else ("other", "a filter")
+        notes.append(
+            f"{body.place(found)} is the sum of {rows} rows ({label[:40]!r}), but is kept. If it is a total, "
+            f"leave it out with {means}."
+        )
     return body
 
 
@@ -108,6 +113,32 @@ def _agrees(stated: float, values: np.ndarray, cell: str, mark: str) -> bool:
     decimals = len(re.sub(r"\D", "", cell.partition(mark)[2]))
     is_rounded = "%" in cell or stated == 100 or decimals not in (0, 2)
     return bool(abs(values.sum() - stated) <= 10**-decimals * (len(values) / 2 if is_rounded else 0.4))
+
+
+def _unlabelled_total(body: Grid) -> int | None:
+    """Find a row such as Citywide that adds up the whole table, or the rows above or below it."""
+    for at in (len(body) - 1, 0):
+        row = body.row(at)
+        if _words(row) and _adds_up(body, at, labelled=any(map(_WHOLE.fullmatch, row))):
+            return at
+    if len(body) > _MOST_ROWS_SEARCHED:
+        return None
+    for cells in body.cells[:4]:
+        if len(alike := matches(cells, f"^(?:{_WHOLE.pattern})$").nonzero()[0].tolist()) > 1:
+            first, second = alike[:2]
+            if first > 1 and _adds_up(body[: first + 1], first, labelled=True):
+                return int(first)
+            if second - first > 2 and _adds_up(body[first:second], 0, labelled=True):
+                return int(first)
+    # In a list sorted by name, the whole stands anywhere. It has the largest number.
+    for cells in [cells for cells in body.cells[:12] if is_figure(cells[1].as_py() or "")][-2:]:
+        mark = _likely_mark(cells[:_SAMPLE].drop_null().to_pylist())
+        whole = pc.replace_substring_regex(cells, rf"[{mark}].*|\D", "").fill_null("")
+        at = int(np.asarray(pc.utf8_lpad(whole, 1, "0").cast(pa.float64())).argmax())
+        is_proof = len(body) > 5 or any(map(_WHOLE.fullmatch, body.row(at)))
+        if is_proof and _words(body.row(at)) and _adds_up(body, at):
+            return at
+    return None
 
 
 def _labelled_total(cells: pa.Array) -> int | None:

@@ -110,3 +110,7 @@ def test_a_year_of_two_digits_falls_in_the_likely_century(column, name, years):
         ["12-03-61", "12-03-49", "12-03-05"], name=name, date_format="%d-%m-%y", types={name: "date"}
     )
     assert [day.year for day in table[name]] == years and "two digits" in table.notes
+
+
+def test_the_note_on_two_digit_years_gives_the_format_that_reads_them(column):
+    assert "date_format, here %m/%d/%y." in column(["9/16/21", "1/2/20"]).notes

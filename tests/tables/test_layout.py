@@ -213,3 +213,24 @@ def test_an_unmarked_header_is_known_by_its_cells_or_by_the_study():
 
 def test_a_total_in_a_marked_footer_goes_even_if_it_counts_other_pages():
     assert lay_out([["County", "n"], *TOWNS, ["Total", "9,000"]], header_rows=1, footer_rows=1).rows == TOWNS
+
+
+@pytest.mark.parametrize(
+    ("rows", "line"),
+    [
+        ("North,10 South,20 Citywide,30", 4),
+        ("Adams,11 Baker,23 Chicago,131 Dale,35 Erie,47 Ford,15", 4),
+        ("A,10 B,20 C,35 All,65 A,1 B,2 C,4 All,7", 5),
+        ("All,65 A,10 B,20 C,35 All,7 A,1 B,2 C,4", 2),
+        ("A,10 Citywide,12 B,20 C,35 Citywide,9 D,3", None),
+    ],
+)
+def test_a_sum_among_the_rows_is_kept_and_noted(read, rows, line):
+    table = read("ward,n\n" + rows.replace(" ", "\n"))
+    assert len(table["n"]) == len(rows.split())
+    assert f"line {line} is the sum" in table.notes if line else not table.notes
+
+
+def test_a_quoted_cell_whose_lines_could_be_rows_is_noted(read):
+    table = read('a,b,c\nA,"Open house,k\nB,x,l\nC,Pipe 12",m\nD,y,n\n')
+    assert table["a"] == ["A", "D"] and "line 2 opens a quoted cell" in table.notes

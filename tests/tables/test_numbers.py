@@ -225,3 +225,17 @@ def test_brackets_among_small_numbers_are_negative_only_in_accounts_or_when_decl
     assert column(["(4)", "7", "12"], types={"x": "integer"})["x"] == [-4, 7, 12]
     with pytest.raises(InputError, match="could be a footnote mark or a negative amount"):
         column(["(4)", "7", "12"])
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("x", ["12345678901234567.0", "12345678901234568.0"]),
+        ("icd9", ["401", "401.0", "401.9"]),
+        ("Code section", ["1.10", "1.11", "2.5"]),
+        ("population", ["23.824", "4.310", "12.500"]),
+    ],
+)
+def test_what_a_float_could_misread_stays_as_written(column, name, cells):
+    table = column(cells, ",", name, needed=[])
+    assert table[name] == cells and "read as text" in table.notes

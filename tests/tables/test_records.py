@@ -96,3 +96,19 @@ def test_a_feature_is_a_row_with_its_geometry_as_json(read):
 def test_json_that_holds_no_sound_table_is_refused_with_its_cause(read, text, cause):
     with pytest.raises(InputError, match=cause):
         read(text, "t.json")
+
+
+@pytest.mark.parametrize(
+    ("rows", "table"),
+    [
+        ('{"17": {"n": 1}, "18": {"m": 2}}', {"key": [17, 18], "n": [1, None], "m": [None, 2]}),
+        ('{"a": {"0": 1, "x": 2}, "b": {"0": 3, "x": 4}}', {"key": ["a", "b"], "0": [1, 3], "x": [2, 4]}),
+        ('{"a": [{"n": 1}, {"n": 2}], "b": [{"n": 3}]}', {"key": ["a", "a", "b"], "n": [1, 2, 3]}),
+        ('{"60601": 5, "60602": 7}', {"key": [60601, 60602], "value": [5, 7]}),
+        ('{"17": ["a", 1], "18": ["b", 2]}', {"key": [17, 18], "column_1": ["a", "b"], "column_2": [1, 2]}),
+        ('{"2019": [1, 2], "2020": [3, 4]}', {"2019": [1, 2], "2020": [3, 4]}),
+    ],
+    ids=range(6),
+)
+def test_an_object_keyed_by_id_gives_a_row_for_each_record(read, rows, table):
+    assert read(f'{{"rows": {rows}}}', "t.json", records="rows") == table

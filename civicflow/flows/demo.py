@@ -7,17 +7,23 @@ from civicflow.flows.run import Outcome, run_all
 from civicflow.practice.portal import Portal
 from civicflow.progress import log
 from civicflow.scrapers.browser import chrome
+from civicflow.settings import Settings
 from civicflow.studies.load import built_in_studies, load_study, read_study
 from civicflow.studies.model import Parameter
 from civicflow.studies.options import RunOptions
 from civicflow.studies.snapshot import Snapshot
+from civicflow.translation.settings import ModelSettings
 
 # Without these, the demo cannot write to a real database or server, or spend money.
 REAL_THINGS = ("CIVICFLOW_DATABASE_URL", "CIVICFLOW_MODEL", "OPENAI_", "PREFECT_", "CENSUS_")
+# A cap or a pace that suits a real model would stop or slow the stand-in.
+MODEL_LIMITS = tuple(
+    f"CIVICFLOW_{name.upper()}" for name in ModelSettings.model_fields.keys() - Settings.model_fields
+)
 
 
 def run_demo(out: Path) -> dict[str, Outcome]:
-    for name in [name for name in os.environ if name.startswith(REAL_THINGS)]:
+    for name in [name for name in os.environ if name.startswith(REAL_THINGS + MODEL_LIMITS)]:
         del os.environ[name]
     os.environ["CIVICFLOW_HOME"] = str(out / "home")
     browser = chrome.available()

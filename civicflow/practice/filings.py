@@ -27,6 +27,7 @@ SENTENCES = [
     "{donor} paid {amount} for {gift}, which I accepted on {received}.",
 ]
 LINES_ON_A_PAGE = 24
+LARGE_GIFT = 480_000
 NOTICE = "Generated data, for practice. No record here describes a real person."
 
 
@@ -35,6 +36,8 @@ class Filings:
         dice = random.Random(seed)
         self.gifts = {f"filing-{n:03}.pdf": _gifts(n, dice) for n in range(1, count + 1)}
         """The gifts in each file, by its name."""
+        for planted in self.gifts.get("filing-004.pdf", [])[:1]:
+            planted |= {"gift": "a painting", "amount": LARGE_GIFT}
 
     def routes(self) -> Routes:
         return {"/filings": lambda _: self._index(), r"/filings/([\w.-]+)": lambda _, name: self._file(name)}

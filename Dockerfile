@@ -12,6 +12,6 @@ RUN pip install --no-cache-dir --constraint requirements.txt .
 RUN useradd --create-home --uid 1000 civicflow && install -d -o civicflow -m 700 /data /studies
 USER civicflow
 # Chromium's own sandbox needs privileges that a container should not have.
-ENV CIVICFLOW_HOME=/data CIVICFLOW_CHROME_SANDBOX=false PYTHONUNBUFFERED=1
+ENV CIVICFLOW_HOME=/data CIVICFLOW_OUT=/data/out CIVICFLOW_CHROME_SANDBOX=false PYTHONUNBUFFERED=1
 WORKDIR /studies
 ENTRYPOINT ["civicflow"]

@@ -1,44 +1,52 @@
-# Put CIVICFLOW_PASSWORD and POSTGRES_PASSWORD in .env, and your studies in ./studies. See docs/operations.md.
+# Put your studies in ./studies. Put CIVICFLOW_PASSWORD, POSTGRES_PASSWORD and any other setting or secret in .env.
+# See docs/operations.md.
 
 x-environment: &environment
   CIVICFLOW_DATABASE_URL: postgresql://civicflow@postgres/civicflow
   PGPASSWORD: ${POSTGRES_PASSWORD:?Choose a POSTGRES_PASSWORD in .env}
   CIVICFLOW_PASSWORD: ${CIVICFLOW_PASSWORD:?Choose a CIVICFLOW_PASSWORD in .env}
-  CIVICFLOW_CONTACT: ${CIVICFLOW_CONTACT:-}
 
 x-civicflow: &civicflow
   build: .
+  env_file: .env
   init: true
   restart: unless-stopped
   stop_grace_period: 45s
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
+x-postgres: &postgres
+  image: postgres:17
+  user: postgres
+  restart: unless-stopped
+  environment:
+    POSTGRES_USER: civicflow
+    POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Choose a POSTGRES_PASSWORD in .env}
+  healthcheck:
+    test: [CMD, pg_isready, --host, 127.0.0.1, --username, civicflow]
+    interval: 5s
+    retries: 12
+
 services:
   postgres:
-    image: postgres:17
-    user: postgres
-    restart: unless-stopped
-    environment:
-      POSTGRES_USER: civicflow
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Choose a POSTGRES_PASSWORD in .env}
+    <<: *postgres
     volumes: ["records:/var/lib/postgresql/data"]
-    healthcheck:
-      test: [CMD, pg_isready, --host, 127.0.0.1, --username, civicflow]
-      interval: 5s
-      retries: 12
+
+  prefect-postgres: # Prefect's own lists of runs and logs. No record is lost with it.
+    <<: *postgres
+    volumes: ["prefect-history:/var/lib/postgresql/data"]
 
   server:
     <<: *civicflow
     command: [serve, --host, 0.0.0.0, --no-worker]
     environment:
       <<: *environment
-      CIVICFLOW_NOTIFY: ${CIVICFLOW_NOTIFY:-}
-      CIVICFLOW_HEARTBEAT_URL: ${CIVICFLOW_HEARTBEAT_URL:-}
+      CIVICFLOW_PREFECT_DATABASE_URL: postgresql://civicflow@prefect-postgres/civicflow
     ports: ["127.0.0.1:4200:4200", "127.0.0.1:4201:4201"]
     volumes: ["prefect:/data", "./studies:/studies:ro"]
     depends_on:
       postgres: { condition: service_healthy }
+      prefect-postgres: { condition: service_healthy }
     healthcheck: # The reports' port opens once the studies are deployed.
       test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 4201))"]
       interval: 5s
@@ -51,10 +59,6 @@ services:
     environment:
       <<: *environment
       PREFECT_API_URL: http://server:4200/api
-      CIVICFLOW_MODEL: ${CIVICFLOW_MODEL:-}
-      OPENAI_API_KEY: ${OPENAI_API_KEY:-}
-      OPENAI_BASE_URL: ${OPENAI_BASE_URL:-}
-      CENSUS_API_KEY: ${CENSUS_API_KEY:-}
     depends_on:
       server: { condition: service_healthy }
     healthcheck:
@@ -64,3 +68,4 @@ services:
 volumes:
   records:
   prefect:
+  prefect-history:

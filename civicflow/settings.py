@@ -44,6 +44,12 @@ class Settings(BaseSettings):
     """The password of the UI, the API and the reports. By default `serve` makes one up, and keeps it."""
     notify: SecretStr | None = None
     """Where notifications go: webhook, Slack or mailto:// addresses, with spaces between."""
+    notify_about: str = Field("failure change quiet watch", pattern=r"^((failure|change|quiet|watch)[ ,]*)+$")
+    """Which messages are sent."""
+    out: Path = Path("civicflow-out")
+    """Where `civicflow run` makes a folder for each study, without --out."""
+    prefect_database_url: SecretStr | None = None
+    """A Postgres database for the Prefect server of `serve`. The default is SQLite, in the home."""
     heartbeat_url: SecretStr | None = None
     """An address that `serve` calls each minute, so that a monitor notices when it has stopped."""
     openai_api_key: SecretStr | None = Field(None, validation_alias="OPENAI_API_KEY")

@@ -39,7 +39,7 @@ class Summary:
     text: str
     warnings: Sequence[str] = ()
     changes: int | None = None
-    """How many records changed in the outside world."""
+    """How many records changed in the outside world. A source's first rows are no change."""
 
 
 class Skip(Exception):
@@ -56,6 +56,8 @@ class Context(ABC):
     offline: bool = False
     dry_run: bool = False
     """Send nothing to the language model."""
+    is_trial: bool = False
+    """Whether the run has an `--input` or a parameter that the study's regular runs lack."""
     has_workers: bool = False
     files: Mapping[str, bytes] = {}
     """The contents of the files that the options name."""
@@ -91,6 +93,10 @@ class Context(ABC):
     def earlier_table(self) -> pd.DataFrame | None:
         """This step's table in the last run of the same study, origins and parameters."""
         return None
+
+    def origins(self) -> dict[str, str]:
+        """The origin of each source that the step rests on. The one whose rows it takes over comes first."""
+        return {}
 
     def cite(self, rows: Sequence[int]) -> dict[int, str]:
         """Where these rows of `rows()`, counted from 0, were published."""

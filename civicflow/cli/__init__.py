@@ -1,8 +1,10 @@
 """The `civicflow` command. A verb's module imports heavy libraries only once the verb is called."""
 
 import gc
+import os
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 from keyword import iskeyword
 from typing import Any
 
@@ -24,6 +26,7 @@ GROUPS = {
         "database.accept",
         "study.serve",
         "study.worker",
+        "study.notify",
     ],
     "Analyse one table": list(AT_ONCE),
     "Look at what is stored": ["history.changes", "history.trace", "history.export", "history.archive"],
@@ -59,7 +62,15 @@ def _verb(module: str, name: str) -> Any:
 def command() -> None:
     """The entry point. A short command is mostly imports, which make many objects and no garbage."""
     gc.set_threshold(200_000, 20, 20)
-    status = main()
+    for stream in (sys.stdout, sys.stderr):  # Windows would write a redirected one in its old code page.
+        if isinstance(stream, TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8")
+    try:
+        status = main()
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
     gc.freeze()  # Or the interpreter would sift them all once more on its way out.
     raise SystemExit(status)
 

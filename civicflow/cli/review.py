@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 StepName = Annotated[str | None, Parameter(help="The name of one step.")]
 SheetFile = Annotated[Path | None, Parameter(help="An .xlsx or .csv file. Default: NAME-review.xlsx.")]
 TrialSize = Annotated[int, Parameter(validator=validators.Number(gte=1), help="How many values or passages.")]
-AFTER_EVERY_RUN = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -165,7 +164,7 @@ def _labels(snapshot: "Snapshot", step: str) -> tuple["ReviewSheet", "pd.DataFra
     from civicflow.translation.labels import label_rows, label_sheet, stored_labels
 
     db, study, options = open_database(), snapshot.study.name, snapshot.study.analyses[step]
-    if not (table := runs.last_table(db, study, step, AFTER_EVERY_RUN)):
+    if not (table := runs.last_table(db, study, step)):
         raise InputError(f"{step} has no result yet. Run the study first.")
     answers = answers_in(pd.read_parquet(BytesIO(table)), options)
     given = answers["basis"] == "given"

@@ -1,14 +1,12 @@
 """The verbs that run a study, and the arguments that they share."""
 
-import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from civicflow.cli.output import sample_lines, show
-from civicflow.errors import CivicflowError, InputError, suggest
+from civicflow.errors import CivicflowError, InputError
 from civicflow.progress import printable
 from civicflow.studies.options import RunOptions, ServeOptions
 
@@ -84,12 +82,18 @@ def run(
     show(outcome.findings, outcome.report)
 
 
-def status() -> None:
-    """Show each study's last run, what failed and what mends it, and its next run."""
-    from civicflow.flows.status import status
+def status(run: int | None = None, /) -> None:
+    """Show each study's last run, what failed and what mends it, its next run, and messages not yet sent.
+
+    Parameters
+    ----------
+    run
+        Show this run alone, with its steps and what its watches found.
+    """
+    from civicflow.flows.status import status, status_of_run
     from civicflow.storage.database import open_database
 
-    print(printable(status(open_database())))
+    print(printable(status(open_database()) if run is None else status_of_run(open_database(), run)))
 
 
 def retry(run: str | None = None, /) -> None:
@@ -120,16 +124,23 @@ def serve(
         Study files or built-in studies. Default: those in this folder, or else the built-in ones.
     """
     from civicflow.flows.serve import serve
-    from civicflow.studies.load import built_in_studies
+    from civicflow.studies.served import StudyFiles
 
-    here = [
-        path.name
-        for path in sorted(Path().glob("*.toml"))
-        if re.search(rb"(?m)^\[?sources\b", path.read_bytes())
-    ]
-    serve(
-        load_each(studies or here or list(built_in_studies()), inputs, parameters), options or ServeOptions()
-    )
+    serve(StudyFiles(studies, _pairs(inputs, INPUT), _pairs(parameters, SET)), options or ServeOptions())
+
+
+def notify(*, test: bool = False) -> None:
+    """Send the messages that are waiting, to the addresses in CIVICFLOW_NOTIFY.
+
+    Parameters
+    ----------
+    test
+        Send a test message to each address instead, and say how that went.
+    """
+    from civicflow.flows import notifications
+    from civicflow.storage.database import open_database
+
+    print("\n".join(notifications.try_addresses() if test else notifications.send_waiting(open_database())))
 
 
 def worker() -> None:
@@ -146,26 +157,6 @@ def load(study: str, inputs: Sequence[str], parameters: Sequence[str]) -> "Snaps
     from civicflow.studies.load import load_study
 
     return load_study(study, _pairs(inputs, INPUT), _pairs(parameters, SET))
-
-
-def load_each(studies: Sequence[str], inputs: Sequence[str], parameters: Sequence[str]) -> list["Snapshot"]:
-    """Several studies, each with those inputs and parameters that it has a use for."""
-    from civicflow.studies.load import load_study, read_study
-
-    given, values = _pairs(inputs, INPUT), _pairs(parameters, SET)
-    models = {study: read_study(study) for study in studies}
-    for pairs, option, kind in ((given, "--input", "sources"), (values, "--set", "parameters")):
-        known = [name for model in models.values() for name in getattr(model, kind)]
-        for name in pairs.keys() - known:
-            raise InputError(f"{option}: no study has {name!r} among its {kind}. {suggest(name, known)}")
-    return [
-        load_study(
-            study,
-            {name: place for name, place in given.items() if name in model.sources},
-            {name: value for name, value in values.items() if name in model.parameters},
-        )
-        for study, model in models.items()
-    ]
 
 
 def _pairs(arguments: Sequence[str], form: str) -> dict[str, str]:

@@ -1,35 +1,40 @@
 """Executing a flow run in this process, as one that the server keeps and its UI can retry."""
 
+import logging
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
+from pathlib import Path
 from typing import Any
 from uuid import UUID
 
 import httpx
+import prefect
 import sqlalchemy as sa
 from prefect import State, get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.events.worker import EventsWorker
-from prefect.exceptions import ObjectNotFound
+from prefect.exceptions import Abort, ObjectNotFound, Pause
 from prefect.flow_engine import run_flow
 from prefect.logging.handlers import APILogHandler
-from prefect.states import Pending
+from prefect.states import Cancelled, Pending, Suspended
 
 from civicflow.errors import CivicflowError
 from civicflow.flows.deploy import deployment_for
+from civicflow.flows.notifications import deliver_after_run
 from civicflow.flows.prefect_server import Server, connected
 from civicflow.flows.study import share_flow, study_flow
-from civicflow.progress import interrupted, log
+from civicflow.progress import interrupted, log, say
 from civicflow.storage import runs
 from civicflow.storage.locks import sign_of_life
 from civicflow.studies.form import open_parameters
 from civicflow.tasks.context import Run
 
+DIED = "Its process died."
 SECONDS_BETWEEN_LOOKS = 2
 SECONDS_TO_SEND_HISTORY = 30
 SECONDS_TO_STORE_HISTORY = 60
@@ -41,45 +46,73 @@ def call_flow(db: sa.Engine, run: int, server: Server) -> dict[str, list[str]]:
         flow_run = _earlier_flow_run(client, runs.get(db, run)) or _new_flow_run(client, run, server)
         with sign_of_life(db, str(flow_run.id)):
             runs.update(db, run, flow_run=str(flow_run.id))
-            state = execute(flow_run)
+            state = execute(db, flow_run)
+        deliver_after_run(db)
         if server.temporary and runs.get(db, run).outputs:  # The report step was reached.
             _await_history(client, flow_run)
-        if state.is_cancelled():
-            raise CivicflowError(f"The run was cancelled. To continue it: civicflow retry {run}")
+        if not state.is_completed() and not state.is_failed():
+            raise CivicflowError(f"The run was {runs.get(db, run).state}. To continue: civicflow retry {run}")
         findings: dict[str, list[str]] = state.result()
         return findings
 
 
-def execute(flow_run: FlowRun) -> State[Any]:
+def execute(db: sa.Engine, flow_run: FlowRun) -> State[Any]:
     """Only our two flows are ever run, whatever a deployment or its job variables say.
 
     The caller holds the run's sign of life.
     """
     flow: Any = share_flow if "share" in flow_run.parameters else study_flow
-    with _heeding_cancellation(flow_run.id):
+    logging.getLogger("prefect.task_runs").addFilter(_echo_prints)
+    state: Any = None
+    with get_client(sync_client=True) as client, _heeding_the_ui(flow_run.id):
         try:
-            state: Any = run_flow(flow, flow_run, flow_run.parameters, return_type="state")
+            state = run_flow(flow, flow_run, flow_run.parameters, return_type="state")
+        except (Abort, Pause):
+            interrupted.set()
         finally:
+            if interrupted.is_set():
+                stopped = record_stop(client, db, flow_run.id)
+                state = state or stopped
             EventsWorker.drain_all(timeout=SECONDS_TO_SEND_HISTORY)
             APILogHandler().flush()
     assert isinstance(state, State)
     return state
 
 
+def record_stop(client: SyncPrefectClient, db: sa.Engine, flow_run: UUID) -> State[Any]:
+    """Make Prefect and the database agree on how a run ended that was told to stop, and return its state."""
+    rows = [row for row in runs.of_flow_run(db, flow_run) if row.state not in ("done", "failed")]
+    state: State[Any] = Cancelled(message="Cancelled. A retry or the next run continues from here.")
+    with suppress(ObjectNotFound):
+        now = client.read_flow_run(flow_run).state or state
+        if (
+            now.is_paused()
+            or now.is_scheduled()
+            or now.is_completed()
+            or now.is_failed()
+            or now.message == DIED
+        ):
+            state = now
+        else:
+            client.set_flow_run_state(flow_run, state, force=True)
+        if now.is_paused():  # Resume is to start it on a worker, however much later.
+            client.set_flow_run_state(flow_run, Suspended(message="Resume continues it."), force=True)
+    for row in rows:
+        runs.finish(
+            db, row.id, "cancelled" if state.is_cancelled() else "crashed" if state.is_crashed() else "paused"
+        )
+    return state
+
+
 @contextmanager
-def _heeding_cancellation(flow_run: UUID) -> Iterator[None]:
-    """Prefect's Cancel only sets a state. The steps stop when they see `interrupted`."""
+def _heeding_the_ui(flow_run: UUID) -> Iterator[None]:
+    """Prefect's Cancel and Pause only set a state. The steps stop when they see `interrupted`."""
     ended = threading.Event()
 
     def watch() -> None:
-        while not ended.wait(SECONDS_BETWEEN_LOOKS):
+        while not ended.wait(SECONDS_BETWEEN_LOOKS) and not interrupted.is_set():
             with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
-                try:
-                    state = client.read_flow_run(flow_run).state
-                    unwanted = state and (state.is_cancelling() or state.is_cancelled() or state.is_crashed())
-                except ObjectNotFound:
-                    unwanted = True
-                if unwanted and not ended.is_set():
+                if _is_unwanted(client, flow_run) and not ended.is_set():
                     interrupted.set()
 
     threading.Thread(target=copy_context().run, args=[watch], daemon=True).start()
@@ -88,6 +121,21 @@ def _heeding_cancellation(flow_run: UUID) -> Iterator[None]:
     finally:
         ended.set()
         interrupted.clear()
+
+
+def _is_unwanted(client: SyncPrefectClient, flow_run: UUID) -> bool:
+    try:
+        state = client.read_flow_run(flow_run).state_type
+    except ObjectNotFound:
+        return True
+    return state in ("CANCELLING", "CANCELLED", "CRASHED", "PAUSED", "SCHEDULED")
+
+
+def _echo_prints(record: logging.LogRecord) -> bool:
+    """Prefect sends what a study's function prints to the UI's log, in place of the terminal."""
+    if not Path(record.pathname).is_relative_to(Path(prefect.__file__).parent):
+        say(record.getMessage())
+    return True
 
 
 def _earlier_flow_run(client: SyncPrefectClient, row: sa.Row[Any]) -> FlowRun | None:

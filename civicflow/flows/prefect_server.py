@@ -4,6 +4,7 @@ temporary one. Prefect reads its settings when it is imported, so nothing here i
 
 import json
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from urllib.request import getproxies
 from filelock import FileLock, Timeout
 
 from civicflow.errors import CivicflowError, InputError
+from civicflow.processes import APART
 from civicflow.progress import log
 from civicflow.settings import NO_TELEMETRY, Settings, turn_off_telemetry
 
@@ -175,7 +177,10 @@ def server_process(login: str, *address: str) -> Iterator[tuple[subprocess.Popen
     home = Settings().folder("prefect")
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
     own = {"PREFECT_HOME": str(home), "PREFECT_SERVER_API_AUTH_STRING": login}
-    if not (home / "prefect.db").exists():
+    if address and (database := Settings().prefect_database_url):
+        url = re.sub(r"^[\w+]+:", "postgresql+asyncpg:", database.get_secret_value())
+        own["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = url
+    elif not (home / "prefect.db").exists():
         log.info("Setting up Prefect's database. Only the first run waits for this.")
     with (
         (home / "server.log").open("w") as errors,
@@ -187,7 +192,7 @@ def server_process(login: str, *address: str) -> Iterator[tuple[subprocess.Popen
             stdout=subprocess.PIPE,
             stderr=errors,
             text=True,
-            start_new_session=True,  # After Ctrl-C it must still record how the runs ended.
+            **APART,  # After Ctrl-C it must still record how the runs ended.
         ) as process,
     ):
 

@@ -14,6 +14,7 @@ from civicflow.errors import InputError, suggest
 from civicflow.flows.prefect_server import any_server
 from civicflow.progress import interrupted, show_log
 from civicflow.report.folder import claim
+from civicflow.settings import Settings
 from civicflow.studies.load import load_study
 from civicflow.studies.model import Parameter
 from civicflow.studies.options import RunOptions
@@ -119,6 +120,6 @@ def checked_request(snapshot: Snapshot, options: RunOptions) -> tuple[Snapshot, 
     for name in options.refresh:
         if name not in [*study.steps, "report"]:
             raise InputError(f"--refresh: {study.name} has no step {name!r}. {suggest(name, study.steps)}")
-    out = (options.out or Path("civicflow-out", study.name)).expanduser().resolve()
+    out = (options.out or Settings().out / study.name).expanduser().resolve()
     claim(out, study.steps, snapshot.paths())
     return snapshot, options.model_copy(update={"out": out})

@@ -5,7 +5,7 @@ import os
 import secrets
 import signal
 import socket
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
@@ -23,13 +23,11 @@ from civicflow.flows.prefect_server import (
 from civicflow.progress import log
 from civicflow.settings import Settings
 from civicflow.studies.options import ServeOptions
-from civicflow.studies.snapshot import Snapshot
+from civicflow.studies.served import StudyFiles
 
 
-def serve(snapshots: Sequence[Snapshot], options: ServeOptions) -> None:
-    names = [snapshot.study.name for snapshot in snapshots]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"Two of the studies are named {twice[0]!r}. Rename one.")
+def serve(files: StudyFiles, options: ServeOptions) -> None:
+    files.load()
     configure_prefect()
     login, own_server = f"{USER}:{_password()}", running_server()
     here = "127.0.0.1" if options.host == "0.0.0.0" else options.host
@@ -46,21 +44,18 @@ def serve(snapshots: Sequence[Snapshot], options: ServeOptions) -> None:
 
         from civicflow.flows.supervisor import Supervisor
         from civicflow.flows.worker import work
-        from civicflow.report.server import serving_reports
+        from civicflow.report.site import serving_reports
         from civicflow.storage.database import open_database
-        from civicflow.studies.stored import check_name
 
         db = open_database()
-        for snapshot in snapshots:
-            check_name(db, snapshot)
         if process:
             port()
-        supervisor = Supervisor(stack.enter_context(connected(server)), db, snapshots, reports_url)
+        supervisor = Supervisor(stack.enter_context(connected(server)), db, files, reports_url)
         supervisor.set_up()
         stack.enter_context(serving_reports(db, options.host, reports_port, login))
         announce(server)
-        _greet(names, server)
-        loops = [supervisor.watch(lambda: process is None or process.poll() is None)]
+        _greet([snapshot.study.name for snapshot in files.good.values()], server)
+        loops = [supervisor.watch(lambda: process is None or process.poll() is None), supervisor.send()]
         until_stopped(*loops, *([] if options.no_worker else [work()]))
 
 

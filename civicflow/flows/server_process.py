@@ -14,10 +14,13 @@ import sys
 from filelock import FileLock
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-PAUSES = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
+from civicflow.processes import parent_pipe
+
+PAUSES = [0.02 * 1.3**attempt for attempt in range(20)]  # Twelve seconds in all.
 
 
 async def serve(host: str = "127.0.0.1", port: str = "0", *, temporary: bool) -> None:
+    pipe = parent_pipe()
     gc.disable()  # Importing the server makes a million objects and no garbage.
     import uvicorn
     from prefect.server.api.server import create_app
@@ -36,7 +39,7 @@ async def serve(host: str = "127.0.0.1", port: str = "0", *, temporary: bool) ->
     try:
         print(listener.getsockname()[1], flush=True)
         await asyncio.wait(
-            [serving, asyncio.create_task(asyncio.to_thread(sys.stdin.read))], return_when="FIRST_COMPLETED"
+            [serving, asyncio.create_task(asyncio.to_thread(pipe))], return_when="FIRST_COMPLETED"
         )
     finally:
         server.should_exit = True

@@ -6,8 +6,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError, InputError, suggest
+from civicflow.flows.notifications import not_sent
 from civicflow.flows.prefect_server import Server, configure_prefect, connected, running_server
-from civicflow.storage import deployments, runs
+from civicflow.storage import deployments, messages, runs
 from civicflow.studies.stored import is_of_a_file
 from civicflow.words import to_the_minute
 
@@ -24,15 +25,24 @@ def status(db: sa.Engine) -> str:
         if server
         else dict.fromkeys(studies, "none: civicflow serve is not running")
     )
-    return "\n\n".join(
-        "\n".join(
-            [
-                study,
-                *(f"  {line}" for line in [*_last_run(db, last.get(study)), f"Next run: {upcoming[study]}"]),
-            ]
-        )
+    parts = [
+        "\n  ".join([study, *_last_run(db, last.get(study)), f"Next run: {upcoming[study]}"])
         for study in studies
-    )
+    ]
+    return "\n\n".join([*parts, "\n".join(not_sent(db))]).rstrip()
+
+
+def status_of_run(db: sa.Engine, run: int) -> str:
+    """One run, whatever has happened since: where a message about it leads."""
+    if not (found := runs.find(db, runs.runs.c.id == min(run, runs.LARGEST_ID))):
+        raise InputError(f"There is no run {run}. `civicflow status` shows the last of each study.")
+    row, steps = found[0], runs.steps_of(db, run)
+    lines = [f"{step.name}: {step.message}" for step in steps if step.state != "failed"]
+    lines += [f"{alert.watch} found: {alert.shown}" for alert in messages.find_alerts(db, run=run)[::-1]]
+    if any(step.changes for step in steps):
+        lines.append(f"To list what changed: civicflow changes {row.study} --until {run}")
+    first, *rest = _last_run(db, row)
+    return "\n  ".join([row.study, first.replace("Last run:", "Run"), *lines, *rest])
 
 
 def run_to_retry(db: sa.Engine, wanted: int | str | None) -> int:

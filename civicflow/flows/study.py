@@ -7,13 +7,15 @@ from typing import Any
 import sqlalchemy as sa
 from prefect import State, Task, flow, get_client
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
+from prefect.exceptions import Abort, Pause
 from prefect.futures import PrefectFuture, as_completed, wait
 from prefect.runtime import deployment, flow_run
-from prefect.states import Cancelled
+from prefect.states import Completed
 from prefect.task_runners import ThreadPoolTaskRunner
 from prefect.utilities.annotations import allow_failure
 
 from civicflow.errors import CivicflowError
+from civicflow.flows.notifications import deliver_after_run, tell_of_change, tell_of_failure
 from civicflow.flows.run import Outcome, checked_request, outcome_of
 from civicflow.progress import interrupted, log, stop_if_interrupted
 from civicflow.steps import Step
@@ -25,7 +27,7 @@ from civicflow.studies.kinds import kind_of
 from civicflow.studies.load import load_study
 from civicflow.studies.model import MOST_STEPS, Parameter
 from civicflow.studies.options import RunOptions
-from civicflow.tasks.artifacts import CHANGED, announce
+from civicflow.tasks.artifacts import withdraw
 from civicflow.tasks.context import Run, RunContext
 from civicflow.tasks.output import DatabaseStorage, Output
 from civicflow.tasks.report import report
@@ -67,6 +69,7 @@ def run_study(
             return outcome_of(db, run, _run(db, run))
         finally:
             interrupted.clear()
+            deliver_after_run(db)
 
 
 @flow(name="civicflow", log_prints=True, **AS_A_GRAPH)
@@ -78,20 +81,33 @@ def study_flow(
 ) -> Findings | State[None]:
     """Run a study that the database holds. The command registers its run beforehand."""
     db, own = open_database(), str(flow_run.id)
-    if known := runs.of_flow_run(db, own):
-        run = known[0].id
-    else:
+    if not (known := runs.of_flow_run(db, own)):
         given = {"study": study, "parameters": parameters or {}, "refresh": refresh or [], "offline": offline}
-        run = stored.register_served(db, given)
-        runs.update(db, run, flow_run=own)
-        with get_client(sync_client=True) as client:
-            client.set_flow_run_name(flow_run.id, f"{study} {run}")
+        run = _register_served(db, given)
+    elif known[0].state == "done":
+        log.warning("%s", refusal := "This run has finished, so Retry was refused. Its report is kept.")
+        return Completed(message=f"{refusal} For today's data, start a new run.")
+    else:
+        run = known[0].id
     try:
         return _run(db, run)
     except Exception:
-        if not interrupted.is_set():
-            raise
-        return Cancelled(message="Cancelled. A retry or the next run continues from here.")
+        if interrupted.is_set():  # Whoever executes the flow knows why, and sets the state.
+            raise Abort("The run was stopped.") from None
+        raise
+
+
+def _register_served(db: sa.Engine, given: dict[str, Any]) -> int:
+    """A run that a person started keeps its name. One of a schedule is named after its number."""
+    with get_client(sync_client=True) as client:
+        own = client.read_flow_run(flow_run.id)
+        usual = given if own.auto_scheduled else client.read_deployment(deployment.id).parameters
+        name = None if own.auto_scheduled else own.name
+        run = stored.register_served(db, given, usual.get("parameters") or {}, name)
+        runs.update(db, run, flow_run=str(own.id))
+        if own.auto_scheduled:
+            client.set_flow_run_name(own.id, f"{given['study']} {run}")
+    return run
 
 
 @flow(name="civicflow-share", persist_result=False)
@@ -112,15 +128,23 @@ def _run(db: sa.Engine, run: int) -> Findings:
         with wait_for_lock(db, f"study {row.study}", waiting):
             log.info("Run %s of %s", run, row.study)
             runs.begin(db, run)
+            if flow_run.run_count > 1:
+                withdraw(flow_run.id)
             stored.bring_up_to_date(db, row)
             findings = _take_steps(Run.open(run, afresh=True), futures)
     except Exception as error:
-        runs.finish(db, run, *(["cancelled"] if interrupted.is_set() else ["failed", str(error)]))
+        if interrupted.is_set():
+            runs.finish(db, run, "cancelled")
+        else:
+            runs.finish(db, run, "failed", str(error))
+            if row.served or row.trial is None:  # A trial of the command has someone watching it.
+                tell_of_failure(db, row.study, run, flow_run.id, flow_run.run_count, "failed")
         raise
-    except BaseException:  # Ctrl-C or a signal, which reaches no thread but this one.
+    except BaseException as signal:  # Ctrl-C, a signal or a pause, which reaches no thread but this one.
         interrupted.set()
         runs.finish(db, run, "cancelled")
-        log.warning("Stopping; Ctrl-C again ends it at once. To continue later: civicflow retry %s", run)
+        if not isinstance(signal, Pause):
+            log.warning("Stopping; Ctrl-C again ends it at once. To continue later: civicflow retry %s", run)
         wait(list(futures.values()))
         raise
     runs.finish(db, run, "done")
@@ -203,5 +227,5 @@ def _record(context: RunContext, *, reused: bool) -> None:
     log.info("%s: %s%s", name, summary.text, " (reused)" * reused)
     for warning in summary.warnings:
         log.warning("%s: %s", name, warning)
-    if summary.changes and not reused:
-        announce(CHANGED, context.study, name, summary.text)
+    if summary.changes and name not in (context.current.trial or []):
+        tell_of_change(context.db, context.study, context.run, name, summary.text)

@@ -3,9 +3,10 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 import requests
@@ -15,82 +16,106 @@ from prefect.client.schemas.filters import DeploymentFilter, FlowFilter, FlowRun
 from prefect.client.schemas.objects import FlowRun
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.exceptions import ObjectNotFound
-from prefect.states import AwaitingRetry, Cancelled, Crashed
+from prefect.states import AwaitingRetry, Crashed
 
 from civicflow.errors import CivicflowError, InputError
-from civicflow.flows.deploy import FLOW, create_pools, deploy, read_deployment, set_schedule
-from civicflow.flows.notifications import set_up_notifications
+from civicflow.flows.deploy import FLOW, create_pools, deploy, set_schedule
+from civicflow.flows.execute import DIED, record_stop
+from civicflow.flows.notifications import addresses, deliver, tell_of_failure, tell_of_quiet
 from civicflow.flows.study import share_flow
 from civicflow.progress import log
 from civicflow.settings import Settings
 from civicflow.storage import deployments, runs
 from civicflow.storage.locks import is_alive
-from civicflow.studies.load import reloaded
 from civicflow.studies.model import Study
-from civicflow.studies.snapshot import Snapshot
-from civicflow.studies.stored import restore
-from civicflow.tasks.artifacts import QUIET, announce
-from civicflow.words import to_the_minute
+from civicflow.studies.served import StudyFiles
+from civicflow.studies.stored import check_name, file_of, restore
 
 SECONDS_BETWEEN_ROUNDS = 3
 SECONDS_BETWEEN_HEARTBEATS = 60
 TIME_TO_START = timedelta(seconds=20)
 MOST_TRIES = 3
 OUR_FLOWS = FlowFilter(name={"any_": [FLOW, share_flow.name]})
+AUTOMATIONS_OF_0_1 = ("civicflow: a run failed", "civicflow: records changed", "civicflow: a source is quiet")
+"""Left on a server by release 0.1.0, these would send each message a second time."""
 
 
 class Supervisor:
     """Keeps Prefect in step with the study files, and clears away what would block a run."""
 
-    def __init__(
-        self, client: SyncPrefectClient, db: sa.Engine, snapshots: Sequence[Snapshot], reports_url: str
-    ) -> None:
-        self.client, self.db, self.reports_url = client, db, reports_url
-        self.snapshots = {snapshot.study.name: snapshot for snapshot in snapshots}
-        self._seen = {name: _edited(snapshot) for name, snapshot in self.snapshots.items()}
+    def __init__(self, client: SyncPrefectClient, db: sa.Engine, files: StudyFiles, reports_url: str) -> None:
+        self.client, self.db, self.files, self.reports_url = client, db, files, reports_url
+        self._to_deploy = set(files.good)
         self._next_heartbeat = 0.0
+        self._failures_since = datetime.now(UTC)
 
     def set_up(self) -> None:
+        addresses()  # One that is mistyped is refused now, and not when the first message is due.
         create_pools(self.client)
-        set_up_notifications(self.client)
-        for name in deployments.every(self.db).keys() - self.snapshots.keys():
-            if no_longer_served := read_deployment(self.client, name):
-                set_schedule(self.client, no_longer_served.id, None)
-        for snapshot in self.snapshots.values():
-            self._deploy(snapshot)
+        for name in AUTOMATIONS_OF_0_1:
+            for automation in self.client.read_automations_by_name(name):
+                self.client.delete_automation(automation.id)
+        for snapshot in self.files.good.values() if self.files.named else []:
+            check_name(self.db, snapshot)
+        self._deploy()
         mark_crashed_runs(self.client, self.db)
         thin_out_late_runs(self.client)
 
     async def watch(self, server_is_up: Callable[[], bool]) -> None:
         while server_is_up():
-            try:
-                await asyncio.to_thread(self._round)
-            except Exception as error:  # A database or server that is away for a moment must not end `serve`.
-                log.warning(
-                    "A routine check failed, and will be tried again. %s: %s", type(error).__name__, error
-                )
-            await asyncio.sleep(SECONDS_BETWEEN_ROUNDS)
+            await _routinely(self._round)
         raise CivicflowError("Prefect's server has stopped; see prefect/server.log in the home.")
+
+    async def send(self) -> None:
+        """This has a loop of its own, so that an address that does not answer holds nothing else up."""
+        while True:
+            await _routinely(lambda: deliver(self.db))
 
     def _round(self) -> None:
         mark_crashed_runs(self.client, self.db)
         thin_out_late_runs(self.client)
-        for name, snapshot in self.snapshots.items():
-            if (edited := _edited(snapshot)) != self._seen[name]:
-                try:
-                    self._deploy(reloaded(snapshot))
-                    log.info("%s has changed, and is served as it now stands.", name)
-                except InputError as error:
-                    log.warning("%s", error)
-                self._seen[name] = edited
+        self._notice_failures()
+        self._to_deploy.update(self.files.changed())
+        if self._to_deploy:
+            for name in self._deploy():
+                log.info("%s is served as it now stands.", name)
+        for snapshot in self.files.good.values():
             notice_quiet_sources(self.db, snapshot.study)
         self._beat()
 
-    def _deploy(self, snapshot: Snapshot) -> None:
-        set_schedule(
-            self.client, deploy(self.client, self.db, snapshot, self.reports_url), snapshot.study.schedule
-        )
-        self.snapshots[snapshot.study.name] = snapshot
+    def _deploy(self) -> list[str]:
+        """Deploy the changed studies. One that is gone loses its schedule, unlike a broken one."""
+        good, deployed = self.files.good, []
+        for file in sorted(self._to_deploy & good.keys()):
+            try:
+                check_name(self.db, good[file])
+            except InputError as error:
+                log.warning("%s: %s", file, error)
+                del good[file]
+                continue
+            study = good[file].study
+            deploy(self.client, self.db, good[file], self.reports_url)
+            set_schedule(self.client, self.db, study.name, study.schedule)
+            deployed.append(study.name)
+        served = {snapshot.study.name for snapshot in good.values()}
+        broken = {Path(file).resolve() for file in self.files.mistakes}
+        for name, deployment in deployments.every(self.db).items():
+            if name not in served and file_of(self.db, deployment) not in broken:
+                set_schedule(self.client, self.db, name, None)
+        self._to_deploy.clear()
+        return deployed
+
+    def _notice_failures(self) -> None:
+        """A run that crashes, or fails before it is registered, cannot say so itself."""
+        now, ended = datetime.now(UTC), {"type": {"any_": ["FAILED", "CRASHED"]}}
+        wanted = FlowRunFilter(state=ended, end_time={"after_": self._failures_since - TIME_TO_START})
+        for flow_run in _all_flow_runs(self.client, wanted):
+            if (study := flow_run.parameters.get("study")) and not is_alive(self.db, str(flow_run.id)):
+                row = next(iter(runs.of_flow_run(self.db, flow_run.id)), None)
+                how = runs.state_of(self.db, row) if row else "failed"
+                if how in ("failed", "crashed"):
+                    tell_of_failure(self.db, study, row and row.id, flow_run.id, flow_run.run_count, how)
+        self._failures_since = now
 
     def _beat(self) -> None:
         """Only after a whole round, so a heartbeat vouches for the server and the database too."""
@@ -103,8 +128,12 @@ class Supervisor:
                 log.warning("CIVICFLOW_HEARTBEAT_URL did not answer (%s).", type(error).__name__)
 
 
-def _edited(snapshot: Snapshot) -> list[int]:
-    return [path.stat().st_mtime_ns if path.exists() else 0 for path in snapshot.paths()]
+async def _routinely(check: Callable[[], None]) -> None:
+    try:
+        await asyncio.to_thread(check)
+    except Exception as error:  # A database or server that is away for a moment must not end `serve`.
+        log.warning("A routine check failed, and will be tried again. %s: %s", type(error).__name__, error)
+    await asyncio.sleep(SECONDS_BETWEEN_ROUNDS)
 
 
 def mark_crashed_runs(client: SyncPrefectClient, db: sa.Engine) -> None:
@@ -117,10 +146,10 @@ def mark_crashed_runs(client: SyncPrefectClient, db: sa.Engine) -> None:
         if not state or state.is_final() or state.is_scheduled():
             continue
         if state.is_cancelling():
-            client.set_flow_run_state(flow_run.id, Cancelled(), force=True)
+            record_stop(client, db, flow_run.id)
         elif state.is_running() or datetime.now(UTC) - state.timestamp > TIME_TO_START:
             log.warning("%s has crashed.", flow_run.name)
-            client.set_flow_run_state(flow_run.id, Crashed(message="Its process died."), force=True)
+            client.set_flow_run_state(flow_run.id, Crashed(message=DIED), force=True)
             if flow_run.deployment_id and flow_run.run_count < MOST_TRIES and _is_in_shares(db, flow_run):
                 client.set_flow_run_state(flow_run.id, AwaitingRetry(), force=True)
 
@@ -174,11 +203,8 @@ def notice_quiet_sources(db: sa.Engine, study: Study) -> None:
     """Once for each quiet spell."""
     if not study.quiet_days or not (deployment := deployments.get(db, study.name)):
         return
-    noticed = dict(deployment.quiet_since)
     for source, days in study.quiet_days.items():
-        changed = runs.last_change(db, study.name, source)
+        changed = runs.last_change(db, study.name, source, runs.REGULAR)
         since = changed.started if changed else deployment.created
-        if datetime.now(UTC) - since > timedelta(days) and noticed.get(source) != since.isoformat():
-            announce(QUIET, study.name, source, f"No run has found a change since {to_the_minute(since)}.")
-            noticed[source] = since.isoformat()
-            deployments.note_quiet(db, study.name, noticed)
+        if datetime.now(UTC) - since > timedelta(days):
+            tell_of_quiet(db, study.name, source, since)

@@ -14,6 +14,7 @@ from prefect.settings import get_current_settings
 from prefect.workers.base import BaseJobConfiguration, BaseVariables, BaseWorker, BaseWorkerResult
 
 from civicflow.flows.deploy import SHARE_POOL, STUDY_POOL
+from civicflow.processes import APART
 
 STUDIES_AT_ONCE = 4
 
@@ -39,14 +40,15 @@ class Worker(BaseWorker[BaseJobConfiguration, BaseVariables, Ended]):
             *(sys.executable, "-P", "-m", "civicflow.flows.worker_process", str(flow_run.id)),
             env=os.environ | settings | {"TTY_COMPATIBLE": "0"},  # Several runs' progress bars would collide.
             stdin=subprocess.PIPE,
-            start_new_session=True,
+            **APART,
         )
         assert process.stdin and task_status
         task_status.started(process.pid)
         try:
             return Ended(identifier=str(process.pid), status_code=await process.wait())
         finally:
-            process.stdin.close()  # If the worker is stopping, this tells the run to stop too.
+            if process.returncode is None:  # The worker is stopping, and the run is to stop too.
+                process.stdin.write(b"stop")
             with CancelScope(shield=True):
                 await process.wait()
 

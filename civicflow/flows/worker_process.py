@@ -1,47 +1,54 @@
 """The process in which a worker executes one flow run: `python -m civicflow.flows.worker_process ID`."""
 
 import os
-import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from uuid import UUID
 
 from civicflow.errors import CivicflowError
+from civicflow.processes import parent_pipe
 from civicflow.progress import interrupted, log, show_log
 from civicflow.storage.database import open_database
 from civicflow.storage.locks import sign_of_life
 
-SECONDS_TO_STOP = 15
+SECONDS_TO_STOP = 10
 
 
 def main(flow_run: UUID) -> None:
-    threading.Thread(target=_stop_with_the_worker, daemon=True).start()
-    threading.Thread(target=_stop_for_certain, daemon=True).start()
+    pipe, db = parent_pipe(), open_database()
     show_log()
-    with sign_of_life(open_database(), str(flow_run)):  # Before the slow imports, so that none doubts it.
+    with sign_of_life(db, str(flow_run)):  # Before the slow imports, so that none doubts it.
         from prefect import get_client
 
-        from civicflow.flows.execute import execute
+        from civicflow.flows.execute import execute, record_stop
 
         with get_client(sync_client=True) as client:
-            state = execute(client.read_flow_run(flow_run))
+            threading.Thread(target=_stop_with_the_worker, args=[pipe], daemon=True).start()
+            threading.Thread(
+                target=_stop_for_certain, args=[lambda: record_stop(client, db, flow_run)], daemon=True
+            ).start()
+            state = execute(db, client.read_flow_run(flow_run))
     if state.is_failed():
         log.error("%s", state.result(raise_on_failure=False))
 
 
-def _stop_with_the_worker() -> None:
-    """Standard input closes when the worker ends, even by `kill -9`."""
-    os.read(sys.stdin.fileno(), 1)
-    os.kill(os.getpid(), signal.SIGTERM)
+def _stop_with_the_worker(pipe: Callable[[], object]) -> None:
+    """A worker that is stopping says so. If its pipe just closes, it was killed, and the run has crashed."""
+    if not pipe():
+        os._exit(1)
     interrupted.set()
 
 
-def _stop_for_certain() -> None:
+def _stop_for_certain(record_stop: Callable[[], object]) -> None:
     """A step may be deep in a library, or in a study's own code. All that it has stored survives this."""
     interrupted.wait()
     time.sleep(SECONDS_TO_STOP)
-    os._exit(1)
+    try:
+        record_stop()
+    finally:
+        os._exit(0)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from markupsafe import Markup
 from civicflow.report import charts, listings, publication
 from civicflow.report.blocks import Block, Bullets, Chart, Choice, Heading, Paragraph, Section
 from civicflow.report.contents import Entry, Report
+from civicflow.words import to_the_minute
 
 LIBRARIES = ("civicflow", "pandas", "numpy", "scipy", "scikit-learn")
 
@@ -41,6 +42,7 @@ def templates() -> jinja2.Environment:
     pages.filters |= {
         "drawing": charts.drawing,
         "printed": listings.printed,
+        "minute": lambda moment: to_the_minute(moment.astimezone()),
         "kind": lambda block: type(block).__name__,
     }
     return pages

@@ -18,6 +18,7 @@ from civicflow.scrapers.rows import read_options
 from civicflow.steps import Reuse, Skip, Step, Summary
 from civicflow.storage import changes, records
 from civicflow.storage.database import open_database
+from civicflow.storage.loads import latest, loads, states
 from civicflow.storage.trace import first_pages
 from civicflow.tables.cells import typed
 from civicflow.tables.columns import column_type, fold
@@ -125,7 +126,10 @@ class SourceStep(Step[AnySource, SourceResult]):
         counts = [f"{n:,} {what}" for what in ("added", "changed", "removed") if (n := getattr(load, what))]
         requests = f", in {counted(collected.requests, 'request')}" if collected.requests else ""
         text = f"{counted(load.rows, 'row')} ({', '.join(counts) or 'no change'}){requests}"
-        return Summary(text, collected.notes, 0 if self.context.offline else load.changes)
+        with open_database().connect() as connection:
+            (state,) = states(connection, loads.c.id == load.id)
+            earlier = latest(connection, loads.c.dataset == state.dataset, loads.c.run != state.run)
+        return Summary(text, collected.notes, 0 if self.context.offline or not earlier else load.changes)
 
     def cite(self, result: SourceResult, rows: Sequence[int]) -> dict[int, str]:
         load, cited = result.collected.load, {}

@@ -14,15 +14,13 @@ deployments = sa.Table(
     sa.Column("snapshot", sa.String(64), nullable=False),
     sa.Column("reports_url", sa.Text, nullable=False),
     sa.Column("created", UtcTime, nullable=False),
-    sa.Column("quiet_since", sa.JSON, nullable=False),  # By source: the quiet spell already notified.
+    sa.Column("schedule", sa.JSON(none_as_null=True)),  # The file's, as it was last given to Prefect.
 )
 
 
 def put(connection: sa.Connection, study: str, snapshot: str, reports_url: str) -> None:
     latest = {"snapshot": snapshot, "reports_url": reports_url}
-    insert = upsert(connection, deployments).values(
-        study=study, created=datetime.now(UTC), quiet_since={}, **latest
-    )
+    insert = upsert(connection, deployments).values(study=study, created=datetime.now(UTC), **latest)
     connection.execute(insert.on_conflict_do_update(index_elements=["study"], set_=latest))
 
 
@@ -35,8 +33,11 @@ def get(db: sa.Engine, study: str) -> sa.Row[Any] | None:
     return every(db).get(study)
 
 
-def note_quiet(db: sa.Engine, study: str, quiet_since: dict[str, str]) -> None:
+def reports_url(db: sa.Engine, study: str) -> str | None:
+    deployment = get(db, study)
+    return deployment.reports_url if deployment else None
+
+
+def note_schedule(db: sa.Engine, study: str, schedule: dict[str, Any] | None) -> None:
     with db.begin() as connection:
-        connection.execute(
-            deployments.update().where(deployments.c.study == study), {"quiet_since": quiet_since}
-        )
+        connection.execute(deployments.update().filter_by(study=study).values(schedule=schedule))

@@ -1,6 +1,5 @@
 """Runs, what became of their steps, and the records of Prefect's cache."""
 
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -19,14 +18,20 @@ runs = sa.Table(
     sa.Column("options", sa.JSON, nullable=False),
     sa.Column("served", sa.Boolean, nullable=False),  # Started by a schedule or the UI, not by the command.
     sa.Column("flow_run", sa.String(36), index=True),
-    sa.Column("state", sa.String(16), nullable=False),  # waiting, running, done, failed or cancelled
+    sa.Column("state", sa.String(16), nullable=False),  # done, or one of UNFINISHED and CUT_SHORT
     sa.Column("message", sa.JSON),
     sa.Column("started", UtcTime, nullable=False),
     sa.Column("finished", UtcTime),
     sa.Column("outputs", sa.JSON(none_as_null=True)),  # For each file of the report, its parts' digests.
+    sa.Column("name", sa.JSON(none_as_null=True)),  # As it was typed in Prefect's UI.
+    sa.Column("given", sa.JSON(none_as_null=True)),  # The parameters and inputs that were set, as text.
+    # Null for a regular run. For a trial, the sources that it does not collect as a regular run does.
+    sa.Column("trial", sa.JSON(none_as_null=True)),
 )
+LARGEST_ID = 2**31 - 1
 UNFINISHED = ("waiting", "running")
-CUT_SHORT = ("failed", "crashed", "cancelled")
+CUT_SHORT = ("failed", "crashed", "cancelled", "paused")
+REGULAR = runs.c.trial.is_(None)
 
 steps = sa.Table(
     "steps",
@@ -58,19 +63,17 @@ applied_corrections = sa.Table(
 )
 
 
-def register(
-    connection: sa.Connection, study: str, snapshot: str, options: Mapping[str, Any], *, served: bool
-) -> int:
-    row = {"study": study, "snapshot": snapshot, "options": options, "served": served}
+def register(connection: sa.Connection, **row: object) -> int:
     insert = runs.insert().values(**row, state="waiting", started=datetime.now(UTC))
     run: int = connection.execute(insert.returning(runs.c.id)).scalar_one()
     return run
 
 
-def find(db: sa.Engine, *where: Any, limit: int | None = None) -> list[sa.Row[Any]]:
+def find(db: sa.Engine, *where: Any, limit: int | None = None, skip: int = 0) -> list[sa.Row[Any]]:
     """Runs, the newest first."""
+    query = runs.select().where(*where).order_by(runs.c.id.desc()).limit(limit).offset(skip)
     with db.connect() as connection:
-        return list(connection.execute(runs.select().where(*where).order_by(runs.c.id.desc()).limit(limit)))
+        return list(connection.execute(query))
 
 
 def get(db: sa.Engine, run: int) -> sa.Row[Any]:
@@ -85,6 +88,12 @@ def of_flow_run(db: sa.Engine, flow_run: object) -> list[sa.Row[Any]]:
 
 def last_of_each_study(db: sa.Engine) -> list[sa.Row[Any]]:
     return find(db, runs.c.id.in_(sa.select(sa.func.max(runs.c.id)).group_by(runs.c.study)))
+
+
+def latest(db: sa.Engine, study: str) -> sa.Row[Any] | None:
+    """The last regular run that finished: never one of a trial file, or with a parameter set once."""
+    found = find(db, runs.c.study == study, runs.c.state == "done", REGULAR, limit=1)
+    return found[0] if found else None
 
 
 def state_of(db: sa.Engine, row: sa.Row[Any]) -> str:
@@ -116,10 +125,10 @@ def steps_of(db: sa.Engine, run: int) -> list[sa.Row[Any]]:
         return list(connection.execute(steps.select().where(steps.c.run == run).order_by(steps.c.name)))
 
 
-def last_change(db: sa.Engine, study: str, source: str) -> sa.Row[Any] | None:
+def last_change(db: sa.Engine, study: str, source: str, *where: Any) -> sa.Row[Any] | None:
     """The last run that found this source changed."""
     changed = sa.select(steps.c.run).where(steps.c.name == source, steps.c.changes > 0)
-    found = find(db, runs.c.study == study, runs.c.id.in_(changed), limit=1)
+    found = find(db, runs.c.study == study, runs.c.id.in_(changed), *where, limit=1)
     return found[0] if found else None
 
 
@@ -160,10 +169,10 @@ def earlier_tables(connection: sa.Connection, study: str, name: str, before_run:
     return list(connection.execute(query))
 
 
-def last_table(db: sa.Engine, study: str, name: str, before_run: int) -> bytes | None:
+def last_table(db: sa.Engine, study: str, name: str) -> bytes | None:
     """The rows that this analysis gave when the study last ran it."""
     with db.connect() as connection:
-        found = earlier_tables(connection, study, name, before_run)
+        found = earlier_tables(connection, study, name, LARGEST_ID)
         return blobs.get(connection, found[0].table) if found else None
 
 

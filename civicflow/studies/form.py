@@ -7,14 +7,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints, create_model
 
+from civicflow.errors import InputError
 from civicflow.options import FileName, FunctionName, Options, marked
 from civicflow.studies.model import Parameter
 from civicflow.studies.options import RunOptions
 from civicflow.studies.parse import PLACE
 from civicflow.studies.snapshot import Snapshot
 
-WORDS = r"^[^./\\:@$%#?&~]*$"  # Nothing that could make a path or an address.
-Words = Annotated[str, StringConstraints(pattern=WORDS, max_length=200)]
+ADDRESS = re.compile(r"://|\.\.[/\\]|^[/\\~]|^\w:[/\\]|\$\{")
+"""What makes a text a path or an address."""
+BREAKS_AN_ADDRESS = re.compile(r"[/\\?#&%]|^\.+$")
 
 
 def open_parameters(snapshot: Snapshot) -> dict[str, Parameter]:
@@ -24,8 +26,7 @@ def open_parameters(snapshot: Snapshot) -> dict[str, Parameter]:
     """
     study, closed = snapshot.study, set()
     named = [key for key, _ in [*marked(study, FileName), *marked(study, FunctionName)]]
-    for key, text in marked(tomllib.loads(snapshot.text), str):
-        last = key.rpartition(".")[2].partition("[")[0]
+    for key, last, text in _texts(snapshot):
         host = re.match(r"\w+://[^/?#]*", text) or (last in ("url", "hosts") and re.match(r"[^/]*", text))
         closed |= set(PLACE.findall(host[0])) if host else set()
         if last == "env" or any(name.startswith(key) for name in named):
@@ -33,8 +34,24 @@ def open_parameters(snapshot: Snapshot) -> dict[str, Parameter]:
     return {
         name: value
         for name, value in study.parameters.items()
-        if name not in closed and (not isinstance(value, str) or re.match(WORDS, value))
+        if name not in closed and not _objection(snapshot, name, value)
     }
+
+
+def _objection(snapshot: Snapshot, name: str, value: Parameter) -> str | None:
+    """Why a run may not be given this value."""
+    if ADDRESS.search(str(value)):
+        return "it looks like a path or an address"
+    addresses = (text for _, last, text in _texts(snapshot) if last == "url" or "://" in text)
+    if (mark := BREAKS_AN_ADDRESS.search(str(value))) and any(name in PLACE.findall(a) for a in addresses):
+        return f"it stands in an address, where {mark[0]} would lead elsewhere"
+    return None
+
+
+def _texts(snapshot: Snapshot) -> list[tuple[str, str, str]]:
+    """Each text of the study file as written, after its key and that key's last part."""
+    written = marked(tomllib.loads(snapshot.text), str)
+    return [(key, key.rpartition(".")[2].partition("[")[0], text) for key, text in written]
 
 
 def form(snapshot: Snapshot) -> type[Options]:
@@ -42,7 +59,7 @@ def form(snapshot: Snapshot) -> type[Options]:
     study, helps = snapshot.study, RunOptions.model_fields
     own: dict[str, Any] = {
         f"parameter_{place}": (
-            Words if isinstance(value, str) else type(value),
+            Annotated[str, StringConstraints(max_length=200)] if isinstance(value, str) else type(value),
             Field(value, alias=name, title=name),
         )
         for place, (name, value) in enumerate(open_parameters(snapshot).items())
@@ -75,5 +92,8 @@ def requested(snapshot: Snapshot, given: Mapping[str, Any]) -> tuple[dict[str, P
     values = (
         form(snapshot).checked(given, "The run's parameters").model_dump(by_alias=True, exclude_unset=True)
     )
+    for name, value in values.get("parameters", {}).items():
+        if objection := _objection(snapshot, name, value):
+            raise InputError(f"The form cannot set {name} to this: {objection}. Use --set on the command.")
     options = {name: values[name] for name in ("refresh", "offline") if name in values}
     return values.get("parameters", {}), RunOptions(**options)

@@ -48,6 +48,7 @@ KINDS = [
     Kind("analyses", "analysis.classify", "ClassifyOptions", "ClassifyStep", at_once=True),
     Kind("analyses", "analysis.leads", "LeadsOptions", "LeadsStep", at_once=True),
     Kind("analyses", "analysis.python", "PythonOptions", "PythonStep"),
+    Kind("watches", "watches", "Watch", "WatchStep"),
 ]
 VERBS = {
     "sources": "collect",
@@ -55,6 +56,7 @@ VERBS = {
     "extractions": "extract",
     "tables": "prepare",
     "analyses": "analyse",
+    "watches": "watch",
 }
 """For each group, in the report's order, the name of the Prefect task that takes its steps."""
 AT_ONCE = {kind.name: kind for kind in KINDS if kind.at_once}

@@ -26,6 +26,7 @@ from civicflow.scrapers.options import SearchedSource, Source
 from civicflow.studies.kinds import KINDS, VERBS, Kind
 from civicflow.translation.extraction.options import Extraction
 from civicflow.translation.options import Translation
+from civicflow.watches.options import Watch
 
 MOST_STEPS = 500
 
@@ -113,6 +114,7 @@ class Study(Options):
     extractions: dict[Name, Extraction] = {}
     tables: dict[Name, Preparation] = {}
     analyses: dict[Name, AnyAnalysis] = {}
+    watches: dict[Name, Watch] = {}
 
     @cached_property
     def steps(self) -> dict[str, StepOptions]:

@@ -17,6 +17,7 @@ from civicflow.settings import Settings
 from civicflow.storage import blobs, deployments, runs
 from civicflow.studies.form import requested
 from civicflow.studies.load import reloaded
+from civicflow.studies.model import Parameter
 from civicflow.studies.options import RunOptions
 from civicflow.studies.parse import parse_study
 from civicflow.studies.snapshot import BUILT_IN, Snapshot
@@ -57,19 +58,68 @@ def restore(connection: sa.Connection, digest: str) -> Snapshot:
     )
 
 
-def register(db: sa.Engine, snapshot: Snapshot, options: RunOptions, *, served: bool = False) -> int:
-    """Store a run that is yet to begin, and return its number."""
+def register(
+    db: sa.Engine,
+    snapshot: Snapshot,
+    options: RunOptions,
+    usual: Mapping[str, Parameter] | None = None,
+    **row: object,
+) -> int:
+    """Store a run that is yet to begin, and return its number. `usual` holds parameters saved in the UI."""
+    given = [f"{name}={value}" for name, value in snapshot.parameters.items()]
+    given += [f"{name}={each.name or each.origin}" for name, each in snapshot.inputs.items()]
+    trial = _trial(db, snapshot, options, usual or {})
     with db.begin() as connection:
-        digest = save(connection, snapshot)
-        stored = options.model_dump(mode="json", exclude={"moved"})
-        return runs.register(connection, snapshot.study.name, digest, stored, served=served)
+        return runs.register(
+            connection,
+            study=snapshot.study.name,
+            snapshot=save(connection, snapshot),
+            options=options.model_dump(mode="json", exclude={"moved"}),
+            given=", ".join(given) or None,
+            trial=trial,
+            **{"served": False} | row,
+        )
 
 
-def register_served(db: sa.Engine, given: Mapping[str, Any]) -> int:
+def register_served(
+    db: sa.Engine, given: Mapping[str, Any], usual: Mapping[str, Parameter], name: str | None
+) -> int:
     """Store a run that a schedule or the UI started, with no more than a study's name and plain values."""
     snapshot = _deployed(db, given["study"])
     parameters, options = requested(snapshot, given)
-    return register(db, replace(snapshot, parameters=snapshot.parameters | parameters), options, served=True)
+    chosen = snapshot.parameters | parameters
+    study = parse_study(snapshot.text, snapshot.called, chosen)
+    return register(
+        db, replace(snapshot, study=study, parameters=chosen), options, usual, served=True, name=name
+    )
+
+
+def _trial(
+    db: sa.Engine, snapshot: Snapshot, options: RunOptions, saved: Mapping[str, Parameter]
+) -> list[str] | None:
+    """The sources that a trial collects in its own way, or None for a regular run.
+
+    A regular run has the inputs and parameters of the study file, or those with which it is served.
+    """
+    if not snapshot.text:
+        return None
+    own = snapshot.study.parameters, {name: given.origin for name, given in snapshot.inputs.items()}
+    defaults = tomllib.loads(snapshot.text).get("parameters", {})
+    parameters, origins = defaults, dict[str, str]()
+    if deployment := deployments.get(db, snapshot.study.name):
+        with db.connect() as connection:
+            served = _manifest(connection, deployment.snapshot)
+        parameters = {name: (served["parameters"] | dict(saved)).get(name, v) for name, v in defaults.items()}
+        origins = _edition(served)[1]
+    if own in ((defaults, {}), (parameters, origins)):
+        return [] if options.offline or options.dry_run else None
+    usual = parse_study(snapshot.text, snapshot.called, parameters).sources
+    odd = [
+        name
+        for name, source in snapshot.study.sources.items()
+        if source != usual[name] or own[1].get(name) != origins.get(name)
+    ]
+    return [name for name in snapshot.study.following(odd) if name in usual]
 
 
 def bring_up_to_date(db: sa.Engine, row: sa.Row[Any]) -> None:
@@ -92,6 +142,12 @@ def is_of_a_file(db: sa.Engine, row: sa.Row[Any]) -> bool:
     """Whether a run is a study file's, as against that of tasks in a user's own flow."""
     with db.connect() as connection:
         return bool(_manifest(connection, row.snapshot)["text"])
+
+
+def file_of(db: sa.Engine, row: sa.Row[Any]) -> Path:
+    """The study file of a run or a deployment."""
+    with db.connect() as connection:
+        return Path(_manifest(connection, row.snapshot)["path"])
 
 
 def earlier_table(db: sa.Engine, run: int, step: str) -> bytes | None:

@@ -1,27 +1,15 @@
-"""What a run tells Prefect: the artifacts on its page, and the events that notifications hang on."""
+"""The artifacts on a run's page in Prefect's UI."""
 
-import html
 import re
-from base64 import b64encode
+from uuid import UUID
 
-from prefect.artifacts import create_image_artifact, create_link_artifact, create_markdown_artifact
-from prefect.events import emit_event
+from prefect import get_client
+from prefect.artifacts import create_link_artifact, create_markdown_artifact
+from prefect.client.schemas.filters import ArtifactFilter
 
-from civicflow.report.blocks import COLOURS
 from civicflow.report.contents import Report
 
-MOST_BARS = 12
-CHANGED = "civicflow.source.changed"
-QUIET = "civicflow.source.quiet"
-
-
-def announce(event: str, study: str, source: str, summary: str) -> None:
-    """An event carries counts, never records."""
-    resource = {
-        "prefect.resource.id": f"civicflow.source.{study}.{source}",
-        "prefect.resource.name": f"{source} in {study}",
-    }
-    emit_event(event, resource, payload={"study": study, "summary": summary})
+MOST_BARS, LONGEST_BAR = 12, 30
 
 
 def publish(report: Report, url: str | None) -> None:
@@ -30,11 +18,20 @@ def publish(report: Report, url: str | None) -> None:
     create_markdown_artifact(_summary(report, url), key="summary", description="What the run found")
     charts = {entry.name: entry.section.glance for entry in report.group("analyses") if entry.section.glance}
     sources = {entry.name: entry.section.figures["rows"] for entry in report.group("sources")}
-    for name, bars in (charts or {"each source": sources}).items():
-        if bars:
-            create_image_artifact(
-                _bar_chart(f"Rows in {name}", bars), key="chart", description=f"Rows in {name}"
-            )
+    if drawn := [
+        _bar_chart(name, bars) for name, bars in (charts or {"each source": sources}).items() if bars
+    ]:
+        create_markdown_artifact("\n\n".join(drawn), key="chart", description="Rows at a glance")
+
+
+def withdraw(flow_run: UUID) -> None:
+    """Delete what an earlier try of this run published, since it is no longer true."""
+    ours = ArtifactFilter(
+        flow_run_id={"any_": [flow_run]}, key={"any_": ["report", "summary", "chart", "progress"]}
+    )
+    with get_client(sync_client=True) as client:
+        for artifact in client.read_artifacts(artifact_filter=ours):
+            client.delete_artifact(artifact.id)
 
 
 def _summary(report: Report, url: str | None) -> str:
@@ -64,20 +61,9 @@ def _text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|!#&~:]", r"\\\g<0>", " ".join(text.split()))
 
 
-def _bar_chart(title: str, bars: dict[str, int]) -> str:
-    """An SVG picture as a data: address, which needs no server and no plotting library."""
-    shown, largest = list(bars.items())[:MOST_BARS], max(bars.values()) or 1
-    parts = [f'<text x="8" y="24" font-weight="bold">{html.escape(title)}</text>']
-    for place, (label, value) in enumerate(shown):
-        top, width = 40 + 30 * place, 330 * value / largest
-        parts += [
-            f'<text x="190" y="{top + 16}" text-anchor="end">{html.escape(label[:24])}</text>',
-            f'<rect x="200" y="{top}" width="{width:.0f}" height="22" fill="{COLOURS[0]}"/>',
-            f'<text x="{208 + width:.0f}" y="{top + 16}">{value:,}</text>',
-        ]
-    picture = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="620" height="{50 + 30 * len(shown)}" '
-        f'font-family="sans-serif" font-size="14">'
-        f'<rect width="100%" height="100%" fill="#fff"/>{"".join(parts)}</svg>'
-    )
-    return f"data:image/svg+xml;base64,{b64encode(picture.encode()).decode()}"
+def _bar_chart(name: str, bars: dict[str, int]) -> str:
+    """Bars as text. Of a picture, Prefect's UI would print the whole address."""
+    largest, lines = max(bars.values()) or 1, [f"| Rows in {_text(name)} | | |", "|---|--:|---|"]
+    for label, value in list(bars.items())[:MOST_BARS]:
+        lines.append(f"| {_text(label)} | {value:,} | {'█' * round(LONGEST_BAR * value / largest)} |")
+    return "\n".join(lines)

@@ -31,6 +31,8 @@ class Run:
     id: int
     snapshot: Snapshot
     options: RunOptions
+    trial: list[str] | None = None
+    """For a trial, the sources that it does not collect as a regular run does."""
 
     _open: ClassVar[WeakValueDictionary[tuple[sa.Engine, int], Any]] = WeakValueDictionary()
     _opening: ClassVar[threading.Lock] = threading.Lock()
@@ -45,7 +47,7 @@ class Run:
                 row = runs.get(db, id)
                 with db.connect() as connection:
                     snapshot = stored.restore(connection, row.snapshot)
-                run = cls._open[db, id] = cls(db, id, snapshot, RunOptions(**row.options))
+                run = cls._open[db, id] = cls(db, id, snapshot, RunOptions(**row.options), row.trial)
         return run
 
 
@@ -63,6 +65,7 @@ class RunContext(Context):
         self.study, self.run, self.files = self.snapshot.study.name, self.current.id, self.snapshot.files
         self.offline, self.dry_run = options.offline, options.dry_run or options.offline
         self.input, self.options = self.snapshot.inputs.get(self.name), self.snapshot.study.steps[self.name]
+        self.is_trial = self.current.trial is not None
         self.has_workers = bool(self.snapshot.text and deployment.id)
 
     def step(self) -> Step[Any, Any]:
@@ -84,6 +87,11 @@ class RunContext(Context):
     def earlier_table(self) -> pd.DataFrame | None:
         table = self.snapshot.text and stored.earlier_table(self.db, self.run, self.name)
         return pd.read_parquet(BytesIO(table)) if table else None
+
+    def origins(self) -> dict[str, str]:
+        study = self.snapshot.study
+        names = [study.root(self.name), *study.preceding(self.name)]
+        return {name: self.snapshot.job(name).origin for name in names if name in study.sources}
 
     def cite(self, rows: Sequence[int]) -> dict[int, str]:
         table, root = self.options.starts_from() or "", self.snapshot.study.root(self.name)

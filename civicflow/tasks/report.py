@@ -7,6 +7,7 @@ import pandas as pd
 from prefect import task
 
 from civicflow.report.contents import Entry, Report
+from civicflow.report.folder import written
 from civicflow.report.page import plotly
 from civicflow.report.write import write_report
 from civicflow.storage import blobs, deployments, runs
@@ -36,15 +37,19 @@ def report(run: int, done: dict[str, Output], failed: dict[str, str]) -> dict[st
     )
     assert current.options.out
     page = write_report(current.options.out, contents)
-    tables = [f"tables/{entry.name}.csv" for entry in contents.group("analyses") if entry.table is not None]
-    with db.begin() as connection:
+    files = sorted(file.relative_to(page.parent).as_posix() for file in written(page.parent))
+    as_collected = [f"tables/{name}.csv" for name in study.sources if study.parts(name) == [name]]
+    with db.begin() as connection:  # The site makes a source's table from its history.
         outputs = {
-            name: [blobs.put(connection, part) for part in _parts(page.parent / name)]
-            for name in ["report.html", "public.html", "results.json", *tables]
+            name: []
+            if name in as_collected
+            else [blobs.put(connection, p) for p in _parts(page.parent / name)]
+            for name in files
+            if ".as-of-" not in name
         }
     runs.update(db, run, outputs=outputs)
-    served = deployments.get(db, study.name)
-    publish(contents, f"{served.reports_url}/runs/{run}/report.html" if served else None)
+    site = deployments.reports_url(db, study.name)
+    publish(contents, site and f"{site}/runs/{run}/report.html")
     return {entry.name: entry.section.sentences for entry in contents.group("analyses")}
 
 

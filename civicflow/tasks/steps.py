@@ -96,6 +96,7 @@ def _task(group: str) -> Task[..., Any]:
         task_run_name=f"{VERBS[group]} {{name}}",
         cache_key_fn=cache_key,
         result_serializer=SERIALIZER,
+        log_prints=None,  # As the flow has it.
         retries=2,
         retry_delay_seconds=[3, 15],
         retry_condition_fn=_may_pass,

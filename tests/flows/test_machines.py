@@ -18,14 +18,26 @@ RATE, PLACES = 10, 200
 ROOT = Path(__file__).parents[2]
 
 
-def compose(folder, **environment):
+def compose(folder, **settings):
     if not shutil.which("docker-compose"):
         pytest.skip("docker-compose is not installed")
     shutil.copy(ROOT / "docker-compose.yml", folder)  # Away from the developer's own .env.
-    environment["PATH"] = os.environ["PATH"]
+    (folder / ".env").write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
     return subprocess.run(
-        ["docker-compose", "config"], cwd=folder, env=environment, capture_output=True, text=True
+        ["docker-compose", "config"],
+        cwd=folder,
+        env={"PATH": os.environ["PATH"]},
+        capture_output=True,
+        text=True,
     )
+
+
+def test_every_setting_and_secret_in_the_env_file_reaches_the_workers(tmp_path):
+    own = {"CIVICFLOW_MAX_DOLLARS": "1", "REGISTER_TOKEN": "chosen"}
+    services = yaml.safe_load(compose(tmp_path, CIVICFLOW_PASSWORD="a", POSTGRES_PASSWORD="b", **own).stdout)[
+        "services"
+    ]
+    assert own.items() <= services["worker"]["environment"].items()
 
 
 def test_the_compose_file_has_no_default_password_and_opens_loopback_alone(tmp_path):
@@ -53,8 +65,10 @@ def test_two_workers_share_a_crawl_at_one_rate_and_it_outlives_one_of_them(tmp_p
         (desk / "big.toml").write_text(f'name = "big"\n{source}{tidy}')
 
         command = [word.replace("0.0.0.0", "127.0.0.1") for word in services["server"]["command"]]
-        here = {"CIVICFLOW_DATABASE_URL": database}
+        prefects = stack.enter_context(postgres.database()).replace(f":{postgres.password}", "")
+        here = {"CIVICFLOW_DATABASE_URL": database, "CIVICFLOW_PREFECT_DATABASE_URL": prefects}
         served = stack.enter_context(serving(desk, *command, **services["server"]["environment"] | here))
+        assert not (desk / "home/prefect/prefect.db").exists()
         here["PREFECT_API_URL"] = f"{served.url}/api"
         environment = services["worker"]["environment"] | here
         workers = [

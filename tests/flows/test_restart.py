@@ -1,6 +1,10 @@
 """Schedules, and what a restart of `serve` finds."""
 
+import re
+import signal
+import sqlite3
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 from itertools import pairwise
 
@@ -59,3 +63,13 @@ def test_a_schedule_fires_and_after_a_kill_the_restart_mends_all(tmp_path, porta
         assert served.ended(served.start("slow")) == "COMPLETED"
         assert len(set(portal.paths("/places/"))) == 45
         assert len(portal.paths("/places/")) <= 45 + 3
+
+        portal.log.clear()
+        stopped = served.start("slow", refresh=["places"])
+        eventually(lambda: portal.paths("/places/"))
+        served.process.send_signal(signal.SIGINT)
+        assert served.process.wait(90) == 0
+    assert re.search(r"slow\n.*, cancelled", as_process("status").out)
+    with closing(sqlite3.connect(tmp_path / "home/prefect/prefect.db")) as prefect:
+        states = prefect.execute("select state_type from flow_run where id = ?", [str(stopped)]).fetchall()
+    assert states == [("CANCELLED",)]

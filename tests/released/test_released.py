@@ -21,7 +21,7 @@ import sqlalchemy as sa
 from warcio.archiveiterator import ArchiveIterator
 
 from civicflow import records
-from civicflow.report.server import serving_reports
+from civicflow.report.site import serving_reports
 from civicflow.storage.database import open_database
 from tests.databases import free_port
 from tests.released import desk

@@ -258,7 +258,7 @@ def test_trace_gives_the_page_that_proves_each_version(db, store, command, tmp_p
 def test_trace_shows_a_correction_beside_the_version_that_it_was_applied_to(db, store, command):
     with db.begin() as connection:
         for _ in range(3):
-            runs.register(connection, "city", "", {}, served=False)
+            runs.register(connection, study="city", snapshot="", options={}, served=False)
     store({"id": [1, 2], "score": [900, 900]})
     store({"id": [1, 2], "score": [90, 900]})
     store({"id": [2], "score": [900]}, origin="/practice.csv")

@@ -1,0 +1,1 @@
+"""Watches: the rows of a table that the desk wants to hear of."""

@@ -37,6 +37,8 @@ def write_report(out: Path, report: Report) -> Path:
             for name, version in pages.items():
                 (aside / name).write_text(render(version), encoding="utf-8")
             (aside / "results.json").write_bytes(orjson.dumps(report.figures(), option=options))
+            for name in ("report.html", "results.json"):  # They hold individual rows, as the tables do.
+                (aside / name).chmod(0o600)
             move_in(aside, out, [*tables, *pages, "results.json"], kept.values())
     except OSError as error:
         raise InputError(

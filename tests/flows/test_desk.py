@@ -82,6 +82,8 @@ def test_a_site_that_is_down_leaves_the_last_good_tables_dated(desk, civicflow, 
     assert civicflow("run", "study.toml").status == 0
     tables = tmp_path / "civicflow-out/layoffs/tables"
     good = {file.stem: file.read_bytes() for file in tables.iterdir()}
+    private = [*tables.iterdir(), tables.parent / "report.html", tables.parent / "results.json"]
+    assert {file.stat().st_mode & 0o077 for file in private} == {0}
     page, portal.routes["/notices"] = portal.routes["/notices"], lambda _: Response(b"gone", status=404)
     for _ in range(2):
         assert civicflow("run", "study.toml").status == 1

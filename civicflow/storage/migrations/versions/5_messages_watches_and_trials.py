@@ -75,7 +75,7 @@ def _mark_trials() -> None:
     )
     for study, snapshot in connection.execute(sa.select(runs.c.study, runs.c.snapshot).distinct()).all():
         if own := given.get(snapshot):
-            values = {"given": own, "trial": sa.null() if own == served.get(study) else []}
+            values: dict[str, object] = {"given": own, "trial": sa.null() if own == served.get(study) else []}
             connection.execute(runs.update().filter_by(study=study, snapshot=snapshot).values(values))
 
 

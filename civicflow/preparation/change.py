@@ -56,7 +56,8 @@ def numbers(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     for name in columns:
         if column_type(table[name]) not in ("integer", "number") and table[name].notna().any():
             raise InputError(
-                f"Column {name!r} does not hold numbers. Declare its type in the source: "
+                table.attrs.get("doubts", {}).get(name)
+                or f"Column {name!r} does not hold numbers. Declare its type in the source: "
                 f'types = {{ "{name}" = "number" }}.'
             )
     return table[columns].astype("float64")

@@ -19,6 +19,7 @@ from civicflow.studies.kinds import AT_ONCE, kind_of
 from civicflow.tables.cells import typed
 from civicflow.tables.columns import find_columns
 from civicflow.tables.options import CellOptions, ReadOptions
+from civicflow.tables.problems import list_problems
 from civicflow.tables.read import read_file
 from civicflow.words import counted
 
@@ -103,7 +104,9 @@ def report_on(file: Path, reading: ReadOptions, options: AnalysisOptions, out: P
     section = Section.of_source(file.name, size, {"SHA-256": checksum}, notes)
     figures = {"rows": len(table), "checksum": checksum, "notes": notes}
     source = Entry("sources", file.name, replace(section, figures=figures))
-    analysis = Entry("analyses", name, step.section(result), step.written(result)).resting_on([source])
+    problems = list_problems(table, table.attrs.get("doubts", {}), reading)
+    section = replace(step.section(result), problems=problems)
+    analysis = Entry("analyses", name, section, step.written(result)).resting_on([source])
     return Report(options.title.format(file=file.name), [source, analysis], command)
 
 

@@ -1,5 +1,6 @@
 """Converts cells to typed columns, for files, scraped records and a user's own DataFrame alike."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -43,6 +44,7 @@ If none is needed, nothing in the cells stops the reading, and what does not fit
 """
 
 _MOST_NOTES = 12
+_CITED = re.compile(r""".*?, column (?P<name>'.*?'|".*?"): (?:'.*?'|".*?") (?P<rest>.*)""")
 _TRUE, _FALSE = ["true", "t", "yes", "y", "1"], ["false", "f", "no", "n", "0"]
 _ARROW_TYPES = {"integer": pa.int64(), "number": pa.float64(), "boolean": pa.bool_(), "date": pa.date32()}
 PANDAS_TYPES = {
@@ -117,6 +119,7 @@ def convert(
     written: dict[str, pa.Array] = {}
     refused: dict[str, Unreadable] = {}
     odd: dict[str, Unreadable] = {}
+    earlier_notes = len(conversion.notes)
     for conversion.all_seen in (False, True):
         for name in list(waiting):
             column = waiting[name] = waiting[name].in_one_piece()
@@ -138,6 +141,7 @@ def convert(
         also = f" The same goes for {listed(map(repr, others))}." if others else ""
         raise InputError(f"{refused[first]}{also}")
 
+    conversion.notes[earlier_notes:] = _said_once(conversion.notes[earlier_notes:])
     conversion.notes += _notes_on({name: odd[name] for name in names if name in odd}, arrays)
     for name, text in written.items():
         arrays[name] = pc.coalesce(arrays[name], text) if name in arrays else text
@@ -203,6 +207,18 @@ def _settled(
         kept = shifted if kept is None else kept | shifted
     notes += mapped
     return values, kept, errors
+
+
+def _said_once(notes: list[str]) -> list[str]:
+    """Give a note that holds for many columns once, and name the others after it."""
+    alike: dict[str, list[tuple[str, str]]] = {}
+    for note in notes:
+        cited = _CITED.match(note)
+        alike.setdefault(cited["rest"] if cited else note, []).append((note, cited["name"] if cited else ""))
+    return [
+        note + (f" The same goes for {listed(name for _, name in others)}." if others and name else "")
+        for (note, name), *others in alike.values()
+    ]
 
 
 def _notes_on(odd: dict[str, Unreadable], arrays: dict[str, pa.Array]) -> list[str]:

@@ -83,7 +83,8 @@ def dates(column: Column, declared: ColumnType | None, conversion: Conversion) -
             remedy = f"A year of two digits needs the option date_format, here {form}."
         if declared:
             raise column.refusal(odd, problem, remedy)
-        if 2 * matches(column.values, DATE).sum() > filled.sum():
+        is_short = mask(pc.less(pc.binary_length(column.values), 60))  # Prose can start with a date too.
+        if 2 * (matches(column.values, DATE) & is_short).sum() > filled.sum():
             raise column.refusal(odd, problem, remedy, NotAllDates)
         return None
     if declared == "date" or not (declared or timed):

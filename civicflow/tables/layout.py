@@ -256,7 +256,7 @@ def _check_short_lines(
     if not short.any() or (widths == widths[0]).all():
         return
     first = int(short.argmax())
-    cause = f"{body.quote(first)} has {widths[first]} cells where the header has {width}"
+    cause = f"{body.quote(first)} has {counted(int(widths[first]), 'cell')} where the header has {width}"
     if first == len(body) - 1 and not (body.written.ends_with_newline or options.last_row):
         raise InputError(
             f"{cause}, as if the file were cut short.\nGet the whole file, or give the last line to read in "

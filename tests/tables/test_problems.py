@@ -156,3 +156,19 @@ def test_a_filter_by_day_goes_by_the_day_that_was_written(read, test):
     steps = [{"do": "select", "columns": ["id", "at"]}, {"do": "filter", "column": "at", **test}]
     prepared = prepare({"source": "fires", "steps": steps}, {"fires": read(text, needed=[]).frame})
     assert prepared.table["id"].tolist() == [2, 3]
+
+
+def test_a_note_that_holds_for_many_columns_is_given_once(read):
+    (note,) = read('k,a,b,c\nx,"1,200","3,400","5,600"\ny,950,20,30\n').frame.attrs["notes"]
+    assert "column 'a': '1,200' is read as thousands" in note and note.endswith("goes for 'b' and 'c'.")
+
+
+def test_a_sum_of_a_column_in_doubt_names_the_odd_cell(read):
+    options = {"source": "notices", "steps": [{"do": "group", "by": "id", "sum": "jobs"}]}
+    with pytest.raises(InputError, match="line 3, column 'jobs': 'TBA'"):
+        prepare(options, {"notices": read(NOTICES, needed=[]).frame})
+
+
+def test_prose_that_starts_with_a_date_is_plain_text(column):
+    table = column(["On 12 March 2019 the force referred the matter to the watchdog, which opened a case."])
+    assert not table.notes and not table.doubts

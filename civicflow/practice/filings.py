@@ -27,7 +27,7 @@ SENTENCES = [
     "{donor} paid {amount} for {gift}, which I accepted on {received}.",
 ]
 LINES_ON_A_PAGE = 24
-LARGE_GIFT = 480_000
+LARGE_GIFT = 237_450
 NOTICE = "Generated data, for practice. No record here describes a real person."
 
 

@@ -67,3 +67,4 @@ def test_the_gifts_in_its_pdfs_are_extracted_and_each_planted_slip_is_withheld(s
     assert table["amount"][kept].tolist() == planted["amount"][kept].tolist()
     assert 0 < (~kept).sum() < len(table) / 4
     assert set(table["donor_page"]) == {1, 2}
+    assert table["amount"].max() == planted["amount"].max()  # The demo's lead is not among the slips.

@@ -1,6 +1,5 @@
 """The verbs that read what is stored: changes, trace, export and archive."""
 
-import mimetypes
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
@@ -11,12 +10,15 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter, validators
 
 from civicflow.errors import InputError
-from civicflow.saving import saving
 from civicflow.storage.dataset import DECLARED
 from civicflow.words import counted, listed
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from civicflow.storage.changes import Changes
+
+MOST_LINES = 200
 
 
 def changes(
@@ -90,6 +92,23 @@ def _print_counts(found: "Changes") -> None:
                 print_line(f"  {what} columns: {listed(names)}")
 
 
+def _change(column: str, old: object, new: object) -> list[str]:
+    """Write how a field changed. Of long texts, only the lines that differ are written."""
+    from civicflow.storage.text_diff import are_long, differences
+
+    if not (are_long(old, new) and (found := differences(str(old), str(new)))):
+        return [f"{column}: {shown(old):.1000} -> {shown(new):.1000}"]
+    lines = [f"{column}:"]
+    for page, was, now in found:
+        lines += (
+            [f"  page {page}"] * bool(page)
+            + [f"  - {line}" for line in was]
+            + [f"  + {line}" for line in now]
+        )
+    more = f"  ... and {len(lines) - MOST_LINES:,} more lines. civicflow changes --to FILE writes both texts."
+    return lines[:MOST_LINES] + [more] * (len(lines) > MOST_LINES)
+
+
 def _print_records(found: "Changes") -> None:
     printed: Counter[str] = Counter()
     for (change, record), fields in found.fields.groupby(["change", "record"], sort=False):
@@ -97,7 +116,8 @@ def _print_records(found: "Changes") -> None:
         if change == "changed":
             print_line(f"  ~ {record}")
             for field in fields.itertuples():
-                print_line(f"      {field.column}: {shown(field.old)} -> {shown(field.new)}")
+                for line in _change(field.column, field.old, field.new):
+                    print_line(f"      {line}")
         else:
             sign, side = ("+", fields.new) if change == "added" else ("-", fields.old)
             values = [
@@ -113,8 +133,6 @@ if TYPE_CHECKING:
     from civicflow.storage.archive import ArchivedPage
     from civicflow.storage.loads import State
     from civicflow.storage.trace import RecordHistory, Version
-
-_DOCUMENTS = ".csv .geojson .gz .html .json .jsonl .ods .parquet .pdf .tsv .txt .xls .xlsx .xml .zip"
 
 
 def trace(
@@ -139,7 +157,7 @@ def trace(
     origin
         Only this origin: "declared", or the file or URL that was given to --input.
     pages
-        Save the archived pages in this folder, byte for byte.
+        Save the archived pages in this folder, byte for byte, and files under their real names.
     """
     from civicflow.storage import archive
     from civicflow.storage.database import open_database
@@ -180,11 +198,13 @@ def _print_event(what: str, state: "State") -> None:
 
 def _fields(version: "Version", replaced: "Version | None") -> list[str]:
     new, old = version.values, replaced.values if replaced else {}
-    lines = [
-        f"{name}: {f'{shown(old.get(name))} -> ' if replaced else ''}{shown(new.get(name))}"
-        for name in new | old
-        if new.get(name) != old.get(name)
-    ]
+    lines = []
+    for name in new | old:
+        if not replaced:
+            text = shown(new[name])
+            lines.append(f"{name}: {text[:1000]}" + f"... ({len(text):,} characters)" * (len(text) > 1000))
+        elif new.get(name) != old.get(name):
+            lines += _change(name, old.get(name), new.get(name))
     return lines + [
         f"Corrected in the table {c['table']} (run {c['run']}): "
         f"{c['column']}: {shown(c['old'])} -> {shown(c['new'])}. Reason: {c['reason']}"
@@ -193,31 +213,19 @@ def _fields(version: "Version", replaced: "Version | None") -> list[str]:
 
 
 def _evidence(page: "ArchivedPage", folder: Path | None) -> list[str]:
+    from civicflow.scrapers.saved_files import save
     from civicflow.storage.history import stamp
 
-    lines = [f"From     {page.url}{f' ({page.asked})' if page.asked else ''}"]
+    within = f", page {page.pdf_page}" if page.pdf_page else ""
+    lines = [f"From     {page.url}{within}{f' ({page.asked})' if page.asked else ''}"]
     lines += [f"Fetched  {stamp(page.fetched_at)}", f"SHA-256  {page.digest}"]
-    return lines + [f"Saved    {_save(each, folder)}" for each in [page, *page.loaded] if folder]
-
-
-def _save(page: "ArchivedPage", folder: Path) -> Path:
-    """Write a page under its checksum. A site does not get to choose a suffix that a desktop would run."""
-    media_type = page.headers.get("content-type", "").partition(";")[0].strip()
-    suffixes = [
-        Path(page.url).suffix.lower() if page.way == "file" else "",
-        mimetypes.guess_extension(media_type),
-    ]
-    suffix = next((suffix for suffix in suffixes if suffix in _DOCUMENTS.split()), ".bin")
-    path = folder.expanduser() / f"{page.digest[:16]}{suffix}"
-    with saving(path) as draft:
-        draft.write_bytes(page.content)
-    return path
+    return lines + [f"Saved    {save(p, folder)}" for p in [page, *page.loaded] if folder and not p.erased]
 
 
 def export(
     study: str, source: str, /, *, to: Path, as_of: str | None = None, origin: str | None = None
 ) -> None:
-    """Write a source's stored rows, as collected, to a file.
+    """Write a source's stored rows, as collected, to a file; or with their documents, to a folder.
 
     Parameters
     ----------
@@ -226,22 +234,37 @@ def export(
     source
         One of its sources.
     to
-        The file to write: .csv, .xlsx, .parquet or .jsonl.
+        The file to write: .csv, .xlsx, .parquet or .jsonl. Or a folder, for the rows as CSV and the files
+        that they were read from.
     as_of
         A run's number, a time, or a day, which stands for its end in this machine's time zone.
     origin
         The file or URL that was given to --input. The default is the study's own source.
     """
-    from civicflow.storage.history import records
+    from civicflow.storage.history import load_as_of, records
     from civicflow.tables.write import write_table
 
     rows = records(study, source, as_of, origin)
-    write_table(rows, to.expanduser())
+    if not to.suffix or to.expanduser().is_dir():
+        folder, to, load = to, to / f"{source}.csv", load_as_of(study, source, as_of, origin)[1].load
+        write_table(rows, to.expanduser())
+        print_line(f"{folder}: {counted(_save_files(rows, folder, load), 'file')}")
+    else:
+        write_table(rows, to.expanduser())
     which = (
         f"the import of {rows.attrs['imported']}" if "imported" in rows.attrs else f"run {rows.attrs['run']}"
     )
     state = f"as of {which} ({rows.attrs['collected']})"
     print_line(f"{to}: {counted(len(rows), 'row')} of {titled(source, rows.attrs['origin'])}, {state}")
+
+
+def _save_files(rows: "pd.DataFrame", folder: Path, load: int) -> int:
+    from civicflow.scrapers.saved_files import save_all
+    from civicflow.storage.database import open_database
+    from civicflow.storage.trace import files_of
+
+    db, checksums = open_database(), set(rows["sha256"]) if "sha256" in rows else set()
+    return len(set(save_all(db, files_of(db, load), folder, checksums)))
 
 
 def archive(study: str, source: str | None = None, /, *, to: Path) -> None:

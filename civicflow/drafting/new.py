@@ -27,7 +27,6 @@ from civicflow.scrapers.messages import Refused
 from civicflow.scrapers.options import web_address
 from civicflow.scrapers.pages.page import BadPage
 from civicflow.scrapers.sample import Sample
-from civicflow.scrapers.scrape import file_name
 from civicflow.storage.database import open_database
 from civicflow.studies.load import built_in_studies, load_study, read_bytes
 from civicflow.studies.model import Name
@@ -114,7 +113,7 @@ def _look(db: sa.Engine, draft: Draft) -> None:
             with suppress(BadPage):
                 path = draft.source.keys.get("records") or rows_path(page.json())
         if path is None:
-            return draft_file(draft, page.content, file_name(page.archived))
+            return draft_file(draft, page.content, page.archived.name)
         return draft_api(site, draft, page, path)
 
 

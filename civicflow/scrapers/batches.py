@@ -14,6 +14,7 @@ from civicflow.scrapers.options import BaseSource
 from civicflow.scrapers.rows import converted, read_options
 from civicflow.scrapers.scrape import ScrapeResult
 from civicflow.storage import cells, records
+from civicflow.storage.archive import Crawl, cite_pdf_pages
 from civicflow.storage.batch import Batch
 from civicflow.storage.database import transaction
 from civicflow.storage.dataset import Dataset
@@ -53,8 +54,7 @@ class Draft:
             key = find_columns(rows.columns, key)
             if absent := [name for name in job.source.ignore if fold(name) not in present]:
                 notes.append(f"`ignore` names {', '.join(absent)}, and there is no such column.")
-        pages, list_pages = result.evidence(len(rows))
-        evidence = pd.DataFrame({"list_page": list_pages, "page": pages}, rows.index, dtype="Int64")
+        evidence = result.evidence(len(rows))
         spelt = {fold(name): name for name in rows.columns}
         doubts = {spelt.get(fold(name), name): why for name, why in rows.attrs.pop("doubts", {}).items()}
         return cls(job.source, rows, evidence.assign(stale=False), key, notes, doubts)
@@ -126,6 +126,13 @@ class Draft:
             .reset_index(drop=True)
             for side in zip(*parts, strict=True)
         )
+
+    def cite_pdf_pages(self, db: sa.Engine, crawl: Crawl) -> None:
+        """Have each row of a PDF point to its own page, not to the whole file."""
+        if len(places := self.evidence[["page", "pdf_page"]].dropna()):
+            pairs = list(zip(*places.to_numpy(np.int64).T.tolist(), strict=True))
+            ids = cite_pdf_pages(db, crawl, dict.fromkeys(pairs))
+            self.evidence.loc[places.index, "page"] = [ids[pair] for pair in pairs]
 
     def batch(self, **terms: Any) -> Batch:
         options = CellOptions(**read_options(self.source).model_dump(include=set(CellOptions.model_fields)))

@@ -222,17 +222,18 @@ class _Collection:
         return list(dict.fromkeys(notes))
 
     def _draft(self, current: Crawl, result: ScrapeResult) -> Draft:
-        db, draft = self._db, Draft.of(self._job, result)
+        db, draft = self._db, Draft.of(result.for_feed(self._job), result)
         draft.check_keys(None if result.file else lambda page: archive.page(db, page).url)
         if (
             not result.file
         ):  # The last good copy of a page that stood in for a failed one is marked as suspect.
             draft.evidence["stale"] = draft.evidence["page"].isin(archive.suspect_pages(db, current))
         draft.carry_over(db, self._dataset, result.log.stale)
+        draft.cite_pdf_pages(db, current)
         return draft
 
     def _batch(self, draft: Draft, result: ScrapeResult, **terms: object) -> Batch:
-        covers = "everything" if self._job.input and result.file else self._job.source.covers
+        covers = "everything" if self._job.input and result.file else draft.source.covers
         return draft.batch(covers=covers if result.log.may_retire or not draft.key else "additions", **terms)
 
     def _store(
@@ -243,7 +244,6 @@ class _Collection:
         good = [
             Figures(**c.figures) for c in self._history if c.figures and c.state in ("loaded", "accepted")
         ]
-        baseline = Baseline(job.source, good[: drift.REMEMBERED], self._losses, is_local=result.way == "file")
 
         def check(before: State | None, retired: list[str]) -> None:
             if before and not (
@@ -259,6 +259,10 @@ class _Collection:
                 raise Drift("; ".join(found[:3]))
 
         try:
+            job = result.for_feed(job)
+            baseline = Baseline(
+                job.source, good[: drift.REMEMBERED], self._losses, is_local=result.way == "file"
+            )
             draft = self._draft(current, result)
             figures, address, shortfall = self._measure(draft, result, good)
             batch = self._batch(draft, result, run=job.run, reading=is_reading)
@@ -275,6 +279,10 @@ class _Collection:
         except CivicflowError:
             archive.abandon_crawl(db, current)  # The same pages would fail in the same way.
             raise
+        if result.is_feed and load.rows > load.added == len(draft.rows) > 0:
+            log.notes.append(
+                "Every item of the feed is new, so some may have been missed. Run the study more often."
+            )
         notes = [*notes, *self._finish(current, figures), *log.notes, *log.stale_notes()]
         return Collected(
             load=replace(changes.with_accepted(db, load) if self._accepted else load, repeats=draft.repeats),
@@ -293,7 +301,7 @@ class _Collection:
         self, draft: Draft, result: ScrapeResult, good: list[Figures]
     ) -> tuple[Figures, str, list[str]]:
         """Hold the rows to `expect`. Return their figures, and any new shortfall with its address."""
-        log, source, address, rows = result.log, self._job.source, result.address, len(draft.rows)
+        log, source, address, rows = result.log, draft.source, result.address, len(draft.rows)
         if log.claimed is not None and rows + len(log.stale) < log.claimed:
             log.shortfalls.append((address, log.claimed, rows))
         short = sum(stated - shown for _, stated, shown in log.shortfalls)

@@ -48,6 +48,8 @@ class FailedPage:
 class CrawlLog:
     def __init__(self, max_failed: float) -> None:
         self.details = 0
+        self.detail = "detail page"
+        """What the user calls one of the pages that a list leads to."""
         self.stale: list[FailedPage] = []
         """Detail pages that failed."""
         self.missing: list[FailedPage] = []
@@ -80,17 +82,20 @@ class CrawlLog:
         failed = len(self.stale)
         one_dead_page = failed == 1 and self.details > 2 and self._max_failed > 0
         if failed > self._max_failed * self.details and not one_dead_page:
-            summary = f"{failed:,} of {self.details:,} detail pages failed"
+            summary = f"{failed:,} of {self.details:,} {self.detail}s failed"
             raise incomplete(self.stale, f"{summary}, and expect.max_failed is {self._max_failed:g}")
 
     def stale_notes(self) -> list[str]:
         if not self.stale:
             return []
         outcome = "keep their last good values" if self.may_retire else "are missing, so none was retired"
-        notes = [f"{len(self.stale):,} of {self.details:,} detail pages failed. Their records {outcome}."]
+        if never_read := self.detail == "file" and not all(failure.stood_in for failure in self.stale):
+            outcome = "are missing, unless an earlier copy could be read"
+        notes = [f"{len(self.stale):,} of {self.details:,} {self.detail}s failed. Their records {outcome}."]
         for failure in self.stale[:LISTED]:
             key = "".join(f"{name} = {value}, " for name, value in failure.key.items())
-            notes.append(f"Stale: {key}{failure.url} ({failure.cause}).")
+            state = "Missing" if never_read and not failure.stood_in else "Stale"
+            notes.append(f"{state}: {key}{failure.url} ({failure.cause}).")
         return notes
 
 

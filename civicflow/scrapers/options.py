@@ -21,7 +21,7 @@ from pydantic import (
 
 from civicflow.options import File, Function, OneOrMore, Options, StepOptions
 from civicflow.scrapers.addresses import is_secret
-from civicflow.scrapers.fields import BaseField, HtmlDetail, HtmlRows, JsonDetail, JsonRows
+from civicflow.scrapers.fields import BaseField, HtmlDetail, HtmlField, HtmlRows, JsonDetail, JsonRows
 from civicflow.scrapers.messages import Secret, Visit
 from civicflow.scrapers.pages.selectors import Selector, valid_selector
 from civicflow.storage.dataset import Coverage
@@ -75,7 +75,7 @@ class Expect(Options):
     max_shrink: Share | None = None
     """The share of the last good run's rows whose loss is a drift: 0.2, or 0.5 for a local file."""
     max_failed: Share = 0.02
-    """The share of detail pages that may fail. Their records are listed as stale."""
+    """The share of detail pages that may fail, and whose records are then stale. For linked files, 0.5."""
 
 
 class SourceColumn(Options):
@@ -221,6 +221,11 @@ class BaseSource(ReadOptions, StepOptions):
     def _bare_hosts(cls, hosts: list[str]) -> list[str]:
         return [urlsplit(web_address(host if "://" in host else f"http://{host}")).netloc for host in hosts]
 
+    @property
+    def max_failed(self) -> float:
+        """The share of detail pages, or of linked files, that may fail."""
+        return self.expect.max_failed
+
     def needs(self) -> list[str]:
         """The other sources whose rows this one uses."""
         return []
@@ -228,21 +233,6 @@ class BaseSource(ReadOptions, StepOptions):
     def readings(self) -> dict[str, BaseField]:
         """The declared fields of all its pages."""
         return {}
-
-
-class FileSource(BaseSource):
-    kind: Literal["file"]
-    path: File | None = None
-    """The file, relative to the study file."""
-    sha256: Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")] | None = None
-    """The checksum that the file must have."""
-    max_mb: Annotated[float, Field(gt=0, le=900)] = 500
-
-    @model_validator(mode="after")
-    def _one_place(self) -> Self:
-        if bool(self.path) == bool(self.url):
-            raise ValueError("give either path or url.")
-        return self
 
 
 class CrawledSource(BaseSource):
@@ -275,9 +265,8 @@ class SearchedSource(CrawledSource):
 
     def link_mark(self) -> str | None:
         """The name of the mark that is the url's whole path, and so may stand for a whole address."""
-        return (
-            found[1] if (found := re.fullmatch(rf"(?:\w+://[^/?]+/)?{TEMPLATE.pattern}", self.url)) else None
-        )
+        found = re.fullmatch(rf"(?:\w+://[^/?]+/)?{TEMPLATE.pattern}", self.url or "")
+        return found[1] if found else None
 
     def on_site_of(self, others: Sequence[BaseSource]) -> Self:
         """Return a source whose url is "{link}" with the hosts of the sources that its links come from."""
@@ -304,7 +293,7 @@ class SearchedSource(CrawledSource):
             marks = [f"{name}.from", f"{name}.to"] if isinstance(values, Days) else [name]
             if self.marks().isdisjoint(marks):
                 raise ValueError(f"each.{name} is not used. Put {{{marks[0]}}} in the url, params or form.")
-        for mark in TEMPLATE.findall(self.url):
+        for mark in TEMPLATE.findall(self.url or ""):
             if mark.partition(".")[0] not in [*self.each, self.page, self.offset]:
                 raise ValueError(f"the url has {{{mark}}}. Give its values as each.{mark} = [...].")
         return self
@@ -345,6 +334,90 @@ class JsonSource(SearchedSource, JsonRows):
 
     def readings(self) -> dict[str, BaseField]:
         return {**self.all_fields(), **(self.detail.readings() if self.detail else {})}
+
+
+class LinkedSource(SearchedSource):
+    """A source of whole files: one on the user's disk, those at its url, or those that a page links to."""
+
+    url: Annotated[str, AfterValidator(_address_or_link)] | None = None  # type: ignore[assignment]
+    path: File | None = None
+    """The file, relative to the study file."""
+    sha256: Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")] | None = None
+    """The checksum that the file must have."""
+    links: Selector | None = None
+    """The links to the files, on the index page at url."""
+    next: str | None = None
+    """The link to the index's next page; or, in XML without links, the path of the next page's address."""
+    form: Form | None = None
+    """A search form on the page at url, to be submitted first."""
+    max_mb: Annotated[float, Field(gt=0, le=900)] = 500
+
+    @property
+    def is_one_file(self) -> bool:
+        asks = self.data is not None or self.body is not None or self.form
+        return not (self.links or self.each or self.page or self.offset or self.next or asks)
+
+    @property
+    def max_failed(self) -> float:
+        return self.expect.max_failed if "max_failed" in self.expect.model_fields_set else 0.5
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if bool(self.path) == bool(self.url):
+            raise ValueError("give either path or url.")
+        if (self.path or self.sha256) and not self.is_one_file:
+            given = "path" if self.path else "sha256"
+            raise ValueError(f"{given} is for one file, so it cannot go with links, each, paging or a form.")
+        if self.next and (self.links or not isinstance(self, XmlSource)):
+            valid_selector(self.next)
+        needing = ["browser"] if isinstance(self, XmlSource) else ["browser", "next", "rows", "fields"]
+        if not self.links and (key := next((key for key in needing if getattr(self, key)), None)):
+            raise ValueError(
+                f'{key} is for an index page. Add the selector of its links, as links = "a.file".'
+            )
+        return self
+
+
+class IndexedSource(LinkedSource):
+    rows: Selector | None = None
+    """The rows of the index, within which `links` and `fields` are looked for. By default, the links."""
+    fields: dict[str, HtmlField] = Field(default_factory=dict)
+    """Columns that each file takes from its row of the index."""
+
+    def readings(self) -> dict[str, BaseField]:
+        return {**self.fields}
+
+
+class FileSource(IndexedSource):
+    kind: Literal["file"]
+
+
+class DocumentsSource(IndexedSource):
+    kind: Literal["documents"]
+    key: OneOrMore[str] = Field(default_factory=lambda: ["url"])
+    """The columns that identify a document."""
+
+
+class XmlField(BaseField):
+    short_for = "xpath"
+
+    xpath: str
+    """The value's path from the row, such as name/first or @id."""
+    join: str = "; "
+    """What to put between several matches."""
+
+
+class XmlSource(LinkedSource):
+    kind: Literal["xml"]
+    rows: str | None = None
+    """The XPath of the rows. By default a feed's items, or the element that repeats."""
+    fields: dict[str, XmlField] = Field(default_factory=dict)
+    """The columns. By default, every attribute and element of a row."""
+    namespaces: dict[str, str] = Field(default_factory=dict)
+    """Prefixes for the paths, beside those that the file declares."""
+
+    def readings(self) -> dict[str, BaseField]:
+        return {**self.fields}
 
 
 class SocrataSource(CrawledSource):
@@ -399,5 +472,5 @@ class PythonSource(CrawledSource):
 
 
 PortalSource = SocrataSource | ArcgisSource | CkanSource
-AnySource = FileSource | HtmlSource | JsonSource | PortalSource | PythonSource
+AnySource = FileSource | DocumentsSource | XmlSource | HtmlSource | JsonSource | PortalSource | PythonSource
 Source = Annotated[AnySource, Field(discriminator="kind")]

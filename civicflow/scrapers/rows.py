@@ -23,8 +23,8 @@ class Rows:
 
     def __init__(self, chunk: int = 2000) -> None:
         self._chunk = chunk
-        self.pages, self.list_pages = array("q"), array("q")
-        """Each row's page in the archive, and that of the list that led there. 0 is none."""
+        self.pages, self.list_pages, self.pdf_pages = array("q"), array("q"), array("q")
+        """Each row's page in the archive, that of its list, and its page of a PDF. 0 is none."""
         self._loose: list[Mapping[str, Any]] = []
         self._chunks: list[tuple[int, dict[str, pa.Array | list[Any]]]] = []
         self._names: dict[str, str] = {}
@@ -35,6 +35,7 @@ class Rows:
         self._loose.append(dict(record))
         self.pages.append(getattr(record, "page", page))
         self.list_pages.append(getattr(record, "list_page", 0))
+        self.pdf_pages.append(getattr(record, "pdf_page", 0))
         if len(self._loose) >= self._chunk:
             self._pack()
 
@@ -99,8 +100,13 @@ def converted(frame: pd.DataFrame, source: BaseSource) -> pd.DataFrame:
     options = read_options(source)
     if isinstance(source, JsonSource | PortalSource):
         options = options.model_copy(update={"decimal": source.decimal or "."})
-    formats = {name: [field.format] for name, field in source.readings().items() if field.format}
-    return typed(frame, options, infer=False, needed=[], formats=formats)
+    new = {fold(old): name for old, name in source.rename.items()}
+    frame = frame.rename(columns=lambda name: new.get(fold(name), name)) if new else frame
+    return typed(frame, options, infer=False, needed=[], formats=date_formats(source))
+
+
+def date_formats(source: BaseSource) -> dict[str, list[str]]:
+    return {name: [field.format] for name, field in source.readings().items() if field.format}
 
 
 def with_constants(frame: pd.DataFrame, source: BaseSource) -> pd.DataFrame:

@@ -1,17 +1,16 @@
 """One pass over a source, of any kind: from pages or a file to a typed table."""
 
-import mimetypes
 import traceback
 from collections.abc import Container, Iterable, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from email.message import Message
 from hashlib import sha256
 from pathlib import PurePosixPath
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
+import numpy as np
 import pandas as pd
 
 from civicflow.errors import CivicflowError, InputError
@@ -20,19 +19,29 @@ from civicflow.scrapers.addresses import Addresses
 from civicflow.scrapers.crawl_log import CrawlLog, FailedPage, incomplete
 from civicflow.scrapers.fetching.fetcher import Fetcher
 from civicflow.scrapers.job import Job
-from civicflow.scrapers.kinds import arcgis, ckan, socrata
+from civicflow.scrapers.kinds import arcgis, ckan, documents, files, socrata
 from civicflow.scrapers.kinds.declared import Declared
 from civicflow.scrapers.kinds.download import download
+from civicflow.scrapers.kinds.files import FilePart
 from civicflow.scrapers.messages import PageFault
-from civicflow.scrapers.options import ArcgisSource, CkanSource, FileSource, PythonSource, SocrataSource
+from civicflow.scrapers.options import (
+    ArcgisSource,
+    CkanSource,
+    DocumentsSource,
+    FileSource,
+    LinkedSource,
+    PythonSource,
+    SocrataSource,
+    XmlSource,
+)
 from civicflow.scrapers.pages import checks
 from civicflow.scrapers.pages.page import BadPage
-from civicflow.scrapers.rows import Rows, converted, read_options, with_constants
+from civicflow.scrapers.rows import Rows, converted, date_formats, read_options, with_constants
 from civicflow.scrapers.secrets import scrubbed
 from civicflow.scrapers.site import Sampled, Site
 from civicflow.storage.archive import ArchivedPage, now
 from civicflow.tables.columns import fold
-from civicflow.tables.read import read_table
+from civicflow.tables.stack import pdf_pages, stacked
 
 TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".jsonl")
 
@@ -51,17 +60,45 @@ class ScrapeResult:
     generated: bool = False
     parts: list[int] = field(default_factory=list)
     """For a file that came in parts, each row's part in the archive."""
+    tables: list[FilePart] | None = None
+    """What was read from the file, or from each of several."""
+
+    @property
+    def is_feed(self) -> bool:
+        return bool(self.tables) and all(part.table.is_feed for part in self.tables or ())
 
     def table(self, job: Job) -> pd.DataFrame:
-        frame = self._read(self.file, job) if self.file else self._converted(job)
+        tables = self._tables(job)
+        frame = self._converted(job) if tables is None else self._stacked(tables, job)
         self.log.notes += frame.attrs.pop("notes", [])
         return with_constants(frame, job.source)
 
-    def evidence(self, rows: int) -> tuple[list[int | None], list[int | None] | None]:
-        """Each row's page in the archive, and the list page that led to it."""
-        if self.file:
-            return [*self.parts] if len(self.parts) == rows else [self.file.id] * rows, None
-        return [id or None for id in self.records.pages], [id or None for id in self.records.list_pages]
+    def evidence(self, rows: int) -> pd.DataFrame:
+        """Each row's page in the archive, the list page that led to it, and its page of a PDF."""
+        if self.tables is None:
+            found: list[Any] = [self.records.list_pages, self.records.pages, self.records.pdf_pages]
+        else:
+            sizes = [len(part.table) for part in self.tables]
+            lists, pages = ([getattr(part, name) for part in self.tables] for name in ("list_page", "page"))
+            own = self.parts if len(self.parts) == rows else np.repeat(pages, sizes)
+            found = [np.repeat(lists, sizes), own, pdf_pages([part.table for part in self.tables])]
+        ids = pd.DataFrame(
+            np.array(found, np.int64).T, columns=["list_page", "page", "pdf_page"], dtype="Int64"
+        )
+        return ids.mask(ids == 0)
+
+    def for_feed(self, job: Job) -> Job:
+        """Give a feed its defaults. It lists only the latest items, so none that drops off is retired."""
+        source = job.source
+        if not (self._tables(job) and self.is_feed):
+            return job
+        usual: dict[str, Any] = {
+            "covers": "additions",
+            "key": [] if source.readings() or source.rename else ["id"],
+        }
+        changes = {name: value for name, value in usual.items() if name not in source.model_fields_set}
+        changes["expect"] = source.expect.model_copy(update={"min_rows": source.expect.min_rows or 0})
+        return replace(job, source=source.model_copy(update=changes))
 
     def _converted(self, job: Job) -> pd.DataFrame:
         try:
@@ -69,15 +106,29 @@ class ScrapeResult:
         except InputError as error:
             raise InputError(f"{self.address}: {error}") from None
 
-    def _read(self, page: ArchivedPage, job: Job) -> pd.DataFrame:
-        source = job.source
-        wanted = source.sha256 if isinstance(source, FileSource) and not job.input else None
-        if wanted and (found := sha256(page.content).hexdigest()) != wanted.lower():
+    def _tables(self, job: Job) -> list[FilePart] | None:
+        """Read the one file, now that it is in the archive. Documents give records, and no tables."""
+        source, file = job.source, self.file
+        if file is None or self.tables is not None or len(self.records.pages):
+            return self.tables
+        wanted = source.sha256 if isinstance(source, LinkedSource) and not job.input else None
+        if wanted and (found := sha256(file.content).hexdigest()) != wanted.lower():
             raise CivicflowError(
                 f"{self.address}: its SHA-256 checksum is {found}, not {wanted}.\n"
                 "If the file was meant to change, put the new sha256 in the study."
             )
-        frame = read_table(page.content, file_name(page), read_options(source), needed=[])
+        if isinstance(source, DocumentsSource) and not (job.input and file.name.lower().endswith(TABLES)):
+            for row in documents.rows_of(file, source, self.log.notes):
+                self.records.add(row, file.id)
+        else:
+            tables = files.read(replace(file, id=0) if self.parts else file, source)
+            self.tables = [FilePart(table, file.id) for table in tables]
+        return self.tables
+
+    def _stacked(self, parts: list[FilePart], job: Job) -> pd.DataFrame:
+        source, name = job.source, self.file.name if self.file else self.address
+        tables = [part.table for part in parts]
+        frame = stacked(tables, name, read_options(source), needed=[], formats=date_formats(source))
         declared = [*source.types, *source.readings(), *source.key] if job.input else []
         spelt = {fold(name): name for name in declared}
         return frame.rename(columns=lambda column: spelt.get(fold(column), column))
@@ -91,7 +142,7 @@ def local_file(job: Job) -> ScrapeResult | None:
     """The file on the user's disk, if that is where the rows come from."""
     if job.input and job.input.content is not None:
         name, content = job.input.name or job.input.origin, job.input.content
-    elif not job.input and isinstance(job.source, FileSource) and job.source.path:
+    elif not job.input and isinstance(job.source, LinkedSource) and job.source.path:
         name, content = str(job.source.path), job.files[job.source.path]
     else:
         return None
@@ -107,10 +158,12 @@ def crawl(
         progress(job.name, "pages") as counter,
         closing(Site(fetcher, counter, sampling=sampling, share=share)) as site,
     ):
-        rows, file, parts = Rows(), None, list[int]()
+        rows, file, parts, tables = Rows(), None, list[int](), None
         try:
             if _is_download(job):
                 file, parts = download(site, job.source)
+            elif isinstance(job.source, FileSource | XmlSource):
+                tables = files.crawl(site, job.source, job.upstream)
             else:
                 with suppress(Sampled):
                     for record in _scraper(job, site):
@@ -142,12 +195,15 @@ def crawl(
         fetcher.conduct.requests,
         fetcher.generated,
         parts,
+        tables,
     )
 
 
 def _scraper(job: Job, site: Site) -> Iterable[Mapping[str, Any]]:
     source = job.source
-    assert not isinstance(source, FileSource)
+    assert not isinstance(source, FileSource | XmlSource)
+    if isinstance(source, DocumentsSource):
+        return documents.crawl(site, source, job.upstream)
     if isinstance(source, SocrataSource):
         return socrata.crawl(site, source)
     if isinstance(source, ArcgisSource):
@@ -182,17 +238,7 @@ def _is_download(job: Job) -> bool:
     """An --input address that ends as a table's name does is that file, not the site at another address."""
     given = urlsplit(job.input.url).path.lower() if job.input and job.input.url else ""
     declared = urlsplit(job.source.url or "").path.lower()
-    return isinstance(job.source, FileSource) or (given.endswith(TABLES) and not declared.endswith(TABLES))
-
-
-def file_name(page: ArchivedPage) -> str:
-    """The name whose ending says how to read a file."""
-    if page.way == "file":
-        return page.url
-    headers = Message()
-    for name in ("content-disposition", "content-type"):
-        headers[name] = page.headers.get(name, "")
-    name = PurePosixPath(headers.get_filename() or unquote(urlsplit(page.url).path)).name or "download"
-    if PurePosixPath(name).suffix.lower() in ("", ".php", ".aspx", ".ashx", ".do"):
-        name += mimetypes.guess_extension(headers.get_content_type()) or ""
-    return name
+    source, endings = job.source, (*TABLES, ".pdf", ".zip")
+    if isinstance(source, FileSource | XmlSource) and source.is_one_file:
+        return True
+    return given.endswith(endings) and not declared.endswith(endings)

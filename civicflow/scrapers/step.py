@@ -19,6 +19,7 @@ from civicflow.steps import Reuse, Skip, Step, Summary
 from civicflow.storage import changes, records
 from civicflow.storage.database import open_database
 from civicflow.storage.loads import latest, loads, states
+from civicflow.storage.text_diff import are_long, differences
 from civicflow.storage.trace import first_pages
 from civicflow.tables.cells import typed
 from civicflow.tables.columns import column_type, fold
@@ -134,7 +135,12 @@ class SourceStep(Step[AnySource, SourceResult]):
     def cite(self, result: SourceResult, rows: Sequence[int]) -> dict[int, str]:
         load, cited = result.collected.load, {}
         for row, page in zip(rows, first_pages(open_database(), load.id, rows), strict=True):
-            if page and page.way == "file":
+            if page and page.pdf_page:
+                fetched = f" (fetched {page.fetched_at:%Y-%m-%d})" * (page.way != "file")
+                cited[row] = (
+                    f"{page.url if fetched else PurePath(page.url).name}, page {page.pdf_page}{fetched}"
+                )
+            elif page and page.way == "file":
                 # Rows that repeated others were left out, and the later ones moved up.
                 cited[row] = PurePath(page.url).name + f", row {row + 1}" * (not load.repeats)
             elif page:
@@ -179,9 +185,12 @@ class SourceStep(Step[AnySource, SourceResult]):
             f"{self.name}: {counted(found.added, 'record')} added, {found.changed:,} changed and "
             f"{found.removed:,} removed since {found.before.loaded_at:%Y-%m-%d %H:%M} UTC."
         ) + " Archived pages were read again, so the site itself may not have changed." * found.reread
-        fields = found.fields.assign(
-            **{side: found.fields[side].str[:LONGEST_VALUE] for side in ("old", "new")}
-        )
+        fields = found.fields.copy()
+        for row, old, new in found.fields[["old", "new"]].itertuples():
+            if are_long(old, new) and (parts := differences(old, new)):
+                was, now = [s for p in parts for s in p.old], [s for p in parts for s in p.new]
+                fields.loc[row, ["old", "new"]] = " ... ".join(was), " ... ".join(now)
+        fields = fields.assign(**{side: fields[side].str[:LONGEST_VALUE] for side in ("old", "new")})
         fields = fields.sort_values("change", key=lambda change: change != "changed", kind="stable")
         rest = (
             f"These are the first {MOST_CHANGES} records of each kind. The command civicflow changes has all."

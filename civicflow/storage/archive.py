@@ -1,12 +1,18 @@
 """The archive: every reply that a site gave, and the crawls that the replies belong to."""
 
+import mimetypes
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from email.message import Message
+from email.utils import collapse_rfc2231_value
 from hashlib import sha256
+from pathlib import PurePosixPath
 from typing import Any, Literal
+from urllib.parse import unquote, urlsplit
 
 import sqlalchemy as sa
 import zstandard
@@ -16,6 +22,7 @@ from civicflow.storage import blobs
 from civicflow.storage.database import UtcTime, metadata, upsert
 
 GATHER_SECONDS = 0.002
+_SCRIPTS = ("", ".php", ".asp", ".aspx", ".ashx", ".cfm", ".cgi", ".do", ".jsp")
 CrawlState = Literal["open", "abandoned", "drifted", "accepted", "loaded", "imported"]
 
 crawls = sa.Table(
@@ -57,6 +64,7 @@ pages = sa.Table(
     sa.Column("fetched_at", UtcTime, nullable=False),
     sa.Column("digest", sa.String(64), nullable=False),
     sa.Column("erased", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("pdf_page", sa.Integer),
 )
 
 
@@ -91,7 +99,28 @@ class ArchivedPage:
     digest: str = ""
     erased: bool = False
     """Whether `civicflow forget` erased its content. Its time and checksum stay."""
+    pdf_page: int | None = None
+    """If set, this entry is no reply of its own, but cites one page of a PDF as the evidence for its rows."""
     id: int = 0
+
+    @property
+    def name(self) -> str:
+        """The name that a browser would save it under. Its ending says how to read it."""
+        if self.way == "file":
+            return self.url
+        headers = Message()
+        for header in ("content-disposition", "content-type"):
+            headers[header] = self.headers.get(header, "")
+        # Where a site gives a plain name and an encoded one, the second is the real one.
+        names = [v for k, v in headers.get_params([], "content-disposition") if k.lower() == "filename"]
+        given = collapse_rfc2231_value(names[-1]) if names else ""
+        with suppress(UnicodeError):  # Sites write UTF-8 into a header that is read as Latin-1.
+            given = given.encode("latin-1").decode()
+        name = PurePosixPath(unquote(given or urlsplit(self.url).path).replace("\\", "/")).name or "download"
+        if PurePosixPath(name).suffix.lower() in _SCRIPTS:
+            kind = "application/pdf" if self.content.startswith(b"%PDF-") else headers.get_content_type()
+            name += mimetypes.guess_extension(kind) or ""
+        return name
 
 
 _STORED = [name for name in ArchivedPage.__annotations__ if name not in ("content", "loaded", "id")]
@@ -154,7 +183,7 @@ def crawls_of(db: sa.Engine, study: str, source: str | None = None) -> list[Craw
 def pages_of(db: sa.Engine, study: str, source: str | None = None) -> Iterator[ArchivedPage]:
     """Return all that was archived for a study or one of its sources, oldest first."""
     wanted = [crawl.id for crawl in reversed(crawls_of(db, study, source))]
-    query = sa.select(pages.c.id).where(~pages.c.erased).order_by(pages.c.id)
+    query = sa.select(pages.c.id).where(~pages.c.erased, pages.c.pdf_page.is_(None)).order_by(pages.c.id)
     with db.connect() as connection:
         ids = [id for crawl in wanted for id in connection.scalars(query.where(pages.c.crawl == crawl))]
     return (page(db, id) for id in ids)
@@ -201,6 +230,32 @@ def suspect_pages(db: sa.Engine, crawl: Crawl) -> list[int]:
         return list(
             connection.scalars(sa.select(pages.c.id).where(pages.c.crawl == crawl.id, pages.c.suspect))
         )
+
+
+def cite_pdf_pages(
+    db: sa.Engine, crawl: Crawl, places: Iterable[tuple[int, int]]
+) -> dict[tuple[int, int], int]:
+    """Return an entry for each archived PDF and page number. Those of a file that is unchanged are reused."""
+    own = sa.select(crawls.c.id).filter_by(study=crawl.study, source=crawl.source, origin=crawl.origin)
+    query = sa.select(*pages.c["id", "url", "digest", "pdf_page"]).order_by(pages.c.id)
+    query = query.where(pages.c.crawl.in_(own), pages.c.pdf_page.is_not(None), ~pages.c.erased)
+    known: dict[str, tuple[str, dict[int, int]]] = {}
+    found, files = {}, {}
+    with db.begin() as connection:
+        for id, url, digest, number in connection.execute(query):
+            if url not in known or known[url][0] != digest:
+                known[url] = digest, {}
+            known[url][1][number] = id
+        for id, number in places:
+            if id not in files:
+                files[id] = connection.execute(sa.select(*pages.c[*_STORED]).filter_by(id=id)).one()._asdict()
+            digest, cited = known.get(files[id]["url"], ("", {}))
+            entry = files[id] | {"crawl": crawl.id, "identity": None, "suspect": False, "pdf_page": number}
+            reused = cited.get(number) if digest == entry["digest"] else None
+            found[id, number] = (
+                reused or connection.scalars(pages.insert().returning(pages.c.id), entry).one()
+            )
+    return found
 
 
 class CrawlPages:

@@ -30,18 +30,24 @@ def records(
     end; without a zone, it is in this machine's. `origin` is "declared", for the study's own source, or what
     was given to `--input`. The result's `attrs` say which origin, run and time it comes from.
     """
-    db = open_database()
-    with db.connect() as connection:
+    dataset, state = load_as_of(study, source, as_of, origin)
+    rows = read(open_database(), state.load)
+    rows.attrs = {"origin": dataset.origin, "run": state.run, "collected": stamp(state.loaded_at)}
+    rows.attrs |= {"imported": state.imported} if state.imported else {}
+    return rows
+
+
+def load_as_of(
+    study: str | Path, source: str, as_of: When | None, origin: str | Path | None
+) -> tuple[Dataset, State]:
+    with open_database().connect() as connection:
         known = stored(connection, study, source, origin)
         number = _usual(known)
         state = state_as_of(connection, number, as_of)
         if state is None:
             first = states(connection, loads.c.dataset == number)[-1]
             raise InputError(f"{source} was first collected in {run_and_time(first)}. Ask for a later time.")
-    rows = read(db, state.load)
-    rows.attrs = {"origin": known[number].origin, "run": state.run, "collected": stamp(state.loaded_at)}
-    rows.attrs |= {"imported": state.imported} if state.imported else {}
-    return rows
+    return known[number], state
 
 
 def stored(

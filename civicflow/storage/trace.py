@@ -16,6 +16,7 @@ import sqlalchemy as sa
 from civicflow.errors import InputError
 from civicflow.storage import cells
 from civicflow.storage.archive import pages
+from civicflow.storage.blobs import in_parts
 from civicflow.storage.database import transaction
 from civicflow.storage.dataset import Dataset
 from civicflow.storage.history import stored
@@ -165,6 +166,7 @@ class Citation(NamedTuple):
     url: str
     way: str
     fetched_at: datetime
+    pdf_page: int | None
 
 
 def first_pages(db: sa.Engine, load: int, places: Sequence[int]) -> list[Citation | None]:
@@ -178,3 +180,17 @@ def first_pages(db: sa.Engine, load: int, places: Sequence[int]) -> list[Citatio
         query = sa.select(pages.c.id, *pages.c[Citation._fields]).where(pages.c.id.in_(set(numbers) - {None}))
         found = {row[0]: Citation(*row[1:]) for row in connection.execute(query)}
     return [found.get(numbers[n]) for n in own]
+
+
+def files_of(db: sa.Engine, load: int) -> list[int]:
+    """Return the archived pages that first showed a load's rows: one for each address and content."""
+    with transaction(db) as connection:
+        state = latest(connection, loads.c.id == load)
+        assert state
+        ids = np.unique(current_ids(connection, state))
+        numbers = pc.unique(Versions(connection, state.dataset).get(ids, PAGES)["page"]).drop_null()
+        query = sa.select(*pages.c["id", "url", "digest"]).order_by(pages.c.id)
+        rows = (
+            connection.execute(query.where(pages.c.id.in_(some))) for some in in_parts(numbers.to_pylist())
+        )
+        return list({(url, digest): id for some in rows for id, url, digest in some}.values())

@@ -185,7 +185,7 @@ class Study(Options):
     def _place_links(self) -> None:
         """Give a source whose url is "{link}" the sites of the sources that it rests on."""
         for name in self.in_order():
-            if isinstance(source := self.steps[name], SearchedSource) and source.url.startswith("{"):
+            if isinstance(source := self.steps[name], SearchedSource) and (source.url or "")[:1] == "{":
                 others = [self.sources[other] for other in self.preceding(name) if other in self.sources]
                 self.sources[name] = self.steps[name] = source.on_site_of(others)
 

@@ -95,7 +95,7 @@ def raw_tables(
         if not (package := zip_of(content)):
             return tables_in(content, inner_name, options, keep_all, paths)
         tables = []
-        for member in _chosen_members(package, options.member):
+        for member in chosen_members(package, options.member):
             with refusing(member):
                 found = tables_in(*unzipped(package.read(member), member), options, keep_all, paths)
             tables += (
@@ -128,8 +128,13 @@ def format_of(content: bytes) -> Literal["pdf", "workbook", "parquet", "xml", "t
         return "parquet"
     if _PDF.search(content, 0, 1024):
         return "pdf"
-    start = content[:4000].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
-    return "xml" if (root := _XML_ROOT.match(start)) and not _HTML_TAG.fullmatch(root[1]) else "text"
+    return "xml" if xml_root(content) else "text"
+
+
+def xml_root(content: bytes) -> bytes | None:
+    """Return the name of the outermost element, unless it is one of HTML's."""
+    root = _XML_ROOT.match(content[:4000].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe"))
+    return root[1] if root and not _HTML_TAG.fullmatch(root[1]) else None
 
 
 def tables_in(
@@ -211,7 +216,7 @@ def zip_of(content: bytes) -> ZipFile | None:
     """Open a zip file, unless it is a workbook."""
     if not content.startswith(b"PK\x03\x04"):
         return None
-    package = _checked_zip(content)
+    package = checked_zip(content)
     if "word/document.xml" in package.namelist():
         raise InputError('it is a Word file, not a table file. Collect its text with kind = "documents".')
     return None if _WORKBOOK_PARTS & set(package.namelist()) else package
@@ -223,7 +228,7 @@ def members_of(package: ZipFile) -> list[str]:
     return sorted(name for name in names if not PurePosixPath(name).name.startswith((".", "~$")))
 
 
-def _chosen_members(package: ZipFile, wanted: Sequence[str]) -> list[str]:
+def chosen_members(package: ZipFile, wanted: Sequence[str]) -> list[str]:
     files, chosen = members_of(package), list[str]()
     for word in map(str.casefold, wanted):
         spellings = {file: (file.casefold(), PurePosixPath(file).name.casefold()) for file in files}
@@ -248,7 +253,7 @@ def _chosen_members(package: ZipFile, wanted: Sequence[str]) -> list[str]:
     return tables
 
 
-def _checked_zip(content: bytes) -> ZipFile:
+def checked_zip(content: bytes) -> ZipFile:
     try:
         package = ZipFile(BytesIO(content))
         check_bytes(sum(member.file_size for member in package.infolist()))

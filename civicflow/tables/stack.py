@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -19,7 +19,7 @@ from civicflow.tables.cells import Needed, convert, keeps_all, read_column
 from civicflow.tables.columns import distinct_names, fold, is_as_written
 from civicflow.tables.grid import Places, check_shape
 from civicflow.tables.options import ReadOptions
-from civicflow.tables.raw import TEXT, Column, Conversion, Undecided, mask
+from civicflow.tables.raw import TEXT, Column, Conversion, Undecided, from_objects, mask
 from civicflow.words import listed
 
 _NUMBERS = (pa.int64(), pa.float64())
@@ -37,6 +37,8 @@ class RawTable:
     usual_mark: str | None = None
     is_typed: bool = False
     """Whether the format states types, so that its text is text."""
+    is_feed: bool = False
+    """Whether it lists only the latest items."""
     places: Places = field(init=False)
 
     def __post_init__(self) -> None:
@@ -50,10 +52,26 @@ class RawTable:
     def name(self) -> str:
         return ", ".join(self.labels.values())
 
+    def with_columns(self, values: Mapping[str, Any]) -> Self:
+        """Return the table with a first column for each value whose name it lacks."""
+        own, rows = {fold(column.name) for column in self.columns}, np.zeros(len(self), np.int64)
+        given = [from_objects(name, [v], self.places) for name, v in values.items() if fold(name) not in own]
+        added = [
+            replace(c, values=c.values.take(rows), exact=None if c.exact is None else c.exact[rows])
+            for c in given
+        ]
+        return replace(self, columns=added + self.columns)
+
     def labelled(self, **labels: str) -> Self:
         """Return the table with outer labels. A file within a file is named by both."""
         inner = {kind: "/".join(filter(None, [labels.get(kind), own])) for kind, own in self.labels.items()}
         return replace(self, labels=labels | inner)
+
+
+def pdf_pages(tables: Sequence[RawTable]) -> list[int]:
+    """Return the page of each row of the stacked tables, or 0 where it is not from a PDF."""
+    pages = ([0] * len(t) if t.places.pages is None else t.places.pages.tolist() for t in tables)
+    return [page for some in pages for page in some]
 
 
 def to_bytes(tables: Sequence[RawTable]) -> bytes:
@@ -93,7 +111,12 @@ def from_bytes(content: bytes) -> list[RawTable]:
 
 
 def stacked(
-    tables: Sequence[RawTable], name: str, options: ReadOptions, *, needed: Needed | None = None
+    tables: Sequence[RawTable],
+    name: str,
+    options: ReadOptions,
+    *,
+    needed: Needed | None = None,
+    formats: Mapping[str, list[str]] | None = None,
 ) -> pd.DataFrame:
     """Return the tables' rows in order, under matched names. A column has one type in all of them.
 
@@ -101,7 +124,7 @@ def stacked(
     """
     marks = {table.usual_mark for table in tables if table.usual_mark}
     conversion = Conversion(options, keeps_all(needed), usual_mark=min(marks) if len(marks) == 1 else None)
-    conversion.notes += _notes_of(tables)
+    conversion.formats, conversion.notes = formats or {}, _notes_of(tables)
     known = {fold(column.name) for table in tables for column in table.columns}
     if unused := [repr(old) for old in options.rename if fold(old) not in known]:
         conversion.notes.append(f"rename names {listed(unused)}, and there is no such column.")

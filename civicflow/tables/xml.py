@@ -61,8 +61,8 @@ class XmlPaths:
     """Where an XML file holds its rows and their values, in XPath."""
 
     rows: str | None = None
-    fields: Mapping[str, tuple[str, str]] = field(default_factory=dict)
-    """For each column, its path within a row, and what to put between several matches."""
+    fields: Mapping[str, tuple[str, str, str | None]] = field(default_factory=dict)
+    """For each column, its path within a row, what to put between matches, and a pattern to take from it."""
     namespaces: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -73,27 +73,33 @@ def read_xml(content: bytes, options: ReadOptions, paths: XmlPaths | None) -> Ra
     if file.root == "Workbook" and not paths:
         raise InputError("it is a workbook in Excel's old XML format. Open it and save it as xlsx.")
     path = (paths and paths.rows) or options.records or file.usual_rows(needs_list=not paths)
-    readers = [(name, file.compiled(xpath), join) for name, (xpath, join) in fields.items()]
+    readers = [(name, file.compiled(xpath), join, pattern) for name, (xpath, join, pattern) in fields.items()]
 
     def declared(element: Element) -> dict[str, str | None]:
-        return {name: _joined(reader(element), join) for name, reader, join in readers}
+        return {name: _value(reader(element), join, pattern) for name, reader, join, pattern in readers}
 
     is_feed = file.is_feed and re.search(r"\b(item|entry)\b[^/]*$", path)
     read = declared if fields else feed_item if is_feed else flattened
     with file.parsing():
-        cells, count = _packed(map(read, file.elements(path, [xpath for xpath, _ in fields.values()])))
+        cells, count = _packed(map(read, file.elements(path, [xpath for xpath, _, _ in fields.values()])))
     if not count and not is_feed and file.has_list:
         raise InputError(f"nothing matches the path {path!r}. {file.hint(path)}")
     for name in fields or (FEED_COLUMNS if is_feed else ()):
         cells.setdefault(name, pa.nulls(count, TEXT))
     places = Places("record", np.arange(1, count + 1))
-    return RawTable([Column(name, text, places) for name, text in cells.items()], file.notes, usual_mark=".")
+    return RawTable(
+        [Column(name, text, places) for name, text in cells.items()],
+        file.notes,
+        usual_mark=".",
+        is_feed=bool(is_feed),
+    )
 
 
-def _joined(found: Any, join: str) -> str | None:
-    if not isinstance(found, list):
-        return text_of(found)
-    return text_of(found[0]) if len(found) == 1 else join.join(filter(None, map(text_of, found)))
+def _value(found: Any, join: str, pattern: str | None) -> str | None:
+    text = join.join(filter(None, map(text_of, found))) if isinstance(found, list) else text_of(found)
+    if pattern is None:
+        return text
+    return (match := re.search(pattern, text)) and match[min(1, match.re.groups)]
 
 
 def _packed(rows: Iterator[Mapping[str, str | None]]) -> tuple[dict[str, pa.Array], int]:
@@ -193,6 +199,12 @@ class XmlFile:
                     "Leave it out, or add it to the option namespaces."
                 )
         return etree.XPath(in_any_namespace(path), namespaces=self.namespaces, smart_strings=False)
+
+    def value(self, path: str) -> str | None:
+        """Return the text of the first match of a path in the whole file."""
+        with self.parsing():
+            found = self.compiled(path if path.lstrip()[:1] in "/(" else f"//{path}")(self.tree())
+        return _value(found[:1] if isinstance(found, list) else found, "", None)
 
     def hint(self, path: str) -> str:
         """Return the sentence that follows a complaint that a path matches nothing."""

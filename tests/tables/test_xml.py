@@ -23,7 +23,7 @@ LIST = """<list xmlns="urn:a" xmlns:b="urn:b" year="2024"><info><by>Office</by><
 
 
 def read(text, rows=None, namespaces=None, **fields):
-    paths = XmlPaths(rows, {name: (path, "; ") for name, path in fields.items()}, namespaces or {})
+    paths = XmlPaths(rows, {name: (path, "; ", None) for name, path in fields.items()}, namespaces or {})
     content = text if isinstance(text, bytes) else text.encode()
     return stacked(
         raw_tables(content, "a.xml", ReadOptions(), paths=paths), "a.xml", ReadOptions(), needed=[]

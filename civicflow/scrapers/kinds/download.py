@@ -12,9 +12,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from civicflow.errors import InputError
+from civicflow.scrapers.addresses import with_query
 from civicflow.scrapers.kinds.partial import SOCRATA, Envelope, envelope_of, every_page, link_header
-from civicflow.scrapers.messages import WEB_PAGE, PageFault, Request
-from civicflow.scrapers.options import BaseSource
+from civicflow.scrapers.messages import WEB_PAGE, PageFault, Request, Secret
+from civicflow.scrapers.options import BaseSource, SearchedSource
 from civicflow.scrapers.pages.page import Page
 from civicflow.scrapers.site import Site
 from civicflow.storage.archive import ArchivedPage
@@ -27,12 +28,28 @@ _PAGING = re.compile(rb'(?i)"[\w@.]*(next|total|count|exceeded|more)\w*"\s*:')
 
 def download(site: Site, source: BaseSource) -> tuple[ArchivedPage, list[int]]:
     """Return the file. If it came in parts, they are joined, and each row's part in the archive is given."""
-    first = site.index(check=partial(_read, source=source, is_first=True), browser=False)
+    params = {name: value for name, value in source.params.items() if not isinstance(value, Secret)}
+    url = with_query(site.url, params) if isinstance(source, SearchedSource) else site.url
+    return _completed(
+        site, source, site.get(url, check=partial(_read, source=source, is_first=True), browser=False)
+    )
+
+
+def whole_file(site: Site, source: BaseSource, file: Page) -> tuple[ArchivedPage, list[int]]:
+    """Return as `download` does, for a file that has arrived already."""
+    file.request = replace(file.request, check=partial(_read, source=source))
+    file.checked = _read(file, source, is_first=True) if file.request.method == "GET" else None
+    return _completed(site, source, file)
+
+
+def _completed(site: Site, source: BaseSource, first: Page) -> tuple[ArchivedPage, list[int]]:
     if first.checked is None or getattr(source, "sha256", None):
         return first.archived, []
 
     def asking(params: dict[str, Any]) -> Request:
-        return site.request(site.url, params=params, check=partial(_read, source=source), browser=False)
+        return site.request(
+            first.request.url, params=params, check=partial(_read, source=source), browser=False
+        )
 
     pages = list(every_page(site, first, asking, _rows_and_envelope, wanted=source.all_pages))
     if len(pages) == 1:
@@ -58,7 +75,8 @@ def _read(page: Page, source: BaseSource, is_first: bool = False) -> tuple[Seque
     """Return the rows of a reply that may be one part of a list, and what it says of the rest."""
     if WEB_PAGE.match(page.content):
         raise page.fault(
-            'this is a web page, not a data file. Give the file\'s own address, or use kind = "html"'
+            "this is a web page, not a data file. Give the file's own address, or the selector of the page's "
+            'links to files in `links`, or use kind = "html"'
         )
     is_paged = bool(SOCRATA.search(urlsplit(page.url).path) or link_header(page))
     if not _is_json(page):

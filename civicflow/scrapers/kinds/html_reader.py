@@ -5,10 +5,12 @@ import re
 from civicflow.scrapers.fields import HtmlRows
 from civicflow.scrapers.kinds.html_rows import read_rows, read_whole_page
 from civicflow.scrapers.kinds.reading import ListPage, Row, stated_total
+from civicflow.scrapers.messages import Refused
 from civicflow.scrapers.options import HtmlSource
 from civicflow.scrapers.pages import checks, markup
 from civicflow.scrapers.pages.page import Page
 from civicflow.scrapers.pages.selectors import is_xpath, select_first
+from civicflow.tables.read import xml_root
 
 ANCESTORS = re.compile(r"([^,()\[\]]*[^\s>,()\[\]])[\s>]+[^\s>,]+")
 
@@ -19,6 +21,8 @@ class HtmlReader:
 
     def listing(self, page: Page, *, may_end: bool) -> ListPage:
         source = self._source
+        if _is_xml(page.content):
+            raise Refused(page.url, 'it is a feed or other XML, whose text HTML would lose. Use kind = "xml"')
         found = read_rows(page, source)
         stated = select_first(page.root, source.expect.total) if source.expect.total else None
         total = stated_total(markup.text(stated)) if stated else None
@@ -85,3 +89,15 @@ def _rightly_empty(page: Page, spec: HtmlRows) -> bool:
 
 def _nothing_matches(spec: HtmlRows) -> str:
     return f"nothing matches {spec.rows or spec.table!r}"
+
+
+def _is_xml(content: bytes) -> bool:
+    """Say whether a page is XML with what HTML reads as blank: CDATA, or the text of a <link>."""
+    root = xml_root(content)
+    if root in (b"rss", b"feed", b"rdf:RDF"):
+        return True
+    return (
+        bool(root)
+        and content.lstrip().startswith(b"<?xml")
+        and (b"<![CDATA[" in content or b"</link>" in content)
+    )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
@@ -12,6 +13,7 @@ from urllib.parse import unquote, urlsplit
 import orjson
 from requests.utils import requote_uri
 
+from civicflow.errors import InputError
 from civicflow.scrapers.addresses import Addresses, joined, may_share_secrets, with_encoded_query
 from civicflow.scrapers.messages import FormStep, PageFault, Request, Shifted
 from civicflow.scrapers.pages import checks, forms, markup, next_links
@@ -21,23 +23,42 @@ from civicflow.scrapers.pages.markup import Node
 from civicflow.scrapers.pages.selectors import select
 from civicflow.scrapers.secrets import scrubbed
 from civicflow.storage.archive import ArchivedPage
+from civicflow.storage.readings import remembered
+from civicflow.tables.options import CellOptions, ReadOptions
+from civicflow.tables.read import format_of, raw_tables
+from civicflow.tables.stack import RawTable, from_bytes, pdf_pages, stacked, to_bytes
+from civicflow.tables.xml import XmlPaths
 
 if TYPE_CHECKING:
+    import pandas as pd
     from bs4 import BeautifulSoup
+
+LARGE_TEXT = 5_000_000
+"""A larger text file is not remembered: Arrow parses it about as fast as a stored copy can be loaded."""
 
 
 class Record(dict[str, Any]):
     """A row that remembers the archived page that it came from, and the list that led there."""
 
-    __slots__ = ("list_page", "page")
+    __slots__ = ("list_page", "page", "pdf_page")
     page: int
     list_page: int
+    pdf_page: int
 
 
 class BadPage(PageFault):
     """A page arrived, but does not hold what it should."""
 
     page: Page | None = None
+
+
+def tables_of(file: ArchivedPage, options: ReadOptions, paths: XmlPaths | None = None) -> list[RawTable]:
+    """Return a file's tables, without parsing it if they are remembered."""
+    read = partial(raw_tables, file.content, file.name, options, paths=paths)
+    if len(file.content) > LARGE_TEXT and format_of(file.content) in ("text", "parquet") and not paths:
+        return read()
+    how = options.model_dump_json(exclude={*CellOptions.model_fields, "rename"})
+    return from_bytes(remembered(file, f"{file.name} {how} {paths}", lambda: to_bytes(read())))
 
 
 class Page(Document):
@@ -129,6 +150,28 @@ class Page(Document):
 
     def table(self, css: str) -> list[dict[str, str]]:
         return [row.texts for row in table_rows(self.one(css), notes=self.remarks.notes)]
+
+    def read_table(self, **options: Any) -> pd.DataFrame:
+        """Return the typed table of a reply that is a file. The options are those of a `file` source."""
+        return self._read_file(options)[0]
+
+    def records(self, **options: Any) -> list[Record]:
+        """Return the rows of `read_table`. Each remembers this file, and in a PDF its page."""
+        frame, tables = self._read_file(options)
+        rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+        records = [self.record(row) for row in rows]
+        for record, number in zip(records, pdf_pages(tables), strict=True):
+            record.pdf_page = number
+        return records
+
+    def _read_file(self, given: Mapping[str, Any]) -> tuple[pd.DataFrame, list[RawTable]]:
+        options, name = ReadOptions.checked(given, "read_table"), self.archived.name
+        try:
+            frame = stacked(tables := tables_of(self.archived, options), name, options, needed=[])
+        except InputError as error:
+            raise self.fault(" ".join(str(error).splitlines()).rstrip(".")) from None
+        self.remarks.notes += [note.removeprefix(f"{name}: ") for note in frame.attrs.pop("notes", [])]
+        return frame, tables
 
     def links(self, css: str, at_least: int = 1) -> list[str]:
         """Return the distinct whole addresses of the links that match."""

@@ -1,0 +1,66 @@
+"""The kinds `file` and `xml`: the tables of one file, or of all that a source links to."""
+
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from urllib.parse import unquote
+
+import pandas as pd
+
+from civicflow.scrapers.kinds.download import whole_file
+from civicflow.scrapers.kinds.links import downloads
+from civicflow.scrapers.options import BaseSource, LinkedSource, XmlSource
+from civicflow.scrapers.pages.page import Page, tables_of
+from civicflow.scrapers.rows import read_options
+from civicflow.scrapers.site import Sampled, Site
+from civicflow.storage.archive import ArchivedPage
+from civicflow.tables.stack import RawTable
+from civicflow.tables.xml import XmlPaths
+
+
+@dataclass(frozen=True)
+class FilePart:
+    """A table, with the archived file that it was read from and the index page that linked to that."""
+
+    table: RawTable
+    page: int
+    list_page: int = 0
+
+
+def read(file: ArchivedPage, source: BaseSource) -> list[RawTable]:
+    paths = None
+    if isinstance(source, XmlSource):
+        fields = {name: (field.xpath, field.join, field.pattern) for name, field in source.fields.items()}
+        paths = XmlPaths(source.rows, fields, source.namespaces)
+    return tables_of(file, read_options(source), paths)
+
+
+def crawl(site: Site, source: LinkedSource, upstream: Mapping[str, pd.DataFrame]) -> list[FilePart]:
+    found = []
+    with suppress(Sampled):
+        for columns, page in downloads(
+            site, source, upstream, lambda page: read(page.archived, source), _rows
+        ):
+            tables, index = page.checked, getattr(page.request.row, "page", 0)
+            if not (source.page or source.offset or source.next) or source.links:
+                whole, parts = whole_file(site, source, page)
+                tables = read(replace(whole, id=0), source) if parts else tables
+            named = (page.archived.name, page.request.url)
+            found += [
+                (named, FilePart(table.with_columns(columns), page.archived.id, index)) for table in tables
+            ]
+    if not (source.links or (source.each and source.kind == "file")):
+        return [part for _, part in found]
+    uses = Counter(name for name, _ in {named for named, _ in found})
+    return [
+        replace(
+            part, table=part.table.labelled(file=name if uses[name] == 1 else unquote(url.split("/", 3)[-1]))
+        )
+        for (name, url), part in found
+    ]
+
+
+def _rows(page: Page) -> list[object]:
+    columns = ([column.values.to_pylist() for column in table.columns] for table in page.checked or ())
+    return [row for table in columns for row in zip(*table, strict=True)]

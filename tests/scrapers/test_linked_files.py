@@ -1,0 +1,235 @@
+from hashlib import sha256
+
+import pytest
+
+from civicflow.cli import main
+from civicflow.errors import CivicflowError
+from civicflow.scrapers.job import Input
+from civicflow.scrapers.pages import page as page_module
+from civicflow.scrapers.sample import sample
+from civicflow.storage import archive
+from civicflow.storage.database import open_database
+from tests import pdfs
+from tests.scrapers.scripted import Answer
+from tests.tables.test_stack import zipped
+
+FILES = 'kind = "file"\nlinks = "a.file"\n'
+DOCUMENTS = 'kind = "documents"\nlinks = "a.file"\n'
+
+
+def publish(server, files, path="/", more=""):
+    """An index of files, each of which answers 304 while it is unchanged."""
+
+    def answer(body):
+        content = body.encode() if isinstance(body, str) else body
+        headers = {"ETag": f'"{sha256(content).hexdigest()}"', "Content-Type": "application/octet-stream"}
+        fresh, same = Answer(content, 200, headers), Answer(b"", 304, headers)
+        return lambda asked: same if asked.headers.get("if-none-match") == headers["ETag"] else fresh
+
+    rows = (f'<tr><td>No. {n}<td><a class="file" href="/{name}">Get</a>' for n, name in enumerate(files, 1))
+    server.pages[path] = f"<html><body><table>{''.join(rows)}</table>{more}</body></html>"
+    server.pages |= {f"/{n}": answer(b) if isinstance(b, str | bytes) else b for n, b in files.items()}
+
+
+def letter(*pages):
+    return pdfs.pdf([[pdfs.text(40, 60 + 12 * n, line) for n, line in enumerate(page)] for page in pages])
+
+
+def word(*paragraphs):
+    space = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+    body = "".join(
+        f"<w:p><w:r><w:t>{p}</w:t></w:r><w:del><w:t>struck</w:t></w:del></w:p>" for p in paragraphs
+    )
+    document = f'<w:document xmlns:w="{space}"><w:body>{body}</w:body></w:document>'
+    return zipped({"[Content_Types].xml": "<Types/>", "word/document.xml": document})
+
+
+def feed(*numbers):
+    items = (
+        f"<item><guid>n{n}</guid><title><![CDATA[Case {n}]]></title><link>/c/{n}</link></item>"
+        for n in numbers
+    )
+    return f"<rss><channel><title>Cases</title>{''.join(items)}</channel></rss>"
+
+
+def test_linked_files_are_stacked_with_their_names_and_their_rows_of_the_index(server, gather):
+    publish(server, {"a.csv": "Town,Jobs\nDover,5\n"}, more='<a rel="next" href="/2">Next</a>')
+    publish(server, {"b.zip": zipped({"x.csv": "JOBS;town\n7;Salem\n"})}, "/2")
+    found = gather(server.url, FILES + 'next = "a[rel=next]"\nrows = "tr"\nfields = { issue = "td" }')
+    assert found.rows == [
+        {"file": "a.csv", "issue": "No. 1", "Town": "Dover", "Jobs": 5},
+        {"file": "b.zip", "issue": "No. 1", "Town": "Salem", "Jobs": 7},
+    ]
+
+
+def test_files_of_one_name_are_told_apart_by_their_paths(server, gather):
+    publish(server, {"2023/data.csv": "a,b\nx,1\n", "2024/data.csv": "a,b\nx,1\n"})
+    assert gather(server.url, FILES).column("file") == ["2023/data.csv", "2024/data.csv"]
+
+
+def test_each_fetches_a_file_for_each_value(server, gather):
+    server.pages |= {f"/{year}.csv": f"town,jobs\nDover,{year - 2000}\n" for year in (2023, 2024)}
+    found = gather(server.url + "/{year}.csv", 'kind = "file"\neach.year = { first = 2023, last = 2025 }')
+    assert found.rows[1] == {"file": "2024.csv", "year": 2024, "town": "Dover", "jobs": 24}
+    assert f"Missing: {server.url}/2025.csv" in " ".join(found.notes)
+
+
+def test_a_linked_export_that_holds_only_its_first_rows_is_continued(server, gather):
+    first = Answer("a,b\nx,1\n", headers={"Content-Type": "text/csv", "Link": '</rest.csv>; rel="next"'})
+    publish(server, {"all.csv": first})
+    server.pages["/rest.csv"] = Answer("a,b\ny,2\n", headers={"Content-Type": "text/csv"})
+    assert gather(server.url, FILES).column("a") == ["x", "y"]
+
+
+def test_an_unchanged_file_is_neither_downloaded_nor_parsed_again(server, gather, monkeypatch, db):
+    files = {"a.pdf": pdfs.listing(pdfs.notices(12), per_page=8), "b.csv": "Notice,Workers\nN-1,5\n"}
+    publish(server, files)
+    first, parsed, read = gather(server.url, FILES), [], page_module.raw_tables
+    monkeypatch.setattr(page_module, "raw_tables", lambda *a, **k: parsed.append(a[1]) or read(*a, **k))
+    publish(server, files | {"b.csv": "Notice,Workers\nN-1,6\n"})
+    second = gather(server.url, FILES)
+    assert parsed == ["b.csv"]
+    assert "if-none-match" in [asked for asked in server.log if asked.target == "/a.pdf"][1].headers
+    assert (second.rows[:12], second.load.changes) == (first.rows[:12], 2)
+    assert gather(server.url, FILES, offline=True).rows == second.rows
+    assert [page.url for page in archive.pages_of(open_database(), "study")].count(f"{server.url}/a.pdf") == 2
+
+
+@pytest.mark.parametrize(
+    "bad", [Answer("Gone", 404), b"%PDF-1.4\ncut", "<html><body>Log in</body></html>", b""]
+)
+def test_one_bad_file_loses_neither_the_others_nor_its_own_last_rows(server, gather, bad):
+    publish(server, {"a.csv": "n,m\n1,1\n", "b.pdf": bad})
+    first = gather(server.url, FILES)
+    assert first.column("n") == [1]
+    assert f"Missing: {server.url}/b.pdf" in " ".join(first.notes)
+    publish(server, {"a.csv": bad, "b.pdf": "n,m\n2,2\n"})
+    second = gather(server.url, FILES)
+    assert second.column("n") == [1, 2]
+    assert f"Stale: {server.url}/a.csv" in " ".join(second.notes)
+
+
+def test_when_most_files_fail_nothing_is_stored(server, gather):
+    publish(server, dict.fromkeys(["a.pdf", "b.pdf"], pdfs.pdf([[pdfs.picture()]])))
+    with pytest.raises(CivicflowError, match=r"(?s)a\.pdf: it is a scan.*ocrmypdf.*2 of 2 files failed"):
+        gather(server.url, FILES)
+
+
+def test_check_reads_a_few_files(server, gather):
+    publish(server, {f"{n}.csv": f"n,m\n{n},1\n" for n in range(20)})
+    found = sample(open_database(), gather.job(server.url, FILES))
+    assert (found.problems, found.rows["n"].tolist()) == ([], [0, 1, 2])
+
+
+@pytest.mark.parametrize("way", ["links", "url", "input", "python"])
+def test_a_row_of_a_pdf_is_traced_to_its_page(server, gather, capsys, tmp_path, way):
+    content = pdfs.listing(pdfs.notices(12), per_page=8)
+    publish(server, {"list.pdf": content})
+    key, url = 'key = "Notice"\n', f"{server.url}/list.pdf"
+    if way == "python":
+        gather(url, key, scraper=lambda site: site.index().records(pages="1-2"))
+    else:
+        given = Input("list.pdf", content=content) if way == "input" else None
+        gather(*((server.url, key + FILES) if way == "links" else (url, key + 'kind = "file"')), input=given)
+    assert main(["trace", "study", "source", "N-1010", "--pages", str(tmp_path)]) == 0
+    assert "list.pdf, page 2\n" in capsys.readouterr().out
+    assert (tmp_path / "list.pdf").read_bytes() == content
+
+
+def test_a_python_scraper_reads_a_file_as_a_table(server, gather):
+    publish(server, {"a.csv": "Report\n\ntown,jobs\nDover,5\nSalem,6\n"})
+    found = gather(server.url, scraper=lambda site: site.get("/a.csv").read_table(rename={"jobs": "n"}))
+    assert found.column("n") == [5, 6]
+    assert "'Report'" in found.notes[0]
+
+
+@pytest.mark.parametrize("kind", ["xml", "file"])
+def test_a_feed_needs_no_options_and_keeps_the_items_that_drop_off(server, gather, kind):
+    server.pages["/"] = feed(1, 2)
+    assert gather(server.url, f'kind = "{kind}"').column("title") == ["Case 1", "Case 2"]
+    for numbers in [(2, 3), ()]:
+        server.pages["/"] = feed(*numbers)
+        assert sorted(gather(server.url, f'kind = "{kind}"').column("link")) == ["/c/1", "/c/2", "/c/3"]
+
+
+def test_a_feed_that_has_moved_on_entirely_may_have_lost_items(server, gather):
+    server.pages["/"] = feed(1, 2)
+    assert not gather(server.url, 'kind = "xml"').notes
+    server.pages["/"] = feed(5, 6)
+    assert "may have been missed" in gather(server.url, 'kind = "xml"').notes[0]
+
+
+def test_a_feed_that_is_read_as_html_is_refused(server, gather):
+    server.pages["/"] = feed(1, 2)
+    with pytest.raises(CivicflowError, match='kind = "xml"'):
+        gather(server.url, 'rows = "item"\nfields = { id = "guid", link = "link" }')
+
+
+@pytest.mark.parametrize("paging", ['page = "p"', 'next = "more/@href"', 'offset = "skip"'])
+def test_xml_in_pages_is_read_to_its_end(server, gather, paging):
+    def answer(asked):
+        at = int(asked.query.get("p") or int(asked.query.get("skip", 0)) // 2 + 1)
+        rows = "".join(f'<b:law id="{2 * at + n}"><on>0{at}/01/24</on></b:law>' for n in (0, 1) if at < 3)
+        more = '<more href="?p=2"/>' * (at == 1)
+        return f'<laws xmlns:b="urn:b">{rows}{more}</laws>'
+
+    server.pages["/"] = answer
+    fields = 'fields = { id = "@id", on = { xpath = "on", format = "%d/%m/%y" } }'
+    found = gather(server.url, f'kind = "xml"\nrows = "//b:law"\n{fields}\n{paging}')
+    assert [(row["id"], row["on"].day) for row in found.rows] == [(2, 1), (3, 1), (4, 2), (5, 2)]
+
+
+def test_documents_give_a_row_each_with_their_text(server, gather):
+    named = {"Content-Disposition": "attachment; filename=a.pdf; filename*=UTF-8''%D0%94%201.pdf"}
+    files = {
+        "get?id=1": Answer(letter(["Dear Sir"], ["Yours"]), headers=named),
+        "b.docx": word("One", "Two"),
+        "c.html": "<html><nav>Menu</nav><main><h1>Order</h1><p>It is <b>so</b>.<script>x</script></main>",
+        "d.txt": "Plain\r\ntext",
+        "e.pdf": pdfs.pdf([[pdfs.picture()]]),
+        "f.zip": zipped({"in/g.txt": "Packed"}),
+    }
+    publish(server, files)
+    found = gather(server.url, DOCUMENTS)
+    assert list(found.frame) == ["url", "name", "sha256", "pages", "text"]
+    assert [(row["name"], row["pages"], row["text"]) for row in found.rows] == [
+        ("Д 1.pdf", 2, "Dear Sir\fYours"),
+        ("b.docx", 1, "One\nTwo"),
+        ("c.html", 1, "Order\nIt is so."),
+        ("d.txt", 1, "Plain\ntext"),
+        ("e.pdf", 1, None),
+        ("g.txt", 1, "Packed"),
+    ]
+    assert found.rows[1]["sha256"] == sha256(files["b.docx"]).hexdigest()
+    assert found.rows[5]["url"] == f"{server.url}/f.zip#in/g.txt"
+    assert "e.pdf: a scan has no text" in found.notes[0]
+
+
+def test_documents_may_be_in_a_zip_file_on_disk(gather):
+    files = {"all.zip": zipped({"a.pdf": letter(["Hello"]), "b.txt": "No"})}
+    found = gather(None, 'kind = "documents"\npath = "all.zip"\nmember = "*.pdf"', files=files)
+    assert (found.column("url"), found.column("text")) == (["all.zip#a.pdf"], ["Hello"])
+
+
+def test_a_replaced_document_is_a_difference_of_text_and_both_copies_are_saved(
+    server, gather, capsys, tmp_path
+):
+    lines = [f"Line {n} of the declaration" for n in range(30)]
+    old, new = (letter(lines, [*lines, f"I own {n} houses"]) for n in (3, 1))
+    for content in (old, new, Answer("<html><body>Please log in</body></html>")):
+        publish(server, {"Ann%20Lee.pdf": content, "run.exe": "text"})
+        found = gather(server.url, DOCUMENTS)
+    assert found.load.changes == 0
+    assert main(["changes", "study", "--since", "1"]) == 0
+    shown = capsys.readouterr().out
+    assert "page 2\n        - I own 3 houses\n        + I own 1 houses\n" in shown
+    assert "Line 5" not in shown
+    assert main(["trace", "study", "source", "name=Ann Lee.pdf", "--pages", str(tmp_path / "t")]) == 0
+    assert {path.read_bytes() for path in (tmp_path / "t").glob("Ann Lee*.pdf")} == {old, new}
+    assert main(["export", "study", "source", "--to", str(tmp_path / "e"), "--as-of", "1"]) == 0
+    assert sorted(path.name for path in (tmp_path / "e").iterdir()) == [
+        "Ann Lee.pdf",
+        "run.exe.bin",
+        "source.csv",
+    ]
+    assert (tmp_path / "e" / "Ann Lee.pdf").read_bytes() == old

@@ -1,6 +1,5 @@
 """Finds the lines in which two long texts differ, such as two copies of a document."""
 
-import re
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -21,7 +20,7 @@ class Difference(NamedTuple):
 def are_long(old: object, new: object) -> bool:
     if not (isinstance(old, str) and isinstance(new, str)):
         return False
-    return max(len(old), len(new)) > LONG or bool(re.search(r"[\n\f]", old + new))
+    return max(len(old), len(new)) > LONG or ("\n" in old and "\n" in new)
 
 
 def differences(old: str, new: str) -> list[Difference]:

@@ -2,11 +2,16 @@
 
 from dataclasses import replace
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from civicflow.report.blocks import Section
 from civicflow.report.contents import Entry, Report
 
 LEAST_GROUP = 10
 """No published figure describes the values of fewer rows than this."""
+FEW_ROWS = 3
+"""No published total or mean owes more than half to so few rows."""
 DIGITS = 2
 """Of a published amount. A median is some row's own value, and a total may be nearly so."""
 
@@ -27,6 +32,12 @@ def for_publication(report: Report) -> Report:
 
 def blurred(amount: float) -> float:
     return float(f"{amount:.{DIGITS}g}")
+
+
+def rests_on_few(amounts: ArrayLike) -> bool:
+    """Whether a total or a mean of these amounts would say much about the largest of them."""
+    sizes = np.sort(np.abs(np.nan_to_num(np.asarray(amounts, float))))
+    return bool(sizes[-FEW_ROWS:].sum() > sizes.sum() / 2)
 
 
 def _public(entry: Entry) -> Entry:

@@ -34,10 +34,10 @@ def test_a_known_name_is_looked_up_whatever_its_case_and_spacing():
     assert result.counts.new_names == 0
 
 
-def test_conflicting_labels_are_listed_and_kept_and_the_most_used_is_looked_up():
+def test_conflicting_labels_are_listed_and_kept_and_the_most_used_goes_to_review():
     result = small(*[["Fuel", "Goods"]] * 3, ["fuel", "Travel"], ["Fuel", None], ["Wages", "Pay"])
     assert result.table["predicted"].tolist() == ["Goods"] * 3 + ["Travel", "Goods", "Pay"]
-    assert result.table.loc[4, "confidence"] == 0.75
+    assert result.table.loc[4, "basis"] == "none" and 0.5 < result.table.loc[4, "confidence"] <= 0.75
     assert result.figures()["conflicts"] == [
         {"name": "Fuel", "labels": {"Goods": 3, "Travel": 1}, "blank_rows": 1}
     ]
@@ -149,7 +149,8 @@ def test_two_labelled_names_are_looked_up_and_no_guess_is_accepted():
     result = small(["a", "Pay"], ["b", "Goods"], ["a", None], ["a b", None])
     assert result.table["basis"].tolist()[2:] == ["lookup", "none"]
     assert result.threshold is None
-    assert "cannot be reached" in " ".join(section(result).sentences)
+    assert "out of reach" in " ".join(section(result).sentences)
+    assert "could not be tested" in section(result).trust[0] and result.table.loc[2, "confidence"] < 1
 
 
 @pytest.mark.parametrize(

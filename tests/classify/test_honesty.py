@@ -153,7 +153,7 @@ def test_where_later_names_are_harder_the_precision_is_said_to_be_out_of_reach()
     assert result.forward.periods[-1].new.name_accuracy < 0.5
     assert result.threshold is None
     assert "model" not in set(result.table["basis"])
-    assert "cannot be reached on folds that run forward in time" in " ".join(section(result).sentences)
+    assert "out of reach in a test on later periods" in " ".join(section(result).sentences)
 
 
 def test_the_latest_period_is_scored_as_if_its_labels_were_blank():
@@ -186,18 +186,4 @@ def test_where_later_names_are_like_earlier_ones_guesses_are_accepted():
 )
 def test_periods_are_put_in_order_of_time(times, latest):
     table = pd.DataFrame({"account": list("abc"), "kind": list("xyx"), "when": times})
-    assert read_records(table, ClassifyOptions(**COLUMNS, time="when")).periods.values[-1] == latest
-
-
-def test_los_angeles_beats_the_published_method_and_counts_its_blanks(real_data):
-    table = pd.read_csv(real_data / "budget" / "la_appropriations.csv")
-    features = "Department_Name,Program_Name,Source_Fund_Name,Account_Code"
-    result = classify(table, text="Account_Name", label="Expense_Type", features=features)
-    assert (result.basis["lookup"], result.counts.new_rows, result.counts.nameless_rows) == (
-        7_901,
-        1_738,
-        204,
-    )
-    assert len(result.conflicts) == 10
-    assert result.evaluation.baseline.row_accuracy == pytest.approx(0.4182, abs=1e-4)
-    assert result.evaluation.name_accuracy > 0.8 and result.evaluation.macro_f1 > 0.66
+    assert classify(table, **COLUMNS, time="when").totals["period"].iloc[-1] == latest

@@ -19,7 +19,7 @@ from civicflow.tables.columns import find_column
 
 ADDED = ["predicted", "confidence", "basis"]
 BASES = ["given", "correction", "lookup", "model", "llm", "none"]
-REASONS = {"none": "unsure", "llm": "language model's answer", "lookup": "conflicting labels"}
+REASONS = {"none": "unsure", "llm": "language model's answer"}
 
 
 def without_earlier_answers(frame: pd.DataFrame) -> pd.DataFrame:
@@ -91,8 +91,9 @@ def beside(given: pd.DataFrame, answers: pd.DataFrame, label: str) -> pd.DataFra
 
 def review_list(answers: pd.DataFrame, options: ClassifyOptions) -> pd.DataFrame:
     """List the names that need a person. Where a name's rows differ, the largest part's guess is shown."""
-    contested = (answers["basis"] == "lookup") & (answers["confidence"] < options.precision)
-    doubtful = answers[(answers["basis"].isin(["none", "llm"]) | contested) & answers["name"].notna()]
+    doubtful = answers[answers["basis"].isin(REASONS) & answers["name"].notna()]
+    given = answers[(answers["basis"] == "given") & answers["name"].isin(doubtful["name"].unique())]
+    labels = given.groupby("name")["label"].nunique()
     # A credit that is labelled wrongly does as much harm as a charge, so neither offsets the other.
     parts = (
         doubtful.assign(rows=1, amount=doubtful["amount"].abs())
@@ -103,6 +104,8 @@ def review_list(answers: pd.DataFrame, options: ClassifyOptions) -> pd.DataFrame
     names = parts.drop_duplicates("name").set_index("name")
     names[["rows", "amount"]] = parts.groupby("name")[["rows", "amount"]].sum()
     names = names.assign(guess=names["label"], reason=names["basis"].map(REASONS)).round({"confidence": 4})
+    contested = names.index.isin(labels.index[labels > 1]) & (names["basis"] == "none")
+    names["reason"] = names["reason"].mask(contested, "conflicting labels")
     names = names.sort_values(["amount", "rows", "name"], ascending=[False, False, True]).reset_index()
     return names[["name", "rows", *["amount"] * bool(options.amount), "guess", "confidence", "reason"]]
 

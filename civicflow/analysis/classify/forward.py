@@ -50,12 +50,18 @@ def steps(records: Records) -> list[tuple[Labels, Labels]]:
     ]
 
 
+def later_lookups(records: Records) -> pd.DataFrame | None:
+    """Look up later periods' rows in earlier ones, if enough of their names recur to tell anything."""
+    found = [look_up(records, earlier, later) for earlier, later in steps(records)]
+    trials = pd.concat(found) if found else None
+    return trials if trials is not None and trials["name"].nunique() >= FEWEST_ACCEPTED else None
+
+
 def run_forward(learner: Learner) -> tuple[Rule, Forward]:
     records, periods = learner.records, []
     met: list[pd.DataFrame] = []
     for earlier, later in steps(records):
         found = look_up(records, earlier, later)
-        found["label"] = records.labels.codes[found.index]
         span = dict.fromkeys(records.periods.of(np.sort(records.periods.codes[later])[[0, -1]]))
         name, new = " to ".join(span), np.setdiff1d(later, found.index)
         if not len(new):

@@ -31,7 +31,7 @@ class ClassifyOptions(AnalysisOptions):
     """A column of money, to total by label and to order the review list by. Default: count rows."""
 
     precision: float = Field(0.9, gt=0, lt=1)
-    """The share of accepted guesses at new names that must be right. Less certain ones go to review."""
+    """The share of accepted guesses, and of accepted lookups, that must be right. The rest go to review."""
 
     seed: int = Field(0, ge=0, lt=2**32)
     """Decides the folds and the forest's samples."""

@@ -123,6 +123,21 @@ class Forward:
 
 
 @dataclass(frozen=True)
+class Lookups:
+    """This says how looking up a name did on labelled rows that were held out. It counts by row."""
+
+    threshold: float | None
+    """This is the least confidence that is accepted, or None if none reaches the wanted precision."""
+    forward: bool
+    """This is true if the rows were of later periods, and false if they were drawn at random."""
+    rows: int
+    """So many held-out rows had a name that could be looked up."""
+    accuracy: float | None
+    accepted_rows: int
+    accepted_accuracy: float | None
+
+
+@dataclass(frozen=True)
 class Conflict:
     name: str
     labels: dict[str, int]
@@ -185,6 +200,7 @@ class ClassifyResult(Displayed):
     threshold: float | None
     """This is the least confidence that is accepted, or None if none reaches the wanted precision."""
     evaluation: Evaluation
+    lookups: Lookups
     forward: Forward | None
     conflicts: list[Conflict]
     associations: dict[str, Association]

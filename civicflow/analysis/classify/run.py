@@ -8,7 +8,7 @@ import pandas as pd
 from civicflow.analysis.classify import explain, forward
 from civicflow.analysis.classify.answers import assembled, without_earlier_answers
 from civicflow.analysis.classify.features import kinds_of, views_of
-from civicflow.analysis.classify.lookup import conflicts, look_up
+from civicflow.analysis.classify.lookup import conflicts, held_out_rows, judge_lookups, look_up
 from civicflow.analysis.classify.options import ClassifyOptions
 from civicflow.analysis.classify.records import BLANK, Records, as_text, read_records
 from civicflow.analysis.classify.result import ClassifyResult, Counts
@@ -40,6 +40,9 @@ def classify(frame: pd.DataFrame, options: ClassifyOptions) -> ClassifyResult:
             rule, later = forward.run_forward(learner)
             guessed = rule.judge(guessed.assign(margin=choice.calibration.log_odds(guessed["margin"])))
             threshold = rule.threshold
+        shuffled, ahead = held_out_rows(records), forward.later_lookups(records)
+        trials = shuffled if ahead is None else ahead
+        found, lookups = judge_lookups(found, trials, ahead is not None, threshold, options.precision)
         return ClassifyResult(
             given=given.copy(deep=False),
             own_answers=_answers(records, found, guessed),
@@ -49,7 +52,8 @@ def classify(frame: pd.DataFrame, options: ClassifyOptions) -> ClassifyResult:
             model=choice.model,
             candidates=choice.scores,
             threshold=threshold,
-            evaluation=evaluate(records, folds),
+            evaluation=evaluate(records, folds, shuffled),
+            lookups=lookups,
             forward=later,
             conflicts=conflicts(records),
             associations=explain.associations(records, folds),
@@ -63,9 +67,9 @@ def _answers(records: Records, found: pd.DataFrame, guessed: pd.DataFrame) -> pd
     labels = records.labels.codes.copy()
     confidence = np.where(labels == BLANK, np.nan, 1.0)
     basis = np.where(labels == BLANK, "none", "given").astype(object)
-    for rows in (found, guessed):
+    for way, rows in (("lookup", found), ("model", guessed)):
         labels[rows.index], confidence[rows.index] = rows["guess"], rows["confidence"]
-    basis[found.index], basis[guessed.index[guessed["accepted"]]] = "lookup", "model"
+        basis[rows.index[rows["accepted"]]] = way
     return assembled(records, labels, confidence, basis)
 
 

@@ -9,7 +9,6 @@ import pandas as pd
 
 from civicflow.analysis.classify import scores
 from civicflow.analysis.classify.features import View
-from civicflow.analysis.classify.lookup import look_up
 from civicflow.analysis.classify.models import CANDIDATES, Trained
 from civicflow.analysis.classify.records import Records
 from civicflow.analysis.classify.result import Evaluation, FoldScores, LabelScores, Scores
@@ -112,7 +111,8 @@ class Learner:
         return self.choose(outer), folds
 
 
-def evaluate(records: Records, folds: list[Fold]) -> Evaluation:
+def evaluate(records: Records, folds: list[Fold], looked_up: pd.DataFrame) -> Evaluation:
+    """Score the folds. `looked_up` has the rows that folds of rows would only have to look up."""
     trials, size = pd.concat([fold.trials for fold in folds]), len(records.labels.values)
     by_name = scores.confusion(trials, size, scores.name_weights(trials))
     by_row = scores.confusion(trials, size, np.ones(len(trials)))
@@ -125,7 +125,9 @@ def evaluate(records: Records, folds: list[Fold]) -> Evaluation:
         high=high,
         folds=[FoldScores(**vars(scores.score(fold.trials)), model=fold.model) for fold in folds],
         baseline=scores.constant_scores(trials),
-        row_split_accuracy=_row_split_accuracy(records, trials),
+        row_split_accuracy=float(
+            (looked_up["guess"].combine_first(trials["guess"]).eq(trials["label"])).mean()
+        ),
         accepted=scores.accepted(trials, trials["accepted"]),
         curve=scores.curve(trials),
         reliability=scores.reliability(trials),
@@ -143,15 +145,6 @@ def evaluate(records: Records, folds: list[Fold]) -> Evaluation:
         confusion_by_name=by_name.round(3).tolist(),
         confusion_by_row=by_row.astype("int64").tolist(),
     )
-
-
-def _row_split_accuracy(records: Records, trials: pd.DataFrame) -> float:
-    """Return the accuracy that folds of rows would claim, where most names are only looked up."""
-    rows, guesses = records.labelled, trials["guess"].copy()
-    fold = np.random.default_rng(records.options.seed).permutation(len(rows)) % FOLDS
-    for number in np.unique(fold):
-        guesses.update(look_up(records, rows[fold != number], rows[fold == number])["guess"])
-    return float((guesses == trials["label"]).mean())
 
 
 def _share(part: float, whole: float) -> float | None:

@@ -6,9 +6,27 @@ import numpy as np
 import pandas as pd
 
 from civicflow.analysis.classify.result import Accepted, ClassifyResult, Forward, Scores
-from civicflow.analysis.classify.section.findings import cautions, filled, to_review, trust
+from civicflow.analysis.classify.section.findings import (
+    better_columns,
+    cautions,
+    findings,
+    scores_in_words,
+    to_review,
+    trust,
+)
 from civicflow.analysis.classify.section.totals import BASES, totals
-from civicflow.report.blocks import COLOURS, GREY, INK, Block, Chart, Heading, Listing, Paragraph, Section
+from civicflow.report.blocks import (
+    COLOURS,
+    GREY,
+    INK,
+    Block,
+    Bullets,
+    Chart,
+    Heading,
+    Listing,
+    Paragraph,
+    Section,
+)
 from civicflow.report.publication import LEAST_GROUP, TOO_FEW
 from civicflow.report.rounding import percent
 
@@ -20,6 +38,7 @@ GUIDE = {"mode": "lines", "line": {"color": GREY, "dash": "dot", "width": 1}, "h
 def section(result: ClassifyResult) -> Section:
     scores: list[Block] = [
         Heading("The scores"),
+        Bullets(scores_in_words(result)),
         _scores(result),
         *_periods(result.forward),
         _precision(result),
@@ -42,15 +61,22 @@ def section(result: ClassifyResult) -> Section:
     ]
     common = [label for label, found in labels.items() if found.rows >= LEAST_GROUP]
     public = Section(
-        [filled(result)],
+        findings(result, public=True),
         [*totals(result, public=True), *scores, *_by_label(result, common), _candidates(result), *columns],
         trust=trust(result),
     )
     return Section(
-        [filled(result), *to_review(result), *result.remarks],
+        findings(result),
         blocks,
         glance={BASES[basis]: rows for basis, rows in result.basis.items() if rows},
-        trust=[*trust(result), *cautions(result), *result.notes],
+        trust=[
+            *trust(result),
+            *cautions(result),
+            *to_review(result),
+            *result.remarks,
+            *better_columns(result),
+            *result.notes,
+        ],
         public=public if result.basis["given"] >= LEAST_GROUP else TOO_FEW,
     )
 
@@ -151,6 +177,10 @@ def _precision(result: ClassifyResult) -> Chart:
         "Accepted names that are right",
         {"xaxis": SHARES, "yaxis": SHARES},
         "Precision against coverage. A lower threshold accepts more names, and more mistakes with them.",
+        pd.DataFrame(
+            [(name, *vars(cut).values()) for name, trials in _trials(result).items() for cut in trials.curve],
+            columns=["Test", "Least confidence", "Share of names accepted", "Share of those that are right"],
+        ),
     )
 
 
@@ -179,6 +209,14 @@ def _reliability(result: ClassifyResult) -> Chart:
         {"xaxis": SHARES, "yaxis": SHARES},
         "Below the dotted line, confidence promises too much. Larger points stand for more names."
         + " The later periods' line is the one that confidence is fitted to." * (len(traces) > 1),
+        pd.DataFrame(
+            [
+                (name, *vars(b).values())
+                for name, trials in _trials(result).items()
+                for b in trials.reliability
+            ],
+            columns=["Test", "Names", "Confidence", "Share of guesses that are right"],
+        ),
     )
 
 
@@ -220,6 +258,14 @@ def _confusion(result: ClassifyResult, wanted: list[str]) -> Chart:
         "A name whose rows differ is shared among cells."
         + f" These are the {len(shown)} largest labels."
         * (len(shown) < len(labels)),
+        pd.DataFrame(
+            {
+                "Given": np.repeat(labels[shown], len(shown)),
+                "Guessed": np.tile(labels[shown], len(shown)),
+                "Names": names[cells].ravel(),
+                "Share of the given label": shares[cells].ravel().round(4),
+            }
+        ),
         least_width=min(300 + 34 * len(shown), 850),
     )
 
@@ -270,6 +316,13 @@ def _importances(result: ClassifyResult) -> list[Block]:
         "Column",
         {"yaxis": {"type": "category", "autorange": "reversed"}, "height": 120 + 36 * len(losses)},
         "On held-out names; whiskers span the folds. Two columns that say the same both look unimportant.",
+        pd.DataFrame(
+            [
+                (name, *(100 * part for part in vars(lost).values()))
+                for name, lost in result.importances.items()
+            ],
+            columns=["Column", "Accuracy lost when shuffled (points)", "Least in a fold", "Most in a fold"],
+        ),
     )
     return [chart]
 
@@ -322,6 +375,6 @@ def _review(result: ClassifyResult) -> list[Block]:
             for found in result.conflicts
         ]
         table = pd.DataFrame(rows, columns=["Name", "Given labels (rows)", "Blank rows"])
-        caption = "Blank rows get the first label, with its share of the rows as their confidence."
+        caption = "Blank rows get the first label if that is sure enough, and otherwise go to review."
         blocks.append(Listing("Names with conflicting labels", table, caption))
     return [Heading("For a person to check"), *blocks] if blocks else []

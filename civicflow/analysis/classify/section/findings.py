@@ -1,37 +1,164 @@
-"""Puts what a classification found into sentences."""
+"""Puts what a classification found into sentences. Those that open the report need no statistics."""
+
+from collections.abc import Iterator
+
+import pandas as pd
 
 from civicflow.analysis.classify.result import TOLERANCE, Accepted, ClassifyResult, Forward
+from civicflow.report.publication import LEAST_GROUP, rests_on_few
 from civicflow.report.rounding import percent
 from civicflow.words import counted, listed
 
 FEW_NAMES = 50
 FEW_NAMES_OF_A_LABEL = 5
+FEW_ROWS = 30
+NUMBERS = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+WAYS = {
+    "lookup": "from other rows with the same {text}",
+    "model": "guessed by a model",
+    "correction": "corrected by a person",
+    "llm": "from a language model, unchecked",
+}
+
+
+def findings(result: ClassifyResult, *, public: bool = False) -> list[str]:
+    """Say what was filled and what was not. The counts add up to the blank rows."""
+    return [
+        _filled(result),
+        *_unfilled(result, public),
+        *_whole_periods(result, public),
+        *_largest(result, public),
+    ]
+
+
+def _filled(result: ClassifyResult) -> str:
+    options, blank, rows = result.options, result.counts.blank_rows, result.basis
+    if not blank:
+        return f"Every row has its {options.label}, so there is nothing to fill in."
+    done = [f"{rows[basis]:,} {way.format(text=options.text)}" for basis, way in WAYS.items() if rows[basis]]
+    return (
+        f"{blank - rows['none']:,} of the {counted(blank, 'row')} without {options.label} now have one"
+        f"{': ' * bool(done)}{listed(done)}."
+    )
+
+
+def _unfilled(result: ClassifyResult, public: bool) -> Iterator[str]:
+    if not (left := result.basis["none"]):
+        return
+    text, nameless = result.options.text, result.counts.nameless_rows
+    reasons = {"too unsure to fill": left - nameless, f"with no {text} to go by": nameless}
+    parts = [f"{count:,} {reason}" for reason, count in reasons.items() if count]
+    money = _of_the_money(result, result.answers["basis"] == "none", public)
+    yield (
+        f"Not filled: {counted(left, 'row')}{f', {money}' * bool(money)}"
+        f" ({listed(parts) if len(parts) > 1 else parts[0].partition(' ')[2]})."
+    )
+
+
+def _whole_periods(result: ClassifyResult, public: bool) -> Iterator[str]:
+    answers = result.answers
+    empty = (answers["basis"] == "none").groupby(answers["period"], observed=True).all()
+    if not empty.any():
+        return
+    names, count = list(empty.index[empty]), int(empty.sum())
+    is_run = count > 2 and empty.iloc[empty.argmax() :].head(count).all()
+    unit = "year" if all(len(name) == 4 for name in names) else "period"
+    whole = f"{NUMBERS[count] if count < len(NUMBERS) else count} whole {unit}{'s' * (count > 1)}"
+    money = _of_the_money(result, answers["period"].isin(names), public)
+    yield (
+        f"{f'{names[0]} to {names[-1]}' if is_run else listed(names)} {'are' if count > 1 else 'is'} not "
+        f"filled: {whole}{f', {money}' * bool(money)}. No total by {result.options.label} can be given there."
+    )
+
+
+def _largest(result: ClassifyResult, public: bool) -> Iterator[str]:
+    answers, options = result.answers, result.options
+    placed = answers[answers["basis"] != "none"]
+    sizes = placed.groupby("label")["amount"].agg("sum" if options.amount else "size").nlargest(2)
+    whole = placed["amount"].sum() if options.amount else len(placed)
+    rows = {label: placed.loc[placed["label"] == label, "amount"] for label in sizes.index}
+    if not 0 < sizes.min() <= sizes.sum() <= whole * (1 + 1e-9) or (
+        public and any(map(_is_private, rows.values()))
+    ):
+        return
+    what = f"the {options.amount} that has a label" if options.amount else "the rows that have a label"
+    shares = listed(f"{label} has {percent(size / whole)}" for label, size in sizes.items())
+    yield f"Of {what}, given or filled in, {shares}."
+
+
+def _is_private(amounts: pd.Series) -> bool:
+    return len(amounts) < LEAST_GROUP or rests_on_few(amounts)
+
+
+def _of_the_money(result: ClassifyResult, rows: pd.Series, public: bool) -> str:
+    """Credits count by their size, so that they cannot hide what has no label."""
+    amounts = result.answers["amount"].abs()
+    if not amounts.any():
+        return ""
+    if public and _is_private(amounts[rows]):
+        return "with some of the money"
+    return f"{percent(amounts[rows].sum() / amounts.sum())} of the money"
 
 
 def trust(result: ClassifyResult) -> list[str]:
     """These sentences hold scores and counts alone."""
-    return [*_scores(result), *_latest(result.forward), *_threshold(result), *_better_columns(result)]
+    return [*_lookups(result), *_guesses(result)]
 
 
-def filled(result: ClassifyResult) -> str:
-    counts, label, rows = result.counts, result.options.label, result.basis
-    if not counts.blank_rows:
-        return (
-            f"Every row has its {label}, so there is nothing to fill in. The scores hold for names to come."
+def _lookups(result: ClassifyResult) -> Iterator[str]:
+    lookups, counts, text = result.lookups, result.counts, result.options.text
+    if not (known := counts.blank_rows - counts.new_rows - counts.nameless_rows):
+        return
+    if lookups.accuracy is None:
+        yield (
+            f"Copying a label from a row with the same {text} could not be tested, since none is labelled "
+            "twice. It supposes that a name keeps its label."
         )
-    ways = {
-        "lookup": "by looking up a name that is labelled elsewhere",
-        "model": "by the model",
-        "correction": "by corrections",
-        "llm": "by a language model, unchecked",
-    }
-    done = {way: rows[basis] for basis, way in ways.items() if rows[basis]}
-    filled = f": {listed(f'{count:,} {way}' for way, count in done.items())}" if done else ""
-    return (
-        f"{sum(done.values()):,} of the {counted(counts.blank_rows, 'row')} without {label} now have one"
-        f"{filled}. Of their {counted(counts.blank_names, 'name')}, {counts.new_names:,} "
-        f"({counted(counts.new_rows, 'row')}) were never seen with a label."
+        return
+    rows = f"{counted(lookups.rows, 'row')}{' of later periods' * lookups.forward}"
+    sentence = (
+        f"Copying a label from rows with the same {text} was right {percent(lookups.accuracy)} of the time, "
+        f"in a test on {rows} whose labels were hidden" + ", which is few" * (lookups.rows < FEW_ROWS) + "."
     )
+    if result.own_answers["basis"].eq("lookup").sum() == known or (
+        lookups.accepted_accuracy and percent(lookups.accepted_accuracy) == percent(lookups.accuracy)
+    ):
+        yield sentence
+    elif lookups.accepted_accuracy is None:
+        yield f"{sentence} So only the surest copies, if any, are used."
+    else:
+        surest = percent(lookups.accepted_accuracy)
+        yield f"{sentence} Only the surest copies are used, and those were right {surest} of the time."
+
+
+def _guesses(result: ClassifyResult) -> Iterator[str]:
+    wanted, forward, scores = f"{result.options.precision * 100:g}%", result.forward, result.evaluation
+    tested = (forward and forward.accepted) or scores.accepted
+    if result.threshold is None:
+        yield f"Getting {wanted} of the model's guesses right is out of reach {_why_not(result)}"
+    elif tested.precision is None:
+        yield "In a test on new names the model was sure of none, so its guesses are untested."
+    else:
+        names = (
+            "the new names of later periods" if forward and forward.accepted else "names that it had not seen"
+        )
+        yield (
+            f"The model's guess is used only where it is sure. In a test on {names}, it was sure of "
+            f"{percent(tested.coverage)}, and right about {percent(tested.precision)} of those."
+            + " If the blanks come from a later period, name the time column: new names may be harder."
+            * bool(result.counts.new_rows and not forward)
+        )
+        check = forward.periods[-1].forward_threshold if forward and forward.periods else None
+        if forward and check and (check.precision or 1) < result.options.precision - TOLERANCE:
+            latest = forward.periods[-1].period
+            yield f"Of {latest}'s new names, that rule {_did(check)}. The next period may fall short too."
+    if scores.low.name_accuracy <= scores.baseline.name_accuracy:
+        yield "The model is not clearly better than one label for all. More labels, or features, may help."
+
+
+def scores_in_words(result: ClassifyResult) -> list[str]:
+    """These sentences are for a reader who knows the methods."""
+    return [*_scores(result), *_latest(result.forward), *_thresholds(result)]
 
 
 def _scores(result: ClassifyResult) -> list[str]:
@@ -43,8 +170,6 @@ def _scores(result: ClassifyResult) -> list[str]:
         f"{scores.macro_f1:.2f}. One label for all would get {percent(baseline.name_accuracy)} of names and "
         f"{percent(baseline.row_accuracy)} of rows."
     )
-    if scores.low.name_accuracy <= baseline.name_accuracy:
-        sentence += " So the model is not clearly better: more labels, or features, may help."
     if scores.row_split_accuracy < scores.row_accuracy + 0.01:
         return [sentence]
     claim = f"{scores.row_split_accuracy:.1%}"
@@ -68,37 +193,37 @@ def _latest(forward: Forward | None) -> list[str]:
     ]
 
 
-def _threshold(result: ClassifyResult) -> list[str]:
-    wanted, forward = f"precision of {result.options.precision * 100:g}%", result.forward
-    if result.threshold is None:
-        return [f"A {wanted} cannot be reached {_why_not(result)}"]
-    rule = f"For a {wanted}, guesses are accepted from a confidence of {result.threshold:.2f}."
-    if not forward or not forward.accepted:
-        caution = " If the blanks come from a later period, name the time column: new names may be harder."
-        held_out = f"{rule} Of held-out names, that rule {_did(result.evaluation.accepted)}."
-        return [held_out + caution * bool(result.counts.new_rows)]
-    sentences = [
-        f"{rule} That was set forward in time: of the {counted(forward.new_names, 'name')} that later "
-        f"periods brought, it {_did(forward.accepted)}."
-    ]
-    last = forward.periods[-1]
-    if (check := last.forward_threshold) and check.precision is not None:
-        short = check.precision < result.options.precision - TOLERANCE
-        sentences.append(
-            f"Of {last.period}'s new names, a threshold set that way on earlier periods alone {_did(check)}."
-            + " So the next period may fall short too." * short
+def _thresholds(result: ClassifyResult) -> Iterator[str]:
+    forward, lookups = result.forward, result.lookups
+    if result.threshold is not None:
+        rule = (
+            f"For a precision of {result.options.precision * 100:g}%, guesses are accepted from a confidence "
+            f"of {result.threshold:.2f}."
         )
-    return sentences
+        if forward and forward.accepted:
+            names = counted(forward.new_names, "name")
+            yield f"{rule} Of the {names} that later periods brought, that rule {_did(forward.accepted)}."
+            if (check := forward.periods[-1].forward_threshold) and check.precision is not None:
+                period = forward.periods[-1].period
+                yield f"Of {period}'s new names, a threshold set on earlier periods alone {_did(check)}."
+        else:
+            yield f"{rule} Of held-out names, that rule {_did(result.evaluation.accepted)}."
+    if lookups.threshold is not None and lookups.accepted_accuracy is not None:
+        yield (
+            f"Lookups are accepted from a confidence of {lookups.threshold:.2f}. Of {lookups.rows:,} "
+            f"held-out rows with a known name, that accepted {lookups.accepted_rows:,} and got "
+            f"{percent(lookups.accepted_accuracy)} right."
+        )
 
 
 def _why_not(result: ClassifyResult) -> str:
     where, remedy = "on new names", "Label more names, add features, or ask for a lower precision."
     if result.forward:
         names = counted(result.forward.new_names, "new name")
-        where = f"on folds that run forward in time (the later labelled periods bring {names})"
+        where = f"in a test on later periods, which bring {names}"
         remedy = (
             "Label some of the latest names, or ask for a lower precision. Without the time column, "
-            "shuffled folds set the threshold, and may flatter."
+            "the test is easier, and may flatter."
         )
     if not result.counts.new_rows:
         return f"{where}. No blank row has a new name, so no guess was needed."
@@ -111,7 +236,7 @@ def _did(accepted: Accepted) -> str:
     return f"accepted {percent(accepted.coverage)} and got {percent(accepted.precision)} of those right"
 
 
-def _better_columns(result: ClassifyResult) -> list[str]:
+def better_columns(result: ClassifyResult) -> list[str]:
     used, best = [result.options.text, *result.features], result.evaluation.high.name_accuracy
     better = [name for name, found in result.associations.items() if found.alone > best and name not in used]
     if not better:
@@ -120,22 +245,19 @@ def _better_columns(result: ClassifyResult) -> list[str]:
 
 
 def to_review(result: ClassifyResult) -> list[str]:
-    review, options, sentences = result.review, result.options, []
+    review, sentences = result.review, []
     if len(review):
-        money = f", {review['amount'].sum():,.0f} of {options.amount}" if options.amount else ""
-        size = f"{counted(len(review), 'name')} ({counted(review['rows'].sum(), 'row')}{money})"
-        sentences.append(f"The review list has {size}.")
+        size = f"{counted(len(review), 'name')} ({counted(review['rows'].sum(), 'row')})"
+        sentences.append(f"The review list has {size} for a person to check, the largest first.")
     if unused := result.unused_corrections:
         sentences.append(
             f"Not applied, as no blank row has the name: {counted(len(unused), 'correction')}, such as "
             f"{unused[0]!r:.80}."
         )
-    if nameless := result.counts.nameless_rows:
-        sentences.append(f"Left empty, with no {options.text} to go by: {counted(nameless, 'row')}.")
     if conflicts := result.conflicts:
         sentences.append(
             f"Given more than one label: {counted(len(conflicts), 'name')}, such as "
-            f"{conflicts[0].name!r:.80}. Blank rows get the label that their name has most."
+            f"{conflicts[0].name!r:.80}."
         )
     return sentences
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from civicflow.analysis.classify.result import ClassifyResult
 from civicflow.report.blocks import COLOURS, INK, Block, Chart, Heading, Listing, Paragraph
-from civicflow.report.publication import LEAST_GROUP, blurred
+from civicflow.report.publication import LEAST_GROUP, blurred, rests_on_few
 
 BASES = {
     "given": "Given",
@@ -18,22 +18,25 @@ BASES = {
     "llm": "Language model",
     "none": "Not filled",
 }
-NO_LABEL = "(no label)"
+NO_LABEL = "(not filled)"
 SMALLER_LABELS = "(smaller labels)"
 PALETTE = [*COLOURS[:-1], "#6F4E37", "#5D3A9B", INK]
 NO_TREND = (
-    "A predicted total lacks its part of what has no label, so a fall from a given one may not be real."
+    "A filled-in total lacks its part of what has no label, so a fall from a given one may not be real."
 )
+WITHHELD = "So the published parts may come to less than the whole."
 PALE_GREY = "#c4c9cf"
 
 
 def totals(result: ClassifyResult, *, public: bool = False) -> list[Block]:
     options = result.options
     what = options.amount or "Rows"
-    table = result.totals.fillna({"label": NO_LABEL})
-    table["value"] = table["amount" if options.amount else "rows"].astype("float64")
+    table = result.answers[["period", "label", "basis"]].assign(
+        label=result.answers["label"].where(result.answers["basis"] != "none", NO_LABEL),
+        value=result.answers["amount"] if options.amount else 1.0,
+    )
     if public:
-        table = table[table.groupby("label")["rows"].transform("sum") >= LEAST_GROUP]
+        table = table[table.groupby("label")["value"].transform("size") >= LEAST_GROUP]
         if table.empty:
             return []
     add_up = partial(_sums, public=public, amounts=bool(options.amount))
@@ -42,8 +45,12 @@ def totals(result: ClassifyResult, *, public: bool = False) -> list[Block]:
     table["basis"] = pd.Categorical(table["basis"].map(BASES), BASES.values())
     blocks: list[Block] = [Heading(f"Totals by {options.label}")]
     if public:
-        rounded = "Each amount is rounded by itself, and totals" if options.amount else "Totals"
-        blocks.append(Paragraph(f"{rounded} of under {LEAST_GROUP} rows are left out."))
+        few = ", or that a few rows make up, is left out. Each amount is rounded by itself"
+        blocks.append(
+            Paragraph(
+                f"A total of under {LEAST_GROUP} rows{few if options.amount else ' is left out'}. " + WITHHELD
+            )
+        )
     by_basis = Listing(
         f"{what}, by where the label comes from",
         _spread(add_up(table, ["label", "basis"])),
@@ -52,18 +59,21 @@ def totals(result: ClassifyResult, *, public: bool = False) -> list[Block]:
     if not options.time:
         return [*blocks, by_basis]
     table["period"] = table["period"].cat.add_categories("(none)").fillna("(none)")
-    table["origin"] = (table["basis"] == BASES["given"]).map({True: "given", False: "predicted"})
+    origins = {BASES["given"]: "given", BASES["none"]: "not filled"}
+    table["origin"] = (
+        table["basis"].map({name: origins.get(name, "filled in") for name in BASES.values()}).astype("str")
+    )
     if (sums := add_up(table, ["period", "origin", "label"])).empty:
         return [*blocks, by_basis]
-    chart = _by_period(sums.reset_index(), what, options.time)
+    chart = _by_period(sums.reset_index(), what, options.time, public)
     return [*blocks, chart, by_basis, _by_period_listed(sums, what, options.time)]
 
 
 def _sums(table: pd.DataFrame, keys: list[str], *, public: bool, amounts: bool) -> pd.Series:
-    sums = table.groupby(keys, observed=True)[["value", "rows"]].sum()
+    parts = table.groupby(keys, observed=True)["value"]
     if not public:
-        return sums["value"]
-    large = sums.loc[sums["rows"] >= LEAST_GROUP, "value"]
+        return parts.sum()
+    large = parts.sum()[(parts.size() >= LEAST_GROUP) & ~parts.agg(rests_on_few).astype(bool)]
     return large.map(blurred) if amounts else large
 
 
@@ -82,7 +92,7 @@ def _by_period_listed(sums: pd.Series, what: str, time: str) -> Listing:
     return Listing(f"{what} by {time}{unit}", wide.round(1) if unit else wide, NO_TREND)
 
 
-def _by_period(table: pd.DataFrame, what: str, time: str) -> Chart:
+def _by_period(table: pd.DataFrame, what: str, time: str, public: bool) -> Chart:
     labels = [label for label in table["label"].cat.categories if label != NO_LABEL]
     if len(labels) > len(PALETTE):
         labels[len(PALETTE) - 1 :] = [SMALLER_LABELS]
@@ -93,7 +103,7 @@ def _by_period(table: pd.DataFrame, what: str, time: str) -> Chart:
         for place, (origin, part) in enumerate(table[drawn == label].groupby("origin")):
             sums = part.groupby("period", observed=True)["value"].sum()
             hatching = {
-                "shape": "/" if origin == "predicted" and label != NO_LABEL else "",
+                "shape": "/" if origin == "filled in" else "",
                 "fillmode": "overlay",
                 "fgcolor": "#ffffff",
             }
@@ -114,14 +124,15 @@ def _by_period(table: pd.DataFrame, what: str, time: str) -> Chart:
     axis = {"type": "category", "categoryorder": "array", "categoryarray": periods}
     largest = table.groupby("label", observed=True)["value"].sum().drop(NO_LABEL, errors="ignore")
     return Chart(
-        f"Over all periods, {largest.idxmax()} has the largest total"
+        f"{'In this chart' if public else 'Over all periods'}, {largest.idxmax()} has the largest total"
         if len(largest)
         else "No row has a label",
         traces,
         time,
         what,
         {"barmode": "relative", "xaxis": axis, "height": 460},
-        f"Solid bars are labels as given. Hatched bars are predicted here, not the source's own. {NO_TREND}",
-        table.rename(columns={"value": what}),
+        f"Solid bars are labels as given. Hatched bars were filled in here, and are not the source's own. "
+        f"Grey ones are not filled. {NO_TREND}" + f" {WITHHELD}" * public,
+        table.set_axis([time, "Origin", "Label", what], axis="columns"),
         least_width=560,
     )

@@ -1,8 +1,8 @@
-"""Pages per processor second with no rate limit, against Scrapy, on the same list and 15 kB detail pages.
+"""The time for a page with no rate limit, against Scrapy, on the same list and 15 kB detail pages.
 
-Imports and start-up are left out on both sides. civicflow archives every page, checks the rows and stores
-them with history. Scrapy has no log, and only keeps its items in a list: once with nothing else, and once
-with its own store of pages, the compressed HTTP cache.
+Imports and start-up are left out on both sides, and both have 16 connections. civicflow archives every page,
+checks the rows and stores them with history. Scrapy has its default settings but for the log, which is off.
+It keeps no page, and only adds its items to a list. The server shares the machine, so it bounds the clock.
 """
 
 import json
@@ -35,7 +35,7 @@ def detail_page(id: str) -> str:
     return body
 
 
-def with_scrapy(url: str, cache: str = "") -> None:
+def with_scrapy(url: str) -> None:
     import scrapy
     from scrapy.crawler import CrawlerProcess
 
@@ -46,7 +46,7 @@ def with_scrapy(url: str, cache: str = "") -> None:
         start_urls = (f"{url}/places",)
 
         def parse(self, response):
-            times.append(time.process_time())
+            times.append((time.process_time(), time.perf_counter()))
             for row in response.css("table#list tbody tr"):
                 listed = {name: row.css(f"{css} ::text").get() for name, css in crawling.FIELDS.items()}
                 yield response.follow(row.css("td a")[0], self.detail, cb_kwargs={"listed": listed})
@@ -56,12 +56,12 @@ def with_scrapy(url: str, cache: str = "") -> None:
             rows.append(listed | {name: response.css(f"{css}::text").get() for name, css in DETAIL.items()})
 
         def closed(self, reason):
-            json.dump({"seconds": time.process_time() - times[0], "rows": rows}, sys.stdout)
+            seconds, clock = time.process_time() - times[0][0], time.perf_counter() - times[0][1]
+            json.dump({"seconds": seconds, "clock": clock, "rows": rows}, sys.stdout)
 
     quiet = {"LOG_ENABLED": False, "TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}
     polite = {"ROBOTSTXT_OBEY": True, "DOWNLOAD_DELAY": 0, "CONCURRENT_REQUESTS_PER_DOMAIN": 16}
-    keeping = {"HTTPCACHE_ENABLED": bool(cache), "HTTPCACHE_DIR": cache, "HTTPCACHE_GZIP": True}
-    process = CrawlerProcess(quiet | polite | keeping)
+    process = CrawlerProcess(quiet | polite)
     process.crawl(Places)
     process.start()
 
@@ -70,7 +70,7 @@ def main() -> None:
     from civicflow.practice.portal import Portal
     from civicflow.practice.web import page
 
-    ours, bare, keeping = [], [], []
+    ours, theirs = [], []
     with Portal(places=PAGES) as portal:
         pages = {row["id"]: page("A place", detail_page(row["id"])) for row in portal.places.rows}
         portal.routes = {r"/places/(\d+)": lambda _, id: pages[id]} | {
@@ -82,13 +82,12 @@ def main() -> None:
             command = [sys.executable, "-m", "benchmarks.crawl_speed", portal.url]
             with TemporaryDirectory() as home:
                 ours.append(crawling.outcome(crawling.go(crawling.start(home, source))))
-                bare.append(json.loads(subprocess.check_output(command)))
-                keeping.append(json.loads(subprocess.check_output([*command, f"{home}/scrapy"])))
-    for what, theirs in {"that keeps no pages": bare, "with its page cache": keeping}.items():
-        assert ours[0]["rows"] == sorted(theirs[0]["rows"], key=lambda row: row["id"])
-        our, their = (1000 * min(run["seconds"] for run in runs) / PAGES for runs in (ours, theirs))
+            theirs.append(json.loads(subprocess.check_output(command)))
+    assert ours[0]["rows"] == sorted(theirs[0]["rows"], key=lambda row: row["id"])
+    for what, measure in {"in processor time": "seconds", "by the clock": "clock"}.items():
+        our, their = (1000 * min(run[measure] for run in runs) / PAGES for runs in (ours, theirs))
         detail = f"{our:.2f} ms against {their:.2f} ms a page; {PAGES:,} pages, best of {ROUNDS}"
-        at_least(f"pages per processor second, against Scrapy {what}", their / our, 2, detail)
+        at_least(f"pages a second against Scrapy, {what}", their / our, 2, detail)
 
 
 if __name__ == "__main__":

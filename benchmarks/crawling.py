@@ -48,11 +48,12 @@ def _crawl(name: str, source: str) -> None:
     db, job = open_database(), Job("bench", name, TypeAdapter(Source).validate_python(json.loads(source)))
     print("ready", flush=True)
     input()
-    started = time.process_time()
+    started, began = time.process_time(), time.perf_counter()
     collected = collect(db, job)
     seconds, megabytes = time.process_time() - started, resource.getrusage(0).ru_maxrss / 1024
+    figures = {"seconds": seconds, "clock": time.perf_counter() - began, "megabytes": megabytes}
     rows = records.read(db, collected.load.id).to_dict("records")
-    json.dump({"seconds": seconds, "megabytes": megabytes, "rows": rows}, sys.stdout, default=str)
+    json.dump(figures | {"rows": rows}, sys.stdout, default=str)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Rendered pages a second, against a plain Selenium loop with explicit waits.
+"""Rendered pages a second, against tuned Selenium loops: in one browser or four, whichever is faster.
 
 Each page is drawn by a script from JSON that it loads. Both sides start their own browsers within the time,
 and must give the same cells. civicflow also archives every page and stores the rows.
@@ -8,6 +8,10 @@ import argparse
 import os
 import tempfile
 import time
+from collections import ChainMap
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from selectolax.lexbor import LexborHTMLParser
@@ -26,12 +30,7 @@ from civicflow.storage import records
 from civicflow.storage.database import open_database
 
 ROWS, INCOME = "#list tbody tr", "td:last-child"
-ONLY_THE_PORTAL = [
-    "--headless",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
+ONLY_THE_PORTAL = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
 
 def ours(portal: Portal) -> list[str]:
@@ -50,37 +49,45 @@ def ours(portal: Portal) -> list[str]:
     return list(records.read(db, collect(db, Job(portal.url, "pages", source)).load.id)["income"])
 
 
-def loop(portal: Portal, *, tuned: bool = False) -> list[str]:
-    """Tuned, it has civicflow's own choice of Chrome and its flags, and looks every 10 ms, not every 500."""
-    binary, driver_path = chrome.find_chrome() if tuned else chrome.find_chrome(chrome.PLACES)
+def loop(portal: Portal, ids: Iterator[int]) -> dict[int, list[str]]:
+    """One browser, with civicflow's own choice of Chrome and its flags, that looks every 10 ms."""
+    binary, driver_path = chrome.find_chrome()
     options = webdriver.ChromeOptions()
     options.binary_location = binary
     if Path(binary).stem in chrome.SHELLS:
         options.set_capability("browserName", "chrome-headless-shell")
     as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    for flag in [*(chrome.FLAGS if tuned else []), *ONLY_THE_PORTAL, *as_root]:
+    for flag in [*chrome.FLAGS, ONLY_THE_PORTAL, *as_root]:
         options.add_argument(flag)
-    incomes = []
+    incomes = {}
     with webdriver.Chrome(options, webdriver.ChromeService(driver_path)) as driver:
-        wait = WebDriverWait(driver, 30, poll_frequency=0.01) if tuned else WebDriverWait(driver, 30)
-        for id in portal.register.people:
+        wait = WebDriverWait(driver, 30, poll_frequency=0.01)
+        for id in ids:
             driver.get(f"{portal.url}/xacxom/{id}")
             wait.until(expected_conditions.presence_of_element_located((By.CSS_SELECTOR, ROWS)))
-            incomes += [cell.text() for cell in LexborHTMLParser(driver.page_source).css(f"{ROWS} {INCOME}")]
+            incomes[id] = [td.text() for td in LexborHTMLParser(driver.page_source).css(f"{ROWS} {INCOME}")]
     return incomes
+
+
+def loops(portal: Portal, browsers: int) -> list[str]:
+    ids = iter(portal.register.people)
+    with ThreadPoolExecutor(browsers) as pool:
+        incomes = ChainMap(*pool.map(lambda _: loop(portal, ids), range(browsers)))
+    return [income for id in portal.register.people for income in incomes[id]]
 
 
 def compare(pages: int, latency: float) -> None:
     with Portal(people=pages, latency=latency) as portal:
         speeds, results = [], []
-        for side in (ours, loop, lambda portal: loop(portal, tuned=True)):
+        for side in (ours, partial(loops, browsers=1), partial(loops, browsers=4)):
             began = time.perf_counter()
             results.append(side(portal))
             speeds.append(pages / (time.perf_counter() - began))
     assert results[0] == results[1] == results[2]
-    mine, plain, tuned = speeds
-    detail = f"{mine:.1f} against {plain:.1f} pages/s; a tuned loop does {tuned:.1f} ({mine / tuned:.1f}x)"
-    at_least(f"{pages} rendered pages, {latency * 1000:.0f} ms latency, vs Selenium", mine / plain, 2, detail)
+    mine, one, four = speeds
+    detail = f"{mine:.1f} pages/s, against {one:.1f} with one browser and {four:.1f} with four"
+    what = f"{pages} rendered pages, {latency * 1000:.0f} ms latency, vs Selenium"
+    at_least(what, mine / max(one, four), 2, detail)
 
 
 if __name__ == "__main__":
@@ -90,6 +97,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ |= {"CIVICFLOW_HOME": home, "CIVICFLOW_DATABASE_URL": ""}
         open_database()
-        print(f"civicflow and the tuned loop use {Path(chrome.find_chrome().chrome).name}.")
+        print(f"Both sides use {Path(chrome.find_chrome().chrome).name}.")
         compare(300 * scale, latency=0)
         compare(40 * scale, latency=0.2)

@@ -9,12 +9,17 @@ from urllib.parse import quote, unquote_plus, urlencode, urljoin, urlsplit
 
 # No user name and no backslash: parsers disagree on which host such an address names.
 ORIGIN = re.compile(r"https?://[^/?#@\\\s]+(?=[/?#]|$)", re.I)
+FROM_THE_ROOT = re.compile(r"(/[\w%~-][\w%~.-]*)+/?(\?[\w%~.=&+-]+)?")
+
+
+def origin_of(url: str) -> str:
+    """Return what comes before an address's path. It is empty unless that is a plain web address."""
+    return origin[0] if (origin := ORIGIN.match(url)) else ""
 
 
 def host_of(url: str) -> str:
-    """The host, with its port where that is not the usual one. Empty unless it is a plain web address."""
-    origin = ORIGIN.match(url)
-    return _host(origin[0]) if origin else ""
+    """Return the host, with its port where that is not the usual one, or else an empty text."""
+    return _host(origin_of(url))
 
 
 @lru_cache(256)
@@ -44,6 +49,8 @@ def may_share_secrets(trusted: str, url: str) -> bool:
 
 def joined(base: str, link: str) -> str:
     """Return the address that a browser makes of a link, without its fragment."""
+    if FROM_THE_ROOT.fullmatch(link) and (origin := origin_of(base)):
+        return origin + link  # Most links are like this, and urljoin is slow.
     path, mark, query = link.strip().partition("#")[0].partition("?")
     try:
         whole = urljoin(base, path.replace("\\", "/") + mark + query).partition("#")[0]

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from importlib.metadata import version
-from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 from protego import Protego
@@ -15,7 +14,7 @@ from protego import Protego
 from civicflow.errors import CivicflowError
 from civicflow.progress import interrupted, log
 from civicflow.retry import retry_after
-from civicflow.scrapers.addresses import Addresses, host_of
+from civicflow.scrapers.addresses import Addresses, host_of, origin_of
 from civicflow.scrapers.messages import Refused, Reply, is_struggling
 from civicflow.scrapers.options import BaseSource
 from civicflow.settings import Settings
@@ -130,7 +129,7 @@ class Conduct:
         self.requests = 0
         self._db, self._source, self._addresses, self._read_robots = db, source, addresses, read_robots
         self._throttles: dict[str, Throttle] = {}
-        self._robots: dict[tuple[str, str], tuple[float, Protego]] = {}
+        self._robots: dict[str, tuple[float, Protego]] = {}
         self._lock, self._reading_robots = threading.Lock(), threading.Lock()
 
     def depart(self, url: str, turn: float | None) -> None:
@@ -164,17 +163,17 @@ class Conduct:
             raise CrawlStopped
 
     def _rules(self, url: str) -> Protego:
-        scheme, netloc, *_ = urlsplit(url)
+        origin = origin_of(url)
         with self._reading_robots:
-            known = self._robots.get((scheme, netloc))
+            known = self._robots.get(origin)
             if known and time.monotonic() - known[0] < ROBOTS_SECONDS:
                 return known[1]
-            rules = Protego.parse(self._read_robots(f"{scheme}://{netloc}/robots.txt"))
+            rules = Protego.parse(self._read_robots(f"{origin}/robots.txt"))
             throttle, rate = self.throttle(url), rules.request_rate(PRODUCT)
             asked = rate.seconds / rate.requests if rate and rate.requests else 0
             asked = min(max(asked, rules.crawl_delay(PRODUCT) or 0), ROBOTS_SECONDS)
             if asked > throttle.spacing:
                 throttle.spacing = asked
-                log.info("%s asks for %g seconds between requests, in its robots.txt.", netloc, asked)
-            self._robots[scheme, netloc] = time.monotonic(), rules
+                log.info("%s asks for %g seconds between requests, in its robots.txt.", host_of(url), asked)
+            self._robots[origin] = time.monotonic(), rules
             return rules

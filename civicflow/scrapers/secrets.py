@@ -1,6 +1,5 @@
 """Keys from the environment: added as a request leaves, and taken out of what comes back."""
 
-import logging
 import os
 import re
 from collections.abc import Mapping
@@ -92,13 +91,3 @@ def _cannot_be_data(value: str, names: list[str]) -> bool:
     if any(SECRET_NAME.search(name) or name.lower().endswith("key") for name in names):
         return len(value) >= (8 if has_both else 12)
     return len(value) >= 16 and has_both
-
-
-def _scrub_record(record: logging.LogRecord) -> bool:
-    record.msg, record.args = scrubbed(record.getMessage()), ()
-    return True
-
-
-# urllib3 logs whole addresses.
-for _name in ("urllib3.connectionpool", "urllib3.connection"):
-    logging.getLogger(_name).addFilter(_scrub_record)

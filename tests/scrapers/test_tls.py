@@ -1,8 +1,11 @@
 """Certificates are verified under every setting."""
 
+import select
+import socket
 import ssl
 import subprocess
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -77,6 +80,28 @@ def test_a_source_may_supply_the_intermediate_that_its_site_omits(read, pems, mo
 def test_a_root_cannot_be_passed_off_as_an_intermediate(read, pems):
     with site(pems, "site", "middle") as url, pytest.raises(InputError, match="not an intermediate"):
         read(url, INTERMEDIATE, given="root")
+
+
+def test_a_proxy_is_asked_for_a_tunnel_and_the_site_is_still_verified(read, pems, server, monkeypatch):
+    def tunnel(asked):
+        asked.wire.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as far:
+            ends = {far: asked.wire._sock, asked.wire._sock: far}
+            while (ready := select.select(list(ends), [], [], 5)[0]) and (data := ready[0].recv(9999)):
+                ends[ready[0]].sendall(data)
+
+    server.pages |= {"other.example:443": tunnel, "wrong.example:443": tunnel}
+    proxy = server.url.replace("//", "//desk:word@")
+    for name, value in {"https_proxy": proxy, "no_proxy": "", "NO_PROXY": ""}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(pems / "root.pem"))
+    with site(pems, "other", "middle") as url:
+        assert read("https://other.example/") == ["a"]
+        with pytest.raises(CivicflowError, match="mismatch"):
+            read("https://wrong.example/")
+    assert {(asked.method, asked.headers["proxy-authorization"]) for asked in server.log} == {
+        ("CONNECT", "Basic ZGVzazp3b3Jk")
+    }
 
 
 def test_old_ciphers_are_used_only_when_they_are_allowed(read, pems, monkeypatch):

@@ -11,10 +11,15 @@ import time
 import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from email.message import Message
 from functools import cache
-from typing import Any
+from http.client import HTTPException
+from http.cookiejar import CookieJar
+from types import SimpleNamespace
+from typing import Any, BinaryIO
 from urllib.parse import urlsplit
+from urllib.request import Request as CookieRequest
 
 import requests
 import urllib3
@@ -22,17 +27,19 @@ from requests.adapters import HTTPAdapter
 from requests.utils import get_environ_proxies, select_proxy
 
 from civicflow.errors import CivicflowError
-from civicflow.scrapers.addresses import with_query
+from civicflow.scrapers.addresses import origin_of, with_query
 from civicflow.scrapers.conduct import Conduct
-from civicflow.scrapers.fetching import tls
+from civicflow.scrapers.fetching import tls, wire
 from civicflow.scrapers.messages import PageFault, Refused, Reply, Request, Secret
 from civicflow.scrapers.secrets import Secrets, scrubbed
 
 BYTES_PER_EXTRA_SECOND = 50_000
 GZIP = b"\x1f\x8b"
 STRAY_PERCENT = re.compile("%(?![0-9a-fA-F]{2})")
+NEEDS_NO_ESCAPING = re.compile(r"https?://[a-z0-9.:-]+/(?!.*/\.)(?!\.)[\w/.?=&,+~-]*(?<!\?)", re.A)
 LEADING_ON = ("location", "link")
-_thread = threading.local()
+OF_THE_TRANSFER = ("content-encoding", "content-length", "transfer-encoding")
+"""These headers describe the bytes on the wire, not the body that is kept."""
 
 
 @dataclass(eq=False)
@@ -41,19 +48,34 @@ class _Exchange:
     sock: socket.socket | None = None
 
 
-@cache
-def _throttled(connection: Any) -> Any:
-    class Throttled(connection):  # type: ignore[misc]
-        """Connects first and takes its turn after, so that a slow handshake cannot bunch requests up."""
+@dataclass
+class _Route:
+    """The way to one host."""
 
-        def request(self, *args: Any, **kwargs: Any) -> None:
-            if self.is_closed:
-                self.connect()
-            connected: Callable[[socket.socket], None] = _thread.connected
-            connected(self.sock)
-            super().request(*args, **kwargs)
+    pool: Any
+    """urllib3's pool of connections. Its `urlopen` cannot wait between connecting and sending."""
+    headers: dict[str, str] = field(default_factory=dict)
+    prefix: str = ""
+    """What comes before the path in a request. A proxy is told the whole address."""
 
-    return Throttled
+    def connection(self, timeout: float) -> Any:
+        connection = self.pool._get_conn()
+        if connection.is_closed:
+            connection.timeout = timeout
+            try:
+                if self.pool.proxy and self.pool.scheme == "https":
+                    self.pool._prepare_proxy(connection)
+                else:
+                    connection.connect()
+            except BaseException:
+                connection.close()
+                raise
+        return connection
+
+    def release(self, connection: Any, *, reusable: bool) -> None:
+        if not reusable:
+            connection.close()
+        self.pool._put_conn(connection)
 
 
 class Http:
@@ -62,8 +84,8 @@ class Http:
     def __init__(self, conduct: Conduct, connections: int, tls_context: Callable[[], ssl.SSLContext]) -> None:
         self._conduct, self._tls_context, self._secrets = conduct, cache(tls_context), Secrets()
         self._adapter = HTTPAdapter(pool_maxsize=connections + 8)
-        self._routes: dict[tuple[str, str], tuple[Any, dict[str, str]]] = {}
-        self._cookies = requests.cookies.RequestsCookieJar()
+        self._routes: dict[str, _Route] = {}
+        self._cookies = CookieJar()
         self._headers = {"User-Agent": conduct.user_agent, "Accept-Encoding": "gzip, deflate"}
         self._exchanges: set[_Exchange] = set()
         self._lock = threading.Lock()
@@ -72,135 +94,131 @@ class Http:
 
     def send(self, request: Request, cookies: Mapping[str, str | Secret], *, jar: bool) -> Reply:
         """Send once, and follow no redirect. `jar` is false for a browser, which keeps its own cookies."""
-        url, timeout, exchange = request.url, self._conduct.timeout, _Exchange()
-
-        def connected(sock: socket.socket) -> None:
-            self._conduct.depart(url, turn)
-            exchange.sock, exchange.deadline = sock, time.monotonic() + timeout
-
-        _thread.connected = connected
+        url, exchange, revealed = request.url, _Exchange(), self._secrets.revealed
         try:
-            prepared = self._prepared(request, cookies, jar)
-            pool, proxies = self._route(prepared)
-            turn = self._conduct.throttle(url).approach()
-            self._exchanges.add(exchange)
-            response = pool.urlopen(
-                request.method,
-                self._adapter.request_url(prepared, proxies) if proxies else prepared.path_url,
-                body=request.body,
-                headers=prepared.headers,
-                timeout=timeout,
-                retries=False,
-                redirect=False,
-                assert_same_host=False,
-                preload_content=False,
-                decode_content=False,
-                release_conn=False,
+            address = _escaped(with_query(url, revealed(request.secret_params, in_query=True)))
+            route = self._route(origin := origin_of(address))
+            headers = self._all_headers(
+                revealed(request.headers), route, address if jar else None, revealed(cookies)
             )
-            body, open_ended = self._body(url, response, exchange)
-        except (requests.exceptions.InvalidURL, requests.exceptions.InvalidHeader):
+            message = wire.request_bytes(
+                request.method, route.prefix + address[len(origin) :], headers, request.body
+            )
+        except CivicflowError:
+            raise
+        except ValueError:
             raise Refused(url, "this address, or one of the headers, cannot be sent") from None
-        except (urllib3.exceptions.HTTPError, OSError) as error:
+        try:
+            head, body = self._exchanged(url, route, message, exchange)
+        except (urllib3.exceptions.HTTPError, HTTPException, OSError, wire.Garbled) as error:
             self._conduct.sleep(0)
-            raise self._fault(url, error, late=time.monotonic() > exchange.deadline) from None
-        finally:
-            self._exchanges.discard(exchange)
-        headers = {name.lower(): value for name, value in response.headers.itermerged()}
-        headers = {name: self._scrubbed(value, name not in LEADING_ON) for name, value in headers.items()}
-        if "set-cookie" in headers:
-            headers["set-cookie"] = "\n".join(response.headers.getlist("set-cookie"))
-            if jar:
-                with self._lock:
-                    requests.cookies.extract_cookies_to_jar(self._cookies, prepared, response)
-                self.has_session = True
-        for name in ("content-encoding", "content-length", "transfer-encoding"):
-            headers.pop(name, None)
-        if response.status >= 300:
-            body = scrubbed(body.decode("latin-1")).encode("latin-1")  # No record comes from such a reply.
-        return Reply(url, response.status, headers, self._secrets.scrubbed(body), open_ended=open_ended)
-
-    def _scrubbed(self, header: str, wholly: bool) -> str:
-        return (
-            scrubbed(header) if wholly else self._secrets.scrubbed(header.encode("latin-1")).decode("latin-1")
-        )
+            raise self._fault(url, error, route, exchange) from None
+        if jar and "set-cookie" in head.headers:
+            self._keep_cookies(address, head.headers["set-cookie"])
+        return self._reply(url, head, body)
 
     def close(self) -> None:
         self._adapter.close()
 
-    def _prepared(
-        self, request: Request, cookies: Mapping[str, str | Secret], jar: bool
-    ) -> requests.PreparedRequest:
-        prepared = requests.PreparedRequest()
-        prepared.prepare_method(request.method)
-        revealed = self._secrets.revealed
-        # After one % that starts no escape, requests would escape every other % in the address too.
-        url = STRAY_PERCENT.sub("%25", request.url)
-        prepared.prepare_url(with_query(url, revealed(request.secret_params, in_query=True)), None)
-        prepared.prepare_headers({"Accept": "*/*"} | revealed(request.headers))
-        prepared.headers.update(self._headers)
-        cookies = revealed(cookies)
-        if cookies or (jar and self.has_session):
-            pairs = [prepared.headers.pop("Cookie", None), *(f"{name}={v}" for name, v in cookies.items())]
-            with self._lock:
-                pairs.append(requests.cookies.get_cookie_header(self._cookies, prepared) if jar else None)
-            if any(pairs):
-                prepared.headers["Cookie"] = "; ".join(str(pair) for pair in pairs if pair)
-        return prepared
+    def _all_headers(
+        self, given: Mapping[str, str], route: _Route, address: str | None, cookies: Mapping[str, str]
+    ) -> dict[str, str]:
+        """Add the headers that every request has, and the cookies that the jar holds for `address`."""
+        pairs = (*route.headers.items(), ("Accept", "*/*"), *given.items(), *self._headers.items())
+        headers = {name.lower(): (name, value) for name, value in pairs}
+        headers.pop("content-length", None)
+        parts = [headers.pop("cookie", ("", ""))[1], *(f"{name}={value}" for name, value in cookies.items())]
+        if address and self.has_session:
+            self._cookies.add_cookie_header(asking := CookieRequest(address))
+            parts.append(asking.get_header("Cookie", ""))
+        return dict(headers.values()) | ({"Cookie": "; ".join(filter(None, parts))} if any(parts) else {})
 
-    def _route(self, prepared: requests.PreparedRequest) -> tuple[Any, dict[str, str]]:
-        """Return the host's connection pool, with the machine's proxy and trusted certificates."""
-        url = str(prepared.url)
-        parts = urlsplit(url)
+    def _keep_cookies(self, address: str, lines: str) -> None:
+        headers = Message()
+        for line in lines.split("\n"):
+            headers["Set-Cookie"] = line.replace("\r", " ")
+        response: Any = SimpleNamespace(info=lambda: headers)
+        self._cookies.extract_cookies(response, CookieRequest(address))
+        self.has_session = True
+
+    def _route(self, origin: str) -> _Route:
+        """Return the way to a host, with the machine's proxy and trusted certificates."""
         with self._lock:
-            if parts[:2] not in self._routes:
+            if origin not in self._routes:
+                parts, manager = urlsplit(origin), self._adapter.poolmanager
+                usual_port = ":443" if parts.scheme == "https" else ":80"
+                headers, prefix = {"Host": parts.netloc.removesuffix(usual_port)}, ""
                 local = parts.hostname in ("localhost", "127.0.0.1", "::1")
-                proxies = {} if local else get_environ_proxies(url)
-                proxy = select_proxy(url, proxies)
-                manager = self._adapter.poolmanager
-                if proxy:
-                    manager = self._adapter.proxy_manager_for(proxy if "://" in proxy else f"http://{proxy}")
+                if proxy := None if local else select_proxy(origin, get_environ_proxies(origin)):
+                    proxy = proxy if "://" in proxy else f"http://{proxy}"
+                    manager = self._adapter.proxy_manager_for(proxy)
+                    if parts.scheme == "http" and not proxy.lower().startswith("socks"):
+                        headers, prefix = headers | self._adapter.proxy_headers(proxy), origin
                 secure = {"ssl_context": self._tls_context()} if parts.scheme == "https" else {}
-                pool: Any = manager.connection_from_url(url, secure)
-                pool.ConnectionCls = _throttled(type(pool).ConnectionCls)
-                self._routes[parts[:2]] = pool, proxies
-            return self._routes[parts[:2]]
+                self._routes[origin] = _Route(manager.connection_from_url(origin, secure), headers, prefix)
+            return self._routes[origin]
 
-    def _body(self, url: str, response: urllib3.BaseHTTPResponse, exchange: _Exchange) -> tuple[bytes, bool]:
-        """Return the body, and whether only the closing of the connection marked its end."""
-        chunks, size, limit = [], 0, self._conduct.max_bytes
+    def _exchanged(
+        self, url: str, route: _Route, message: bytes, exchange: _Exchange
+    ) -> tuple[wire.Head, bytes]:
+        """Connect first and send at the turn, so that a slow handshake cannot bunch requests up."""
+        timeout, turn = self._conduct.timeout, self._conduct.throttle(url).approach()
+        connection, reusable = route.connection(timeout), False
         try:
-            for chunk in response.stream(1 << 16, decode_content=False):
-                size += len(chunk)
-                if size > limit:
-                    raise _too_large(url, limit)
-                chunks.append(chunk)
-                exchange.deadline += len(chunk) / BYTES_PER_EXTRA_SECOND
-            # A socket that was cut reads as a reply that has ended.
-            self._conduct.sleep(0)
-            if time.monotonic() > exchange.deadline:
-                raise TimeoutError
-        except BaseException:
-            response.close()
-            raise
+            self._conduct.depart(url, turn)
+            exchange.sock, exchange.deadline = connection.sock, time.monotonic() + timeout
+            self._exchanges.add(exchange)
+            connection.sock.sendall(message)
+            with connection.sock.makefile("rb", wire.PIECE) as stream:
+                head = wire.read_head(stream)
+                body = self._body(url, stream, head, exchange)
+            reusable = head.keeps_alive
+            return head, body
         finally:
-            response.release_conn()
-        body = b"".join(chunks)
-        if body and response.headers.get("content-encoding", "").lower() in ("gzip", "x-gzip", "deflate"):
-            return _decompressed(url, body, limit), False
-        return body, "content-length" not in response.headers and "transfer-encoding" not in response.headers
+            self._exchanges.discard(exchange)
+            route.release(connection, reusable=reusable)
 
-    def _fault(self, url: str, error: Exception, *, late: bool) -> CivicflowError:
+    def _body(self, url: str, stream: BinaryIO, head: wire.Head, exchange: _Exchange) -> bytes:
+        pieces, size, limit = [], 0, self._conduct.max_bytes
+        for piece in wire.read_body(stream, head):
+            if (size := size + len(piece)) > limit:
+                raise _too_large(url, limit)
+            pieces.append(piece)
+            exchange.deadline += len(piece) / BYTES_PER_EXTRA_SECOND
+        # A socket that was cut reads as a reply that has ended.
+        self._conduct.sleep(0)
+        if time.monotonic() > exchange.deadline:
+            raise TimeoutError
+        return b"".join(pieces)
+
+    def _reply(self, url: str, head: wire.Head, body: bytes) -> Reply:
+        """Return the reply as it is kept: unpacked, and without the secrets that it repeats."""
+        is_packed = head.headers.get("content-encoding", "").lower() in ("gzip", "x-gzip", "deflate")
+        if body and is_packed:
+            body = _decompressed(url, body, self._conduct.max_bytes)
+        if head.status >= 300:
+            body = scrubbed(body.decode("latin-1")).encode("latin-1")  # No record comes from such a reply.
+        headers = {n: self._scrubbed(n, v) for n, v in head.headers.items() if n not in OF_THE_TRANSFER}
+        open_ended = head.open_ended and not (body and is_packed)
+        return Reply(url, head.status, headers, self._secrets.scrubbed(body), open_ended=open_ended)
+
+    def _scrubbed(self, name: str, value: str) -> str:
+        if name in LEADING_ON:
+            return self._secrets.scrubbed(value.encode("latin-1")).decode("latin-1")
+        return value if name == "set-cookie" else scrubbed(value)  # A browser needs its cookies whole.
+
+    def _fault(self, url: str, error: Exception, route: _Route, exchange: _Exchange) -> CivicflowError:
         root: BaseException = error
         while cause := root.__cause__ or root.__context__:
             root = cause
         detail = scrubbed(getattr(root, "strerror", None) or str(root))
-        if late or isinstance(root, TimeoutError):
+        if time.monotonic() > exchange.deadline or isinstance(root, TimeoutError):
             return PageFault(url, f"timed out: no whole reply within {self._conduct.timeout:g} seconds")
         if lasting := tls.explained(url, root):
             return lasting
-        if isinstance(error, urllib3.exceptions.ProtocolError):
+        if exchange.sock:
             return PageFault(url, f"the reply was cut off or garbled ({detail:.100})")
-        through = " through the proxy" if isinstance(error, urllib3.exceptions.ProxyError) else ""
+        through = " through the proxy" if route.pool.proxy else ""
         return PageFault(url, f"no connection{through} ({detail:.100})")
 
     def _cut_overdue(self) -> None:
@@ -214,8 +232,18 @@ class Http:
                         socket.socket.shutdown(exchange.sock, socket.SHUT_RDWR)
 
 
+def _escaped(url: str) -> str:
+    """Return an address as it is sent. Raise ValueError if it cannot be."""
+    if NEEDS_NO_ESCAPING.fullmatch(url):
+        return url
+    prepared = requests.PreparedRequest()
+    # After one % that starts no escape, requests would escape every other % in the address too.
+    prepared.prepare_url(STRAY_PERCENT.sub("%25", url.partition("#")[0]), None)
+    return str(prepared.url)
+
+
 def _decompressed(url: str, body: bytes, limit: int) -> bytes:
-    """Unpack a compressed body. urllib3 would hand over the start of one without saying that it is cut."""
+    """Unpack a compressed body. Raise if it is cut short."""
     whole = b""
     while not whole or body.startswith(GZIP):
         has_header = body.startswith(GZIP) or (body[0] % 16 == 8 and int.from_bytes(body[:2]) % 31 == 0)

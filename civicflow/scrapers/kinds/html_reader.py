@@ -18,12 +18,13 @@ ANCESTORS = re.compile(r"([^,()\[\]]*[^\s>,()\[\]])[\s>]+[^\s>,]+")
 class HtmlReader:
     def __init__(self, source: HtmlSource) -> None:
         self._source = source
+        self._header: list[str] = []
 
     def listing(self, page: Page, *, may_end: bool) -> ListPage:
         source = self._source
         if _is_xml(page.content):
             raise Refused(page.url, 'it is a feed or other XML, whose text HTML would lose. Use kind = "xml"')
-        found = read_rows(page, source)
+        found = read_rows(page, source, header=self._header)
         stated = select_first(page.root, source.expect.total) if source.expect.total else None
         total = stated_total(markup.text(stated)) if stated else None
         if not found:
@@ -35,6 +36,7 @@ class HtmlReader:
             raise page.fault("it is an error page")
         for selector in source.expect.require:
             page.all(selector)
+        self._header = self._header or list(found[0].cells)
         link = source.detail and source.detail.link
         links = [page.follow(a) if link and (a := select_first(row.node, link)) else None for row in found]
         return ListPage([row.values for row in found], links, total)

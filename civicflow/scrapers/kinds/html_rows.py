@@ -15,6 +15,9 @@ from civicflow.scrapers.pages.page import Page
 from civicflow.scrapers.pages.selectors import is_xpath, select, select_first, select_values
 from civicflow.scrapers.pages.splitting import ancestors, holding, lines_of, outermost, split_rows
 from civicflow.tables.columns import fold
+from civicflow.tables.grid import Grid
+from civicflow.tables.options import ReadOptions
+from civicflow.tables.totals import without_totals
 
 LINKS = "a, area, [onclick], [data-href], [data-url]"
 NUMBERED = re.compile(r"column_\d+")
@@ -39,11 +42,16 @@ class PageRow:
     """A table row's cells, by header."""
 
 
-def read_rows(page: Page, spec: HtmlRows, scope: Node | None = None) -> list[PageRow]:
-    """Return the rows on the page, or within one of its elements. A bad page raises."""
+def read_rows(
+    page: Page, spec: HtmlRows, scope: Node | None = None, header: Sequence[str] = ()
+) -> list[PageRow]:
+    """Return the rows on the page, or within one of its elements. A bad page raises.
+
+    `header` holds the names that the table had on the list's first page.
+    """
     within = scope or page.root
     if spec.table:
-        rows = _table_rows(page, within, spec)
+        rows = _table_rows(page, within, spec, header)
     elif spec.split:
         rows = [PageRow(node) for node in split_rows(within, spec)]
     elif spec.rows:
@@ -66,6 +74,8 @@ def read_rows(page: Page, spec: HtmlRows, scope: Node | None = None) -> list[Pag
         ]
         if not (found or scope) and any(row.node.tag != "tr" or row.node.css_first("td") for row in rows):
             raise page.fault(f"{spec.rows!r} matches, but none of the fields does")
+        if len(found) > 2 and found[-1].node.tag == "tr" and not scope:
+            found = _without_totals(page, found, spec)
     for number, row in enumerate(found, 1):
         if name := lacking(row.values, spec.fields):
             raise page.fault(f"row {number} lacks the required field {name!r}")
@@ -89,6 +99,17 @@ def read_whole_page(page: Page, fields: Mapping[str, HtmlField]) -> Row:
     return row
 
 
+def _layout(spec: HtmlRows) -> ReadOptions:
+    """Return the options that say where a table starts and ends. Only a source's own list has them."""
+    return spec if isinstance(spec, ReadOptions) else ReadOptions()
+
+
+def _without_totals(page: Page, rows: list[PageRow], spec: HtmlRows) -> list[PageRow]:
+    cells = [[markup.text(cell) for cell in row.node.iter() if cell.tag in ("td", "th")] for row in rows]
+    kept = without_totals(Grid.from_rows(cells), _layout(spec), None, page.remarks.notes)
+    return [rows[line - 1] for line in kept.lines]
+
+
 def _with_children(page: Page, row: PageRow, spec: HtmlRows) -> list[PageRow]:
     """Return a record for each child. A row without children stays, with their columns empty."""
     if not spec.children:
@@ -99,7 +120,7 @@ def _with_children(page: Page, row: PageRow, spec: HtmlRows) -> list[PageRow]:
     ]
 
 
-def _table_rows(page: Page, scope: Node, spec: HtmlRows) -> list[PageRow]:
+def _table_rows(page: Page, scope: Node, spec: HtmlRows, header: Sequence[str]) -> list[PageRow]:
     """Return the rows of all the tables that match, which must be parts of one list."""
     assert spec.table
     matches = select(scope, spec.table)
@@ -109,7 +130,14 @@ def _table_rows(page: Page, scope: Node, spec: HtmlRows) -> list[PageRow]:
     names: list[str] = []
     for table in tables:
         notes: list[str] = []
-        read = table_rows(table, notes=notes, names=names, hidden_rows=spec.hidden_rows)
+        read = table_rows(
+            table,
+            _layout(spec),
+            notes=notes,
+            names=names or header,
+            continues=not names,
+            hidden_rows=spec.hidden_rows,
+        )
         rows = [PageRow(row.node, dict(row.texts), row.cells) for row in read]
         page.remarks.notes += [note for note in notes if not (spec.subheadings and "spans the table" in note)]
         if rows and names and not are_one_header(names, list(rows[0].cells)):

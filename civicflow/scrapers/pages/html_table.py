@@ -1,13 +1,14 @@
 """Reading a <table>: its cells are placed as a browser draws them, and laid out as any file's are."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
 from civicflow.errors import InputError
 from civicflow.scrapers.pages.markup import Node, text
 from civicflow.scrapers.pages.styles import is_hidden, style_of
+from civicflow.tables.columns import fold
 from civicflow.tables.layout import lay_out
 from civicflow.tables.options import ReadOptions
 from civicflow.words import counted
@@ -36,13 +37,14 @@ def table_rows(
     options: ReadOptions | None = None,
     *,
     notes: list[str] | None = None,
-    expected: Collection[str] = (),
     names: Sequence[str] = (),
+    continues: bool = False,
     hidden_rows: bool = False,
 ) -> list[TableRow]:
     """Return a table's rows of data, and add to `notes` a sentence on any row that is left out.
 
-    `expected` are names that the header is known to hold, and `names` those of the list's earlier pages.
+    `names` are those of the list's earlier parts. If the table surely `continues` that list, a first row
+    that is not marked as a header and holds none of them is data.
     """
     grid, left_out = visible_grid(table, hidden_rows=hidden_rows)
     # Where nothing but a header is shown, not even a "no results" notice, a script shows the rows.
@@ -59,6 +61,9 @@ def table_rows(
         header = header[: 1 + len(list(takewhile(lambda at: _spans(grid[at], grid[at + 1]), header[:-1])))]
     elif any(grid[at].group == "thead" for at in header):
         header = [at for at in header if grid[at].group == "thead"]
+    known = {fold(words) for at in top[:3] for words in grid[at].texts} & set(map(fold, names))
+    if is_bare := continues and len(names) == width and not (header or known):
+        options = (options or ReadOptions()).model_copy(update={"header_row": 0, "first_row": None})
     layout = lay_out(
         [row.texts[:width] for row in grid],
         options,
@@ -66,7 +71,6 @@ def table_rows(
         footer_rows=sum(row.group == "tfoot" for row in grid),
         banners=banners,
         names=names,
-        expected=expected,
     )
     if notes is not None and layout.rows:
         notes += layout.notes
@@ -75,10 +79,10 @@ def table_rows(
                 f"the table has {counted(len(hidden), 'hidden row')} ({hidden[0][:40]!r}), left out as a "
                 "browser leaves them out. Set hidden_rows = true to keep them."
             )
-    rows = []
+    rows, names = [], names if is_bare else layout.names
     for at, texts in zip(layout.positions, layout.rows, strict=True):
-        cells = dict(zip(layout.names, grid[at].cells + [None] * width, strict=False))
-        rows.append(TableRow(grid[at].node, dict(zip(layout.names, texts, strict=True)), cells))
+        cells = dict(zip(names, grid[at].cells + [None] * width, strict=False))
+        rows.append(TableRow(grid[at].node, dict(zip(names, texts, strict=True)), cells))
     return rows
 
 

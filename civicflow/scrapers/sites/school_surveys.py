@@ -85,7 +85,7 @@ def _embedded(page: Page) -> dict[str, Any]:
     history = {measure["slug"]: (measure.get("data") or {}).get("all") for measure in data["essentials"]}
     if history and history.keys().isdisjoint(SCORES):
         raise page.fault(f"it has none of the five measures, but {', '.join(history):.100}")
-    scores = {column: history[slug][0][0] if history.get(slug) else None for slug, column in SCORES.items()}
+    scores = {column: past[0][0] for slug, column in SCORES.items() if (past := history.get(slug))}
     return _school(page, data["target"]["name"], data["target"]["full_address"], scores)
 
 

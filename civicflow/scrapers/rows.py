@@ -14,8 +14,10 @@ from civicflow.tables.cells import typed
 from civicflow.tables.columns import fold
 from civicflow.tables.options import ReadOptions
 
-PACKED = {str: pa.large_string(), int: pa.int64(), float: pa.float64()}
-DTYPES = {pa.large_string(): pd.api.types.pandas_dtype("str"), pa.int64(): pd.Int64Dtype()}
+CODED = pa.dictionary(pa.int16(), pa.string())
+"""Most columns repeat a few values, so a chunk keeps each text once."""
+PACKED = {str: CODED, int: pa.int64(), float: pa.float64()}
+DTYPES = {CODED: pd.ArrowDtype(CODED), pa.int64(): pd.Int64Dtype()}
 
 
 class Rows:
@@ -65,10 +67,8 @@ class Rows:
         parts: list[Any] = [chunk.pop(name, pa.nulls(length)) for length, chunk in self._chunks]
         kinds = {getattr(part, "type", None) for part in parts} - {pa.null()}
         if len(kinds) <= 1 and (kind := kinds.pop() if kinds else PACKED[str]):
-            whole = pa.chunked_array([part.cast(kind) for part in parts], kind).combine_chunks()
-            del parts
-            pa.default_memory_pool().release_unused()  # Otherwise every column's chunks would stay in memory.
-            return whole.to_pandas(types_mapper=DTYPES.get)
+            chunks = [pa.nulls(len(part), kind) if part.type != kind else part for part in parts]
+            return pa.chunked_array(chunks, kind).to_pandas(types_mapper=DTYPES.get)
         values = [value for part in parts for value in (part if isinstance(part, list) else part.to_pylist())]
         return pd.Series(values, dtype=object)
 
@@ -80,8 +80,12 @@ def _packed(values: list[Any]) -> pa.Array | list[Any]:
     if kinds == {int, float} and all(abs(value) < 2**53 for value in values if type(value) is int):
         kinds = {float}
     if len(kinds) == 1 and (kind := PACKED.get(kinds.pop())):
-        with suppress(OverflowError, UnicodeError):
-            return pa.array(values, kind)
+        with suppress(OverflowError, UnicodeError, pa.ArrowInvalid):
+            return (
+                pa.array(values, kind.value_type).dictionary_encode().cast(kind)
+                if kind == CODED
+                else pa.array(values, kind)
+            )
     return values
 
 

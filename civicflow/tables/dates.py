@@ -65,7 +65,8 @@ def dates(column: Column, declared: ColumnType | None, conversion: Conversion) -
             coded = column.values.filter(left).dictionary_encode()  # Each spelling is read once.
             text, codes = coded.dictionary, np.asarray(coded.indices)
             times, zones, has_time = _by_format(text, form) if form else _usual(text, column, conversion)
-            local[left], offset[left] = times[codes], zones[codes]
+            local[left] = times[codes]
+            offset[left] = zones[codes]
             if form and "%y" in form:
                 local[left] = _in_likely_century(local[left], column, conversion)
             timed |= has_time and not np.isnat(local[left]).all()

@@ -15,6 +15,7 @@ _MINUS = "[-−–]"
 _CURRENCY = "(?:[A-Z]{0,2}[$£¥₠-₿]|USD|EUR|GBP|CHF|CAD|AUD|JPY|CNY|INR|RUB|MNT|kr|zł|Kč|руб|төг)"
 _POINT_CURRENCIES = ("$", "US$", "USD", "£", "GBP")
 _EXPONENT = r"(?:[eE][-+]?\d+)"
+_NO_UNIT = rf"[eE][-+]?$|{_EXPONENT}|{_SPACE}|{_MINUS}|[\d.,'’()+]+"
 
 
 def _grammar(mark: str, group: str) -> str:
@@ -48,7 +49,8 @@ _COUNT_NAME = re.compile(
     r"|(?<![a-z])(count|votes|number of|employees)(?![a-z])"
 )
 _DOTTED_NAME = re.compile(
-    r"(?i)(.*[\W_])?(icd|dx|diag|diagnosis|version|section|clause|chapter|paragraph|statute|tract)[\W_\d]*(cm)?"
+    r"(?i)(?!(.*[\W_])?(per|by|at|cross)[\W_])(.*[\W_])?"
+    r"(icd|dx|diag|diagnosis|version|section|clause|chapter|paragraph|statute|tract)[\W_\d]*(cm)?"
 )
 _CODE_NAME = re.compile(
     r"(?!.*[\W_](by|per|of|in)[\W_])(.*[\W_])?(id|code|zip|zipcode|postcode|fips|geoid|phone)|.*[a-z](?-i:I[Dd])",
@@ -81,10 +83,9 @@ def numbers(column: Column, declared: ColumnType | None, conversion: Conversion)
 
 def _is_dotted_code(column: Column) -> bool:
     """Say whether a column is named and written as codes such as diagnosis 250.10 or section 1.10 are."""
-    is_named = _DOTTED_NAME.fullmatch(column.name) and not re.search(
-        r"(?i)\b(per|by|at|cross)\b", column.name.replace("_", " ")
-    )
-    return bool(is_named) and column.exact is None and matches(column.values, r"^\d+\.\d*[1-9]").any()
+    if column.exact is not None or not _DOTTED_NAME.fullmatch(column.name):
+        return False
+    return bool(matches(column.values, r"^\d+\.\d*[1-9]").any())
 
 
 def _long_ids(column: Column, values: pa.Array) -> Mask | None:
@@ -168,7 +169,9 @@ def _cleaned(column: Column, declared: ColumnType | None, conversion: Conversion
         digits = mask(column.values.is_valid())
         if _is_text(column, digits, np.zeros_like(digits), conversion):
             return None
-    text = pc.replace_substring_regex(column.values, _ZERO_IN_ACCOUNTS, r"0\1\2")
+    text = column.values
+    if (characters(text)[0] == ord("-")).any():
+        text = pc.replace_substring_regex(text, _ZERO_IN_ACCOUNTS, r"0\1\2")
     exact = matches(text, _INFINITY) | (False if column.exact is None else column.exact)
     fits = {mark: matches(text, pattern) & ~exact for mark, pattern in _WITH_MARK.items()}
     written = fits["."] | fits[","]
@@ -179,19 +182,19 @@ def _cleaned(column: Column, declared: ColumnType | None, conversion: Conversion
         raise column.refusal(stray, "is not a number")
     _check_footnote_marks(column, declared, conversion)
 
-    units = pc.replace_substring_regex(text, rf"{_EXPONENT}|{_SPACE}|{_MINUS}|[\d.,'’()+]+", "")
-    unit = _one_unit(column, units, written)
+    unit, has_unit = _one_unit(column, text, written)
     mark = _decimal_mark(column, fits, unit, declared == "integer", conversion)
-    digits = pc.replace_substring_regex(
-        text, rf"^[^\d.,]+|\D+$|{_SPACE}|['’{',' if mark == '.' else '.'}]", ""
-    )
-    digits = pc.replace_substring(digits, ",", ".")
-    negative = matches(text, rf"^\D*(?:{_MINUS}|\()|-$")
-    digits = pc.if_else(negative, pc.binary_replace_slice(digits, 0, 0, "-"), digits)
-    cleaned = pc.if_else(exact, text, digits)
+    cleaned = pc.replace_substring(text, "," if mark == "." else ".", "")
+    cleaned = pc.replace_substring_regex(cleaned, rf"^[^\d.,]+|\D+$|{_SPACE}|['’]", "")
+    if mark == ",":
+        cleaned = pc.replace_substring(cleaned, ",", ".")
+    if (negative := matches(text, rf"^\D*(?:{_MINUS}|\()|-$")).any():
+        cleaned = pc.if_else(negative, pc.binary_replace_slice(cleaned, 0, 0, "-"), cleaned)
+    if exact.any():
+        cleaned = pc.if_else(exact, text, cleaned)
 
     if unit == "%":
-        bare = mask(pc.not_equal(units, "%")) & matches(cleaned, "[1-9]")
+        bare = ~has_unit & matches(cleaned, "[1-9]")
         if bare.any() and pc.max(pc.abs(cleaned.filter(bare).cast(pa.float64()))).as_py() <= 1:
             raise column.refusal(bare, "stands among percentages, and could be one or a fraction")
     return cleaned
@@ -251,12 +254,16 @@ def _whole_codes(column: Column, conversion: Conversion) -> pa.Array | None:
     return _cast(column, digits, None, conversion)
 
 
-def _one_unit(column: Column, units: pa.Array, written: Mask) -> str:
+def _one_unit(column: Column, text: pa.Array, written: Mask) -> tuple[str, Mask]:
+    """Return the column's currency or percent sign, and the cells that have it."""
+    units = pc.ascii_trim(text, "0123456789.,")  # What is left has few spellings, so each is looked at once.
+    coded = units.dictionary_encode()
+    units = pc.replace_substring_regex(coded.dictionary, _NO_UNIT, "").take(coded.indices)
     counts = {c["values"]: c["counts"] for c in pc.value_counts(units.filter(written)).to_pylist()}
     usual, *others = sorted(filter(None, counts), key=lambda unit: -counts[unit]) or [""]
     if others:
         raise column.refusal(mask(pc.equal(units, others[0])), f"stands among amounts in {usual}")
-    return str(usual)
+    return str(usual), mask(pc.equal(units, usual))
 
 
 def _decimal_mark(

@@ -91,7 +91,7 @@ class Conversion:
 class Column:
     name: str
     values: pa.Array
-    """Tidy text, or values that came with one type. A file's text may be in chunks until it is converted."""
+    """Tidy text, or values that came with one type. Text may be in chunks until it is converted."""
     place: Callable[[int], str]
     """Turns a position into the user's terms, such as "line 12"."""
     exact: Mask | None = None
@@ -201,6 +201,12 @@ def from_objects(name: str, values: Sequence[Any], place: Callable[[int], str]) 
 
 
 def from_arrow(name: str, values: pa.Array | pa.ChunkedArray, place: Callable[[int], str]) -> Column:
+    if pa.types.is_dictionary(values.type) and values.type.value_type == pa.string():
+        chunks = [
+            pa.DictionaryArray.from_arrays(chunk.indices, tidy(chunk.dictionary))
+            for chunk in getattr(values, "chunks", [values])
+        ]
+        return Column(name, pa.chunked_array(chunks, values.type), place)
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
     if isinstance(values, pa.ChunkedArray):

@@ -55,7 +55,7 @@ def without_totals(body: Grid, options: ReadOptions, footer: int | None, notes: 
             )
             return body
     if not told and len(body) > 2 and (found := _unlabelled_total(body)) is not None:
-        row, option = body.row(found), {0: "first_row", len(body) - 1: "last_row"}.get(found)
+        row, option = body.row(found), {0: "first_row", len(body) - 1: "last_row"}.get(found, "")
         label = next(filter(_WHOLE.fullmatch, row), None) or row[_words(row)[0]]
         rows, means = ("the other", f"the option {option}") if option else ("other", "a filter")
         notes.append(

@@ -239,3 +239,7 @@ def test_brackets_among_small_numbers_are_negative_only_in_accounts_or_when_decl
 def test_what_a_float_could_misread_stays_as_written(column, name, cells):
     table = column(cells, ",", name, needed=[])
     assert table[name] == cells and "read as text" in table.notes
+
+
+def test_an_exponent_is_no_unit(column):
+    assert column(["-1e5", "2.5E-1", "1 200.5", "(3e2)"])["x"] == [-1e5, 0.25, 1200.5, -300]

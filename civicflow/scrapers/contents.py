@@ -62,7 +62,7 @@ def _tables_in(content: bytes, name: str, options: ReadOptions, notes: list[str]
         yield from _in_workbook(content, options)
     elif kind != "text":
         yield from map(_from_raw, read.tables_in(content, name, options))
-    elif read.is_web_page(content.removeprefix(b"\xef\xbb\xbf")) or name.lower().endswith((".html", ".htm")):
+    elif read.is_web_page(content) or name.lower().endswith((".html", ".htm")):
         yield from _in_page(Document(ArchivedPage(name, content, "file"), options.encoding))
     elif read.is_json(content := read.as_utf8(content, options.encoding), name):
         yield from _in_json(content, name, options)

@@ -36,7 +36,7 @@ _ONE_VALUE = re.compile(r"[^,]*(, [^,]*)*|\W{0,2}\d[\d .]*,\d+\W{0,2}|\W{0,2}\d{
 
 def read_delimited(content: bytes, separator: str | None, header_row: int | None, notes: list[str]) -> Grid:
     """Return the grid of a file that is valid UTF-8. Its columns are in chunks, as they were read."""
-    if hint := _SEPARATOR_LINE.match(content, _start(content)):
+    if hint := _SEPARATOR_LINE.match(content, text_start(content)):
         content, separator = content[hint.end() :], separator or hint[1].decode()
     start = (header_row or 1) - 1
     head = list(islice(_lines(content), start, start + 100))
@@ -51,8 +51,8 @@ def read_delimited(content: bytes, separator: str | None, header_row: int | None
     return replace(grid, usual_mark=_USUAL_MARKS.get(separator))
 
 
-def _start(content: bytes) -> int:
-    """Return where the text begins. Cutting off a byte-order mark would copy the whole file."""
+def text_start(content: bytes) -> int:
+    """Return where UTF-8 text begins: after its byte-order mark, if it has one."""
     return len(BOM_UTF8) * content.startswith(BOM_UTF8)
 
 
@@ -117,7 +117,7 @@ def _rectangle(content: bytes, separator: str) -> Grid | None:
 
 def _regular_quotes(content: bytes, separator: str) -> bool:
     """Say whether quotation marks come in pairs that each span a cell, or meet another pair as "" does."""
-    data, is_open = np.frombuffer(content, np.uint8, offset=_start(content)), 0
+    data, is_open = np.frombuffer(content, np.uint8, offset=text_start(content)), 0
     allowed = np.zeros(256, bool)
     allowed[list(f'{separator}"\r\n'.encode())] = True
     for at in range(0, len(data), _BLOCK):

@@ -21,7 +21,7 @@ import pyarrow.compute as pc
 from civicflow.errors import InputError, suggest
 from civicflow.tables.cells import Needed, keeps_all
 from civicflow.tables.columns import find_columns
-from civicflow.tables.delimited import read_delimited
+from civicflow.tables.delimited import read_delimited, text_start
 from civicflow.tables.grid import MAX_BYTES, check_bytes, check_shape
 from civicflow.tables.layout import table_in
 from civicflow.tables.options import ReadOptions
@@ -195,12 +195,18 @@ def _text_columns(content: bytes, name: str, options: ReadOptions, conversion: C
 
 
 def is_web_page(content: bytes) -> bool:
-    return bool(_MARKUP.match(content))
+    return bool(_MARKUP.match(content, text_start(content)))
 
 
 def is_json(content: bytes, name: str) -> bool:
-    is_named = name.lower().endswith("json") and content.lstrip()[:1] in (b"{", b"[", b"/", b"`")
-    return is_named or bool(_JSON.match(content))
+    start = text_start(content)
+    is_named = name.lower().endswith("json") and content[start : start + 4000].lstrip()[:1] in (
+        b"{",
+        b"[",
+        b"/",
+        b"`",
+    )
+    return is_named or bool(_JSON.match(content, start))
 
 
 def unzipped(content: bytes, name: str) -> tuple[bytes, str]:
@@ -268,7 +274,7 @@ def as_utf8(content: bytes, encoding: str | None) -> bytes:
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encoding = "utf-32" if content.startswith(codecs.BOM_UTF32_LE) else "utf-16"
     elif content.startswith(codecs.BOM_UTF8):
-        content, encoding = content.removeprefix(codecs.BOM_UTF8), None
+        encoding = None  # The mark stays, since cutting it off would copy the whole file.
     remedy = "Save it as CSV UTF-8, or name its encoding in the option encoding, such as"
     try:
         if encoding or not _is_utf8(content):

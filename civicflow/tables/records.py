@@ -111,7 +111,7 @@ def read_json(content: bytes, options: ReadOptions, by_line: bool, notes: list[s
 
 def _parse(content: bytes, by_line: bool) -> Any:
     """Parse one document, or several that follow each other. The standard parser keeps long ids exact."""
-    text, documents, at = content.decode(), [], 0
+    text, documents, at = content.decode("utf-8-sig"), [], 0
     decoder = json.JSONDecoder(strict=False)
     try:
         while (at := json.decoder.WHITESPACE.match(text, at).end()) < len(text):  # type: ignore[attr-defined]

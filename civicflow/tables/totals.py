@@ -134,7 +134,9 @@ def _unlabelled_total(body: Grid) -> int | None:
     for cells in [cells for cells in body.cells[:12] if is_figure(cells[1].as_py() or "")][-2:]:
         mark = _likely_mark(cells[:_SAMPLE].drop_null().to_pylist())
         whole = pc.replace_substring_regex(cells, rf"[{mark}].*|\D", "").fill_null("")
-        at = int(np.asarray(pc.utf8_lpad(whole, 1, "0").cast(pa.float64())).argmax())
+        amounts = np.asarray(pc.utf8_lpad(whole, 1, "0").cast(pa.float64()))
+        if 2.5 * amounts[at := int(amounts.argmax())] < amounts.sum():
+            continue
         is_proof = len(body) > 5 or any(map(_WHOLE.fullmatch, body.row(at)))
         if is_proof and _words(body.row(at)) and _adds_up(body, at):
             return at
@@ -221,6 +223,8 @@ def _likely_mark(cells: Sequence[str]) -> str:
 
 
 def _amount(cell: str, mark: str) -> float:
+    if cell.replace(mark, "", 1).isdecimal():
+        return float(cell.replace(",", "."))
     try:
         value = float(re.sub(rf"[^\d{mark}]", "", cell).replace(",", "."))
     except ValueError:

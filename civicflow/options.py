@@ -14,6 +14,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     StringConstraints,
     ValidationError,
     WithJsonSchema,
@@ -99,6 +100,22 @@ Sql = Annotated[
 ]
 
 
+class ColumnWords(Options):
+    """What the report calls a column."""
+
+    label: str = ""
+    unit: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_a_label_alone(cls, given: Any) -> Any:
+        return {"label": given} if isinstance(given, str) else given
+
+
+Noun = Annotated[str, StringConstraints(strip_whitespace=True), Field(exclude=True)]
+"""A word for the report alone. It is left out of the options' dump, and so of the step's cache key."""
+
+
 class StepOptions(Options):
     """The options of a step, and what they say about its place in a study."""
 
@@ -119,6 +136,10 @@ class StepOptions(Options):
         """Further tables, which only its section of the report reads."""
         return []
 
+    def keeps_rows(self) -> bool:
+        """Whether each row of its table stands for the same thing as a row of its source."""
+        return False
+
     def is_pure(self) -> bool:
         """Whether its result follows from its options and tables alone."""
         return True
@@ -137,6 +158,9 @@ class AnalysisOptions(StepOptions):
 
     title: ClassVar[str] = "{file}"
     """The title of the verb's report."""
+
+    rows_are: Noun = ""
+    """What the report calls the rows, in the plural, such as schools."""
 
     @property
     def named(self) -> list[str]:

@@ -8,7 +8,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from civicflow.analysis.gaps import Filling
 from civicflow.analysis.python.options import Call
-from civicflow.options import OneOrMore, Options, Pattern, StepOptions
+from civicflow.options import Noun, OneOrMore, Options, Pattern, StepOptions
 from civicflow.tables.options import ColumnType
 
 Value = bool | int | float | str | datetime | date
@@ -219,6 +219,11 @@ class Preparation(StepOptions):
     source: str
     """The step whose table to start from."""
     steps: list[Operation]
+    rows_are: Noun = ""
+    """What the report calls the rows, in the plural. By default, as the analysis that reads them does."""
+
+    def keeps_rows(self) -> bool:
+        return not any(isinstance(step, Group | Python) for step in self.steps)
 
     def needs(self) -> list[str]:
         return [self.source, *(name for step in self.steps for name in step.uses())]

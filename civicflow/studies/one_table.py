@@ -14,6 +14,7 @@ from civicflow.errors import InputError
 from civicflow.options import AnalysisOptions
 from civicflow.report.blocks import Section
 from civicflow.report.contents import Entry, Report
+from civicflow.report.wording import worded
 from civicflow.steps import Context
 from civicflow.studies.kinds import AT_ONCE, kind_of
 from civicflow.tables.cells import typed
@@ -105,7 +106,8 @@ def report_on(file: Path, reading: ReadOptions, options: AnalysisOptions, out: P
     figures = {"rows": len(table), "checksum": checksum, "notes": notes}
     source = Entry("sources", file.name, replace(section, figures=figures))
     problems = list_problems(table, table.attrs.get("doubts", {}), reading)
-    section = replace(step.section(result), problems=problems)
+    with worded({}, options.rows_are):
+        section = replace(step.section(result), problems=problems)
     analysis = Entry("analyses", name, section, step.written(result)).resting_on([source])
     return Report(options.title.format(file=file.name), [source, analysis], command)
 

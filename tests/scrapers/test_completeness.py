@@ -79,6 +79,57 @@ def test_a_selector_that_comes_to_match_only_the_previous_link_stops_the_run(gat
         gather(server.url, ITEMS + 'next = "a.pg:first-child"')
 
 
+PAGERS = {
+    "<span>{}</span>": '<a href="/?p={}">{}</a>',
+    "<td><span>{}</span></td>": "<td><a href=\"javascript:__doPostBack('grid','{}')\">{}</a></td>",
+    '<a class="rgCurrentPage" href="#"><span>{}</span></a>': '<a href="/?p={}"><span>{}</span></a>',
+    '<p class="active"><a href="/">{}</a></p>': '<p><a href="/?p={}">{}</a></p>',
+    " [{}] ": '<a href="/?p={}">{}</a>',
+}
+
+
+def numbered(server, current):
+    """Eight pages, whose pager shows three numbers at a time, with dots that lead to the others."""
+
+    def answer(asked):
+        p = int(dict(asked.form).get("__EVENTARGUMENT") or number(asked, "p", 1))
+        start = (p - 1) // 3 * 3 + 1
+        shown = [(n, n if 0 <= n - start < 3 else "...") for n in range(max(start - 1, 1), min(start + 4, 9))]
+        parts = "".join(current.format(n) if n == p else PAGERS[current].format(n, as_) for n, as_ in shown)
+        parts = f"<table><tr>{parts}</table>" if "td" in current else parts
+        return items(LETTERS[p - 1], more=f"<form method=post><nav>{parts}</nav></form>")
+
+    server.pages["/"] = answer
+
+
+@pytest.mark.parametrize("current", PAGERS)
+def test_a_pager_of_numbers_is_followed_with_one_request_a_page(gather, server, current):
+    numbered(server, current)
+    result = gather(server.url, ITEMS + 'next = "nav a"')
+    assert (result.column("name"), result.notes, len(server.targets())) == (LETTERS, [], 8)
+
+
+@pytest.mark.parametrize("current", PAGERS)
+def test_a_pager_of_numbers_that_nothing_follows_is_pointed_out(gather, server, current):
+    numbered(server, current)
+    assert "has a link '2'" in gather(server.url, ITEMS).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("says", "goes_on"),
+    [
+        ("Showing 1 to 2 of 1,522 entries", True),
+        ("Items <b>1</b>-<b>2</b> of <b>5</b>", True),
+        ("Page 1 of 6", True),
+        ("Page 1 of 1, items 1 to 2 of 2", False),
+        ("See sections 4-9 of 12", False),
+    ],
+)
+def test_a_page_that_says_that_more_rows_follow_is_pointed_out(gather, server, says, goes_on):
+    server.pages["/"] = items("a", "b", more=f"<p>{says}</p>")
+    assert any("the page says" in note for note in gather(server.url, ITEMS).notes) == goes_on
+
+
 def test_a_list_may_go_on_by_a_link_that_says_previous(gather, server):
     server.pages |= {"/": items("a", more='<a href="/2">« Previous entries</a>'), "/2": items("b")}
     assert gather(server.url, ITEMS + 'next = "a"').column("name") == ["a", "b"]

@@ -174,18 +174,25 @@ class ListWalk:
             return
         if self._noted_link or not (source.all_pages and listing_of(last).rows):
             return
-        if self._paging.counter and pages > 1:
-            return
         tried = [forms.clickable(node) for node in last.all(source.next, at_least=0)] if source.next else []
         known = {_target(last, link) for link in tried} | {last.url, first.url}
-        if link := next((a for a in next_links.announced(last.root) if _target(last, a) not in known), None):
+        links = [] if self._paging.counter and pages > 1 else next_links.announced(last.root, pages)
+        remedy = (
+            "If the list goes on, make `next` match the link that leads on; if not, set all_pages = false."
+        )
+        if link := next((a for a in links if _target(last, a) not in known), None):
             words = f"the page has a link {markup.text(link) or 'rel=next'!r}"
             if source.next and last.ways_on(source.next, backward=True) and not _says_next(tried):
                 cause = f"{words}, but {source.next!r} matches only a link to a page that was already read"
                 raise Refused(last.url, f"{cause}. Make `next` match the link that leads on")
-            remedy = "If it leads to more of the list, make `next` match it; if not, set all_pages = false."
-            site.note(f"The list was taken to end at {last.url}, although {words}. {remedy}")
-            self._noted_link = True
+        elif not source.expect.total and (
+            rest := next_links.stated_rest(last.root, len(listing_of(last).rows))
+        ):
+            words = f"the page says {rest!r}"
+        else:
+            return
+        site.note(f"The list was taken to end at {last.url}, although {words}. {remedy}")
+        self._noted_link = True
 
     def _content(self, page: Page) -> list[Any]:
         """Return what tells one page of a list from another. Rows without a key may differ in links alone."""

@@ -21,6 +21,13 @@ POSITION = re.compile(
     r"p|pg|from|after|before|.*(page|offset|start|skip|cursor|token)(_?(no|num\w*|index))?", re.I
 )
 """Names of query parameters that say where in a list a page is, and not which rows it holds."""
+_COUNT = r"(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})"
+PLACE_IN_LIST = re.compile(rf"(?i)\b(?:page|{_COUNT} ?(?:-|–|to|through)) ?{_COUNT} (?:out )?of {_COUNT}\b")
+MARKED_AS_CURRENT = re.compile(r"(?i)current|\bactive|selected| page$")
+AROUND_NUMBER = "[]()|, \t\r\n\xa0"
+DOTS = ("...", "…")
+LONGEST_PAGER = 60
+"""An element with more words than this holds more than a pager."""
 
 
 def direction(link: Node) -> int:
@@ -44,19 +51,65 @@ def candidates(matches: list[Node], *, backward: bool) -> list[int]:
     wanted = max(directions, default=0)
     if wanted < 0 and not backward:
         return []
+    if wanted == 0 and links and (onward := _after_current_page(links)) is not None:
+        return onward
     chosen = [at for at, way in enumerate(directions) if way == wanted]
     return [at for at in chosen if len(links) == 1 or not any(map(LAST.fullmatch, _wordings(links[at])))]
 
 
-def announced(root: Node) -> list[Node]:
-    """Return the page's working links that plainly say "next", whatever the source's selector matches."""
-    return [
-        link
-        for link in root.css("a[href]")
-        if (link.attrs.get("rel") == "next" or (len(words := link.text()) < 200 and _says_next(words)))
-        and (forms.href(link) or forms.postback(link))
-        and not forms.is_disabled(link)
-    ]
+def announced(root: Node, page: int) -> list[Node]:
+    """Return the working links that say "next", or that follow this page's number in a row of numbers."""
+
+    def leads_on(link: Node) -> bool:
+        if (words := link.text().strip()) == str(page + 1) or (words in DOTS and page > 1):
+            return _after_current_page([link]) == [0]
+        return link.attrs.get("rel") == "next" or (len(words) < 200 and _says_next(words))
+
+    links = filter(leads_on, root.css("a[href]"))
+    return [a for a in links if (forms.href(a) or forms.postback(a)) and not forms.is_disabled(a)]
+
+
+def stated_rest(root: Node, rows: int) -> str | None:
+    """Return the words with which a page of so many rows says that more follow, as in "1-50 of 522"."""
+    words = " ".join(root.text(separator=" ").split())
+    for found in PLACE_IN_LIST.finditer(words) if " of " in words else ():
+        first, last, total = (int(re.sub(r"\D", "", number or "0")) for number in found.groups())
+        if last < total and (found[1] is None or last - first + 1 == rows):
+            return found[0]
+    return None
+
+
+def _after_current_page(links: list[Node]) -> list[int] | None:
+    """Return the position of the link that follows the current page in a pager such as 1 [2] 3 4 ...
+
+    The list is empty on the last page. None means that the links are not those of such a pager.
+    """
+    positions = {link.mem_id: at for at, link in reversed(list(enumerate(links)))}
+    numbers = [int(words) for link in links if re.fullmatch("[0-9]{1,9}", words := markup.text(link))]
+    pager = links[0].parent if numbers or markup.text(links[0]) in DOTS else None
+    while pager is not None and len(pager.text(separator=" ").split()) < LONGEST_PAGER:
+        nodes = list(pager.traverse(include_text=True))
+        if current := next((at for at, node in enumerate(nodes) if _is_current(node)), None):
+            number = int(nodes[current].text().strip(AROUND_NUMBER))
+            if after := next((node for node in nodes[current:] if node.mem_id in positions), None):
+                is_next = markup.text(after) in (str(number + 1), *DOTS)
+                return [positions[after.mem_id]] if is_next else None
+            if number - 1 in numbers and max(numbers) <= number:
+                return []
+        pager = pager.parent
+    return None
+
+
+def _is_current(node: Node) -> bool:
+    """Whether a node is the text of a page number that is no link, or is marked as the current one."""
+    if not (node.is_text_node and re.fullmatch(r"[0-9]{1,3}", node.text().strip(AROUND_NUMBER))):
+        return False
+    if not (link := markup.enclosing(node, "a", "button")):
+        # A number within a sentence, as in "Showing <b>15</b> results", is none of the pager's.
+        around = node.parent and node.parent.parent
+        return not (around and re.search(r"(?i)\b(of|to)\b|result", around.text(deep=False)))
+    marks = (f"{e.attrs.get('class')} {e.attrs.get('aria-current')}" for e in (link, link.parent) if e)
+    return any(map(MARKED_AS_CURRENT.search, marks))
 
 
 def _says_next(words: str) -> bool:

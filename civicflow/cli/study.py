@@ -82,13 +82,13 @@ def run(
     show(outcome.findings, outcome.report)
 
 
-def status(run: int | None = None, /) -> None:
+def status(run: str | None = None, /) -> None:
     """Show each study's last run, what failed and what mends it, its next run, and messages not yet sent.
 
     Parameters
     ----------
     run
-        Show this run alone, with its steps and what its watches found.
+        A run's number, or a study's name for its last run. Show it alone, with its steps and alerts.
     """
     from civicflow.flows.status import status, status_of_run
     from civicflow.storage.database import open_database

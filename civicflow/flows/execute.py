@@ -20,7 +20,7 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.events.worker import EventsWorker
 from prefect.exceptions import Abort, ObjectNotFound, Pause
 from prefect.flow_engine import run_flow
-from prefect.logging.handlers import APILogHandler
+from prefect.logging.handlers import APILogWorker
 from prefect.states import Cancelled, Pending, Suspended
 
 from civicflow.errors import CivicflowError
@@ -64,7 +64,7 @@ def execute(db: sa.Engine, flow_run: FlowRun) -> State[Any]:
     flow: Any = share_flow if "share" in flow_run.parameters else study_flow
     logging.getLogger("prefect.task_runs").addFilter(_echo_prints)
     state: Any = None
-    with get_client(sync_client=True) as client, _heeding_the_ui(flow_run.id):
+    with get_client(sync_client=True) as client, _sending_history(), _heeding_the_ui(flow_run.id):
         try:
             state = run_flow(flow, flow_run, flow_run.parameters, return_type="state")
         except (Abort, Pause):
@@ -73,8 +73,6 @@ def execute(db: sa.Engine, flow_run: FlowRun) -> State[Any]:
             if interrupted.is_set():
                 stopped = record_stop(client, db, flow_run.id)
                 state = state or stopped
-            EventsWorker.drain_all(timeout=SECONDS_TO_SEND_HISTORY)
-            APILogHandler().flush()
     assert isinstance(state, State)
     return state
 
@@ -102,6 +100,24 @@ def record_stop(client: SyncPrefectClient, db: sa.Engine, flow_run: UUID) -> Sta
             db, row.id, "cancelled" if state.is_cancelled() else "crashed" if state.is_crashed() else "paused"
         )
     return state
+
+
+@contextmanager
+def _sending_history() -> Iterator[None]:
+    """Start the threads that send Prefect's events and logs, and at the end wait until all is sent.
+
+    Prefect never lets go of one, nor of the context that it started in. Started inside the flow, it would
+    keep every result in memory, and its connections hold 2 MB more.
+    """
+    senders = [EventsWorker.instance(), APILogWorker.instance()]
+    try:
+        yield
+    finally:
+        for sender in senders:
+            drained: Any = sender.drain_all(timeout=SECONDS_TO_SEND_HISTORY)
+            if not drained.not_done:
+                for name in [name for name in vars(sender) if name.endswith("_client")]:
+                    delattr(sender, name)
 
 
 @contextmanager

@@ -32,11 +32,10 @@ def status(db: sa.Engine) -> str:
     return "\n\n".join([*parts, "\n".join(not_sent(db))]).rstrip()
 
 
-def status_of_run(db: sa.Engine, run: int) -> str:
+def status_of_run(db: sa.Engine, wanted: str) -> str:
     """One run, whatever has happened since: where a message about it leads."""
-    if not (found := runs.find(db, runs.runs.c.id == min(run, runs.LARGEST_ID))):
-        raise InputError(f"There is no run {run}. `civicflow status` shows the last of each study.")
-    row, steps = found[0], runs.steps_of(db, run)
+    row = _named_run(db, wanted)
+    run, steps = row.id, runs.steps_of(db, row.id)
     lines = [f"{step.name}: {step.message}" for step in steps if step.state != "failed"]
     lines += [f"{alert.watch} found: {alert.shown}" for alert in messages.find_alerts(db, run=run)[::-1]]
     if any(step.changes for step in steps):
@@ -46,19 +45,9 @@ def status_of_run(db: sa.Engine, run: int) -> str:
 
 
 def run_to_retry(db: sa.Engine, wanted: int | str | None) -> int:
-    last = runs.last_of_each_study(db)
-    if wanted is None:
-        found = [row for row in last if runs.state_of(db, row) in runs.CUT_SHORT]
-        if not found:
-            raise InputError("No study's last run has failed, so there is nothing to retry.")
-    elif str(wanted).isdecimal() and len(str(wanted)) < 10:
-        found = runs.find(db, runs.runs.c.id == int(wanted))
-    else:
-        found = [row for row in last if row.study == wanted] or runs.of_flow_run(db, wanted)
-    if not found:
-        known = [*(row.study for row in last), *(row.id for row in last)]
-        raise InputError(f"There is no run {wanted}. {suggest(str(wanted), known)}")
-    row = found[0]
+    cut_short = (row for row in runs.last_of_each_study(db) if runs.state_of(db, row) in runs.CUT_SHORT)
+    if not (row := next(cut_short, None) if wanted is None else _named_run(db, wanted)):
+        raise InputError("No study's last run has failed, so there is nothing to retry.")
     if (state := runs.state_of(db, row)) in runs.UNFINISHED:
         raise InputError(f"Run {row.id} of {row.study} is still {state}. Wait for it, or cancel it.")
     if state == "done":
@@ -68,6 +57,19 @@ def run_to_retry(db: sa.Engine, wanted: int | str | None) -> int:
     if not is_of_a_file(db, row):
         raise InputError(f"Run {row.id} of {row.study} belongs to a flow of your own. Run that flow again.")
     return int(row.id)
+
+
+def _named_run(db: sa.Engine, wanted: int | str) -> sa.Row[Any]:
+    """A run by its number or Prefect's id, or a study's last by the study's name."""
+    last = runs.last_of_each_study(db)
+    if str(wanted).isdecimal() and len(str(wanted)) < 10:
+        found = runs.find(db, runs.runs.c.id == int(wanted))
+    else:
+        found = [row for row in last if row.study == wanted] or runs.of_flow_run(db, wanted)
+    if not found:
+        known = [*(row.study for row in last), *(row.id for row in last)]
+        raise InputError(f"There is no run {wanted}. {suggest(str(wanted), known)}")
+    return found[0]
 
 
 def _last_run(db: sa.Engine, row: sa.Row[Any] | None) -> list[str]:

@@ -30,7 +30,7 @@ GROUPS = {
     ],
     "Analyse one table": list(AT_ONCE),
     "Look at what is stored": ["history.changes", "history.trace", "history.export", "history.archive"],
-    "Look after what is stored": ["database.import", "database.backup"],
+    "Look after what is stored": ["database.import", "database.forget", "database.prune", "database.backup"],
     "Review what a model did": ["review.translations", "review.extractions", "review.labels"],
 }
 """Each verb, after its module where that has another name."""

@@ -1,14 +1,16 @@
 """The verbs that change or copy what is stored, outside any run."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from civicflow.cli.output import show
 from civicflow.cli.study import Parameters, load
 from civicflow.errors import InputError, suggest
-from civicflow.words import counted
+from civicflow.progress import printable
+from civicflow.words import counted, listed
 
 
 def accept(
@@ -125,6 +127,84 @@ def import_(
         if load.removed > max(5, (before := load.rows - load.added + load.removed) / 2)
     ]
     show({source: [*lines, *done.notes, *_first(falls), *_first(unreadable)]})
+
+
+def forget(
+    study: str,
+    source: str,
+    /,
+    *key: Annotated[str, Parameter(required=True)],
+    reason: str,
+    several: Annotated[bool, Parameter(name="--all")] = False,
+) -> None:
+    """Erase a record for good, with the pages and reports that hold it, and keep it out of later runs.
+
+    Parameters
+    ----------
+    study
+        A study's name, or its file.
+    source
+        One of its sources.
+    key
+        The values of the record's key, in its order, or COLUMN=VALUE.
+    reason
+        Why it must go. This is recorded, so leave the person's name out of it.
+    several
+        Erase every record that the key fits.
+    """
+    from civicflow.retention import forget as erasing
+    from civicflow.storage.database import open_database
+    from civicflow.storage.erasure import Record
+
+    def confirm(record: Record) -> None:
+        question = (
+            f"Erase {printable(listed(record.labels))} for good, with every page and report that holds it? "
+            "Other records on those pages lose that evidence. [y/N] "
+        )
+        if sys.stdin.isatty() and sys.stdout.isatty() and input(question).strip().lower() not in ("y", "yes"):
+            raise InputError("Nothing was erased.")
+
+    done = erasing.forget(open_database(), study, source, key, reason, several=several, confirm=confirm)
+    erased = [
+        f"{counted(done.versions, 'version')} of {listed(done.labels)}. Later runs leave it out.",
+        f"{counted(done.pages, 'archived page')}, of which only the times and checksums stay.",
+        f"The stored results and reports of {counted(done.runs, 'run')}. Run the study for a new report.",
+        *[f"{counted(done.answers, 'answer')} of a model."] * bool(done.answers),
+        *(f"What runs wrote to {folder}." for folder in done.folders),
+    ]
+    show({"Erased": erased, "Could not be reached": done.beyond_reach})
+
+
+def prune(
+    study: str | None = None,
+    /,
+    *,
+    days: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
+) -> None:
+    """Drop old step results, reports, and pages that are no record's evidence, and shrink the database.
+
+    Parameters
+    ----------
+    study
+        A study's name, or its file. By default, all.
+    days
+        Drop the reports and such pages of runs older than this, even of those that found a change.
+    """
+    from civicflow.retention.prune import prune_all
+    from civicflow.storage.database import open_database
+    from civicflow.storage.history import name_of
+
+    done, size = prune_all(open_database(), study and name_of(study), days)
+    said = {
+        name: [
+            f"Dropped {counted(pruned.reports, 'report')}, the step results of "
+            f"{counted(pruned.results, 'run')} and {counted(pruned.pages, 'page')}."
+            if pruned
+            else "A run is under way, so it was left alone."
+        ]
+        for name, pruned in done.items()
+    }
+    show(said | {"In all": [f"Freed {size / 1e6:,.1f} MB."]})
 
 
 def _first(lines: list[str], most: int = 10) -> list[str]:

@@ -219,6 +219,7 @@ def _evidence(page: "ArchivedPage", folder: Path | None) -> list[str]:
     within = f", page {page.pdf_page}" if page.pdf_page else ""
     lines = [f"From     {page.url}{within}{f' ({page.asked})' if page.asked else ''}"]
     lines += [f"Fetched  {stamp(page.fetched_at)}", f"SHA-256  {page.digest}"]
+    lines += ["Erased   because it also held a record that was forgotten"] * page.erased
     return lines + [f"Saved    {save(p, folder)}" for p in [page, *page.loaded] if folder and not p.erased]
 
 

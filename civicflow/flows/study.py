@@ -18,6 +18,7 @@ from civicflow.errors import CivicflowError
 from civicflow.flows.notifications import deliver_after_run, tell_of_change, tell_of_failure
 from civicflow.flows.run import Outcome, checked_request, outcome_of
 from civicflow.progress import interrupted, log, stop_if_interrupted
+from civicflow.retention.prune import after_run
 from civicflow.steps import Step
 from civicflow.storage import blobs, runs
 from civicflow.storage.database import open_database
@@ -131,7 +132,11 @@ def _run(db: sa.Engine, run: int) -> Findings:
             if flow_run.run_count > 1:
                 withdraw(flow_run.id)
             stored.bring_up_to_date(db, row)
-            findings = _take_steps(Run.open(run, afresh=True), futures)
+            current = Run.open(run, afresh=True)
+            try:
+                findings = _take_steps(current, futures)
+            finally:
+                after_run(db, row.study, current.snapshot.study.keep)
     except Exception as error:
         if interrupted.is_set():
             runs.finish(db, run, "cancelled")

@@ -25,7 +25,7 @@ from starlette.routing import Route
 
 from civicflow.errors import InputError
 from civicflow.report.page import templates
-from civicflow.storage import archive, blobs, changes, deployments, history, messages, runs
+from civicflow.storage import archive, blobs, changes, deployments, dropped, history, messages, runs
 from civicflow.storage.dataset import DECLARED
 from civicflow.storage.loads import datasets, loads
 from civicflow.storage.runs import LARGEST_ID
@@ -113,13 +113,19 @@ class Site:
                     self.db, row.study, source=step.name, until=row.id, most=ON_A_PAGE
                 )
         alerts, state = messages.find_alerts(self.db, run=row.id)[::-1], runs.state_of(self.db, row)
-        return _shown(request, "run.html", run=row, state=state, steps=steps, changed=changed, alerts=alerts)
+        facts = {
+            "steps": steps,
+            "changed": changed,
+            "alerts": alerts,
+            "dropped": dropped.cause(self.db, row.id),
+        }
+        return _shown(request, "run.html", run=row, state=state, **facts)
 
     def file(self, request: Request) -> Response:
         name, study = request.path_params["file"], request.path_params.get("study")
         row = runs.latest(self.db, study) if study else self._run(request)
         if not row or (parts := (row.outputs or {}).get(name)) is None:
-            raise InputError("There is no such report.")
+            raise InputError((row and dropped.cause(self.db, row.id)) or "There is no such report.")
         with self.db.connect() as connection:
             content = b"".join(blobs.get(connection, part) for part in parts)
         content = content or self._collected(row, Path(name).stem)
@@ -236,9 +242,12 @@ class Site:
 
     def _archived(self, request: Request) -> archive.ArchivedPage:
         try:
-            return archive.page(self.db, min(request.path_params["page"], LARGEST_ID))
+            page = archive.page(self.db, min(request.path_params["page"], LARGEST_ID))
         except sa.exc.NoResultFound:
             raise InputError("There is no such page in the archive.") from None
+        if page.erased:
+            raise InputError(f"This page held a record that has been erased. Its SHA-256 was {page.digest}.")
+        return page
 
 
 def _shown(request: Request, template: str, **values: Any) -> Response:

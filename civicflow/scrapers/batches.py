@@ -13,7 +13,7 @@ from civicflow.scrapers.job import Job
 from civicflow.scrapers.options import BaseSource
 from civicflow.scrapers.rows import converted, read_options
 from civicflow.scrapers.scrape import ScrapeResult
-from civicflow.storage import cells, records
+from civicflow.storage import cells, forgotten, records
 from civicflow.storage.archive import Crawl, cite_pdf_pages
 from civicflow.storage.batch import Batch
 from civicflow.storage.database import transaction
@@ -39,6 +39,7 @@ class Draft:
     doubts: dict[str, str]
     """For each column that stayed text because it could not be read for certain, the reason."""
     repeats: int = 0
+    forgotten: int = 0
     unidentified: int = 0
     """The number of rows whose key is blank, or is also that of a different row."""
 
@@ -61,6 +62,17 @@ class Draft:
 
     def keep(self, is_kept: Any) -> None:
         self.rows, self.evidence = (x[is_kept].reset_index(drop=True) for x in (self.rows, self.evidence))
+
+    def leave_out_forgotten(self, db: sa.Engine, dataset: Dataset) -> tuple[set[int], set[int]]:
+        """Drop the rows of forgotten records. Return their pages: those shared with others, and their own."""
+        if not (is_forgotten := forgotten.find(db, dataset.study, dataset.source, self.rows)).any():
+            return set(), set()
+        pages, lists = (set(self.evidence[name][is_forgotten].dropna()) for name in ("page", "list_page"))
+        self.keep(~is_forgotten)
+        self.forgotten = int(is_forgotten.sum())
+        self.notes.append(f"Left out {counted(self.forgotten, 'row')} that `civicflow forget` erased.")
+        own = pages - set(self.evidence["page"].dropna().unique())
+        return (pages | lists) - own, own
 
     def check_keys(self, address_of: Callable[[int], str] | None = None) -> None:
         """Count exact repeats once, and note the other rows whose key is blank or repeated."""

@@ -4,7 +4,9 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime, timedelta
+from itertools import compress
 
+import pandas as pd
 import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError, PassingFault
@@ -16,7 +18,7 @@ from civicflow.scrapers.fetching.fetcher import Fetcher
 from civicflow.scrapers.job import Job
 from civicflow.scrapers.messages import Shifted, fingerprint
 from civicflow.scrapers.scrape import ScrapeResult, addresses_of, crawl, local_file
-from civicflow.storage import archive, changes, loads, records
+from civicflow.storage import archive, changes, forgotten, loads, records
 from civicflow.storage.archive import Crawl, CrawlPages
 from civicflow.storage.batch import Batch
 from civicflow.storage.database import writing
@@ -50,6 +52,8 @@ class Collected:
     """How the rows were got: file, http, browser or archive."""
     generated: bool
     notes: list[str]
+    key: list[str]
+    """The source's key, unless a file from --input lacks it."""
     stale: list[Stale] = field(default_factory=list)
     doubts: dict[str, str] = field(default_factory=dict)
     """For each column that stayed text because it could not be read for certain, the reason."""
@@ -129,9 +133,7 @@ class _Collection:
         """Return the unfinished crawl if it may be continued, or else start a new one."""
         job, now = self._job, archive.now()
         if self._history and (last := self._history[0]).state == "open":
-            is_own = (
-                bool(job.run) and last.run == job.run
-            )  # --refresh applies once to a run, not to each try.
+            is_own = bool(job.run) and last.run == job.run  # --refresh applies once, not to each try.
             is_young = now - last.started < timedelta(hours=min(job.source.resume_hours, 1e6))
             if is_young and (is_own or not job.refresh):
                 return last
@@ -223,10 +225,15 @@ class _Collection:
 
     def _draft(self, current: Crawl, result: ScrapeResult) -> Draft:
         db, draft = self._db, Draft.of(result.for_feed(self._job), result)
+        shared, own = draft.leave_out_forgotten(db, self._dataset)
+        if draft.forgotten:
+            archive.erase_copies(db, current, shared, own)
+        if failures := result.log.stale:
+            keys = pd.DataFrame([failure.key for failure in failures], range(len(failures)), dtype=object)
+            is_forgotten = forgotten.find(db, self._job.study, self._job.name, keys)
+            result.log.stale = list(compress(failures, ~is_forgotten))
         draft.check_keys(None if result.file else lambda page: archive.page(db, page).url)
-        if (
-            not result.file
-        ):  # The last good copy of a page that stood in for a failed one is marked as suspect.
+        if not result.file:  # A copy that stood in for a failed page is marked as suspect.
             draft.evidence["stale"] = draft.evidence["page"].isin(archive.suspect_pages(db, current))
         draft.carry_over(db, self._dataset, result.log.stale)
         draft.cite_pdf_pages(db, current)
@@ -285,7 +292,10 @@ class _Collection:
             )
         notes = [*notes, *self._finish(current, figures), *log.notes, *log.stale_notes()]
         return Collected(
-            load=replace(changes.with_accepted(db, load) if self._accepted else load, repeats=draft.repeats),
+            load=replace(
+                changes.with_accepted(db, load) if self._accepted else load,
+                repeats=draft.repeats + draft.forgotten,
+            ),
             requests=result.requests,
             address=result.address,
             retrieved=result.retrieved,
@@ -293,6 +303,7 @@ class _Collection:
             way=result.way,
             generated=result.generated,
             notes=notes,
+            key=draft.key,
             stale=[Stale(f.url, f.cause, {name: str(v) for name, v in f.key.items()}) for f in log.stale],
             doubts=draft.doubts,
         )
@@ -301,12 +312,17 @@ class _Collection:
         self, draft: Draft, result: ScrapeResult, good: list[Figures]
     ) -> tuple[Figures, str, list[str]]:
         """Hold the rows to `expect`. Return their figures, and any new shortfall with its address."""
-        log, source, address, rows = result.log, draft.source, result.address, len(draft.rows)
+        log, source, address, rows = (
+            result.log,
+            draft.source,
+            result.address,
+            len(draft.rows) + draft.forgotten,
+        )
         if log.claimed is not None and rows + len(log.stale) < log.claimed:
             log.shortfalls.append((address, log.claimed, rows))
         short = sum(stated - shown for _, stated, shown in log.shortfalls)
         figures = drift.measure(draft.rows, source, short, draft.unidentified)
-        broken = [*log.mismatches, *drift.unmet_expectations(figures, source)]
+        broken = [*log.mismatches, *drift.unmet_expectations(figures, source, rows)]
         if result.file and self._job.input:
             log.notes += [f"In {address}, {sentence}." for sentence in broken]
         elif broken:

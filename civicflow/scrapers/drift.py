@@ -167,9 +167,9 @@ def measure(rows: pd.DataFrame, source: BaseSource, short: int = 0, unidentified
     return Figures(len(rows), filled, parts, short, odd, unidentified)
 
 
-def unmet_expectations(figures: Figures, source: BaseSource) -> Iterator[str]:
+def unmet_expectations(figures: Figures, source: BaseSource, rows: int) -> Iterator[str]:
     """Say which bounds of the source's `expect` a crawl breaks. Only the study file can lift those."""
-    expect, rows = source.expect, figures.rows
+    expect = source.expect
     if expect.min_rows and rows < expect.min_rows:
         yield f"{rows:,} rows were found, and expect.min_rows is {expect.min_rows:,}"
     if expect.max_rows and rows > expect.max_rows:

@@ -114,6 +114,8 @@ def import_copies(db: sa.Engine, job: Job, copies: Sequence[OldCopy]) -> Importe
             except CivicflowError as error:
                 done.unreadable.append((copy, str(error).splitlines()[0]))
             else:
+                draft.leave_out_forgotten(db, dataset)
+                page.erased = bool(draft.forgotten)
                 pages = pages or CrawlPages(db, _start(db, dataset))
                 pages.save(page)
                 draft.evidence["page"], draft.evidence["list_page"] = page.id, None

@@ -99,7 +99,7 @@ class SourceStep(Step[AnySource, SourceResult]):
                 raise
             raise Skip(f"This optional source could not be had. {error}") from None
         cells = read_options(self.options).model_dump(include=set(CellOptions.model_fields))
-        return SourceResult(collected, CellOptions(**cells), self.options.key)
+        return SourceResult(collected, CellOptions(**cells), collected.key)
 
     def _collect(self, job: Job) -> Collected:
         """A share only fills the archive. The crawl that follows fetches whatever a dead worker left."""

@@ -22,6 +22,8 @@ from civicflow.storage import blobs
 from civicflow.storage.database import UtcTime, metadata, upsert
 
 GATHER_SECONDS = 0.002
+ERASED = "(erased)"
+"""What stands in place of a text that named a forgotten record."""
 _SCRIPTS = ("", ".php", ".asp", ".aspx", ".ashx", ".cfm", ".cgi", ".do", ".jsp")
 CrawlState = Literal["open", "abandoned", "drifted", "accepted", "loaded", "imported"]
 
@@ -62,7 +64,7 @@ pages = sa.Table(
     sa.Column("headers", sa.JSON, nullable=False),
     sa.Column("captured", sa.JSON(none_as_null=True)),
     sa.Column("fetched_at", UtcTime, nullable=False),
-    sa.Column("digest", sa.String(64), nullable=False),
+    sa.Column("digest", sa.String(64), nullable=False, index=True),
     sa.Column("erased", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("pdf_page", sa.Integer),
 )
@@ -225,6 +227,30 @@ def last_fetch(db: sa.Engine, crawl: Crawl) -> datetime:
     return max(newest or crawl.started, crawl.started)
 
 
+def erase_pages(connection: sa.Connection, ids: Iterable[int], unnamed: Iterable[int] = ()) -> set[str]:
+    """Mark pages as erased, and return their blobs for a sweep. `unnamed` lose their address too."""
+    update, digests = pages.update().values(erased=True, identity=None, version=None, headers={}), set()
+    for some in blobs.in_parts(ids):
+        digests |= set(connection.scalars(update.where(pages.c.id.in_(some)).returning(pages.c.digest)))
+    for some in blobs.in_parts(unnamed):
+        connection.execute(pages.update().where(pages.c.id.in_(some)).values(url=ERASED, asked=None))
+    return digests
+
+
+def erase_copies(db: sa.Engine, crawl: Crawl, shared: set[int], own: set[int]) -> None:
+    """Erase the pages of a crawl that brought a forgotten record again, with every other try at them."""
+    with db.begin() as connection:
+        found = connection.execute(
+            sa.select(*pages.c["id", "url", "asked", "captured"]).filter_by(crawl=crawl.id)
+        ).all()
+
+        def copies(ids: set[int]) -> set[int]:
+            addresses = {(page.url, page.asked) for page in found if page.id in ids}
+            return {id for p in found if (p.url, p.asked) in addresses for id in [p.id, *(p.captured or [])]}
+
+        erase_pages(connection, copies(shared | own), copies(own))
+
+
 def suspect_pages(db: sa.Engine, crawl: Crawl) -> list[int]:
     with db.connect() as connection:
         return list(
@@ -314,14 +340,17 @@ class CrawlPages:
         for page in batch:
             page.digest = sha256(page.content).hexdigest()
         # Bodies are inserted in the order of their keys, or two writers could deadlock.
-        bodies = sorted({page.digest: self._compress(page.content) for page in batch}.items())
+        bodies = sorted(
+            {page.digest: self._compress(page.content) for page in batch if not page.erased}.items()
+        )
         rows = [
             {name: getattr(page, name) for name in _STORED}
             | {"captured": [p.id for p in page.loaded] or None}
             for page in batch
         ]
         with self._db.begin() as connection:
-            connection.execute(self._add_blobs, [{"digest": digest, "body": body} for digest, body in bodies])
+            if bodies:
+                connection.execute(self._add_blobs, [{"digest": key, "body": body} for key, body in bodies])
             # One statement draws its ids in the order of its rows, but may return them in any.
             ids = sorted(connection.scalars(self._add_pages.returning(pages.c.id), rows))
         for page, id in zip(batch, ids, strict=True):

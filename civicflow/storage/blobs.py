@@ -26,7 +26,8 @@ blobs = sa.Table(
 def put(connection: sa.Connection, content: bytes) -> str:
     """Store the bytes, and return their digest."""
     digest = sha256(content).hexdigest()
-    if len(content) > LARGE and connection.scalar(sa.select(blobs.c.digest).where(blobs.c.digest == digest)):
+    stored = sa.select(blobs.c.digest).filter_by(digest=digest).with_for_update(read=True, key_share=True)
+    if len(content) > LARGE and connection.scalar(stored):  # The lock keeps a sweep from deleting it.
         return digest
     row = {"digest": digest, "body": zstandard.compress(content)}
     connection.execute(upsert(connection, blobs).on_conflict_do_nothing(), row)
@@ -34,8 +35,15 @@ def put(connection: sa.Connection, content: bytes) -> str:
 
 
 def get(connection: sa.Connection, digest: str) -> bytes:
-    """Return the bytes with that digest. They are evidence, so they are checked against it."""
-    body = connection.execute(sa.select(blobs.c.body).where(blobs.c.digest == digest)).scalar_one()
+    if (content := find(connection, digest)) is None:
+        raise CivicflowError("What this needs has been erased by `forget` or `prune`. Run the study again.")
+    return content
+
+
+def find(connection: sa.Connection, digest: str) -> bytes | None:
+    """Return the bytes with that digest, if they are stored. They are evidence, so they are checked."""
+    if (body := connection.scalar(sa.select(blobs.c.body).where(blobs.c.digest == digest))) is None:
+        return None
     with suppress(zstandard.ZstdError):
         content = zstandard.decompress(body)
         if sha256(content).hexdigest() == digest:
@@ -43,10 +51,19 @@ def get(connection: sa.Connection, digest: str) -> bytes:
     raise CivicflowError(f"What is stored under the checksum {digest} is damaged. Restore a backup.")
 
 
-def delete(connection: sa.Connection, digests: Iterable[str]) -> None:
-    """Delete blobs, which the caller knows that nothing else refers to."""
-    for some in in_parts(digests):
-        connection.execute(blobs.delete().where(blobs.c.digest.in_(some)))
+def delete(connection: sa.Connection, digests: Iterable[str]) -> int:
+    """Delete blobs, which the caller knows that nothing else refers to. Return the bytes that they took."""
+    deletion = blobs.delete().returning(sa.func.length(blobs.c.body))
+    return sum(
+        sum(connection.scalars(deletion.where(blobs.c.digest.in_(some)))) for some in in_parts(digests)
+    )
+
+
+def present(connection: sa.Connection, digests: Iterable[str]) -> set[str]:
+    query = sa.select(blobs.c.digest)
+    return {
+        d for some in in_parts(digests) for d in connection.scalars(query.where(blobs.c.digest.in_(some)))
+    }
 
 
 def in_parts(values: Iterable[T]) -> Iterator[list[T]]:

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import pkgutil
 import sqlite3
 import threading
 import time
@@ -91,7 +92,7 @@ def explained(url: sa.URL, error: BaseException) -> CivicflowError | None:
     return fault and fault[0](f"Cannot use the database {describe(url)}: {cause}.\n{fault[1]}")
 
 
-FORMAT = 6
+FORMAT = 7
 FORMAT_TABLE = "civicflow_format"  # Another program may be using Alembic's usual name.
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -146,6 +147,13 @@ metadata = sa.MetaData(
     }
 )
 _opening = threading.Lock()
+
+
+def declared_tables() -> sa.MetaData:
+    """Return all tables. Each is declared by the module that uses it."""
+    for module in pkgutil.iter_modules([str(MIGRATIONS.parent)]):
+        importlib.import_module(f"{__package__}.{module.name}")
+    return metadata
 
 
 def open_database(settings: Settings | None = None) -> sa.Engine:
@@ -278,6 +286,20 @@ def _use_write_ahead_log(engine: sa.Engine) -> None:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
             return
         time.sleep(0.01)
+
+
+def compact(db: sa.Engine) -> bool:
+    """Write a SQLite file anew, without what was deleted. Tell whether its log could be emptied as well."""
+    if db.dialect.name != "sqlite":
+        return False
+    with db.connect() as connection:
+        connection.exec_driver_sql("VACUUM")
+        connection.exec_driver_sql(
+            "PRAGMA busy_timeout = 10000"
+        )  # A reader may stay for as long as it likes.
+        is_busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}")
+    return not is_busy
 
 
 def back_up(db: sa.Engine, path: Path) -> None:

@@ -64,7 +64,7 @@ class Load:
     digest: str
     """A digest of the current rows, with their order and their columns' names and types."""
     repeats: int = 0
-    """The number of rows that were left out beforehand, because they repeated an earlier row exactly."""
+    """The number of rows that were left out beforehand, as exact repeats or as forgotten."""
 
     @property
     def changes(self) -> int:

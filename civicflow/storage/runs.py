@@ -50,7 +50,7 @@ cached_steps = sa.Table(
     metadata,
     sa.Column("key", sa.String(64), primary_key=True),
     sa.Column("record", sa.LargeBinary, nullable=False),  # Prefect's JSON, which holds digests and no rows.
-    sa.Column("written", UtcTime, nullable=False),
+    sa.Column("written", UtcTime, nullable=False),  # Or last used: pruning goes by it.
 )
 
 applied_corrections = sa.Table(
@@ -145,8 +145,9 @@ def has_result(db: sa.Engine, digest: str) -> bool:
 
 
 def read_cached(db: sa.Engine, key: str) -> bytes | None:
-    with db.connect() as connection:
-        record: bytes | None = connection.scalar(sa.select(cached_steps.c.record).filter_by(key=key))
+    used = cached_steps.update().filter_by(key=key).values(written=datetime.now(UTC))
+    with db.begin() as connection:
+        record: bytes | None = connection.scalar(used.returning(cached_steps.c.record))
     return record
 
 

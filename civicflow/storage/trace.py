@@ -23,7 +23,7 @@ from civicflow.storage.history import stored
 from civicflow.storage.loads import State, datasets, latest, loads, named, states
 from civicflow.storage.matching import among
 from civicflow.storage.runs import applied_corrections
-from civicflow.storage.versions import FINGERPRINT, PAGES, VALID_FROM, VALID_TO, Versions, current_ids
+from civicflow.storage.versions import FINGERPRINT, PAGES, VALID_FROM, VALID_TO, Ids, Versions, current_ids
 from civicflow.tables.columns import fold
 from civicflow.tables.keys import as_text, key_of
 from civicflow.words import listed
@@ -64,7 +64,7 @@ def trace(
     found, remedy = [], "It has no key, so write COLUMN=VALUE."
     with transaction(db) as connection:
         for number, dataset in stored(connection, study, source, origin).items():
-            history = _History(connection, number)
+            history = History(connection, number)
             if history.key:
                 remedy = f"Give the {listed(history.key)} as stored, or write COLUMN=VALUE."
             found += [
@@ -78,7 +78,17 @@ def trace(
     return found
 
 
-class _History:
+def conditions(
+    given: Sequence[str], key: Sequence[str], columns: Sequence[str]
+) -> tuple[list[str], list[str]] | None:
+    """Return the columns and values that a user means: each written as COLUMN=VALUE, or the key's first."""
+    parts, known = [part.partition("=") for part in given], {fold(name): name for name in columns}
+    if all(sign and fold(name) in known for name, sign, _ in parts):
+        return [known[fold(name)] for name, _, _ in parts], [value for _, _, value in parts]
+    return (list(key[: len(given)]), list(given)) if len(given) <= len(key) else None
+
+
+class History:
     """A dataset's versions over all its loads, with every column that it has ever had."""
 
     def __init__(self, connection: sa.Connection, dataset: int) -> None:
@@ -94,20 +104,24 @@ class _History:
         query = of_runs.where(loads.c.dataset == dataset, applied_corrections.c.source == source)
         self.corrected = connection.execute(query.order_by(loads.c.id)).all()
 
-    def find(self, key: Sequence[str]) -> list[tuple[str, list[Version]]]:
-        conditions = [part.partition("=") for part in key]
-        if all(sign and named(self.columns, [name]) for name, sign, _ in conditions):
-            names, values = [name for name, _, _ in conditions], [value for _, _, value in conditions]
-        elif len(key) <= len(self.key):
-            names, values = self.key[: len(key)], list(key)
-        else:
-            return []
-        ids = self.versions.all_ids()
-        wanted = named(self.columns, names)
+    def matching(self, names: Sequence[str], values: Sequence[str]) -> Ids:
+        """Return the versions that have these values in these columns."""
+        ids, wanted = self.versions.all_ids(), named(self.columns, names)
         # A value may have been stored under several types, and each spells it in its own way.
         spellings = [wanted, wanted[::-1]] if len(wanted) > len(names) else [wanted]
-        keys = [cells.keys(_texts(self.versions.get(ids, columns)), names) for columns in spellings]
-        ids = ids[np.logical_or.reduce([among(spelt, [key_of(values)]) for spelt in keys])]
+        keys = [
+            cells.keys(_texts(self.versions.get(ids, columns)), names) for columns in spellings if columns
+        ]
+        return (
+            ids[np.logical_or.reduce([among(spelt, [key_of(values)]) for spelt in keys])] if keys else ids[:0]
+        )
+
+    def texts(self, ids: Ids) -> pa.Table:
+        return _texts(self.versions.get(ids, self.columns))
+
+    def find(self, key: Sequence[str]) -> list[tuple[str, list[Version]]]:
+        names, values = conditions(key, self.key, [column.name for column in self.columns]) or ([], [])
+        ids = self.matching(names, values)
         if not len(ids):
             return []
 

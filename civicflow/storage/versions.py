@@ -131,6 +131,22 @@ class Versions:
         for where in _conditions(np.sort(ids)):
             self.connection.exec_driver_sql(f"UPDATE {self.table} SET valid_to = {load} WHERE {where}")
 
+    def delete(self, ids: Ids) -> None:
+        for where in _conditions(np.sort(ids)):
+            self.connection.exec_driver_sql(f"DELETE FROM {self.table} WHERE {where}")
+
+    def cited(self, since: int) -> set[int]:
+        """Return the pages that are some version's evidence, from this id on."""
+        queries = (f"SELECT {page.field} FROM {self.table} WHERE {page.field} >= {since}" for page in PAGES)
+        return set(self.connection.exec_driver_sql(" UNION ".join(queries)).scalars())
+
+    def has_any(self, texts: Sequence[str]) -> bool:
+        """Tell whether any version has a cell that is one of these texts."""
+        fields = self.connection.execute(sa.select(datasets.c.fields).filter_by(id=self.dataset)).scalar_one()
+        columns = [sa.column(f"c{n}", sa.Text) for n, (_, kind) in enumerate(fields, 1) if kind == "text"]
+        query = sa.select(sa.true()).select_from(sa.table(self.table)).limit(1)
+        return any(self.connection.scalar(query.where(column.in_(texts[:900]))) for column in columns)
+
     def take_back(self, load_ids: Sequence[int]) -> None:
         """Delete the versions that these loads began, and reopen those that they ended."""
         listed, execute = _listed(np.array(load_ids)), self.connection.exec_driver_sql

@@ -24,6 +24,7 @@ from civicflow.options import Options, StepOptions, marked
 from civicflow.preparation.options import Preparation
 from civicflow.scrapers.options import SearchedSource, Source
 from civicflow.studies.kinds import KINDS, VERBS, Kind
+from civicflow.studies.options import Keep
 from civicflow.translation.extraction.options import Extraction
 from civicflow.translation.options import Translation
 from civicflow.watches.options import Watch
@@ -109,6 +110,7 @@ class Study(Options):
     schedule: Schedule | None = None
     quiet_days: dict[str, PositiveFloat] = {}
     """For a source, how many days without a changed record deserve a notification."""
+    keep: Keep = Field(default_factory=Keep)
     sources: Annotated[dict[Name, Source], Field(min_length=1)]
     translations: dict[Name, Translation] = {}
     extractions: dict[Name, Extraction] = {}

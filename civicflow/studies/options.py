@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from civicflow.options import OneOrMore, Options
 
@@ -18,6 +18,15 @@ class RunOptions(Options):
     """The folder for report.html, results.json and tables/. Default: civicflow-out/NAME."""
     moved: bool = False
     """This file takes over the records of the study of its name, which was last run from another place."""
+
+
+class Keep(Options):
+    """How much is kept of old runs. Records, and the pages that are their evidence, always stay."""
+
+    runs: PositiveInt = 3
+    """The number of recent good runs whose step results, reports and pages are all kept."""
+    days: PositiveInt | None = None
+    """The age at which an older run loses its report and other pages, even if it found a change."""
 
 
 class ServeOptions(Options):

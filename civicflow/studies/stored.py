@@ -18,7 +18,7 @@ from civicflow.storage import blobs, deployments, runs
 from civicflow.studies.form import requested
 from civicflow.studies.load import reloaded
 from civicflow.studies.model import Parameter
-from civicflow.studies.options import RunOptions
+from civicflow.studies.options import Keep, RunOptions
 from civicflow.studies.parse import parse_study
 from civicflow.studies.snapshot import BUILT_IN, Snapshot
 
@@ -43,7 +43,8 @@ def save(connection: sa.Connection, snapshot: Snapshot) -> str:
 
 def restore(connection: sa.Connection, digest: str) -> Snapshot:
     manifest = _manifest(connection, digest)
-    contents = {name: blobs.get(connection, file) for name, file in manifest["input_files"].items()}
+    # A file is missing if it held a record that has been forgotten. A retry reads it from the disk again.
+    contents = {name: blobs.find(connection, file) or b"" for name, file in manifest["input_files"].items()}
     return Snapshot(
         study=parse_study(manifest["text"], manifest["path"], manifest["parameters"]),
         path=Path(manifest["path"]),
@@ -53,7 +54,7 @@ def restore(connection: sa.Connection, digest: str) -> Snapshot:
             name: Input(**given | {"content": contents.get(name)})
             for name, given in manifest["inputs"].items()
         },
-        files={name: blobs.get(connection, file) for name, file in manifest["files"].items()},
+        files={name: blobs.find(connection, file) or b"" for name, file in manifest["files"].items()},
         code={name: code["files"] for name, code in manifest["code"].items()},
     )
 
@@ -150,6 +151,11 @@ def file_of(db: sa.Engine, row: sa.Row[Any]) -> Path:
         return Path(_manifest(connection, row.snapshot)["path"])
 
 
+def keep_of(db: sa.Engine, row: sa.Row[Any]) -> Keep:
+    with db.connect() as connection:
+        return Keep(**tomllib.loads(_manifest(connection, row.snapshot)["text"]).get("keep", {}))
+
+
 def earlier_table(db: sa.Engine, run: int, step: str) -> bytes | None:
     """A step's table, as Parquet, in the last earlier run of the same study, origins and parameters."""
     row = runs.get(db, run)
@@ -199,6 +205,11 @@ def _collects_the_same(text: str, other: str) -> bool:
         }
 
     return text == other or not sources(text).isdisjoint(sources(other))
+
+
+def edition(connection: sa.Connection, snapshot: str) -> str:
+    """What sets a run apart from those that it cannot be compared with."""
+    return repr([sorted(part.items()) for part in _edition(_manifest(connection, snapshot))])
 
 
 def _edition(manifest: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:

@@ -23,9 +23,15 @@ from civicflow.errors import CivicflowError, InputError, PassingFault
 from civicflow.settings import Settings
 from civicflow.storage import blobs, database
 from civicflow.storage.batch import Batch
-from civicflow.storage.database import FORMAT, FORMAT_TABLE, MIGRATIONS, open_database, writing
+from civicflow.storage.database import (
+    FORMAT,
+    FORMAT_TABLE,
+    MIGRATIONS,
+    declared_tables,
+    open_database,
+    writing,
+)
 from civicflow.storage.dataset import Dataset
-from civicflow.storage.migrations.__main__ import declared_tables
 from civicflow.storage.records import load, read
 from tests.databases import free_port, postgres_programs
 

@@ -5,23 +5,14 @@
 Read it, and raise FORMAT in database.py to its number.
 """
 
-import pkgutil
 import subprocess
 import sys
-from importlib import import_module
 from typing import Literal
 
 import sqlalchemy as sa
 from alembic import command
 
-from civicflow import storage
-from civicflow.storage.database import MIGRATIONS, alembic_config, metadata, stored_format
-
-
-def declared_tables() -> sa.MetaData:
-    for module in pkgutil.iter_modules(storage.__path__):
-        import_module(f"{storage.__name__}.{module.name}")
-    return metadata
+from civicflow.storage.database import MIGRATIONS, alembic_config, declared_tables, stored_format
 
 
 def plain_type(kind: str, item: object, _: object) -> str | Literal[False]:

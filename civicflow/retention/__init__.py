@@ -1,0 +1,1 @@
+"""Deleting what is stored: one record on request, and what old runs no longer need."""

@@ -1,0 +1,87 @@
+"""Recognising one record in text: in a page, a message or a model's question."""
+
+import html
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cache
+from urllib.parse import unquote
+
+from civicflow.scrapers.pages.document import REPLACEMENT, Document
+from civicflow.storage.archive import ArchivedPage
+from civicflow.text import normalise
+
+MOST_WORDS = 12
+"""A long value is recognised by its first words."""
+SHORTEST = 4
+"""A shorter value is in any text by chance."""
+_WORD = re.compile(r"[^\W_]+")
+_ESCAPE = re.compile(r"\\(u[0-9a-f]{4}|[nrt])", re.I)
+
+
+@dataclass(frozen=True)
+class Traces:
+    """The values of a record, in all its versions."""
+
+    values: frozenset[str]
+    own: frozenset[str]
+    """Those that no other record of its source has."""
+    labels: frozenset[str]
+    """Its keys as messages write them, such as `id=7`."""
+
+    @property
+    def telling(self) -> list[str]:
+        """Its own values that are words, and so mean this record wherever they stand."""
+        return [value for value in self.own if sum(map(str.isalpha, value)) >= SHORTEST]
+
+    def are_in(self, text: str) -> bool:
+        """Tell whether a short text about the record's study quotes the record."""
+        return bool(found_in(plain(text), [*self.telling, *self.labels]))
+
+    def were_asked(self, question: str) -> bool:
+        """Tell whether a text that was sent to a model, by whichever study, came from the record."""
+        asked, own = plain(question), [plain(value) for value in self.own]
+        is_excerpt = len(asked.split()) >= MOST_WORDS and any(asked in value for value in own)
+        return asked in own or is_excerpt or bool(found_in(asked, [v for v in self.telling if " " in v]))
+
+    def signature(self, text: str) -> "Signature | None":
+        """Return what shows the record on pages like this one, which is known to hold it."""
+        if len(own := found_in(text, [value for value in self.own if len(value) >= SHORTEST])) > 1:
+            return Signature(frozenset(own), len(own) // 2 + 1)
+        found = found_in(text, self.values)
+        return Signature(frozenset(found), len(found)) if own or len(found) > 1 else None
+
+
+@dataclass(frozen=True)
+class Signature:
+    values: frozenset[str]
+    needed: int
+
+    def is_in(self, text: str) -> bool:
+        return len(found_in(text, self.values)) >= self.needed
+
+
+def text_of(page: ArchivedPage) -> str | None:
+    """Return a page as plain text, or None if it is a workbook, a PDF or in an unknown encoding."""
+    text = Document(page).text
+    return None if REPLACEMENT in text or "\0" in text or text.startswith("%PDF") else plain(text)
+
+
+def plain(text: str) -> str:
+    """Undo the escapes of JSON, HTML and addresses, and leave out differences of case and spacing."""
+    text = _ESCAPE.sub(lambda found: chr(int(found[1][1:], 16)) if found[1][1:] else " ", text)
+    return normalise(unquote(html.unescape(text))).casefold()
+
+
+def found_in(text: str, values: Iterable[str]) -> Collection[str]:
+    """Return the values whose words stand together in a plain text, whatever marks or tags lie between."""
+    return [v for v in values if (sought := _sought(v)) and sought[0] in text and sought[1].search(text)]
+
+
+@cache
+def _sought(value: str) -> tuple[str, re.Pattern[str]] | None:
+    """Return a value's longest word, which rules most texts out quickly, and its pattern."""
+    if not (words := _WORD.findall(plain(value))[:MOST_WORDS]):
+        return None
+    between = r"(?:<[^<>]*>|[\W_])+"
+    return max(words, key=len), re.compile(rf"(?<![^\W_]){between.join(words)}(?![^\W_])")

@@ -1,0 +1,1 @@
+from tests.scrapers.conftest import gather, server  # noqa: F401

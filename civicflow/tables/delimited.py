@@ -7,6 +7,7 @@ from array import array
 from codecs import BOM_UTF8
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -208,6 +209,12 @@ class _Splitter:
     def _split(self, text: str) -> Row:
         """A quoted cell ends at a mark before a separator. Without such an end, its opening mark is text."""
         row, at, text = [], 0, text.rstrip("\r\n")
+        if '\\"' in text:  # Some programs put a backslash before a mark inside a cell.
+            escaped = text.replace('\\"', '""').splitlines(keepends=True)
+            with suppress(csv.Error, ValueError):
+                [cells] = csv.reader(escaped, delimiter=self._separator, strict=True)
+                if len(cells) == self.width:
+                    return cells
         while cell := self._cell.match(text, at):
             row.append(cell[3] if cell[1] is None else self._unquoted(cell[1]))
             if not (cell[2] or cell[4]):

@@ -253,6 +253,7 @@ def _check_short_lines(
 ) -> None:
     """Programs do leave out empty cells at the end of a line. Only a file's last line can be cut short."""
     short = widths < (_last_filled(names) + 1 or width)
+    short &= ~_lacking_a_cell(body, widths, width)
     if not short.any() or (widths == widths[0]).all():
         return
     first = int(short.argmax())
@@ -274,7 +275,7 @@ def _with_broken_lines(
     are too wide, their cells stay, and the reason to doubt every column is returned.
     """
     quoted = np.isin(body.lines, body.written.broken_quotes)
-    shifted = _shifted(body, widths, width) & ~quoted
+    shifted = (_shifted(body, widths, width) | _lacking_a_cell(body, widths, width)) & ~quoted
     doubt = None
     if shifted.any():
         first = int(shifted.argmax())
@@ -290,7 +291,7 @@ def _with_broken_lines(
         else:
             conversion.carry_on(cause, "it is kept as written, and its cells are read as gaps", remedy)
     elif spilled := [
-        at for at, cells in enumerate(body.cells[width:], width) if cells.null_count < len(cells)
+        at for at, cells in enumerate(body.cells[width:], width) if (mask(cells.is_valid()) & ~quoted).any()
     ]:
         first = int(mask(body.cells[spilled[0]].is_valid()).argmax())
         conversion.notes.append(
@@ -307,10 +308,23 @@ def _with_broken_lines(
         return body, doubt
     text: list[str | None] = [None] * len(body)
     for at in broken.nonzero()[0].tolist():
-        text[at] = body.written.odd_lines.get(int(body.lines[at])) or ",".join(body.row(at))
+        text[at] = body.written.odd_lines.get(int(body.lines[at])) or ",".join(body.row(at)[: widths[at]])
     unsure = pa.array(shifted | (quoted & (widths != width)))
     cells = [body.cells[0], *(blank(cells, unsure) for cells in body.cells[1:]), pa.array(text, TEXT)]
     return replace(body, cells=cells), doubt
+
+
+def _lacking_a_cell(body: Grid, widths: Numbers, width: int) -> Mask:
+    """Find the lines that are one cell short, and end in a number that belongs one column further right."""
+    short: Mask = widths == width - 1
+    if not (3 <= width <= len(body.cells) and short.any()) or are_many(int(short.sum()), len(body)):
+        return np.zeros(len(body), bool)
+    regular = body[widths == width][:ROWS_LOOKED_AT].rows(0)
+    before, last = ([row[at] for row in regular if row[at]] for at in (width - 2, width - 1))
+    if not before or any(map(is_value, before)) or 2 * sum(map(is_value, last)) <= len(regular):
+        return np.zeros(len(body), bool)
+    short[short.copy()] = [is_value(row[width - 2]) for row in body[short].rows(0)]
+    return short
 
 
 def _shifted(body: Grid, widths: Numbers, width: int) -> Mask:

@@ -300,7 +300,7 @@ def _settle(column: Column, doubtful: Mask, unit: str, whole: bool, conversion: 
     bare = column.values.filter(~doubtful)
     thousands = whole or (matches(bare, r"[1-9]\d").any() and not matches(bare, r"\d{4}").any())
     match seen, conversion.usual_mark:
-        case ".", "." | None if not whole and _points_may_group(column, doubtful, unit, conversion):
+        case ".", "." | None if _points_may_group(column, doubtful, unit, conversion):
             signs.update("," if "," in signs and not conversion.usual_mark else ".,")
         case ".", ".":
             signs.add(".")

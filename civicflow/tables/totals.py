@@ -22,6 +22,7 @@ _MAYBE_TOTAL = re.compile(rf"(?i)\b({_WORDS}|all|overall)\b")
 _WHOLE = re.compile(
     r"(?i:all(?: \w+){0,3}|overall|\w+[- ]?wide|national|united states|total[ ,:-].{1,30}|.{1,30} totals?)"
 )
+_AVERAGE = re.compile(r"(?i)(average|avg\.?|mean|median):?")
 _MOST_ROWS_SEARCHED = 20_000
 _SUM_FORMULA = re.compile(r"(?i)=(SUM|SUBTOTAL)\(\$?([A-Z]+)\$?\d+:\$?\2\$?\d+\)|=SUBTOTAL\(")
 _PRINTED_TOTAL = re.compile(
@@ -54,6 +55,10 @@ def without_totals(body: Grid, options: ReadOptions, footer: int | None, notes: 
                 "Leave such rows out before you add up or compare."
             )
             return body
+    if len(body) > 3 and _AVERAGE.fullmatch(body.row(-1)[0]) and any(map(is_figure, body.row(-1))):
+        notes.append(
+            f"{body.quote(-1)} may sum up the other rows, but is kept. The option last_row leaves it out."
+        )
     if not told and len(body) > 2 and (found := _unlabelled_total(body)) is not None:
         row, option = body.row(found), {0: "first_row", len(body) - 1: "last_row"}.get(found, "")
         label = next(filter(_WHOLE.fullmatch, row), None) or row[_words(row)[0]]
@@ -138,7 +143,7 @@ def _unlabelled_total(body: Grid) -> int | None:
         if 2.5 * amounts[at := int(amounts.argmax())] < amounts.sum():
             continue
         is_proof = len(body) > 5 or any(map(_WHOLE.fullmatch, body.row(at)))
-        if is_proof and _words(body.row(at)) and _adds_up(body, at):
+        if is_proof and 0 < len(_words(body.row(at))) <= 3 and _adds_up(body, at):
             return at
     return None
 
@@ -167,6 +172,9 @@ def _is_total(body: Grid, at: int, footer: int | None) -> bool:
     if not words:
         return bool(at) and not row[0] and body.cells[0].null_count == 1 and _adds_up(body, at)
     label, labels = row[words[0]], body.cells[words[0]]
+    if at > 1 and _AVERAGE.fullmatch(label):  # Without a total above it, it may be a grade.
+        above = labels[at - 1].as_py() or ""
+        return bool(re.match(_TOTAL, above) or _AVERAGE.fullmatch(above))
     if not _MAYBE_TOTAL.search(label) or mask(pc.equal(labels, label)).sum() > 1:
         return False
     if footer is not None and body.lines[at] >= footer:

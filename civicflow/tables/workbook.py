@@ -19,7 +19,7 @@ from python_calamine import (
 from civicflow.errors import InputError, suggest
 from civicflow.tables.columns import fold
 from civicflow.tables.grid import Grid, check_bytes
-from civicflow.tables.raw import Conversion
+from civicflow.tables.raw import Conversion, matches
 from civicflow.tables.sheet_details import Ods, Shown, Xlsx, check_extent, shown_in_xls
 from civicflow.words import listed
 
@@ -65,7 +65,9 @@ class Workbook:
                 shown = self._xlsx.shown(name) if self._xlsx else shown_in_xls(content, name)
                 _put_shown(shown, rows, conversion)
             _fill_merged(sheet, rows, len(content))
-        return Grid.from_rows(rows)
+        grid = Grid.from_rows(rows)
+        _note_long_numbers(grid, conversion)
+        return grid
 
     def _sheet(self, name: str) -> CalamineSheet:
         if name not in self._sheets:
@@ -137,6 +139,16 @@ def _put_shown(cells: Iterable[Shown], rows: list[list[Any]], conversion: Conver
             "it is kept as text",
             "Open the workbook in a spreadsheet program, let it calculate, and save it.",
         )
+
+
+def _note_long_numbers(grid: Grid, conversion: Conversion) -> None:
+    for column, (cells, exact) in enumerate(zip(grid.cells, grid.exact or [], strict=False), 1):
+        if (long := exact & matches(cells, r"^\d{16,}$")).any():
+            at = int(long.argmax())
+            conversion.notes.append(
+                f"{grid.place(at)}, column {column}: {cells[at]} has more digits than the 15 that a "
+                "spreadsheet keeps. If it is an id, its end may be lost: ask for the data as CSV."
+            )
 
 
 def _fill_merged(sheet: CalamineSheet, rows: list[list[Any]], packed: int) -> None:

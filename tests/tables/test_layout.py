@@ -234,3 +234,21 @@ def test_a_sum_among_the_rows_is_kept_and_noted(read, rows, line):
 def test_a_quoted_cell_whose_lines_could_be_rows_is_noted(read):
     table = read('a,b,c\nA,"Open house,k\nB,x,l\nC,Pipe 12",m\nD,y,n\n')
     assert table["a"] == ["A", "D"] and "line 2 opens a quoted cell" in table.notes
+
+
+def test_an_average_is_left_out_under_a_total_and_otherwise_noted(read):
+    rows = "name,n\nA,10\nB,25\nC,31\n"
+    assert read(rows + "Total,66\nAverage,22\n")["name"] == ["A", "B", "C"]
+    table = read(rows + "Average,22\n")
+    assert len(table["name"]) == 4 and "may sum up the other rows" in table.notes
+
+
+def test_a_line_that_lacks_a_middle_cell_puts_no_number_under_the_wrong_name(read):
+    table = read("name,city,n\nA,Nome,3\nB,4\nC,Sitka,5\nD,Homer\nE,Kenai,6\n", needed=[])
+    assert table["city"] == ["Nome", None, "Sitka", "Homer", "Kenai"]
+    assert table["(line as written)"] == [None, "B,4", None, None, None]
+
+
+def test_a_quotation_mark_after_a_backslash_is_text(read):
+    table = read('a,b,c\n1,"say \\"hi\\", ok",3\n2,y,4\n', needed=[])
+    assert (table["b"], table["c"]) == (['say "hi", ok', "y"], [3, 4])

@@ -243,3 +243,8 @@ def test_what_a_float_could_misread_stays_as_written(column, name, cells):
 
 def test_an_exponent_is_no_unit(column):
     assert column(["-1e5", "2.5E-1", "1 200.5", "(3e2)"])["x"] == [-1e5, 0.25, 1200.5, -300]
+
+
+def test_a_declared_integer_does_not_turn_twelve_thousand_into_twelve(column):
+    with pytest.raises(InputError, match=r"could be 12000 or 12\.000"):
+        column(["12.000", "950"], ",", types={"x": "integer"})

@@ -184,3 +184,8 @@ def test_an_old_xls_file_is_read_with_its_sheets_and_dates(read):
     book.save(file := io.BytesIO())
     expected = {"town": ["Улаанбаатар"], "people": [10], "day": [date(2024, 2, 1)]}
     assert read(file.getvalue(), "t.xls") == read(file.getvalue(), sheet="хот") == expected
+
+
+def test_a_number_too_long_for_a_spreadsheet_is_noted(read, workbook):
+    table = read(workbook({"a": [["who", "card"], ["Bat", 12345678901234567], ["Dorj", 7]]}))
+    assert "row 2, column 2" in table.notes and "its end may be lost" in table.notes

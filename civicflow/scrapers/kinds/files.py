@@ -50,7 +50,7 @@ def crawl(site: Site, source: LinkedSource, upstream: Mapping[str, pd.DataFrame]
             found += [
                 (named, FilePart(table.with_columns(columns), page.archived.id, index)) for table in tables
             ]
-    if not (source.links or (source.each and source.kind == "file")):
+    if not (source.links or (source.each and not isinstance(source, XmlSource))):
         return [part for _, part in found]
     uses = Counter(name for name, _ in {named for named, _ in found})
     return [

@@ -75,7 +75,7 @@ def _index_of(source: LinkedSource) -> HtmlSource:
     link = HtmlField(css=source.links if rows else None, attr="href", join="\n", required=False)
     names = (HtmlSource.model_fields.keys() & type(source).model_fields) - _OF_THE_FILES
     shared = {name: getattr(source, name) for name in names}
-    own = {"kind": "html", "rows": rows or source.links, "fields": fields | {_LINK: link}}
+    own: dict[str, Any] = {"kind": "html", "rows": rows or source.links, "fields": fields | {_LINK: link}}
     return HtmlSource.model_construct(source.model_fields_set & names, **shared | own)
 
 

@@ -71,11 +71,11 @@ def _tables_in(content: bytes, name: str, options: ReadOptions, notes: list[str]
 
 
 def _in_pdf(content: bytes, name: str, options: ReadOptions, notes: list[str]) -> Iterator[FileTable]:
-    from civicflow.tables.pdf.read import checks_of, scan_notes
+    from civicflow.tables.pdf.read import checks_of, page_notes
     from civicflow.tables.pdf.tables import find_tables
 
     found = find_tables(content, options.page_ranges)
-    notes += [f"{name}: {note}" for note in scan_notes(found.scans)]
+    notes += [f"{name}: {note}" for note in page_notes(found)]
     for number, table in enumerate(found.tables, 1):
         choice = ({"pages": options.pages} if options.pages else {}) | {"table": number}
         where = f"{table.where}, {table.title[:70]!r}" if table.title else table.where

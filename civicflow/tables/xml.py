@@ -294,9 +294,14 @@ def _as_utf8(content: bytes, encoding: str | None) -> bytes:
     # A file that can be matched byte by byte is no UTF-16, although programs often say so.
     encoding = encoding or (declared[1].decode() if declared and b"16" not in declared[1] else "utf-8")
     try:
-        return content if encoding.lower() == "utf-8" else content.decode(encoding).encode().lstrip()
-    except (UnicodeError, LookupError):
-        raise InputError(f"it is not {encoding} text. Name its encoding in the option encoding.") from None
+        if encoding.lower() != "utf-8":
+            return content.decode(encoding).encode().lstrip()
+        pa.array([content], pa.large_binary()).cast(TEXT)  # This checks the bytes without decoding them.
+        return content
+    except (UnicodeError, LookupError, pa.ArrowInvalid):
+        raise InputError(
+            f"it is not {encoding} text. Name its encoding in the option encoding, such as windows-1252."
+        ) from None
 
 
 def in_any_namespace(path: str) -> str:

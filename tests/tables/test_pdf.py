@@ -106,7 +106,7 @@ def test_text_that_reaches_no_cell_is_reported():
 def test_a_scan_is_refused_with_the_way_to_add_text_and_a_scanned_page_is_reported():
     with pytest.raises(InputError, match=r"(?s)list\.pdf: it is a scan.*ocrmypdf"):
         read(pdf([[pdfs.picture()]]))
-    assert "page 2 is a scan" in notes(read(pdf([table(TOWNS, [12] * 4), [pdfs.picture()]])))
+    assert "page 2 holds a scan" in notes(read(pdf([table(TOWNS, [12] * 4), [pdfs.picture()]])))
 
 
 def test_prose_a_damaged_file_and_too_many_pages_are_refused(monkeypatch):

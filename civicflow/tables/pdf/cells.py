@@ -12,6 +12,7 @@ from civicflow.tables.pdf.rows import Body, Cells, cells_of, value_columns
 from civicflow.tables.pdf.text import Line, Phrase, Rule, Word, lines_of, text_of, usual_font
 
 MAX_HEADER_LINES = 14
+_AMOUNT = re.compile(r"[-$€£]?\d{1,3}([,.]\d{3})*[,.]\d\d[1-9]|[-$€£]?[\d,]+\.\d[1-46-9]")
 _PERIOD = re.compile(r"\W*(FY ?)?(1[89]|20)\d\d([-–/]\d{2,4})?\W*")
 
 
@@ -70,6 +71,8 @@ def part_of(
     cells = [cells_of(line.phrases, columns) for _, line in placed]
     values = value_columns(cells[len(cells) // 3 :])
     end = _header_end(bands, placed, cells, values, columns, is_framed) if has_header else 0
+    if end == 1 and _is_like_its_rows(cells[0], cells[1:], values):
+        end = 0
     header = _header(placed[:end], bands, columns, horizontals)
     body = _body(placed[end:], bands, columns, is_framed) if placed[end:] else []
     return Part(header + body, len(header), columns, is_framed, values, lines, horizontals)
@@ -184,6 +187,14 @@ def _header_end(
     font = usual_font(phrase for _, line in placed for phrase in line.phrases)
     styled = next((at for at in top if usual_font(placed[at][1].phrases[-1:]) == font), 0)
     return styled if 0 < styled <= 4 else 0
+
+
+def _is_like_its_rows(first: Cells, rows: list[Cells], values: set[int]) -> bool:
+    """Whether a line over a rule is a record all the same: it has amounts as irregular as those below it."""
+    figures = [first[column][-1] for column in values & first.keys()]
+    amounts = [figure for figure in figures if _AMOUNT.fullmatch(figure.text)]
+    has_name = any(not phrases[-1].is_value for column, phrases in first.items() if column)
+    return bool(rows) and not has_name and len(amounts) > 1
 
 
 def _is_closer_above(placed: list[tuple[int, Line]], at: int) -> bool:

@@ -73,6 +73,16 @@ class Columns:
         return all(len(place) < 2 for place in places) and len(set(map(self.of, line.phrases))) == len(places)
 
 
+def aligned_share(phrases: list[Phrase]) -> float:
+    """The share of phrases that line up with another at the left, the right or the centre."""
+    places = np.array([(p.left, p.right, p.centre) for p in phrases])
+    order = places.argsort(axis=0)
+    close = np.diff(np.take_along_axis(places, order, axis=0), axis=0) < 1
+    lined_up = np.zeros(len(phrases), bool)
+    lined_up[order[1:][close]] = lined_up[order[:-1][close]] = True
+    return float(lined_up.mean())
+
+
 def unruled_columns(lines: Sequence[Line]) -> Columns:
     borders = _gutters([line.phrases for line in lines])
     while (spare := _spare_border(Columns.between(borders, [[]] * len(borders), lines), lines)) is not None:

@@ -7,7 +7,7 @@ from operator import attrgetter
 import numpy as np
 
 from civicflow.tables.pdf.cells import Part, part_of
-from civicflow.tables.pdf.columns import Columns, ruled_columns
+from civicflow.tables.pdf.columns import Columns, aligned_share, ruled_columns
 from civicflow.tables.pdf.page import PdfPage
 from civicflow.tables.pdf.text import MARKER, NOTE, Line, Phrase, Rule, lines_of
 
@@ -96,7 +96,7 @@ def _separated(frame: Frame) -> list[Frame]:
 
 
 def is_chart(frame: Frame, inside: list[Phrase], page: PdfPage) -> bool:
-    """A chart has curves, or many rules, and few words for them."""
+    """A chart has curves, or many rules, and few words for them. Its figures stand in no columns."""
     inner = (
         frame.left + 8 < x < frame.right - 8 and frame.top + 8 < y < frame.bottom - 8 for x, y in page.curves
     )
@@ -106,6 +106,9 @@ def is_chart(frame: Frame, inside: list[Phrase], page: PdfPage) -> bool:
     )
     if sum(inner) > max(8, 0.5 * words) and ink < 0.12:
         return True
+    figures = [row for line in lines_of(inside) if len(row := [p for p in line.phrases if p.is_value]) > 3]
+    if len(figures) > 2 and aligned_share([phrase for row in figures for phrase in row]) > 0.8:
+        return False
     bars = len({round(rule.at) for rule in frame.verticals}) * len(
         {round(rule.at) for rule in frame.horizontals}
     )

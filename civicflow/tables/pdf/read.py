@@ -5,9 +5,10 @@ import numpy as np
 from civicflow.errors import InputError
 from civicflow.tables.columns import fold
 from civicflow.tables.grid import Grid, Places
+from civicflow.tables.header import is_figure
 from civicflow.tables.layout import lay_out
 from civicflow.tables.options import ReadOptions
-from civicflow.tables.pdf.tables import ADD_TEXT, PdfTable, find_tables
+from civicflow.tables.pdf.tables import ADD_TEXT, PdfTable, PdfTables, find_tables
 from civicflow.tables.raw import Column
 from civicflow.tables.stack import RawTable
 from civicflow.tables.totals import wrong_totals
@@ -18,9 +19,9 @@ _SEE = "The command civicflow tables shows them all."
 
 def read_pdf(content: bytes, options: ReadOptions) -> list[RawTable]:
     found = find_tables(content, options.page_ranges)
-    notes = scan_notes(found.scans)
+    notes = page_notes(found)
     if not found.tables:
-        remedy = ADD_TEXT if notes else 'If it holds running text, collect it with kind = "documents".'
+        remedy = ADD_TEXT if found.scans else 'If it holds running text, collect it with kind = "documents".'
         raise InputError(f"no table was found in it{' on those pages' * bool(options.pages)}.\n{remedy}")
     numbered = dict(enumerate(found.tables, 1))
     chosen = _usual(numbered, notes) if options.table is None else _named(numbered, str(options.table))
@@ -34,20 +35,49 @@ def read_pdf(content: bytes, options: ReadOptions) -> list[RawTable]:
     return tables
 
 
-def scan_notes(scans: list[int]) -> list[str]:
-    pages = f"page {scans[0]} is a scan" if len(scans) == 1 else f"pages {listed(scans)} are scans"
-    return [f"{pages} with no text, so any rows there are missing. {ADD_TEXT}"] if scans else []
+def page_notes(found: PdfTables) -> list[str]:
+    """Return a sentence on the pages whose rows, if they have any, could not be read."""
+
+    def named(pages: list[int]) -> str:
+        return f"page {pages[0]} holds" if len(pages) == 1 else f"pages {listed(pages)} hold"
+
+    notes = []
+    if found.scans:
+        notes.append(f"{named(found.scans)} a scan with no text, so any rows there are missing. {ADD_TEXT}")
+    if found.unplaced:
+        notes.append(f"{named(found.unplaced)} lines of figures that are in no table. Check them in the PDF.")
+    return notes
 
 
 def checks_of(table: PdfTable) -> list[str]:
     """Return a sentence on text that reached no cell, and on each printed total that does not add up."""
     notes = wrong_totals(_names(table), table.rows[table.header_rows :], table.pages[table.header_rows :])
+    if (at := _further_header(table)) is not None:
+        words = " ".join(filter(None, table.rows[at]))
+        notes.append(
+            f"row {at + 1} on page {table.pages[at]} ({words[:60]!r}) may be the header of another table, but "
+            "its rows are kept under the first one's names. The options first_row and last_row take a part."
+        )
     if table.strays:
         quoted = listed((f"{text[:80]!r} (page {page})" for page, text in table.strays), 5)
         notes.append(
             f"text in or next to the table reached no cell: {quoted}. Compare the rows with the PDF."
         )
     return notes
+
+
+def _further_header(table: PdfTable) -> int | None:
+    """Return the first row that has words, other than the header's, where the rest have figures."""
+    header, body = table.rows[: table.header_rows], table.rows[table.header_rows :]
+    sample = zip(*body[:: len(body) // 100 + 1], strict=True)
+    figures = [
+        at for at, cells in enumerate(sample) if 2 * sum(map(is_figure, cells)) > sum(map(bool, cells))
+    ]
+    for at, row in enumerate(body[:-1], len(header)):
+        words = {row[column] for column in figures if any(map(str.isalpha, row[column]))}
+        if len(words) > 1 and row not in header and not any(is_figure(row[column]) for column in figures):
+            return at
+    return None
 
 
 def _usual(tables: dict[int, PdfTable], notes: list[str]) -> dict[int, PdfTable]:

@@ -41,6 +41,8 @@ class PdfTables:
     tables: list[PdfTable]
     scans: list[int]
     """The pages that are pictures, with no text to read."""
+    unplaced: list[int] = field(default_factory=list)
+    """The pages with several lines of figures that are in no table."""
 
 
 @dataclass
@@ -69,9 +71,14 @@ def find_tables(content: bytes, pages: Sequence[range] = ()) -> PdfTables:
         parts = find_parts(sheet.page, phrases, open_table.part if open_table else None)
         used = {id(word) for part in parts for phrase in part.phrases for word in phrase.words}
         rest = lines_of(phrase for phrase in phrases if id(phrase.words[0]) not in used)
+        if sum(sum(phrase.is_value for phrase in line.phrases) > 2 for line in rest) > 2:
+            found.unplaced.append(sheet.page.number)
         for at, part in enumerate(parts):
             above = [line for line in rest if line.middle < part.top]
-            if at or not (open_table and open_table.extend(part, above, sheet)):
+            if not (
+                open_table
+                and (open_table.absorb(part, above) if at else open_table.extend(part, above, sheet))
+            ):
                 open_table = _OpenTable(part, above, sheet.page.number)
                 found.tables.append(open_table.table)
             open_table.note_strays(rest, sheet)
@@ -160,6 +167,12 @@ def _margins(lines: list[Line]) -> list[tuple[int, Line]]:
 
 def _compare(first: PageLines, second: PageLines) -> None:
     """A line is furniture if it stands apart, and recurs with the next page's number or at the foot."""
+    for end in (0, -1) if first.lines and second.lines else ():
+        # Facing pages have the same head and foot, with the page number on opposite sides.
+        line, other = first.lines[end], second.lines[end]
+        if len(words := _words_of(line)) > 2 and words == _words_of(other) and len(line.phrases) < 4:
+            first.repeated.add(line.text)
+            second.repeated.add(other.text)
     for at, line in _margins(first.lines):
         for other_at, other in _margins(second.lines):
             same = line.text == other.text
@@ -173,6 +186,10 @@ def _compare(first: PageLines, second: PageLines) -> None:
             if _is_set_apart(first.lines, at) and _is_set_apart(second.lines, other_at):
                 first.furniture.add(line)
                 second.furniture.add(other)
+
+
+def _words_of(line: Line) -> list[str]:
+    return sorted(word for word in line.text.split() if not word.isdecimal())
 
 
 def _is_running_head(lines: list[Line], at: int) -> bool:
@@ -258,6 +275,17 @@ class _OpenTable:
         self._known |= {line.text for line in above}
         part.values |= self.part.values if len(rows) < 3 else set()
         self.part, self._page = part, page
+        return True
+
+    def absorb(self, part: Part, above: list[Line]) -> bool:
+        """Add the rows that follow on the same page after a gap, if nothing marks them as another table."""
+        is_below = self.part.bottom < part.top and not any(line.middle > self.part.bottom for line in above)
+        is_alike = len(part.rows[0]) == len(self.table.rows[0]) and part.values == self.part.values
+        if part.header_rows or not (is_below and is_alike and self._has_same_columns(part)):
+            return False
+        self.table.rows += part.rows
+        self.table.pages += [self._page] * len(part.rows)
+        self.part = part
         return True
 
     def _has_same_columns(self, part: Part) -> bool:

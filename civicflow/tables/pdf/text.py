@@ -1,6 +1,7 @@
 """Words on a page, and the phrases and lines that they form. Lengths are in points, and y grows downward."""
 
 import re
+import unicodedata
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -23,6 +24,9 @@ _NUMBER = re.compile(r"[-–−+(]?[$€£]?[\d.,/]*\d[)%]?")
 _THOUSANDS = re.compile(r"\W*\d{1,3} \d{3}([.,]\d+)?\W*")
 _PREFIX = re.compile(r"[$€£•·▪■●○◦►➢✓]")
 _LEADER = re.compile(r"[.…·]{4,}|…{2,}")
+_RIGHT_TO_LEFT = re.compile("[\u05d0-\u05ea\u0621-\u064a\u0671-\u06d3\ufb1d-\ufdfc\ufe70-\ufefc]")
+_LEFT_TO_RIGHT = re.compile(r"([A-Za-z\d](?:[A-Za-z\d.,:/-]|(?<=[A-Za-z]) (?=[A-Za-z]))*(?<=[A-Za-z\d])%?)")
+_MIRRORED = str.maketrans("()[]", ")(][")
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -61,6 +65,8 @@ class Phrase:
         self.words, self.middle, self.size, self.font = words, main.middle, main.size, main.font
         self.left, self.right = words[0].left, max(word.right for word in words)
         self.text = words[0].text if len(words) == 1 else _spelled(words, main)
+        if not self.text.isascii() and _RIGHT_TO_LEFT.search(self.text):
+            self.text = _in_reading_order(self.text)
         self.is_value = bool(_VALUE.fullmatch(self.text)) and not self.text.endswith((" -", " –"))
         """Whether it is a number, a date, a code or a mark for none: something that does not wrap."""
 
@@ -103,6 +109,13 @@ def _spelled(words: list[Word], main: Word) -> str:
         raised = word.size < 0.85 * main.size and word.middle < main.middle - 0.12 * main.size
         parts.append(word.text.translate(_RAISED) if raised else word.text)
     return "".join(parts)
+
+
+def _in_reading_order(text: str) -> str:
+    """Turn Hebrew or Arabic from the order on the page. Numbers and Latin words within it keep theirs."""
+    pieces = _LEFT_TO_RIGHT.split(text)
+    pieces[::2] = [piece[::-1].translate(_MIRRORED) for piece in pieces[::2]]
+    return unicodedata.normalize("NFKC", "".join(reversed(pieces)))
 
 
 def phrases_of(words: Iterable[Word], verticals: Sequence[Rule]) -> list[Phrase]:

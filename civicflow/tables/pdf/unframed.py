@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median, median_high
 
-import numpy as np
-
 from civicflow.tables.pdf.cells import Part, part_of, unstacked
-from civicflow.tables.pdf.columns import Columns, split_at_columns, unruled_columns
+from civicflow.tables.pdf.columns import Columns, aligned_share, split_at_columns, unruled_columns
 from civicflow.tables.pdf.page import PdfPage
 from civicflow.tables.pdf.rows import cells_of, value_columns
 from civicflow.tables.pdf.text import CAPTION, MARKER, NOTE, Line, Phrase, Rule
@@ -105,7 +103,7 @@ def _pieces(lines: list[Line]) -> Iterator[list[Line]]:
 
 
 def _has_only_words(line: Line) -> bool:
-    return not any(phrase.is_value for phrase in line.phrases)
+    return not any(phrase.is_value and phrase.text != "#" for phrase in line.phrases)
 
 
 def _differ(above: list[Line], below: list[Line], first: Line) -> bool:
@@ -118,6 +116,8 @@ def _differ(above: list[Line], below: list[Line], first: Line) -> bool:
     if len(above) < 3 or not values or not all(values & cells.keys() for cells in rows[-3:]):
         return False
     names = cells_of(below[0].phrases, upper)
+    if 0 in value_columns(rows) and 0 in names and names[0][0].is_value and not _has_only_words(below[0]):
+        return False  # It is numbered as the rows above are.
     worded = sum(not names[column][0].is_value for column in values & names.keys())
     is_group_name = len(first.phrases) == 1 and upper.of(first.phrases[0]) in values
     has_stub = below[0].phrases[0].is_value != above[-1].phrases[0].is_value
@@ -281,9 +281,8 @@ def _is_table(part: Part, lines: list[Line], rules: int, page: PdfPage) -> bool:
     """Tell a table from a list, a table of contents, prose in columns and the labels of a chart."""
     columns, rows = part.columns, part.rows
     full = [row for row in rows if sum(map(bool, row)) > max(1, 0.4 * len(columns))]
-    if len(full) < (
-        2 if rules > 1 and len(columns) > 2 and any(line.has_values for line in lines) else 3
-    ) or len(full) < 0.35 * len(rows):
+    is_plain = any(line.has_values for line in lines) or (part.header_rows and 0 in part.values)
+    if len(full) < (2 if rules > 1 and len(columns) > 2 and is_plain else 3) or len(full) < 0.35 * len(rows):
         return False
     left, right = columns.extents[0][0], columns.extents[-1][1]
     top, bottom = part.top, part.bottom
@@ -292,7 +291,7 @@ def _is_table(part: Part, lines: list[Line], rules: int, page: PdfPage) -> bool:
     if 2 * sum(phrase.words[0].turned for phrase in part.phrases) > len(part.phrases):
         return False
     cells = cells_of(part.phrases, columns)
-    if sum(_aligned_share(phrases) * len(phrases) for phrases in cells.values()) < 0.6 * len(part.phrases):
+    if sum(aligned_share(phrases) * len(phrases) for phrases in cells.values()) < 0.6 * len(part.phrases):
         return False
     prose = [c for c, phrases in cells.items() if 2 * sum(p.is_prose for p in phrases) > len(phrases)]
     marks = [
@@ -315,16 +314,6 @@ def _is_table(part: Part, lines: list[Line], rules: int, page: PdfPage) -> bool:
         or bool(figures and len(full) > 3)
         or (len(full) > 5 and part.header_rows > 0)
     )
-
-
-def _aligned_share(phrases: list[Phrase]) -> float:
-    """The share of a column's phrases that line up with another at the left, the right or the centre."""
-    places = np.array([(p.left, p.right, p.centre) for p in phrases])
-    order = places.argsort(axis=0)
-    close = np.diff(np.take_along_axis(places, order, axis=0), axis=0) < 1
-    lined_up = np.zeros(len(phrases), bool)
-    lined_up[order[1:][close]] = lined_up[order[:-1][close]] = True
-    return float(lined_up.mean())
 
 
 def _is_contents(rows: list[list[str]], figures: set[int], marks: list[int]) -> bool:

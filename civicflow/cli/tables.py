@@ -29,13 +29,13 @@ def tables(
     encoding
         The encoding of a text file, such as windows-1251.
     """
-    from civicflow.scrapers.contents import tables_of
+    from civicflow.scrapers.contents import contents_of
     from civicflow.tables.options import ReadOptions
     from civicflow.tables.read import content_of
 
     options = ReadOptions.checked({"pages": pages, "encoding": encoding}, "civicflow tables")
     notes: list[str] = []
-    found = tables_of(content_of(file), file.name, options, notes)
+    found = contents_of(content_of(file), file.name, options, notes)
     if to:
         _write(found, to.expanduser(), file)
     for number, table in enumerate(found, 1):

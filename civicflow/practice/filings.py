@@ -80,17 +80,21 @@ def _gifts(number: int, dice: random.Random) -> list[Row]:
     ]
 
 
-def pdf(pages: list[list[str]]) -> bytes:
+def pdf(pages: list[list[str]], font: str = "Helvetica", size: int = 12) -> bytes:
     """A PDF with these lines of Latin text on each page, in a font that every reader has."""
     kids = " ".join(f"{4 + 2 * number} 0 R" for number in range(len(pages)))
     objects = [
         "<< /Type /Catalog /Pages 2 0 R >>",
         f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} /MediaBox [0 0 595 842] >>",
-        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>",
+        f"<< /Type /Font /Subtype /Type1 /BaseFont /{font} /Encoding /WinAnsiEncoding >>",
     ]
     for lines in pages:
         escaped = (line.replace("\\", "\\\\").replace("(", "\\(").replace(")", "\\)") for line in lines)
-        stream = "BT /F1 12 Tf 18 TL 72 780 Td\n" + "".join(f"({line}) '\n" for line in escaped) + "ET"
+        stream = (
+            f"BT /F1 {size} Tf {1.5 * size:g} TL 72 780 Td\n"
+            + "".join(f"({line}) '\n" for line in escaped)
+            + "ET"
+        )
         fonts = "/Resources << /Font << /F1 3 0 R >> >>"
         objects.append(f"<< /Type /Page /Parent 2 0 R {fonts} /Contents {len(objects) + 2} 0 R >>")
         objects.append(f"<< /Length {len(stream)} >>\nstream\n{stream}\nendstream")

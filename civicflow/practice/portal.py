@@ -15,6 +15,7 @@ from civicflow.errors import InputError
 from civicflow.practice import downloads, stand_in
 from civicflow.practice.budget import Appropriations
 from civicflow.practice.filings import Filings
+from civicflow.practice.notices import Notices
 from civicflow.practice.permits import Permits
 from civicflow.practice.places import Places
 from civicflow.practice.register import Register
@@ -29,6 +30,7 @@ CONTENTS = {
     "/app/feed": "The same list, growing as you scroll",
     "/permits.aspx": "A search form that posts back",
     "/filings": "Disclosures of gifts, as PDFs behind an index page",
+    "/notices": "Layoff notices, as monthly tables in PDFs",
     "/cps/5e/2018/": "School surveys",
     "/zipcodes-chicago-il": "Income by ZIP code",
     "/xacxom": "Declarations of income and assets",
@@ -76,6 +78,7 @@ class Portal:
         self.places = Places(places, seed)
         self.permits = Permits(permits, seed)
         self.filings = Filings(filings, seed)
+        self.notices = Notices(seed)
         self.budget = Appropriations(budget, seed)
         self.latency, self.trouble, self.robots, self.port = latency, trouble, robots, port
         self.log: list[LogEntry] = []
@@ -97,6 +100,7 @@ class Portal:
             self.places,
             self.permits,
             self.filings,
+            self.notices,
             self.budget,
         )
         for site in sites:

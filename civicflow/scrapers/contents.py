@@ -1,6 +1,6 @@
 """Lists the tables that any file holds, cell for cell, with the options that choose each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 from civicflow.errors import InputError
 from civicflow.scrapers.pages import markup
 from civicflow.scrapers.pages.document import Document
-from civicflow.scrapers.pages.html_table import visible_grid
+from civicflow.scrapers.pages.files import data_tables
 from civicflow.storage.archive import ArchivedPage
 from civicflow.tables import read
 from civicflow.tables.delimited import read_delimited
@@ -31,7 +31,7 @@ class FileTable:
     notes: list[str] = field(default_factory=list)
 
 
-def tables_of(content: bytes, name: str, options: ReadOptions, notes: list[str]) -> list[FileTable]:
+def contents_of(content: bytes, name: str, options: ReadOptions, notes: list[str]) -> list[FileTable]:
     """Return the tables of a PDF, workbook, zip file, saved page or data file. Notes go to `notes`."""
     with read.refusing(name):
         content, name = read.unzipped(content, name)
@@ -108,20 +108,9 @@ def _in_json(content: bytes, name: str, options: ReadOptions) -> Iterator[FileTa
 
 
 def _in_page(page: Document) -> Iterator[FileTable]:
-    for table in page.tree.css("table"):
-        rows = [row.texts for row in visible_grid(table)[0] if any(row.texts)]
-        if len(rows) > 1 and not _is_frame(table, rows):
-            caption = table.css_first("caption")
-            where = repr(markup.text(caption)[:70]) if caption else ""
-            yield FileTable(Grid.from_rows(rows), where, {"table": markup.path(table)})
-
-
-def _is_frame(table: markup.Node, rows: Sequence[Sequence[str]]) -> bool:
-    """Say whether a table only arranges the page: most of its text is in the tables within it."""
-    inner = max(
-        (len(markup.text(node)) for node in table.css("table") if node.mem_id != table.mem_id), default=0
-    )
-    return 2 * inner > sum(len(cell) for row in rows for cell in set(row))
+    for number, (table, rows) in enumerate(data_tables(page), 1):
+        where = repr(markup.text(caption)[:70]) if (caption := table.css_first("caption")) else ""
+        yield FileTable(Grid.from_rows(rows), where, {"table": number})
 
 
 def _from_raw(table: RawTable) -> FileTable:

@@ -49,7 +49,7 @@ class ReadOptions(CellOptions):
     """The pages of a PDF to read, such as 2-5,9,12-. By default, all."""
 
     table: Word | None = None
-    """The table of a PDF: its number from 1, or words of its title or header. By default, the largest."""
+    """The table of a PDF, by its number from 1 or by words of its title or header; or of a web page."""
 
     rename: dict[str, str] = Field(default_factory=dict)
     """New names for columns, by their old ones. Columns that get one name are stacked as one."""

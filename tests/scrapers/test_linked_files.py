@@ -5,7 +5,7 @@ import pytest
 from civicflow.cli import main
 from civicflow.errors import CivicflowError
 from civicflow.scrapers.job import Input
-from civicflow.scrapers.pages import page as page_module
+from civicflow.scrapers.pages import files as page_module
 from civicflow.scrapers.sample import sample
 from civicflow.storage import archive
 from civicflow.storage.database import open_database
@@ -134,6 +134,15 @@ def test_a_row_of_a_pdf_is_traced_to_its_page(server, gather, capsys, tmp_path, 
     assert main(["trace", "study", "source", "N-1010", "--pages", str(tmp_path)]) == 0
     assert "list.pdf, page 2\n" in capsys.readouterr().out
     assert (tmp_path / "list.pdf").read_bytes() == content
+
+
+def test_a_web_page_is_a_file_only_if_its_table_is_named(server, gather):
+    page = "<html><table><tr><th>Town<th>Jobs<tr><td>Dover<td>1250<tr><td>Rye<td>8</table></html>"
+    publish(server, {"export.xls": page})
+    for url, keys in [(server.url, FILES), (f"{server.url}/export.xls", 'kind = "file"\n')]:
+        with pytest.raises(CivicflowError, match="web page"):
+            gather(url, keys, input=Input(url, url=url))
+        assert gather(url, f"{keys}table = 1", input=Input(url, url=url)).column("Jobs") == [1250, 8]
 
 
 def test_a_python_scraper_reads_a_file_as_a_table(server, gather):

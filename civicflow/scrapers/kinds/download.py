@@ -15,7 +15,7 @@ from civicflow.errors import InputError
 from civicflow.scrapers.addresses import with_query
 from civicflow.scrapers.kinds.partial import SOCRATA, Envelope, envelope_of, every_page, link_header
 from civicflow.scrapers.messages import WEB_PAGE, PageFault, Request, Secret
-from civicflow.scrapers.options import BaseSource, SearchedSource
+from civicflow.scrapers.options import BaseSource, FileSource, SearchedSource
 from civicflow.scrapers.pages.page import Page
 from civicflow.scrapers.site import Site
 from civicflow.storage.archive import ArchivedPage
@@ -73,7 +73,7 @@ def _rows_and_envelope(page: Page) -> tuple[Sequence[Any], Envelope]:
 
 def _read(page: Page, source: BaseSource, is_first: bool = False) -> tuple[Sequence[Any], Envelope] | None:
     """Return the rows of a reply that may be one part of a list, and what it says of the rest."""
-    if WEB_PAGE.match(page.content):
+    if WEB_PAGE.match(page.content) and not (isinstance(source, FileSource) and source.table):
         raise page.fault(
             "this is a web page, not a data file. Give the file's own address, or the selector of the page's "
             'links to files in `links`, or use kind = "html"'

@@ -11,7 +11,8 @@ import pandas as pd
 from civicflow.scrapers.kinds.download import whole_file
 from civicflow.scrapers.kinds.links import downloads
 from civicflow.scrapers.options import BaseSource, LinkedSource, XmlSource
-from civicflow.scrapers.pages.page import Page, tables_of
+from civicflow.scrapers.pages.files import tables_of
+from civicflow.scrapers.pages.page import Page
 from civicflow.scrapers.rows import read_options
 from civicflow.scrapers.site import Sampled, Site
 from civicflow.storage.archive import ArchivedPage

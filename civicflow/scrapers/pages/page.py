@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
@@ -18,23 +17,18 @@ from civicflow.scrapers.addresses import Addresses, joined, may_share_secrets, w
 from civicflow.scrapers.messages import FormStep, PageFault, Request, Shifted
 from civicflow.scrapers.pages import checks, forms, markup, next_links
 from civicflow.scrapers.pages.document import Document
+from civicflow.scrapers.pages.files import tables_of
 from civicflow.scrapers.pages.html_table import table_rows
 from civicflow.scrapers.pages.markup import Node
 from civicflow.scrapers.pages.selectors import select
 from civicflow.scrapers.secrets import scrubbed
 from civicflow.storage.archive import ArchivedPage
-from civicflow.storage.readings import remembered
-from civicflow.tables.options import CellOptions, ReadOptions
-from civicflow.tables.read import format_of, raw_tables
-from civicflow.tables.stack import RawTable, from_bytes, pdf_pages, stacked, to_bytes
-from civicflow.tables.xml import XmlPaths
+from civicflow.tables.options import ReadOptions
+from civicflow.tables.stack import RawTable, pdf_pages, stacked
 
 if TYPE_CHECKING:
     import pandas as pd
     from bs4 import BeautifulSoup
-
-LARGE_TEXT = 5_000_000
-"""A larger text file is not remembered: Arrow parses it about as fast as a stored copy can be loaded."""
 
 
 class Record(dict[str, Any]):
@@ -50,15 +44,6 @@ class BadPage(PageFault):
     """A page arrived, but does not hold what it should."""
 
     page: Page | None = None
-
-
-def tables_of(file: ArchivedPage, options: ReadOptions, paths: XmlPaths | None = None) -> list[RawTable]:
-    """Return a file's tables, without parsing it if they are remembered."""
-    read = partial(raw_tables, file.content, file.name, options, paths=paths)
-    if len(file.content) > LARGE_TEXT and format_of(file.content) in ("text", "parquet") and not paths:
-        return read()
-    how = options.model_dump_json(exclude={*CellOptions.model_fields, "rename"})
-    return from_bytes(remembered(file, f"{file.name} {how} {paths}", lambda: to_bytes(read())))
 
 
 class Page(Document):

@@ -55,7 +55,7 @@ def checks_of(table: PdfTable) -> list[str]:
     if (at := _further_header(table)) is not None:
         words = " ".join(filter(None, table.rows[at]))
         notes.append(
-            f"row {at + 1} on page {table.pages[at]} ({words[:60]!r}) may be the header of another table, but "
+            f"row {at + 1} on page {table.pages[at]} ({words[:60]!r}) may be another table's header, but "
             "its rows are kept under the first one's names. The options first_row and last_row take a part."
         )
     if table.strays:

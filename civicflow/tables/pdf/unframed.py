@@ -9,7 +9,7 @@ from civicflow.tables.pdf.cells import Part, part_of, unstacked
 from civicflow.tables.pdf.columns import Columns, aligned_share, split_at_columns, unruled_columns
 from civicflow.tables.pdf.page import PdfPage
 from civicflow.tables.pdf.rows import cells_of, value_columns
-from civicflow.tables.pdf.text import CAPTION, MARKER, NOTE, Line, Phrase, Rule
+from civicflow.tables.pdf.text import CAPTION, MARKER, NOTE, Line, Rule
 
 
 def unframed_parts(

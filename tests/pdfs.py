@@ -93,7 +93,7 @@ def notices(count, seed=0, *, longest=2):
     chance = random.Random(seed)
     return [
         [
-            f"N-{1000 + number}",
+            f"N-{1000 + number % 9000}",
             str(date(2024, 1, 1) + timedelta(chance.randrange(365))),
             " ".join(chance.sample(WORDS, chance.randint(1, longest))),
             chance.choice(["Dover", "Fort Lee", "Salem"]),

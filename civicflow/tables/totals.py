@@ -1,7 +1,6 @@
 """Finds rows that add up the others. Read as records, they would double every sum."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,23 +11,20 @@ from civicflow.tables.grid import Grid, Row
 from civicflow.tables.header import is_figure, is_value
 from civicflow.tables.options import ReadOptions
 from civicflow.tables.raw import USUAL_GAPS, mask, matches
-from civicflow.words import listed
 
 _PLAIN_WORDS = "totals|totaal|summe|gesamt|insgesamt|razem|итого|всего|нийт|бүгд|合计|总计|合計"
-_WORDS = f"total|totale|sum|{_PLAIN_WORDS}"
-_TOTAL = rf"(?i)^(?:grand |sub-? ?)?(?:{_WORDS}) ?:?$"
-_NEVER_A_NAME = re.compile(rf"(?i)(?:(?:grand |sub-? ?)(?:{_WORDS})|{_PLAIN_WORDS}) ?:?|(?:{_WORDS}) ?:")
-_MAYBE_TOTAL = re.compile(rf"(?i)\b({_WORDS}|all|overall)\b")
+TOTAL_WORDS = f"total|totale|sum|{_PLAIN_WORDS}"
+_TOTAL = rf"(?i)^(?:grand |sub-? ?)?(?:{TOTAL_WORDS}) ?:?$"
+_NEVER_A_NAME = re.compile(
+    rf"(?i)(?:(?:grand |sub-? ?)(?:{TOTAL_WORDS})|{_PLAIN_WORDS}) ?:?|(?:{TOTAL_WORDS}) ?:"
+)
+_MAYBE_TOTAL = re.compile(rf"(?i)\b({TOTAL_WORDS}|all|overall)\b")
 _WHOLE = re.compile(
     r"(?i:all(?: \w+){0,3}|overall|\w+[- ]?wide|national|united states|total[ ,:-].{1,30}|.{1,30} totals?)"
 )
 _AVERAGE = re.compile(r"(?i)(average|avg\.?|mean|median):?")
 _MOST_ROWS_SEARCHED = 20_000
 _SUM_FORMULA = re.compile(r"(?i)=(SUM|SUBTOTAL)\(\$?([A-Z]+)\$?\d+:\$?\2\$?\d+\)|=SUBTOTAL\(")
-_PRINTED_TOTAL = re.compile(
-    rf"(?i)(?:grand |sub-? ?|page )?(?:{_WORDS})(?:[ :,(].{{0,40}})?|.{{1,30}} (?:sub-?)?totals?:?"
-)
-_PRINTED_FIGURE = re.compile(r"([^\w]{0,3}\d[\d\s.,'’]*[^\w]{0,3})[⁰¹²³⁴⁵⁶⁷⁸⁹]*")
 _SAMPLE = 20
 
 
@@ -70,56 +66,6 @@ def without_totals(body: Grid, options: ReadOptions, footer: int | None, notes: 
     return body
 
 
-def wrong_totals(names: Row, rows: list[Row], pages: Sequence[int]) -> list[str]:
-    """Return a sentence on the printed totals that the cells above or beside them do not add up to.
-
-    A total may cover the rows since the last one, all rows so far, or the rows up to the next. One that lies
-    among its rows' values is taken for an average or a rate.
-    """
-    totals = [at for at, row in enumerate(rows) if any(map(_PRINTED_TOTAL.fullmatch, row[:3]))]
-    last = len(names) - 1
-    if not (totals or _PRINTED_TOTAL.fullmatch(names[last])):
-        return []
-    mark = _likely_mark([cell for row in rows[:200] for cell in row if is_figure(cell)])
-    figures = [[_PRINTED_FIGURE.fullmatch(cell) for cell in row] for row in rows]
-    amounts = np.array([[_amount(f[1], mark) if f else np.nan for f in row] for row in figures])
-    is_plain = np.ones(len(rows), bool)
-    is_plain[totals] = False
-    wrong = []
-    for before, at, after in zip([-1, *totals], totals, [*totals[1:], len(rows)], strict=False):
-        on_page = bisect_left(pages, pages[at])
-        spans = [slice(before + 1, at), slice(at), slice(on_page, at), slice(at + 1, after), slice(None)]
-        for column in np.flatnonzero(~np.isnan(amounts[at])):
-            stated, cell = amounts[at, column], rows[at][column]
-            parts = [v[~np.isnan(v)] for span in spans if len(v := amounts[span, column][is_plain[span]])]
-            parts = [values for values in parts if len(values)]
-            if not parts or any(_agrees(stated, values, cell, mark) for values in parts):
-                continue
-            if not any(values.min() <= stated <= values.max() for values in parts[:2]):
-                found = min((values.sum() for values in parts), key=lambda total: abs(total - stated))
-                name = names[column] or f"column {column + 1}"
-                wrong.append(f"{name!r} on page {pages[at]} (printed {cell}, rows give {found:,.12g})")
-    if _PRINTED_TOTAL.fullmatch(names[last]):
-        stated_in = np.flatnonzero(~np.isnan(amounts[:, last])).tolist()
-        beside = np.nan_to_num(amounts[:, 1:last])
-        off = [at for at in stated_in if not _agrees(amounts[at, last], beside[at], rows[at][last], mark)]
-        if 4 * len(off) <= len(stated_in):  # Otherwise that column is no sum of the others.
-            wrong += [
-                f"row {rows[at][0][:40]!r} on page {pages[at]} (printed {rows[at][last]}, cells give "
-                f"{beside[at].sum():,.12g})"
-                for at in off
-            ]
-    remedy = "Compare the rows with the PDF: some may be misread, or the total may be wrong."
-    return [f"a printed total does not add up: {listed(wrong, 4)}. {remedy}"] if wrong else []
-
-
-def _agrees(stated: float, values: np.ndarray, cell: str, mark: str) -> bool:
-    """Whole numbers and cents must add up exactly. Shares and other decimals may each be rounded."""
-    decimals = len(re.sub(r"\D", "", cell.partition(mark)[2]))
-    is_rounded = "%" in cell or stated == 100 or decimals not in (0, 2)
-    return bool(abs(values.sum() - stated) <= 10**-decimals * (len(values) / 2 if is_rounded else 0.4))
-
-
 def _unlabelled_total(body: Grid) -> int | None:
     """Find a row such as Citywide that adds up the whole table, or the rows above or below it."""
     for at in (len(body) - 1, 0):
@@ -137,7 +83,7 @@ def _unlabelled_total(body: Grid) -> int | None:
                 return int(first)
     # In a list sorted by name, the whole stands anywhere. It has the largest number.
     for cells in [cells for cells in body.cells[:12] if is_figure(cells[1].as_py() or "")][-2:]:
-        mark = _likely_mark(cells[:_SAMPLE].drop_null().to_pylist())
+        mark = likely_mark(cells[:_SAMPLE].drop_null().to_pylist())
         whole = pc.replace_substring_regex(cells, rf"[{mark}].*|\D", "").fill_null("")
         amounts = np.asarray(pc.utf8_lpad(whole, 1, "0").cast(pa.float64()))
         if 2.5 * amounts[at := int(amounts.argmax())] < amounts.sum():
@@ -195,8 +141,8 @@ def _adds_up(body: Grid, at: int, labelled: bool = False) -> bool:
     start = max(0, at - _SAMPLE)
     for cell, cells in figures[:: len(figures) // 16 + 1]:
         near = cells[start : at or _SAMPLE][not at :].drop_null().to_pylist()
-        mark = _likely_mark([cell, *near])
-        stated, sample = _amount(cell, mark), [_amount(other, mark) for other in near if is_figure(other)]
+        mark = likely_mark([cell, *near])
+        stated, sample = amount_of(cell, mark), [amount_of(other, mark) for other in near if is_figure(other)]
         if not (stated and sample):
             continue
         # Only a number that outweighs the rows near it is worth adding up the whole column for.
@@ -214,7 +160,7 @@ def _adds_up(body: Grid, at: int, labelled: bool = False) -> bool:
 def _is_sum(stated: float, column: pa.Array, mark: str, labelled: bool) -> bool:
     """Say whether a cell is the sum of the rest of its column, allowing for rounded and withheld cells."""
     cells = column.drop_null().to_pylist()
-    amounts = [_amount(cell, mark) for cell in cells if is_figure(cell)]
+    amounts = [amount_of(cell, mark) for cell in cells if is_figure(cell)]
     rest = sum(amounts) - stated
     if sum(map(bool, amounts)) < 3:
         return labelled and rest == stated
@@ -223,14 +169,14 @@ def _is_sum(stated: float, column: pa.Array, mark: str, labelled: bool) -> bool:
     return withheld or abs(rest - stated) <= max(0.002 * abs(stated), rounding)
 
 
-def _likely_mark(cells: Sequence[str]) -> str:
+def likely_mark(cells: Sequence[str]) -> str:
     """Return the decimal mark of some cells. With three digits after each mark, it separates thousands."""
     text = " ".join(cells)
     proof = re.search(r"([.,])(?:\d\d?|\d{4,})(?![\d.,])|\b0([.,])", text)
     return (proof[1] or proof[2]) if proof else "." if "," in text else ","
 
 
-def _amount(cell: str, mark: str) -> float:
+def amount_of(cell: str, mark: str) -> float:
     if cell.replace(mark, "", 1).isdecimal():
         return float(cell.replace(",", "."))
     try:

@@ -92,9 +92,44 @@ def test_a_printed_total_is_left_out_and_reported_only_if_it_is_wrong():
     assert len(right) == 5
     assert "add up" not in notes(right)
     wrong = read(pdf([table([*TOWNS, ["Total", "601", "649", "1,250"]], [12] * 4)]))
+    assert len(wrong) == 5
     assert "'Men' on page 1 (printed 601, rows give 600)" in notes(wrong)
     across = read(pdf([table([*TOWNS, ["Town F", "10", "10", "30"]], [12] * 4)]))
     assert "row 'Town F' on page 1 (printed 30, cells give 20)" in notes(across)
+
+
+def test_subtotals_and_sums_carried_forward_are_no_records_but_a_firm_named_total_is():
+    rows = [
+        ["Firm", "Town", "Jobs"],
+        ["Ash", "Rye", "12"],
+        ["Total Care", "Rye", "40"],
+        ["Rye subtotal", "", "52"],
+    ]
+    rows += [
+        ["Birch", "Dover", "7"],
+        ["Carried forward", "", "59"],
+        ["Total", "Salem", "9"],
+        ["Cedar", "Salem", "3"],
+    ]
+    frame = read(pdf([table([*rows, ["Grand total", "", "71"]], [20, 12, 8])]))
+    assert frame["Firm"].tolist() == ["Ash", "Total Care", "Birch", "Total", "Cedar"]
+    assert "add up:" not in notes(frame)
+
+
+def test_a_form_of_several_tables_keeps_them_apart():
+    posts = [["#", "Organization", "Post", "From"], ["1", "State University", "Professor", "7/2004"]]
+    assets = [
+        ["#", "Description", "Value", "Income"],
+        *([str(n), "Index Fund", "$1,001", "$201"] for n in (1, 2, 3)),
+    ]
+    marks = [text(40, 60, "1. Positions", size=11), *table(posts, [5, 22, 14, 10], style="rules")]
+    marks += [text(40, 120, "2. Assets", size=11), *table(assets, [5, 22, 14, 10], style="rules", top=128)]
+    assert [found.rows for found in pdf_tables.find_tables(pdf([marks])).tables] == [posts, assets]
+
+
+def test_a_second_header_within_a_table_is_reported():
+    rows = [*TOWNS, ["Village", "Boys", "Girls", "All"], *TOWNS[1:3]]
+    assert "another table's header" in notes(read(pdf([table(rows, [12] * 4)])))
 
 
 def test_text_that_reaches_no_cell_is_reported():

@@ -9,9 +9,9 @@ from civicflow.tables.header import is_figure
 from civicflow.tables.layout import lay_out
 from civicflow.tables.options import ReadOptions
 from civicflow.tables.pdf.tables import ADD_TEXT, PdfTable, PdfTables, find_tables
+from civicflow.tables.pdf.totals import PrintedTotals, printed_totals
 from civicflow.tables.raw import Column
 from civicflow.tables.stack import RawTable
-from civicflow.tables.totals import wrong_totals
 from civicflow.words import counted, listed
 
 _SEE = "The command civicflow tables shows them all."
@@ -49,9 +49,14 @@ def page_notes(found: PdfTables) -> list[str]:
     return notes
 
 
-def checks_of(table: PdfTable) -> list[str]:
+def checks_of(table: PdfTable, totals: PrintedTotals | None = None) -> list[str]:
     """Return a sentence on text that reached no cell, and on each printed total that does not add up."""
-    notes = wrong_totals(_names(table), table.rows[table.header_rows :], table.pages[table.header_rows :])
+    notes = []
+    if wrong := (totals or _totals(table)).wrong:
+        notes.append(
+            f"a printed total does not add up: {listed(wrong, 4)}. Compare the rows with the PDF: some may "
+            "be misread, or the total may be wrong."
+        )
     if (at := _further_header(table)) is not None:
         words = " ".join(filter(None, table.rows[at]))
         notes.append(
@@ -64,6 +69,10 @@ def checks_of(table: PdfTable) -> list[str]:
             f"text in or next to the table reached no cell: {quoted}. Compare the rows with the PDF."
         )
     return notes
+
+
+def _totals(table: PdfTable) -> PrintedTotals:
+    return printed_totals(_names(table), table.rows[table.header_rows :], table.pages[table.header_rows :])
 
 
 def _further_header(table: PdfTable) -> int | None:
@@ -131,7 +140,18 @@ def _names(table: PdfTable) -> list[str]:
 
 
 def _raw(table: PdfTable, options: ReadOptions, labels: dict[str, str]) -> RawTable:
-    layout = lay_out(table.rows, options, header_rows=table.header_rows)
+    totals, notes = _totals(table), []
+    left_out = [] if options.first_row or options.last_row else [table.header_rows + at for at in totals.rows]
+    rows = list(table.rows)
+    if left_out and len(left_out) < len(rows) - table.header_rows:
+        words, others = " ".join(" ".join(rows[left_out[0]]).split()), len(left_out) - 1
+        notes.append(
+            f"row {left_out[0] + 1} on page {table.pages[left_out[0]]} ({words[:40]!r}) is left out as a "
+            f"total{f', with {others:,} more like it' if others else ''}. The option last_row keeps totals."
+        )
+        for at in left_out:
+            rows[at] = []
+    layout = lay_out(rows, options, header_rows=table.header_rows)
     positions = np.array(layout.positions, np.int64)
     places = Places("row", positions + 1, np.array(table.pages)[positions])
     grid = Grid.from_rows([layout.names, *layout.rows])[1:]
@@ -140,4 +160,4 @@ def _raw(table: PdfTable, options: ReadOptions, labels: dict[str, str]) -> RawTa
         layout.notes.append(
             "the table has no header, so its columns are numbered. The option rename names them."
         )
-    return RawTable(columns, [*layout.notes, *checks_of(table)], labels)
+    return RawTable(columns, [*layout.notes, *notes, *checks_of(table, totals)], labels)

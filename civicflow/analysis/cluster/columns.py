@@ -4,6 +4,7 @@ import calendar
 from dataclasses import dataclass
 from itertools import permutations
 
+import numpy as np
 import pandas as pd
 
 from civicflow.analysis.cluster.codes import DATE_PART, find_codes
@@ -18,6 +19,7 @@ from civicflow.analysis.columns import (
     reason_to_leave_out,
     refusal_of_named,
 )
+from civicflow.analysis.methods.arrays import SMALL_SAMPLE, sample_rows
 from civicflow.analysis.names import listed_columns
 from civicflow.errors import InputError
 from civicflow.tables.columns import column_type, distinct_names, find_column
@@ -25,6 +27,8 @@ from civicflow.tables.columns import column_type, distinct_names, find_column
 MOST_COLUMNS = 2_000
 FEW_VALUES, MOST_VALUES = 12, 60
 """The most values in a category that is used by default, and in one that the user names."""
+FEWEST_DISTINCT = 30
+"""With fewer values, two columns may put the rows in the same order by chance."""
 FEWEST_CATEGORIES = 3
 """Hidden classes can be told from a mere association only by three categories or more (Kruskal 1977)."""
 DESCRIBES = "a category, which describes the clusters instead"
@@ -123,6 +127,7 @@ def _choose(frame: pd.DataFrame, groupings: list[str]) -> tuple[dict[str, pd.Ser
     numbers = [name for name in frame if name not in left_out and name not in categories]
     texts = [name for name in frame if column_type(frame[name]) == "text"]
     left_out |= find_codes(frame[numbers], frame[texts])
+    left_out |= _recomputed(frame[[name for name in numbers if name not in left_out]])
     left_out |= _restated({name: cells for name, cells in categories.items() if not _is_yes_or_no(cells)})
     count = sum(name not in left_out for name in categories)
     if (measured := sum(name not in left_out for name in numbers)) and not _enough(count, measured):
@@ -165,6 +170,24 @@ def _is_yes_or_no(category: pd.Series) -> bool:
 
 def _is_key(cells: pd.Series) -> bool:
     return bool(cells.is_unique and not cells.hasnans)
+
+
+def _recomputed(numbers: pd.DataFrame) -> dict[str, str]:
+    """Find columns that only bend an earlier one, as its square or rank does. The bend would fake a gap."""
+    sample = numbers.iloc[sample_rows(len(numbers), SMALL_SAMPLE)].astype("float64")
+    sample = sample.loc[:, sample.nunique() >= FEWEST_DISTINCT]
+    if sample.shape[1] < 2:
+        return {}
+    ranks = sample.rank(pct=True)
+    in_step = np.corrcoef(ranks.fillna(ranks.mean()), rowvar=False)
+    found: dict[str, str] = {}
+    for first, second in np.argwhere(np.triu(np.abs(in_step) > 0.99, 1)):
+        pair = (sample.iloc[:, [first, second]] * [1, np.sign(in_step[first, second])]).dropna()
+        given, bent = pair.columns
+        follows = pair.sort_values([given, bent])[bent].is_monotonic_increasing
+        if follows and given not in found and pair[given].corr(pair[bent]) < 0.995:
+            found[bent] = f"it follows from {given}"
+    return found
 
 
 def _restated(categories: dict[str, pd.Series]) -> dict[str, str]:

@@ -16,12 +16,12 @@ MOST_CORRELATION = 0.85
 HERMITE_TERMS = 30
 
 
-def tables_like(evidence: Evidence) -> Generator:
-    return (_answers_along_a_range if evidence.space.categorical else _flat_clouds)(evidence)
+def tables_like(evidence: Evidence, *, bells: bool = False) -> Generator:
+    return _answers_along_a_range(evidence) if evidence.space.categorical else _clouds(evidence, bells)
 
 
-def _flat_clouds(evidence: Evidence) -> Generator:
-    """Generate boxes with the table's variances.
+def _clouds(evidence: Evidence, bells: bool) -> Generator:
+    """Generate boxes with the table's variances, or else bells.
 
     Of all shapes with one peak, the flat one is cut with the widest gaps, so the test holds for skewed and
     bell-shaped tables too.
@@ -30,7 +30,7 @@ def _flat_clouds(evidence: Evidence) -> Generator:
     widths = np.sqrt(12 * np.linalg.eigvalsh(np.atleast_2d(np.cov(points.T))).clip(0))
 
     def generate(rng: np.random.Generator) -> Evidence:
-        cloud = rng.random(points.shape) * widths
+        cloud = (rng.standard_normal(points.shape) / 12**0.5 if bells else rng.random(points.shape)) * widths
         return replace(
             evidence,
             columns=cloud,

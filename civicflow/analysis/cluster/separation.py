@@ -10,7 +10,7 @@ deviations away. No one-peaked shape, however skewed, therefore exceeds `FLAT`, 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -20,6 +20,8 @@ from civicflow.analysis.methods.arrays import Floats, Labels
 FLAT = 2 * 3**0.5
 WIDE = 4.0
 """Two equal bells this far apart put about one row in fifty on the wrong side of the cut."""
+BEYOND_DOUBT = 5.0
+"""Parts that all lie this far apart are split in one step. Others are split in two, at the plainest gap."""
 EVERY_GAP, ONLY_GAP, BEST_GAP, LONE_GAP = 1.5, 2.0, 2.5, 3.0
 """Each pair of clusters at each k is a chance to see a gap, so gaps must be strong in themselves. Two
 clusters stand apart if their gap has the second strength. More do if every gap has the first and one has the
@@ -39,6 +41,8 @@ class Separation:
     """The evidence of two peaks, in standard errors: about 0 for a flat cloud, and less for a bell."""
     cut: float = 0.0
     """Where the line is cut."""
+    tails: bool = False
+    """Whether the rows thin out towards the ends of the line, as two bells do and a flat cloud does not."""
 
 
 @dataclass(frozen=True)
@@ -176,7 +180,10 @@ def gap_on_line(line: Floats, below: int, smallest: int) -> Separation:
     error = np.sqrt((1 / (sizes[:, best] - 1)).sum()) / 2
     beyond_flat = np.log(max(separations[best], 1e-9) / FLAT) / error
     strength = max(beyond_flat, _dip(line, cuts[best], means[:, best]))
-    return Separation(float(separations[best]), float(strength), float(cuts[best] + middle))
+    # The likelihood of a bell on each side, against that of an even spread from end to end.
+    weights = sizes[:, best] / len(line)
+    tails = weights @ np.log(spreads[:, best] * (2 * np.pi * np.e) ** 0.5 / weights) < np.log(np.ptp(line))
+    return Separation(float(separations[best]), float(strength), float(cuts[best] + middle), bool(tails))
 
 
 def _dip(line: Floats, cut: float, means: Floats) -> float:
@@ -192,9 +199,9 @@ def _dip(line: Floats, cut: float, means: Floats) -> float:
 
 
 def _narrowest(gaps: list[Separation]) -> Separation | None:
-    return (
-        Separation(min(gap.separation for gap in gaps), min(gap.strength for gap in gaps)) if gaps else None
-    )
+    if not gaps:
+        return None
+    return replace(min(gaps, key=lambda gap: gap.separation), strength=min(gap.strength for gap in gaps))
 
 
 def _neighbours(distances: Floats) -> list[tuple[int, int]]:

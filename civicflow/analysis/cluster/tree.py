@@ -9,7 +9,7 @@ import numpy as np
 from civicflow.analysis.cluster.evidence import Evidence, gather_evidence
 from civicflow.analysis.cluster.proposals import PROPOSERS
 from civicflow.analysis.cluster.result import Grade, Verdict
-from civicflow.analysis.cluster.separation import WIDE, Separations, assign
+from civicflow.analysis.cluster.separation import BEYOND_DOUBT, WIDE, Separations, assign
 from civicflow.analysis.cluster.space import Space
 from civicflow.analysis.cluster.verdict import CLOSE_STRENGTH, ONE_RANGE, Split, judge
 from civicflow.analysis.methods.arrays import SMALL_SAMPLE, Labels, by_size
@@ -19,8 +19,6 @@ from civicflow.analysis.methods.silhouette import silhouettes
 MOST_TRIED = 3
 """The proposals that are tested for one set of rows. Each is a further chance of a false split."""
 MOST_INNER_PARTS = 5
-BEYOND_DOUBT = 5.0
-"""Parts that all lie this far apart are split in one step. Others are split in two, at the plainest gap."""
 GRADES = ("none", "weak", "clear")
 AS_GOOD = 0.02
 """Silhouettes this close are as good as each other, and the split with fewer parts is easier to use."""
@@ -166,12 +164,14 @@ def _hopeful(evidence: Evidence, parts: int, room: int) -> list[Split]:
     for method in PROPOSERS if len(evidence) >= 2 * evidence.smallest else ():
         for k, labels in _proposals(evidence, method, parts).items():
             whole = Split(evidence, method, labels, evidence.separations(labels, k))
-            if k == 2 or (whole.all_apart and k <= room):
+            if k == 2 or (k <= room and (whole.all_apart or whole.faint)):
                 splits.append(whole)
             if k > 2:
                 splits.append(replace(whole, in_two=True))
     if strong := [split for split in splits if split.surplus >= 0]:
         return _distinct(sorted(strong, key=_promise, reverse=True))
+    if faint := [split for split in splits if split.faint]:
+        return sorted(faint, key=lambda split: split.count, reverse=True)
     nearly = [split for split in splits if split.surplus > -CLOSE_STRENGTH and split.rests_on[1]]
     return sorted(nearly, key=_promise, reverse=True)[:1]
 
@@ -199,12 +199,12 @@ def _share_out(rows: Labels, split: Split) -> Labels:
 
 
 def _may_be_clear(split: Split) -> bool:
-    return split.separation >= WIDE and split.rests_on[1]
+    return split.surplus >= 0 and split.separation >= WIDE and split.rests_on[1] and split.holds_as_one
 
 
 def _promise(split: Split) -> tuple[bool, bool, int, float]:
     groups = split.count if split.separation >= BEYOND_DOUBT else 2
-    return split.rests_on[1], split.separation >= WIDE, groups, split.surplus
+    return split.rests_on[1], _may_be_clear(split), groups, split.surplus
 
 
 def _distinct(splits: list[Split]) -> list[Split]:

@@ -11,6 +11,7 @@ from civicflow.analysis.cluster.no_groups import tables_like
 from civicflow.analysis.cluster.result import STABLE, UNSTABLE, Grade, NoGroupsTest, Verdict
 from civicflow.analysis.cluster.separation import (
     BEST_GAP,
+    BEYOND_DOUBT,
     EVERY_GAP,
     FLAT,
     LONE_GAP,
@@ -56,7 +57,7 @@ class Split:
 
     def claim(self, gaps: Separations) -> Separation | None:
         """Return the gap that a split of this sort stands or falls by."""
-        return gaps.narrowest if self.all_apart else gaps.divide
+        return gaps.narrowest if self.all_apart or self.faint else gaps.divide
 
     @property
     def all_apart(self) -> bool:
@@ -80,6 +81,14 @@ class Split:
         return self.gaps.divide.strength - LONE_GAP if self.gaps.divide else -np.inf
 
     @property
+    def faint(self) -> bool:
+        """Whether the parts look like overlapping bells, though the gaps are too shallow to prove it."""
+        if self.method != "mixture" or self.in_two or self.evidence.space.categorical or self.surplus >= 0:
+            return False
+        narrowest = self.gaps.narrowest
+        return narrowest is not None and narrowest.separation >= FLAT and narrowest.tails
+
+    @property
     def crossings(self) -> dict[tuple[int, int], Separation]:
         """The gaps between neighbouring parts of different groups."""
         return {(a, b): gap for (a, b), gap in self.gaps.pairs.items() if self.groups[a] != self.groups[b]}
@@ -87,6 +96,18 @@ class Split:
     @property
     def separation(self) -> float:
         return min((gap.separation for gap in self.crossings.values()), default=0.0)
+
+    @cached_property
+    def holds_as_one(self) -> bool:
+        """Whether a border of several pieces is also a gap between the two sides as wholes.
+
+        Each piece is fitted by itself, so on a bent cloud all of them can lie in thin places.
+        """
+        if not self.in_two or self.separation >= BEYOND_DOUBT:
+            return True
+        sides = self.groups[self.labels]
+        whole = self.evidence[sides >= 0].separations(sides[sides >= 0], 2).divide
+        return whole is not None and whole.separation >= WIDE
 
     @cached_property
     def rests_on(self) -> tuple[list[str], bool]:
@@ -115,7 +136,7 @@ def against_no_groups(split: Split) -> NoGroupsTest | None:
     if not (seen := split.claim(split.gaps)):
         return None
     k, tested = split.gaps.k, split.evidence[split.evidence.tested(split.labels)]
-    generate, rng = tables_like(tested), np.random.default_rng([0, k])
+    generate, rng = tables_like(tested, bells=split.faint), np.random.default_rng([0, k])
     found: list[Separation] = []
     tables = matches = 0
     while tables < MOST_TABLES and matches < ENOUGH_MATCHES:
@@ -165,6 +186,8 @@ def _grade(split: Split, test: NoGroupsTest | None, least_stable: float) -> tupl
         return "none", f"Fewer than two of the parts have the {least} rows that it takes to show a group."
     wide = (split.separation if split.in_two else test.separation) >= WIDE
     categorical = split.evidence.space.categorical
+    if split.faint and test.p <= SIGNIFICANT and least_stable >= STABLE:
+        return "weak", "The rows gather around several centres, but the groups shade into each other."
     if split.surplus < 0 or (test.p > SIGNIFICANT and not (categorical and wide)):
         if wide:
             return "none", "Some parts lie well apart, but with so few rows in them that may be chance."
@@ -178,7 +201,7 @@ def _grade(split: Split, test: NoGroupsTest | None, least_stable: float) -> tupl
             "weak",
             f"{some}, but others touch{'' if split.gaps.narrowest else ' or are too small to be groups'}.",
         )
-    if not wide:
+    if not wide or not split.holds_as_one:
         return "weak", "The rows thin out between the groups, but the groups overlap."
     columns, believed = split.rests_on
     if not believed:
@@ -191,7 +214,8 @@ def _grade(split: Split, test: NoGroupsTest | None, least_stable: float) -> tupl
             "The rows lean to different sides, but answers that go together this closely can look as divided "
             "when the rows form one continuous range."
         )
-    if least_stable < STABLE:
+    # Many groups can be divided in many right ways, so a resample may well choose another of them.
+    if least_stable < (UNSTABLE if min(split.separation, split.surplus) >= BEYOND_DOUBT else STABLE):
         return (
             "weak",
             "The groups lie well apart, but not all of them come back in other samples of the rows.",

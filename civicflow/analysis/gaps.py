@@ -24,3 +24,9 @@ def fill_gaps(frame: "pd.DataFrame", how: Filling, seed: int = 0) -> "pd.DataFra
     if how == "row-median":
         return numbers.mask(numbers.isna(), numbers.median(axis="columns"), axis="index")
     return numbers.fillna(numbers.loc[:, numbers.isna().any()].agg(how, axis="index"))
+
+
+def filled_earlier(table: "pd.DataFrame") -> dict[str, int | None]:
+    """Count each column's cells that earlier steps filled. None means that the rows changed since."""
+    noted = table.attrs.get("filled", {})
+    return {name: one["cells"] if one["rows"] == len(table) else None for name, one in noted.items()}

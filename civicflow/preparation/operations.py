@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.gaps import FILLED_WITH, fill_gaps
+from civicflow.analysis.gaps import FILLED_WITH, fill_gaps, filled_earlier
 from civicflow.analysis.pca import standardise
 from civicflow.analysis.python.call import call_function, plain_table
 from civicflow.errors import InputError
@@ -206,6 +206,15 @@ def fill(table: pd.DataFrame, step: Fill, context: Context) -> Change:
         figures["values"] = middles.to_dict()
         filling = f"the column's {step.method} ({listed([f'{value:,.10g}' for value in middles])})"
     counts = {name: int(count) for name, count in wanting.sum().items()}
+    before = filled_earlier(table)
+    filled.attrs["filled"] = {
+        name: {
+            "cells": None if (earlier := before.get(name, 0)) is None else earlier + count,
+            "rows": len(table),
+        }
+        for name, count in counts.items()
+        if count
+    }
     cells = counted(sum(counts.values()), "cell") + (
         f" that held a gap or {listed([f'{value:g}' for value in step.also])}" if step.also else ""
     )
@@ -242,6 +251,8 @@ def scale(table: pd.DataFrame, step: Scale, context: Context) -> Change:
     result = table.copy()
     for name, column in scaled.items():
         result[f"{name}{step.suffix}"] = column * step.times
+        if filled := result.attrs.get("filled", {}).get(name):
+            result.attrs["filled"][f"{name}{step.suffix}"] = filled
     summary = f"Scaled {listed(given)} {how}{f', times {step.times:g}' if step.times != 1 else ''}"
     summary += f", as {listed([f'{name}{step.suffix}' for name in given])}." if step.suffix else "."
     return Change(result, summary, {"min": low.to_dict(), "max": high.to_dict()})

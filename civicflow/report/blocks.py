@@ -72,6 +72,8 @@ class Listing:
     caption: str = ""
     searchable: bool = False
     """A long one always is."""
+    variants: Mapping[str, Mapping[int, pd.Series | None]] = field(default_factory=dict)
+    """For options of the Choice above a searchable table: the columns, by place, that change or go blank."""
 
 
 @dataclass(frozen=True)

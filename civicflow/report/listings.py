@@ -44,7 +44,7 @@ def printed(listing: Listing) -> Printed:
         for cells, decimals in zip(columns, places, strict=True)
     ]
     held = len(table)
-    while len(data := embedded(as_columns(table.head(held)) | {"places": places})) > MOST_BYTES:
+    while len(data := embedded(_data(listing, held) | {"places": places})) > MOST_BYTES:
         held = int(0.95 * held * MOST_BYTES / len(data))
     return Printed(list(zip(*shown, strict=True)), list(map(_style, shown)), searchable, held, data)
 
@@ -56,6 +56,16 @@ def as_columns(table: pd.DataFrame) -> dict[str, Any]:
 def embedded(value: Any) -> Markup:
     """JSON that is safe inside a script element."""
     return Markup(orjson.dumps(value, str, orjson.OPT_SERIALIZE_NUMPY).decode().replace("<", "\\u003c"))
+
+
+def _data(listing: Listing, rows: int) -> dict[str, Any]:
+    variants = {
+        option: {
+            str(place): [] if cells is None else _values(cells.head(rows)) for place, cells in own.items()
+        }
+        for option, own in listing.variants.items()
+    }
+    return as_columns(listing.table.head(rows)) | ({"variants": variants} if variants else {})
 
 
 def _values(cells: pd.Series) -> list[Any]:

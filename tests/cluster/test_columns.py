@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 
 from civicflow import InputError
+from civicflow.analysis.cluster.columns import choose_columns
+from civicflow.analysis.cluster.options import ClusterOptions
 from civicflow.analysis.names import listed_columns
 
 
@@ -93,3 +95,30 @@ def test_bad_input_gets_a_plain_message(cluster, towns, change, options, message
     with pytest.raises(InputError, match=message) as refusal:
         cluster(change(towns), **options)
     assert len(str(refusal.value).splitlines()) <= 2
+
+
+CODES = {
+    "counter": lambda rng: np.r_[np.arange(60) + 561, np.arange(60) + 2981],
+    "county": lambda rng: rng.choice([6, 17, 48], 120) * 1000 + 2 * rng.integers(100, size=120) + 1,
+    "tract": lambda rng: 100 * rng.integers(1, 9000, 120) + rng.integers(4, size=120),
+    "month": lambda rng: np.arange(120) % 12 + 1,
+    "date": lambda rng: 20240000 + 100 * rng.integers(1, 13, 120) + rng.integers(1, 29, 120),
+    "kind's number": lambda rng: np.repeat([10, 50, 90], [60, 40, 20]),
+}
+
+
+@pytest.mark.parametrize("code", CODES)
+def test_a_code_is_known_by_its_values(towns, rng, code):
+    assert "v" in choose_columns(towns.assign(v=CODES[code](rng)), ClusterOptions()).left_out
+
+
+def test_coordinates_are_known_by_their_values(towns, rng):
+    places = towns.assign(a=rng.normal(41.8, 0.1, 120).round(6), b=rng.normal(-87.7, 0.1, 120).round(6))
+    assert choose_columns(places, ClusterOptions()).used == ["income", "area", "rain"]
+
+
+def test_a_column_that_only_bends_another_is_left_out(cluster, rng):
+    age = rng.uniform(0, 1, 400)
+    result = cluster(pd.DataFrame({"age": age, "squared": age**2, "root": age**0.3, "double": 2 * age}))
+    assert (result.verdict, result.columns) == ("none", ["age", "double"])
+    assert result.left_out["squared"] == "it follows from age"

@@ -59,8 +59,8 @@ def test_a_column_declared_as_text_stays_out(command, towns):
 
 def test_a_split_is_never_called_groups_or_clusters_in_the_findings(cluster, towns):
     findings = section(cluster(towns, columns="rain")).findings
-    assert "no evidence of natural groups" in findings[0]
-    assert findings[2].startswith("Part 1")
+    assert "one continuous range" in findings[0]
+    assert findings[1].startswith("Part 1")
     assert not any("Cluster" in sentence for sentence in findings)
 
 

@@ -1,9 +1,11 @@
 """The built-in studies against R, and against the tables of the analyses that they redo."""
 
 import json
+import re
 
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 
 import civicflow
 
@@ -47,7 +49,16 @@ def test_chicago_schools_gives_the_whole_comparison_and_no_natural_groups(
 ):
     inputs = {"schools": real_data / "schools/schools_2018.csv", "incomes": real_data / "schools/incomes.csv"}
     inputs["boundaries"] = real_data / "schools/chicago_zcta2020.geojson"
-    groups = civicflow.run("chicago-schools", inputs=inputs, out=tmp_path).results["analyses"]["groups"]
+    outcome = civicflow.run("chicago-schools", inputs=inputs, out=tmp_path)
+    groups, said = outcome.results["analyses"]["groups"], " ".join(outcome.findings["groups"])
+    assert "form one continuous range, not 2 distinct kinds" in said
+    assert re.search("hardly differ in [^.]*income", said) and re.search(r"\b15 .*\b94 ", said)
+    for page in ("report.html", "public.html"):
+        table = BeautifulSoup((tmp_path / page).read_text(), "lxml").find(
+            string=re.compile("^How each column")
+        )
+        filled = [row.find_all("td")[2].text for row in table.find_next("tbody").find_all("tr")]
+        assert sorted(filled[:5]) == ["0", "1", "42", "42", "9"]
     assert (groups["verdict"], groups["k"], groups["choices"]["separation"]) == ("none", 2, 1)
 
     def row(split):

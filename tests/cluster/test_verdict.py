@@ -6,8 +6,9 @@ from scipy import stats
 from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.generated_tables import CLOUDS, cloud, named, planted
+from benchmarks.generated_tables import CLOUDS, cloud, named, planted, with_block_ids
 from benchmarks.verdict import tree_of
+from civicflow.analysis.cluster.section import section
 from civicflow.analysis.cluster.separation import gap_on_line
 
 QUANTILES = (np.arange(4000) + 0.5) / 4000
@@ -116,3 +117,33 @@ def test_real_groups_come_back_in_resamples_and_the_halves_of_a_disc_do_not(clus
     apart = cluster(named(disc + 20 * (disc[:, :1] > 0)))
     assert [(one.stability, one.stable) for one in apart.clusters] == [(1, "stable")] * 2
     assert max(one.stability for one in cluster(named(disc), k=2).clusters) < 0.7
+
+
+@pytest.mark.parametrize("seed", range(5000, 5005))
+def test_a_column_of_block_identifiers_makes_no_cloud_clear(seed):
+    assert tree_of(with_block_ids(cloud("correlated", seed).head(200), seed)).grade != "clear"
+
+
+def test_a_gap_in_one_column_is_clear_only_if_that_is_plainly_a_measurement(cluster, rng):
+    table = named(rng.normal(size=(200, 2)))
+    coded = table.assign(v=rng.choice([1, 2, 3, 41, 42, 43], 200))
+    assert cluster(coded).verdict != "clear"
+    assert cluster(coded, columns=list(coded)).verdict == "clear"
+    measured = cluster(table.assign(v=rng.normal(rng.choice([0, 9], 200))))
+    assert (measured.verdict, measured.tree[0].split.rests_on) == ("clear", ["v"])
+    assert any("rests on v alone" in sentence for sentence in section(measured).trust)
+
+
+def test_long_tilted_groups_are_found_though_kmeans_cuts_across_them(cluster, rng):
+    size, kind = rng.normal(0, 10, 300), np.arange(300) % 2
+    result = cluster(named(np.c_[size + 6 * kind, size - 6 * kind, size] + rng.normal(size=(300, 3))))
+    assert (result.verdict, result.k) == ("clear", 2)
+    assert adjusted_rand_score(kind, result.table["cluster"]) > 0.95
+    assert adjusted_rand_score(kind, result.by_k["2"]) < 0.5
+
+
+def test_classes_that_shade_into_each_other_are_weak(cluster):
+    tumours, malignant = datasets.load_breast_cancer(return_X_y=True, as_frame=True)
+    result = cluster(tumours)
+    assert (result.verdict, result.k, result.at_least) == ("weak", 2, 1)
+    assert adjusted_rand_score(malignant, result.table["cluster"]) > 0.7

@@ -59,6 +59,18 @@ def test_an_area_takes_its_commonest_cluster_and_an_absent_one_is_named(verb, to
     Select(map.find_element(By.TAG_NAME, "select")).select_by_visible_text("3")
     assert map.find_element(By.TAG_NAME, "h4").text.startswith("With k = 3")
 
+    members = page.find_element(By.XPATH, "//figure[contains(h4, 'Every row')]")
+
+    def search(words):
+        members.find_element(By.TAG_NAME, "input").clear()
+        members.find_element(By.TAG_NAME, "input").send_keys(words)
+        return int(members.find_element(By.TAG_NAME, "output").text.split()[2])
+
+    sizes = json.loads(Path("out/results.json").read_text())["analyses"]["cluster"]["kmeans"]["3"]["sizes"]
+    assert search("Cluster 3") == sizes[2]
+    Select(map.find_element(By.TAG_NAME, "select")).select_by_visible_text("2")
+    assert search("cluster 2") == 30
+
 
 def test_points_without_true_coordinates_are_named(verb, towns):
     towns = towns.assign(lat=np.linspace(41, 42, 60), lon=np.linspace(-88, -87, 60))

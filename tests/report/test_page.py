@@ -61,6 +61,15 @@ def test_a_reader_can_search_choose_turn_and_save_on_a_phone(verb, towns, opened
     assert page.execute_script(count, "img, .chart a") == 0
 
 
+def test_a_figure_is_found_as_it_is_shown_and_as_it_is_stored(tmp_path, reader):
+    table = pd.DataFrame({"amount": [101_511_350.0, 2.0], "group": ["Part 1", "Part 10"]})
+    reader.get(write(tmp_path / "out", Listing("Sums", table, searchable=True)).as_uri())
+    for words in ("101,511,350", "101511350", "part 1", "(part"):
+        reader.find_element(By.TAG_NAME, "input").clear()
+        reader.find_element(By.TAG_NAME, "input").send_keys(words)
+        assert reader.find_element(By.TAG_NAME, "output").text.startswith("0" if "(" in words else "1 of 1")
+
+
 def test_without_webgl_a_chart_in_space_is_still_shown(tmp_path, opened, reader):
     reader.execute_cdp_cmd(
         "Page.addScriptToEvaluateOnNewDocument",

@@ -18,6 +18,7 @@ from civicflow.analysis.cluster.scales import is_count, rare_steps, scaled
 from civicflow.analysis.cluster.space import Space
 from civicflow.analysis.cluster.tree import Node
 from civicflow.analysis.cluster.verdict import rating
+from civicflow.analysis.methods.arrays import Floats
 from civicflow.analysis.pca import standardise
 
 MEMBERS_NAMED = 5
@@ -116,13 +117,14 @@ MOST_TRAITS = 4
 def summaries(values: pd.DataFrame) -> dict[str, ColumnSummary]:
     """For each column that has a value in these rows."""
     present = {name: cells.dropna().to_numpy() for name, cells in values.items()}
-    return {
-        name: ColumnSummary(
-            len(cells), float(cells.mean()), *np.quantile(cells, [0.25, 0.5, 0.75, 0.05, 0.95]).tolist()
-        )
-        for name, cells in present.items()
-        if len(cells)
-    }
+    return {name: _summary(cells) for name, cells in present.items() if len(cells)}
+
+
+def _summary(cells: Floats) -> ColumnSummary:
+    lower, median, upper, low, high = np.quantile(cells, [0.25, 0.5, 0.75, 0.05, 0.95]).tolist()
+    sizes = np.abs(cells)
+    top = np.partition(sizes, -min(5, len(sizes)))[-5:].sum() / (sizes.sum() or 1)
+    return ColumnSummary(len(cells), float(cells.mean()), lower, median, upper, low, high, float(top))
 
 
 def telling_statistics(values: pd.DataFrame) -> dict[str, Statistic]:

@@ -1,6 +1,7 @@
 """The result of a cluster analysis, and its parts. Loading a stored result needs no numerical code."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import pandas as pd
@@ -16,6 +17,7 @@ from civicflow.words import listed
 Grade = Literal["clear", "weak", "none"]
 Statistic = Literal["mean", "median"]
 
+ONE_RANGE = "Data with no groups at all splits just as cleanly."
 STABLE, UNSTABLE = 0.75, 0.6
 """Bootstrap Jaccard from the first up is stable, and under the second it is not (Hennig 2007)."""
 
@@ -32,6 +34,8 @@ class ColumnSummary:
     low: float
     high: float
     """With `low`, the 5th and 95th percentiles."""
+    top_share: float
+    """The share of the total that the five largest values make up, whatever their signs."""
 
 
 @dataclass(frozen=True)
@@ -198,7 +202,16 @@ def figure(value: float, digits: int = 3) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e18 else f"{value:,.{digits}g}"
 
 
-def traits_in_words(traits: list[Trait], levels: dict[str, Level], *, figures: bool = True) -> str:
+def figures_in_words(statistic: Statistic, *values: float) -> list[str]:
+    """Write figures with as many digits as tell the first two apart, and say what the first one is."""
+    digits = next((n for n in range(3, 17) if figure(values[0], n) != figure(values[1], n)), 3)
+    first, *others = (figure(value, digits) for value in values)
+    return [f"{'on average' if statistic == 'mean' else 'typically'} {first}", *others]
+
+
+def traits_in_words(
+    traits: list[Trait], levels: dict[str, Level], label: Callable[[str], str] = str, *, figures: bool = True
+) -> str:
     """For example: higher income (typically 61 against 40 for the rest)."""
     phrases: list[str] = []
     for trait in traits:
@@ -207,14 +220,11 @@ def traits_in_words(traits: list[Trait], levels: dict[str, Level], *, figures: b
             value = level.value
             if level.other and not higher:
                 value, here, elsewhere, higher = level.other, 1 - here, 1 - elsewhere, True
-            words = f"{'more' if higher else 'less'} often “{value}” for {level.column}"
+            words = f"{'more' if higher else 'less'} often “{value}” for {label(level.column)}"
             first, second = (share(fraction) for fraction in (here, elsewhere))
         else:
-            # This takes as many digits as are needed to tell the two figures apart.
-            digits = next((n for n in range(3, 17) if figure(here, n) != figure(elsewhere, n)), 17)
-            words = f"{'higher' if higher else 'lower'} {trait.column}"
-            first = f"{'on average' if trait.statistic == 'mean' else 'typically'} {figure(here, digits)}"
-            second = figure(elsewhere, digits)
+            words = f"{'higher' if higher else 'lower'} {label(trait.column)}"
+            first, second = figures_in_words(trait.statistic, here, elsewhere)
         phrases.append(
             f"{words} ({first} against {second}{'' if phrases else ' for the rest'})" if figures else words
         )
@@ -284,13 +294,28 @@ class ClusterResult(Displayed):
     """Each row's k-means cluster for every k tried, numbered by size."""
     changes: ClusterChanges | None = None
 
+    labels: dict[str, str] = field(default_factory=dict)
+    """The report's words for the table's columns."""
+    rows_are: str = "rows"
+    """The report's word for the rows."""
+
+    def label(self, name: str) -> str:
+        """Return the report's words for a column, or for one value of a category."""
+        if level := self.levels.get(name):
+            return f"{self.column_label(level.column)}: {level.value}"
+        return self.column_label(name)
+
+    def column_label(self, column: str) -> str:
+        """Every column's name reaches the report through here."""
+        return self.labels.get(column) or column.replace("_", " ")
+
     def __repr__(self) -> str:
         return (
             f"ClusterResult(verdict={self.verdict!r}, k={self.k}, rows={self.rows}, reason={self.reason!r})"
         )
 
     def figures(self) -> dict[str, Any]:
-        return as_figures(self, but={"table", "sample", "by_k"})
+        return as_figures(self, but={"table", "sample", "by_k", "labels", "rows_are"})
 
     def matched_to(self, previous: pd.DataFrame) -> Self:
         """The same clusters under the numbers that they had in an earlier run's `table`."""

@@ -132,7 +132,7 @@ def rare_steps(values: Floats) -> Floats | None:
 def _peaks(values: Floats) -> Peaks:
     """The most peaks, each with 5% of the rows or more, that wide and certain gaps lie between."""
     one = Peaks(1, float(values.std(ddof=1)))
-    sample = values[sample_rows(len(values), SMALL_SAMPLE)]
+    sample = np.sort(values)[sample_rows(len(values), SMALL_SAMPLE)]
     counts = np.unique_counts(sample).counts
     # Values that pile up at a floor or a ceiling have no spread of their own to go by.
     if len(counts) < FEWEST_AMOUNTS or counts[[0, -1]].max() > max(2, len(sample) / 20):

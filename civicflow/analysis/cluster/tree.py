@@ -8,10 +8,10 @@ import numpy as np
 
 from civicflow.analysis.cluster.evidence import Evidence, gather_evidence
 from civicflow.analysis.cluster.proposals import PROPOSERS
-from civicflow.analysis.cluster.result import Grade, Verdict
+from civicflow.analysis.cluster.result import ONE_RANGE, Grade, Verdict
 from civicflow.analysis.cluster.separation import BEYOND_DOUBT, WIDE, Separations, assign
 from civicflow.analysis.cluster.space import Space
-from civicflow.analysis.cluster.verdict import CLOSE_STRENGTH, ONE_RANGE, Split, judge
+from civicflow.analysis.cluster.verdict import CLOSE_STRENGTH, Split, judge
 from civicflow.analysis.methods.arrays import SMALL_SAMPLE, Labels, by_size
 from civicflow.analysis.methods.kmeans import default_starts
 from civicflow.analysis.methods.silhouette import silhouettes
@@ -114,7 +114,7 @@ def grow_tree(evidence: Evidence, most_clusters: int) -> Node:
         parts = most_clusters if node is root else min(most_clusters, MOST_INNER_PARTS)
         splits = _hopeful(own, parts, most_clusters - leaves + 1)
         if node is not root:
-            splits = [split for split in splits if split.rests_on[1]]
+            splits = [split for split in splits if not split.faint and split.rests_on[1]]
         # A weak split leaves a ragged edge, which more weak splits would only follow.
         found = _best([split for split in splits if above == "clear" or _may_be_clear(split)])
         if not found or (above == "weak" and found[1].grade != "clear"):

@@ -8,7 +8,7 @@ import numpy as np
 from civicflow.analysis.cluster.codes import is_plain_measurement
 from civicflow.analysis.cluster.evidence import Evidence
 from civicflow.analysis.cluster.no_groups import tables_like
-from civicflow.analysis.cluster.result import STABLE, UNSTABLE, Grade, NoGroupsTest, Verdict
+from civicflow.analysis.cluster.result import ONE_RANGE, STABLE, UNSTABLE, Grade, NoGroupsTest, Verdict
 from civicflow.analysis.cluster.separation import (
     BEST_GAP,
     BEYOND_DOUBT,
@@ -25,13 +25,14 @@ from civicflow.analysis.cluster.separation import (
 from civicflow.analysis.methods.arrays import Labels
 
 SIGNIFICANT = 0.02
+SUGGESTIVE = 0.05
+"""For overlapping bells, which are never more than a weak sign, and are sought only among all the rows."""
 MOST_TABLES, FEWEST_TABLES = 99, 49
 ENOUGH_MATCHES = 10
 RESAMPLES = {"kmeans": 50, "mixture": 20, "ward": 20}
 """The slower methods are resampled less often."""
 CLOSE_STRENGTH, CLOSE_SEPARATION, CLOSE_STABILITY = 0.5, 0.15, 0.04
 """A figure this near to its threshold makes the verdict a close call."""
-ONE_RANGE = "The rows form one continuous range. Data with no groups at all splits just as cleanly."
 MARGIN = 1.05
 """Categories must lie this many times as far apart as the generated ones, whose model is only approximate."""
 
@@ -186,7 +187,7 @@ def _grade(split: Split, test: NoGroupsTest | None, least_stable: float) -> tupl
         return "none", f"Fewer than two of the parts have the {least} rows that it takes to show a group."
     wide = (split.separation if split.in_two else test.separation) >= WIDE
     categorical = split.evidence.space.categorical
-    if split.faint and test.p <= SIGNIFICANT and least_stable >= STABLE:
+    if split.faint and test.p <= SUGGESTIVE and least_stable >= STABLE:
         return "weak", "The rows gather around several centres, but the groups shade into each other."
     if split.surplus < 0 or (test.p > SIGNIFICANT and not (categorical and wide)):
         if wide:

@@ -1,25 +1,40 @@
 // Searching and saving tables. Their data is parsed when it is first wanted.
+const FORMATS = [];
+
 function cellText(value, places) {
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value !== "number" || places === null) return String(value ?? "");
-  const digits = { minimumFractionDigits: places, maximumFractionDigits: places };
-  return value.toLocaleString("en-US", { ...digits, signDisplay: "negative" });
+  const digits = { minimumFractionDigits: places, maximumFractionDigits: places, signDisplay: "negative" };
+  return (FORMATS[places] ??= new Intl.NumberFormat("en-US", digits)).format(value);
 }
 
 const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+
+// The rows with the words together in one cell, where "Part 1" is not "Part 10". Failing that, with all the words.
+function matching(lines, words) {
+  const phrase = words.join(" ").replace(/[^\p{L}\p{N} ]/gu, (sign) => `\\u{${sign.codePointAt(0).toString(16)}}`);
+  const together = new RegExp(phrase + (words.length > 1 && /\d$/.test(words.at(-1)) ? "(?!\\d)" : ""), "u");
+  const rows = [...lines.keys()];
+  const found = rows.filter((row) => together.test(lines[row]));
+  return found.length ? found : rows.filter((row) => words.every((word) => lines[row].includes(word)));
+}
 
 function makeSearchable(figure, box, data) {
   const body = figure.querySelector("tbody");
   const more = figure.querySelector(".more");
   const styles = [...figure.querySelectorAll("th")].map((header) => header.className);
   const page = body.rows.length;
-  let lines;
+  let searched, lines;
 
   function show(most) {
     const { columns, places } = data();
-    lines ??= columns[0].map((_, row) => folded(columns.map((cells) => cellText(cells[row], null)).join("\n")));
-    const words = folded(box.value).split(/\s+/);
-    const found = [...lines.keys()].filter((row) => words.every((word) => lines[row].includes(word)));
+    if (searched !== columns) {
+      // A figure is found as it is shown, and as it is stored.
+      const forms = (value, n) => (typeof value === "number" ? `${cellText(value, places[n])}\n${value}` : cellText(value));
+      lines = columns[0].map((_, row) => folded(columns.map((cells, n) => forms(cells[row], n)).join("\n")));
+      searched = columns;
+    }
+    const found = matching(lines, folded(box.value).trim().split(/\s+/));
     body.replaceChildren();
     for (const row of found.slice(0, most)) {
       const line = body.insertRow();
@@ -39,6 +54,14 @@ for (const figure of document.querySelectorAll(".listing")) {
   let parsed;
   const data = () => (parsed ??= dataOf(figure));
   const box = figure.querySelector("input");
+  if ("follows" in figure.dataset) {
+    const above = (choice) => choice.compareDocumentPosition(figure) & Node.DOCUMENT_POSITION_FOLLOWING;
+    [...document.querySelectorAll(".choice select")].findLast(above).addEventListener("change", ({ target }) => {
+      parsed = dataOf(figure);
+      Object.assign(parsed.columns, parsed.variants[target.value]);
+      box.oninput();
+    });
+  }
   if (box) makeSearchable(figure, box, data);
   figure.querySelector(".data").onclick = () => saveTable(data(), figure.querySelector("h4").textContent);
 }

@@ -206,6 +206,7 @@ def _gap(result: ClusterResult) -> Chart:
         SMALL,
         "How much better k-means fits this table than evenly spread points. It picks the first k that the "
         "next does not beat by a standard error. A skewed table can lead it to see groups.",
+        pd.DataFrame({CLUSTERS_AXIS: gap.ks, "Gap statistic": gap.gap, "Standard error": gap.error}),
     )
 
 
@@ -245,6 +246,7 @@ def _vote(result: ClusterResult) -> Iterator[Block]:
             left,
             SMALL | {"height": 320, "yaxis2": side},
             "They do not vote.",
+            pd.DataFrame(vote.graphs).reset_index(names=CLUSTERS_AXIS),
         )
 
 

@@ -7,7 +7,14 @@ import numpy as np
 import pandas as pd
 
 from civicflow.analysis.cluster.result import ClusterResult
-from civicflow.analysis.cluster.section.style import by_difference, drawn_rows, noun, on_sample, title_of
+from civicflow.analysis.cluster.section.style import (
+    by_difference,
+    drawn_rows,
+    marks,
+    noun,
+    on_sample,
+    title_of,
+)
 from civicflow.report.blocks import GREY, Chart
 from civicflow.report.drawing import Panels, Ruler, marker, titled
 from civicflow.words import listed
@@ -28,7 +35,9 @@ BOX = {
 
 def ruler(result: ClusterResult, name: str) -> Ruler:
     return Ruler(
-        name, result.sample[name], 1.0 if name in result.log1p else result.scales[name].logarithm_from
+        result.label(name),
+        result.sample[name],
+        1.0 if name in result.log1p else result.scales[name].logarithm_from,
     )
 
 
@@ -45,7 +54,7 @@ def boxes(result: ClusterResult) -> Chart:
         for tick, title, colour, profile in groups:
             if name in profile:
                 values = {part: getattr(profile[name], field) for part, field in BOX.items()}
-                rows.append([name, title, *values.values()])
+                rows.append([along.name, title, *values.values()])
                 look = {"marker": {"color": colour}, "line": {"width": 1.5}, "hoverinfo": "name"}
                 places = {part: along.place([value]) for part, value in values.items()}
                 traces.append({"type": "box", "orientation": "h", "name": title, "y": [tick]} | look | places)
@@ -61,9 +70,9 @@ def boxes(result: ClusterResult) -> Chart:
         "95th percentile",
     ]
     return Chart(
-        f"The {noun(result)}s lie furthest apart in {names[0]}"
+        f"The {noun(result)}s lie furthest apart in {result.label(names[0])}"
         + (
-            f", and closest in {names[-1]}"
+            f", and closest in {result.label(names[-1])}"
             if 1 < len(names) == len(result.scales) - len(result.levels)
             else ""
         ),
@@ -114,7 +123,7 @@ def distributions(result: ClusterResult, bins: pd.DataFrame) -> Chart:
             panels.counting("Rows"),
         )
         fullest[name] = cells.groupby("from")["rows"].sum().max() / max(cells["rows"].sum(), 1)
-    bunched, spread = max(names, key=fullest.__getitem__), min(names, key=fullest.__getitem__)
+    bunched, spread = (result.label(end(names, key=fullest.__getitem__)) for end in (max, min))
     return Chart(
         f"The rows bunch most in {bunched}, and spread most evenly in {spread}"
         if bunched != spread
@@ -124,7 +133,9 @@ def distributions(result: ClusterResult, bins: pd.DataFrame) -> Chart:
         "",
         panels.layout | {"barmode": "stack", "bargap": 0.05},
         f"Filled gaps are not counted.{_about(result, names)}{on_sample(result, len(result.sample))}",
-        bins,
+        bins.assign(column=bins["column"].map(result.label)).set_axis(
+            ["Column", noun(result).capitalize(), "From", "To", "Rows"], axis="columns"
+        ),
         PANELS_WIDTH * (len(names) > 1),
     )
 
@@ -152,13 +163,13 @@ def pairs(result: ClusterResult) -> Chart:
     first, second = max(combinations(names, 2), key=lambda pair: abs(ranks.loc[pair]))
     way = "rise together" if ranks.loc[first, second] > 0 else "run opposite to each other"
     return Chart(
-        f"Of these pairs, {listed([first, second])} {way} most",
+        f"Of these pairs, {listed(map(result.label, (first, second)))} {way} most",
         traces,
         "",
         "",
         layout | {"plot_bgcolor": "#f6f7f8"},
         f"Each mark is a row.{_about(result, names)}{on_sample(result, len(rows))}",
-        pd.concat([rows.iloc[:, :2].reset_index(drop=True), values.reset_index(drop=True)], axis="columns"),
+        marks(result, rows, values.rename(columns=result.label)),
         min(150 * last, 750),
     )
 
@@ -176,16 +187,16 @@ def strongest_columns(result: ClusterResult) -> Chart:
     panels, numbers = Panels(2, height=320), rows["cluster"].to_numpy()
     for (x, y), axes in views:
         panels.add(_dots(result, numbers, x, y, 8 if len(rows) < 100 else 4), *axes)
-    shown = [rows.iloc[:, :2], result.sample[names], rows[["pc1", "pc2"]]]
+    scores = rows[["pc1", "pc2"]].set_axis(["Component 1", "Component 2"], axis="columns")
     return Chart(
-        f"The first component leans most on {names[0]}, and the second on {names[1]}",
+        f"The first component leans most on {rulers[0].name}, and the second on {rulers[1].name}",
         panels.traces,
         "",
         "",
         panels.layout,
         "The same rows by those two columns (left) and by the two components, which draw on all columns "
         f"(right).{_logarithmic(result, names)}{on_sample(result, len(rows))}",
-        pd.concat([part.reset_index(drop=True) for part in shown], axis="columns"),
+        marks(result, rows, result.sample[names].rename(columns=result.label), scores),
         PANELS_WIDTH,
     )
 

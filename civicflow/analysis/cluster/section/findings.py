@@ -1,50 +1,92 @@
 """The findings of a cluster analysis, in words that need no statistics."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from civicflow.analysis.cluster.changes import ClusterChanges
-from civicflow.analysis.cluster.result import Branch, Cluster, ClusterResult
-from civicflow.analysis.cluster.section.style import title_of
+from civicflow.analysis.cluster.result import (
+    ONE_RANGE,
+    Branch,
+    Cluster,
+    ClusterResult,
+    figures_in_words,
+    traits_in_words,
+)
+from civicflow.analysis.cluster.section.style import (
+    by_difference,
+    column_of,
+    explained,
+    noun,
+    own_columns,
+    title_of,
+)
+from civicflow.report.publication import LEAST_GROUP
 from civicflow.report.rounding import share
-from civicflow.words import counted, listed
+from civicflow.words import counted, keys_by_value, listed
 
 CLOSE_CALL = "a close call: a few rows more or less could change it"
+MUCH, LITTLE = 0.1, 0.02
+"""The shares of a column's variance between clusters from which it matters, and under which it does not."""
+LIKENESS = {0.75: "closely match", 0.4: "largely follow", 0.1: "loosely follow", -1: "have little to do with"}
+"""In words, for each adjusted Rand index from this one up."""
 
 
-def findings(result: ClusterResult, describe: Callable[[Cluster], str]) -> Iterator[str]:
+def findings(result: ClusterResult, *, public: bool = False) -> Iterator[str]:
+    """Give the answer and the columns that it turns on, and then each cluster."""
     yield from _answer(result)
+    yield from _what_matters(result, public)
     for cluster in result.clusters:
-        size = f"{counted(cluster.size, 'row')}, {share(cluster.share)}"
-        yield f"{title_of(result, cluster.number)} ({size}): {describe(cluster)}."
+        size = f"{_rows(result, cluster.size)}, {share(cluster.share)}"
+        yield f"{title_of(result, cluster.number)} ({size}): {_description(result, cluster, public)}."
     for name, grouping in result.groupings.items():
         if grouping.own:
+            likeness = next(words for least, words in LIKENESS.items() if grouping.agreement >= least)
             yield (
-                f"Compared with {name}: {share(grouping.matched_share)} of the rows fall in matching groups. "
-                f"Agreement is {grouping.agreement:.2f}, where 1 is the same groups and 0 is chance."
+                f"The {noun(result)}s {likeness} {result.column_label(name)}: "
+                f"{share(grouping.matched_share)} of the {result.rows_are} fall in matching groups."
             )
     if result.changes:
         yield changes_in_words(result.changes)
 
 
-def cautions(result: ClusterResult) -> Iterator[str]:
-    if result.verdict != "none":
-        yield result.reason
+def trust(result: ClusterResult, *, public: bool = False) -> Iterator[str]:
+    """Say how sure the answer is, and what was done to the table that bears on it."""
+    advice = {"clear": "", "weak": " Do not report them as distinct kinds."}
+    yield f"Verdict: {result.verdict}. {result.reason}" + advice.get(
+        result.verdict, " Do not report the parts as kinds."
+    )
     if result.close:
         yield f"The verdict is {CLOSE_CALL}."
-    for branch in result.tree:
-        if not (split := branch.split) or len(branch.clusters) < 2:
-            continue
-        between = f"The split between {sides_in_words(result, branch)}"
-        remarks = [f"rests on {listed(split.rests_on)} alone"] * bool(split.rests_on)
-        remarks += [f"is {CLOSE_CALL}"] * bool(split.close and branch.path and split.grade == "clear")
-        if remarks and not any(name in split.reason for name in split.rests_on):
-            yield f"{between} {', and '.join(remarks)}."
+    yield from _doubts_of_splits(result)
     if (own := result.choices["separation"]) not in (1, result.k):
         yield f"The number of clusters was set to {result.k}. Left to itself, civicflow would choose {own}."
     elif own == max(result.kmeans) and own < result.fitted_rows - 1:
         yield f"No more than {own} clusters were tried, and there may be more. See the option max_k."
-    if failed := [method.title for method in result.methods.values() if not method.converged]:
-        yield f"Did not converge, and so gave no clusters: {listed(failed)}."
+    if result.rows_left_out:
+        yield f"Left out {_rows(result, result.rows_left_out)} for want of values."
+    if gaps := result.gaps_filled:
+        where = listed(map(result.column_label, gaps), 5)
+        yield f"Filled {counted(sum(gaps.values()), 'empty cell')} with estimates, in {where}."
+    if extreme := result.extreme_rows:
+        named = "" if public else f": {listed((name for name, _ in extreme), 5)}"
+        yield f"Set aside {_rows(result, len(extreme))} with extreme values while finding the groups{named}."
+    if result.left_out and not public:
+        unused = (f"{listed(names, 5)} ({why})" for why, names in keys_by_value(result.left_out).items())
+        yield f"Columns not used: {'; '.join(unused)}."
+    if (pca := result.pca).components < len(pca.variance):
+        yield f"The columns were simplified first, which kept {share(pca.kept_share)} of their variation."
+    if seen := result.samples.get("the verdict"):
+        yield f"The verdict rests on a random sample of {_rows(result, seen)}."
+
+
+def _doubts_of_splits(result: ClusterResult) -> Iterator[str]:
+    for branch in result.tree:
+        if not (split := branch.split) or len(branch.clusters) < 2:
+            continue
+        alone = split.rests_on and (branch.path or "gap is only in" not in split.reason)
+        remarks = [f"rests on {listed(map(result.label, split.rests_on))} alone"] * bool(alone)
+        remarks += [f"is {CLOSE_CALL}"] * bool(split.close and branch.path and split.grade == "clear")
+        if remarks:
+            yield f"The split between {sides_in_words(result, branch)} {', and '.join(remarks)}."
 
 
 def children(result: ClusterResult, branch: Branch) -> list[Branch]:
@@ -76,24 +118,63 @@ def changes_in_words(changes: ClusterChanges) -> str:
 
 
 def _answer(result: ClusterResult) -> Iterator[str]:
-    rows = f"{result.rows:,} rows"
+    rows = f"The {_rows(result, result.rows)}"
     match result.verdict:
         case "clear":
-            yield f"Verdict: clear. The {rows} form at least {result.at_least} distinct groups."
+            yield f"{rows} form at least {result.at_least} distinct groups."
             if result.k > result.at_least:
                 unsure = (
                     one for one in result.tree if len(one.clusters) > 1 and _ends_the_clear(result, one)
                 )
-                blended = "; ".join(listed(sorted(one.clusters), result.k) for one in unsure)
-                yield (
-                    f"There are signs of more, which makes the {result.k} clusters below. Do not report "
-                    f"these clusters as distinct from each other: {blended}."
-                )
+                blended = ", and clusters ".join(listed(sorted(one.clusters), result.k) for one in unsure)
+                yield f"There are signs of {result.k} in all, but clusters {blended} may blend together."
         case "weak":
-            yield f"Verdict: weak. The {rows} show some sign of groups, but too little to call them distinct."
+            yield f"{rows} show signs of {result.k} groups, but too little to call them distinct."
+        case "none" if result.reason == ONE_RANGE:
+            yield f"{rows} form one continuous range, not {result.k} distinct kinds."
         case "none":
-            yield f"Verdict: none. The {rows} give no evidence of natural groups. {result.reason}"
-            yield f"The {result.k} parts below are only one way to split them. Do not report them as kinds."
+            yield f"{rows} give no evidence of distinct kinds."
+
+
+def _what_matters(result: ClusterResult, public: bool) -> Iterator[str]:
+    """Name the columns that the clusters differ most in, and those that they hardly differ in."""
+    shares: dict[str, float] = {}
+    for name in by_difference(result):
+        shares.setdefault(column_of(result, name), explained(result, name))
+    most = [name for name in own_columns(result)[:3] if shares[name] >= MUCH]
+    if len(shares) < 2 or not most:
+        return
+    who = f"Cut into {result.k} parts all the same, they" if result.verdict == "none" else "The groups"
+    yield f"{who} differ most in {listed(map(result.column_label, most))}."
+    if least := [name for name in reversed(shares) if shares[name] < LITTLE]:
+        sentence = f"They hardly differ in {listed(map(result.column_label, least), 4)}"
+        profiles = [one.profile.get(least[0]) for one in result.clusters]
+        if (
+            len(least) == 1
+            and result.k == 2
+            and all(profiles)
+            and least[0] not in result.levels
+            and not public
+        ):
+            statistic = result.statistics[least[0]]
+            values = figures_in_words(statistic, *(getattr(profile, statistic) for profile in profiles))
+            titles = (title_of(result, one.number) for one in result.clusters)
+            sentence += ": " + listed(
+                f"{value} in {title}" for value, title in zip(values, titles, strict=True)
+            )
+        yield f"{sentence}."
+
+
+def _description(result: ClusterResult, cluster: Cluster, public: bool) -> str:
+    """The public version gives no figures, since the rest may be very few rows."""
+    if public and cluster.size < LEAST_GROUP:
+        return "too small to describe here"
+    traits = [one for one in cluster.traits if not public or cluster.profile[one.column].count >= LEAST_GROUP]
+    return traits_in_words(traits, result.levels, result.column_label, figures=not public)
+
+
+def _rows(result: ClusterResult, count: int) -> str:
+    return counted(count, "row", result.rows_are)
 
 
 def _ends_the_clear(result: ClusterResult, branch: Branch) -> bool:

@@ -77,7 +77,8 @@ def _of_areas(
             traces += _areas(result, number, own, centres[leader == number])
         leaders[k] = table = table.drop_duplicates()
         title = _title_of_areas(result, k, table)
-        charts[k] = _chart(title, traces, frame, caption, table)
+        headers = ["Place", f"Commonest {noun(result)}", f"Rows in that {noun(result)}", "Rows in all"]
+        charts[k] = _chart(title, traces, frame, caption, table.set_axis(headers, axis="columns"))
 
     undrawn = places[~places.isin(found.features)].fillna("no place").value_counts(sort=False)
     missing = [place + f" ({rows:,} rows)" * (rows > 1) for place, rows in undrawn.items()]
@@ -142,7 +143,9 @@ def _of_points(
     if len(points) < known.sum():
         caption += f" It shows a sample of {len(points):,} of the {known.sum():,} that have a place."
     if used := [name for name in degrees if name in result.columns]:
-        caption += f" The clustering used {listed(used)} too, so a pattern here is no finding."
+        caption += (
+            f" The clustering used {listed(map(result.label, used))} too, so a pattern here is no finding."
+        )
     charts, sizes = {}, {}
     for k, column in numbers.items():
         traces = [

@@ -7,9 +7,17 @@ import pandas as pd
 
 from civicflow.analysis.cluster.result import Cluster, ClusterResult, ColumnSummary
 from civicflow.analysis.cluster.section.findings import changes_in_words
-from civicflow.analysis.cluster.section.style import NO_BREAK, by_difference, noun, own_columns, title_of
+from civicflow.analysis.cluster.section.style import (
+    NO_BREAK,
+    by_difference,
+    mean_is_public,
+    noun,
+    own_columns,
+    title_of,
+)
 from civicflow.report.blocks import COLOURS, Block, Chart, Heading, Listing
 from civicflow.report.drawing import grid_layout, heat_map, short
+from civicflow.report.publication import LEAST_GROUP
 from civicflow.report.rounding import decimals
 from civicflow.words import listed
 
@@ -24,7 +32,7 @@ def clusters(result: ClusterResult) -> Iterator[Block]:
         yield _make_up(result, name)
 
 
-def members(result: ClusterResult, rows: pd.DataFrame | None) -> Iterator[Block]:
+def typical(result: ClusterResult) -> Iterator[Block]:
     yield Heading("The members")
     named = [(one.number, one.size, "; ".join(one.typical), "; ".join(one.border)) for one in result.clusters]
     yield Listing(
@@ -34,25 +42,39 @@ def members(result: ClusterResult, rows: pd.DataFrame | None) -> Iterator[Block]
         "least sure members."
         + ("" if result.id else " Rows are known by their number, as no column names them."),
     )
+
+
+def members(result: ClusterResult, rows: pd.DataFrame | None, *, follows_map: bool) -> Iterator[Block]:
     table, given = (
         result.table.reset_index(drop=True),
         result.sample if rows is None else rows.reset_index(drop=True),
     )
-    titles = {one.number: title_of(result, one.number) for one in result.clusters}
-    described = [*list(result.groupings)[:2], *own_columns(result)[:VALUES_LISTED]]
+    header = noun(result).capitalize()
+
+    def titles(numbers: pd.Series) -> pd.Series:
+        return numbers.map({n: title_of(result, n) for n in numbers.dropna().unique()}).rename(header)
+
+    described = dict.fromkeys([*list(result.groupings)[:2], *own_columns(result)[:VALUES_LISTED]])
     parts = [
-        table.iloc[:, 0],
-        table["cluster"].map(titles).rename(noun(result).capitalize()),
+        table.iloc[:, 0].rename(result.column_label(table.columns[0])),
+        titles(table["cluster"]),
         table["silhouette"].round(2).rename("Silhouette"),
-        *(given[name] for name in dict.fromkeys(described) if name in given and len(given) == len(table)),
+        *(
+            given[n].rename(result.column_label(n))
+            for n in described
+            if n in given and len(given) == len(table)
+        ),
         *([table["note"].rename("Note")] if table["note"].notna().any() else []),
     ]
+    other_ks = result.by_k.reset_index(drop=True).drop(columns=str(result.k)) if follows_map else {}
     yield Listing(
         f"Every row, and its {noun(result)}",
         pd.concat(parts, axis="columns"),
         "A silhouette near 1 marks a sure member. Near 0 or below, the row could as well be elsewhere."
-        + " It is known for a sample of the rows." * ("silhouettes" in result.samples),
+        + " It is known for a sample of the rows." * ("silhouettes" in result.samples)
+        + f" The table follows the k of the map, and has silhouettes for k = {result.k}." * follows_map,
         searchable=True,
+        variants={k: {1: titles(numbers), 2: None} for k, numbers in other_ks.items()},
     )
 
 
@@ -62,20 +84,20 @@ def changes(result: ClusterResult) -> Iterator[Block]:
         yield Listing("Rows that moved since the last run", table, changes_in_words(result.changes))
 
 
-def differences(result: ClusterResult, clusters: list[Cluster], least_values: int = 1) -> Iterator[Chart]:
+def differences(result: ClusterResult, clusters: list[Cluster], *, public: bool = False) -> Iterator[Chart]:
     """Draw how the clusters differ in their categories and in their numbers, the more telling first."""
     charts = [_answers] * bool(result.levels) + [_standings] * (len(result.levels) < len(result.scales))
     for chart in charts if by_difference(result)[0] in result.levels else reversed(charts):
-        yield chart(result, clusters, least_values)
+        yield chart(result, clusters, public)
 
 
-def _answers(result: ClusterResult, clusters: list[Cluster], least_values: int) -> Chart:
+def _answers(result: ClusterResult, clusters: list[Cluster], public: bool) -> Chart:
     def percent(profile: dict[str, ColumnSummary], name: str) -> float | None:
         if name not in profile:
             return None
         count, having = profile[name].count, round(profile[name].count * profile[name].mean)
         # A share of a few rows, or of all but a few, would tell what those rows answered.
-        told = least_values == 1 or min(having, count - having) >= least_values
+        told = not public or min(having, count - having) >= LEAST_GROUP
         return round(100 * profile[name].mean) if told else None
 
     values: dict[str, list[str]] = {}
@@ -88,7 +110,7 @@ def _answers(result: ClusterResult, clusters: list[Cluster], least_values: int) 
     profiles = {title_of(result, one.number): one.profile for one in clusters} | {"All rows": result.profile}
     cells = [[percent(profile, name) for profile in profiles.values()] for name in names]
     labels = [
-        f"{short(level.column, 44)}: {short(level.value, 30)}"
+        f"{short(result.column_label(level.column), 44)}: {short(level.value, 30)}"
         for level in map(result.levels.get, names)
         if level
     ]
@@ -104,16 +126,17 @@ def _answers(result: ClusterResult, clusters: list[Cluster], least_values: int) 
     caption = (
         f"The share of each {noun(result)} that has each value, among the rows that are not blank there."
     )
-    if least_values > 1:
-        caption += f" A cell is empty where under {least_values} rows have the value, or lack it."
+    if public:
+        caption += f" A cell is empty where under {LEAST_GROUP} rows have the value, or lack it."
     if len(shown) < len(columns):
         caption += f" These are the {len(shown)} most telling of {len(columns)} categories."
     levels = pd.DataFrame(
-        [(result.levels[name].column, result.levels[name].value) for name in names],
+        [(result.column_label(result.levels[name].column), result.levels[name].value) for name in names],
         columns=["Column", "Value"],
     )
+    telling = listed(short(result.column_label(column)) for column in shown[:2])
     return Chart(
-        f"Of the categories, the {noun(result)}s differ most in {listed(map(short, shown[:2]))}",
+        f"Of the categories, the {noun(result)}s differ most in {telling}",
         [heat_map(cells, list(profiles), list(range(len(names))), **look)],
         "",
         "",
@@ -124,15 +147,16 @@ def _answers(result: ClusterResult, clusters: list[Cluster], least_values: int) 
     )
 
 
-def _standings(result: ClusterResult, clusters: list[Cluster], least_values: int) -> Chart:
+def _standings(result: ClusterResult, clusters: list[Cluster], public: bool) -> Chart:
     def standing(one: Cluster, name: str) -> float | None:
-        known = name in one.profile and one.profile[name].count >= least_values
+        known = name in one.profile and (not public or _standing_is_public(result, name, one.profile[name]))
         return decimals(one.standing.get(name), 1) if known else None
 
     numbers = by_difference(result, numbers=True)
     names = numbers[:MOST_COLUMNS_DRAWN]
     cells = [[standing(one, name) for one in clusters] for name in names]
     titles = [title_of(result, one.number) for one in clusters]
+    names = list(map(result.label, names))
     trace = heat_map(cells, titles, names, zmin=-2, zmax=2, texttemplate="%{z:.1f}", hoverinfo="x+y+z")
     caption = (
         "How far each one's mean is above (blue) or below (orange) that of all rows, in standard deviations."
@@ -147,6 +171,12 @@ def _standings(result: ClusterResult, clusters: list[Cluster], least_values: int
     return Chart(title, [trace], "", "", grid_layout(len(names)), caption, data, 180 + 44 * len(clusters))
 
 
+def _standing_is_public(result: ClusterResult, name: str, summary: ColumnSummary) -> bool:
+    """A mean of logarithms is not made up by the few largest amounts."""
+    logged = name in result.log1p or result.scales[name].logarithm_from
+    return mean_is_public(summary) or bool(logged and summary.median and summary.count >= LEAST_GROUP)
+
+
 def profiles(
     result: ClusterResult, figures: Mapping[str, Mapping[str, float]], caption: str
 ) -> Iterator[Listing]:
@@ -156,7 +186,7 @@ def profiles(
     parts = {"large amounts": table[large].round(), "small amounts": table[~large]}
     for kind, part in parts.items():
         if len(part):
-            named = {"Column": part.index, "Figure": part.index.map(result.statistics)}
+            named = {"Column": part.index.map(result.label), "Figure": part.index.map(result.statistics)}
             title = "Profiles" if len(part) == len(table) else f"Profiles of {kind}"
             rows = pd.concat([pd.DataFrame(named, part.index), part], axis="columns")
             yield Listing(f"{title}, in the table's own units", rows, caption)
@@ -188,4 +218,8 @@ def _make_up(result: ClusterResult, name: str) -> Listing:
         f"Rows, and their share of each {noun(result)}. Agreement {grouping.agreement:.2f} "
         "(adjusted Rand index: 1 is the same groups, 0 is chance)."
     )
-    return Listing(f"Make-up by {name}", pd.DataFrame({"Value": list(grouping.values)} | cells), caption)
+    return Listing(
+        f"Make-up by {result.column_label(name)}",
+        pd.DataFrame({"Value": list(grouping.values)} | cells),
+        caption,
+    )

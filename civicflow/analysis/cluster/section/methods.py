@@ -1,6 +1,6 @@
 """The report's comparison of methods, and its account of the columns that they were given."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from typing import Any
 
@@ -8,7 +8,7 @@ import pandas as pd
 
 from civicflow.analysis.cluster.result import ClusterResult, ColumnScale, Compared, Dendrogram, figure
 from civicflow.analysis.cluster.section.choice import without_extremes
-from civicflow.analysis.cluster.section.style import NO_BREAK
+from civicflow.analysis.cluster.section.style import NO_BREAK, column_of
 from civicflow.report.blocks import COLOURS, GREY, Block, Bullets, Chart, Heading, Listing
 from civicflow.report.drawing import CUT_LINE, WHOLE_NUMBERS, grid_layout, heat_map
 from civicflow.report.rounding import decimals
@@ -50,18 +50,26 @@ def details(result: ClusterResult) -> Iterator[Block]:
         yield _dendrogram(result.dendrogram, result.methods[result.dendrogram.method])
 
 
-def components(result: ClusterResult) -> Iterator[Block]:
+def components(result: ClusterResult, filled_before: Mapping[str, int | None]) -> Iterator[Block]:
+    """`filled_before` counts the gaps that earlier steps filled in each column."""
     yield Heading("The columns and their components")
     yield _scree(result)
+
+    def gaps(column: str) -> str:
+        before = filled_before.get(column, 0)
+        return (
+            "some, in an earlier step"
+            if before is None
+            else f"{before + result.gaps_filled.get(column, 0):,}"
+        )
+
     shown = range(min(result.pca.components, LOADINGS_LISTED))
     rows = [
         {
-            "Column": name,
+            "Column": result.label(name),
             "Scale": "log(1 + x), " * (name in result.log1p)
             + ("a category's value" if name in result.levels else _scale_in_words(scale)),
-            "Gaps filled": result.gaps_filled.get(
-                result.levels[name].column if name in result.levels else name, 0
-            ),
+            "Gaps filled": gaps(column_of(result, name)),
         }
         | {f"Component {n + 1}": decimals(result.pca.loadings[name][n]) for n in shown}
         for name, scale in result.scales.items()
@@ -70,12 +78,18 @@ def components(result: ClusterResult) -> Iterator[Block]:
 
 
 def set_aside(result: ClusterResult) -> Iterator[Block]:
+    if result.notes:
+        yield Heading("What was done to the table")
+        yield Bullets(result.notes)
     if result.left_out:
         yield Listing("Columns left out", pd.DataFrame(result.left_out.items(), columns=["Column", "Why"]))
     if result.extreme_rows:
         yield Listing(
             "Extreme rows",
-            pd.DataFrame(result.extreme_rows, columns=[result.id or "Row", "Most extreme in"]),
+            pd.DataFrame(
+                [(row, result.label(name)) for row, name in result.extreme_rows],
+                columns=[result.id or "Row", "Most extreme in"],
+            ),
             "Check these against the source before you use them: they may be slips in typing. If they are a "
             "small group of their own, the option scale = standard lets them form a cluster.",
         )
@@ -118,6 +132,9 @@ def _agreements(methods: dict[str, Compared]) -> Chart:
         "",
         grid_layout(len(titles) + 3),
         "Where groups are real, methods that work in different ways tend to find the same ones.",
+        pd.DataFrame(cells, titles, [f"Agreement with {title}" for title in titles]).reset_index(
+            names="Method"
+        ),
         least_width=150 + 56 * len(titles),
     )
 
@@ -129,7 +146,14 @@ def _neighbours(method: Compared) -> Chart:
         f"With eps = {figure(eps)}, {method.title} leaves {counted(method.noise, 'row')} as noise",
         [
             {"x": ranks, "y": distances, "name": "Rows", "mode": "lines"},
-            {"x": [0, 100], "y": [eps, eps], "name": "eps", "mode": "lines", "line": CUT_LINE},
+            {
+                "x": [0, 100],
+                "y": [eps, eps],
+                "name": "eps",
+                "mode": "lines",
+                "line": CUT_LINE,
+                "hoverinfo": "skip",
+            },
         ],
         "Rows, the most crowded first (%)",
         f"Distance that takes in {method.parameters['min_samples']} rows",
@@ -168,7 +192,18 @@ def _dendrogram(tree: Dendrogram, method: Compared) -> Chart:
         },
         "Similar rows join first, on the left."
         + (" The dashed line is the cut." if tree.cut is not None else ""),
+        _joins(tree),
     )
+
+
+def _joins(tree: Dendrogram) -> pd.DataFrame:
+    """List what each link of the tree joins. A link is drawn after those below it."""
+    names = {(5.0 + 10 * place, 0.0): leaf for place, leaf in enumerate(tree.leaves)}
+    rows = []
+    for number, (x, y) in enumerate(tree.links, 1):
+        rows.append((f"Branch {number}", names[x[0], y[0]], names[x[3], y[3]], y[1]))
+        names[(x[0] + x[3]) / 2, y[1]] = f"Branch {number}"
+    return pd.DataFrame(rows, columns=["Branch", "Joins", "With", "Distance at which they join"])
 
 
 def _scree(result: ClusterResult) -> Chart:

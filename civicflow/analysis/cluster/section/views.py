@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from civicflow.analysis.cluster.result import ClusterResult
-from civicflow.analysis.cluster.section.style import drawn_rows, noun, on_sample, title_of
+from civicflow.analysis.cluster.section.style import drawn_rows, marks, noun, on_sample, title_of
 from civicflow.report.blocks import COLOURS, GREY, Chart
 from civicflow.report.drawing import fitted_frame, marker, short
 from civicflow.words import listed
@@ -23,7 +23,7 @@ SPACE = {"height": 560, "margin": {"l": 0, "r": 0, "t": 40, "b": 8}}
 def on_components(result: ClusterResult) -> Chart:
     rows, shares = drawn_rows(result), result.pca.explained_variance_ratio
     title = {
-        "clear": f"The rows fall into at least {result.at_least} distinct groups",
+        "clear": f"The {result.rows_are} fall into at least {result.at_least} distinct groups",
         "weak": f"The {result.k} clusters are only partly distinct",
         "none": f"The {result.k} parts are a split, with no proven gap between them",
     }[result.verdict]
@@ -37,7 +37,7 @@ def on_components(result: ClusterResult) -> Chart:
             | {"marker": {"color": marker(number)["color"]}, "bingroup": 1}
             for number, own in rows.groupby("cluster")
         ]
-        data = rows[[*rows.columns[:2], "pc1"]]
+        data = marks(result, rows, rows["pc1"].rename(_component(result, 1)))
         return Chart(title, traces, _component(result, 1), "Rows", {"barmode": "stack"}, caption, data)
     layout, width = {"height": 480}, 0
     if result.id and len(rows) <= MOST_ROWS_LABELLED:
@@ -71,7 +71,8 @@ def biplot(result: ClusterResult) -> Chart:
     scores, weights = rows[["pc1", "pc2"]].to_numpy(), pd.DataFrame(result.pca.loadings).T[[0, 1]]
     lengths = np.hypot(weights[0], weights[1]).nlargest(MOST_ARROWS)
     tips = weights.loc[lengths.index].to_numpy() * np.quantile(np.hypot(*scores.T), 0.98) / lengths.max()
-    layout, width = fitted_frame(tips, [short(name) for name in lengths.index], (720, 500), beside=scores)
+    labels = list(map(result.label, lengths.index))
+    layout, width = fitted_frame(tips, list(map(short, labels)), (720, 500), beside=scores)
     for name in layout["annotations"]:
         name["bgcolor"] = "rgba(255,255,255,0.75)"
     arrow = {"ax": 0, "ay": 0, "axref": "x", "ayref": "y", "text": "", "arrowhead": 2, "arrowwidth": 1.5}
@@ -82,16 +83,16 @@ def biplot(result: ClusterResult) -> Chart:
     look = {"color": GREY, "size": 7 if len(rows) < 100 else 4, "opacity": 0.4}
     some = f" These are the {len(lengths)} longest of {len(weights)}." * (len(lengths) < len(weights))
     return Chart(
-        f"{listed(lengths.index[:2])} pull hardest on the first two components",
+        f"The first two components lean most on {listed(labels[:2])}",
         [dots | {"mode": "markers", "marker": look, "hoverinfo": "text"}],
         _component(result, 1),
         _component(result, 2),
         layout,
         "A biplot. Each dot is a row, and each arrow points to where a column is high. Arrows that point "
         f"the same way are columns that tend to rise together.{some}{on_sample(result, len(rows))}",
-        weights.set_axis(["Loading on component 1", "Loading on component 2"], axis=1).reset_index(
-            names="Column"
-        ),
+        weights.rename(result.label)
+        .set_axis(["Loading on component 1", "Loading on component 2"], axis=1)
+        .reset_index(names="Column"),
         width,
     )
 

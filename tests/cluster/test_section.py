@@ -1,0 +1,54 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.cluster import hierarchy
+
+from civicflow.analysis.cluster.section import section
+from civicflow.report.blocks import Chart
+
+
+def block(blocks, words):
+    return next(one for one in blocks if words in getattr(one, "title", ""))
+
+
+def test_the_findings_name_what_matters_and_what_does_not_in_the_users_words(cluster, towns):
+    result = cluster(towns[towns["kind"] != "large"].drop(columns="area").rename(columns={"rain": "rain_mm"}))
+    told = section(replace(result, labels={"income": "household income"}, rows_are="towns"))
+    assert told.findings[:2] == [
+        "The 100 towns form at least 2 distinct groups.",
+        "The groups differ most in household income.",
+    ]
+    assert told.findings[2].startswith("They hardly differ in rain mm: typically")
+    charts = [one for one in told.blocks if isinstance(one, Chart)]
+    assert not [
+        one.title for one in charts if "rain_mm" in f"{one.title} {one.traces} {one.layout} {one.data}"
+    ]
+
+
+def test_no_mean_is_published_that_a_few_rows_make_up(cluster, towns):
+    gifts = np.zeros(120)
+    gifts[:15], gifts[60:80] = [1500, *[100] * 14], 100
+    result = cluster(towns.assign(gifts=gifts / 1000), scale="none", columns="income,area,gifts", k=3)
+    published = block(section(result).public.blocks, "Profiles").table.set_index("Column").loc["gifts"]
+    assert pd.isna(published["Cluster 1"]) and published["Cluster 2"] == 0.05
+
+
+def test_gaps_that_an_earlier_step_filled_are_counted_while_the_rows_are_the_same(cluster, towns):
+    result = cluster(towns)
+    towns.attrs["filled"] = {"income": {"cells": 7, "rows": 120}, "area": {"cells": 3, "rows": 500}}
+    table = block(section(result, towns).blocks, "How each column").table
+    assert table["Gaps filled"].tolist() == ["7", "some, in an earlier step", "0"]
+
+
+def test_a_charts_data_is_what_it_shows(cluster, towns):
+    few = towns.iloc[::10]
+    result = cluster(few, methods="kmeans,ward,single", scale="none", columns="income,area")
+    blocks = section(result).blocks
+    joins = block(blocks, "Ward linkage's tree").data
+    heights = hierarchy.linkage(few[["income", "area"]], "ward")[:, 2]
+    assert sorted(joins["Distance at which they join"]) == pytest.approx(heights)
+    assert set(few["town"]) < {*joins["Joins"], *joins["With"]}
+    charts = [one for one in blocks if isinstance(one, Chart)]
+    assert all(one.data is not None or (one.x_label and one.y_label) for one in charts)

@@ -1,5 +1,6 @@
 """A step's surroundings in a run: the study's snapshot, the database, and the outputs of other steps."""
 
+import shlex
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from civicflow.studies import stored
 from civicflow.studies.kinds import kind_of
 from civicflow.studies.options import RunOptions
 from civicflow.studies.snapshot import Snapshot
+from civicflow.tables.columns import column_type
 from civicflow.tasks.output import Output
 from civicflow.tasks.shares import hand_out
 
@@ -95,12 +97,33 @@ class RunContext(Context):
 
     def cite(self, rows: Sequence[int]) -> dict[int, str]:
         table, root = self.options.starts_from() or "", self.snapshot.study.root(self.name)
-        places = pd.Series(rows, rows, dtype="int64")
-        if table != root:
-            places = _places(self.rows().iloc[list(rows)].set_axis(places.index), self.table(root))
+        places = self._in_root(rows)
         source = RunContext(self.current, root, self.outputs).step()
         cited = source.cite(self.outputs[root].result, places.tolist())
         return {row: cited.get(places.get(row), f"row {row + 1} of the table {table}") for row in rows}
+
+    def trace_commands(self, rows: Sequence[int]) -> dict[int, str]:
+        study, root = self.snapshot.study, self.snapshot.study.root(self.name)
+        records = self.table(root, as_written=True)
+        if root not in study.sources or not self.snapshot.text or records is None:
+            return {}
+        # A record without a key is found by its first few short texts and whole numbers.
+        key = records.attrs.get("key")
+        columns = key or [name for name in records if column_type(records[name]) in ("text", "integer")]
+        commands, start = {}, ["civicflow", "trace", self.snapshot.called, root]
+        for row, place in self._in_root(rows).items():
+            cells = records[columns].iloc[[place]].astype("str").iloc[0].dropna()
+            found = [f"{name}={text}" for name, text in cells.items() if key or len(text) < 60]
+            if found:
+                commands[row] = shlex.join([*start, *(found if key else found[:4]), "--pages", "pages"])
+        return commands
+
+    def _in_root(self, rows: Sequence[int]) -> pd.Series:
+        """Each of these rows' place in the table that it first came from, where that can be told."""
+        root, places = self.snapshot.study.root(self.name), pd.Series(rows, rows, dtype="int64")
+        if self.options.starts_from() == root:
+            return places
+        return _places(self.rows().iloc[list(rows)].set_axis(places.index), self.table(root))
 
     def record_corrections(self, corrections: list[dict[str, Any]]) -> None:
         runs.record_corrections(

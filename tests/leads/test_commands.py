@@ -1,6 +1,7 @@
 """The verb, and the analysis in a study."""
 
 import json
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -52,16 +53,25 @@ def test_the_verb_lists_a_lead_as_unverified_with_its_rows_and_publishes_no_name
     assert "Unverified: in 1 of 183 pairs" in called.out
     assert figures()["counts"] == {"jumps": 1, "unusual": 0, "unit_errors": 0}
     entry = BeautifulSoup(page(), "lxml").select_one("details")
-    assert ["house", "100000", "480000"] in [list(row.stripped_strings) for row in entry.select("tr")]
+    assert ["House", "100000", "480000"] in [list(row.stripped_strings) for row in entry.select("tr")]
     assert "row 2; row 3" in entry.text and "<b>X1" not in page()
     assert "480,000" in page() and "480,000" not in page("public")
     assert len(pd.read_csv("out/tables/leads.csv")) == 244
+
+
+def saved_pages(civicflow):
+    """Run the command that the first lead gives, and return what it printed and saved."""
+    words = BeautifulSoup(page(), "lxml").select_one("details").find(string=lambda text: "run: " in text)
+    called = civicflow(*shlex.split(words.partition("run: civicflow")[2]))
+    assert called.status == 0, called.err
+    return called.out, [file.read_bytes() for file in Path("pages").iterdir()]
 
 
 def test_a_lead_in_a_prepared_table_names_its_row_in_the_file(civicflow, filings):
     Path("study.toml").write_text(STUDY % 'do = "filter", column = "year", min = 2021')
     assert civicflow("run", "study.toml", "--out", "out").status == 0
     assert figures()["pages"] == {"1": "filings.csv, row 2", "2": "filings.csv, row 3"}
+    assert saved_pages(civicflow)[1] == [Path("filings.csv").read_bytes()]
 
 
 def test_a_study_may_not_fill_the_gaps_that_a_jump_would_rest_on(civicflow, filings):
@@ -82,6 +92,8 @@ def test_the_built_in_study_finds_the_planted_jumps_and_names_their_pages(civicf
     for lead in found[found["jump_rank"].notna()].itertuples():
         address = f"{portal.url}/api/public/xacxom/{lead.aid_user_num}"
         assert figures()["pages"][str(lead.row)].startswith(f"{address} (fetched ") and address in page()
+    printed, saved = saved_pages(civicflow)
+    assert saved and f"/api/public/xacxom/{found.loc[0, 'aid_user_num']}" in printed
 
 
 def test_on_the_real_sample_the_study_skips_jumps_and_says_why(civicflow, real_data):

@@ -23,7 +23,7 @@ def test_planted_traits_come_back_as_groups_on_the_map_and_in_the_tree(survey):
     assert [(one.agreement, one.moved) for one in result.imputations] == [(1, [])] * 5
     assert result.table["column"].tolist() == list(table)
     assert np.count_nonzero(np.diff([int(name[1]) for name in result.correlations])) == 3
-    assert "groups of columns shrink to points" in findings(result)
+    assert "groups of columns shrink to points" in str(section(result).blocks)
 
 
 def test_unrelated_columns_are_not_given_groups_to_report(survey):
@@ -91,7 +91,7 @@ def test_answers_in_words_and_yes_or_no_count_in_their_order(survey):
     result = relate(words.assign(voted=np.where(voted, "yes", "no"), town=list("abc") * 100), levels=levels)
     pd.testing.assert_frame_equal(result.correlations, relate(table.assign(voted=voted * 1)).correlations)
     assert (result.answers["q0_0"].labels, result.answers["voted"].labels) == (levels, ["no", "yes"])
-    assert result.left_out == {"town": "text"}
+    assert result.left_out == {"town": "answers in no known order; see the option levels"}
 
 
 def test_every_bin_of_whole_numbers_holds_equally_many_of_them(survey):
@@ -168,9 +168,9 @@ def test_threads_change_nothing(survey, monkeypatch):
         (lambda t: t.map(lambda answer: "agree" * int(answer)), {}, "option levels"),
         (lambda t: t.assign(word="agree"), {"columns": "q0_0,word"}, "'word' holds words such as 'agree'"),
         (
-            lambda t: t.assign(word=["low", "high"] * 149 + ["low", "unsure"]),
+            lambda t: t.assign(word=["low", "high"] * 149 + ["low", "middling"]),
             {"levels": "low,high"},
-            "'unsure'",
+            "'middling'",
         ),
         (lambda t: t, {"levels": "low,Low"}, "each once"),
         (lambda t: t, {"columns": "q0_0,q0_11"}, "Did you mean 'q0_1'"),

@@ -19,7 +19,7 @@ def test_the_verb_writes_the_report_the_figures_and_a_row_for_each_column(survey
     table.to_csv(tmp_path / "survey.csv", index=False)
     options = ["--missing", "drop", "--by", "side", "--out", str(tmp_path)]
     assert main(["relate", str(tmp_path / "survey.csv"), *options]) == 0
-    assert "Parallel analysis finds 3 factors" in capsys.readouterr().out
+    assert "sorted into 3 groups" in capsys.readouterr().out
     figures = figures_in(tmp_path, "relate")
     assert figures["rows"] == len(table.dropna())
     assert figures["correlations"]["q1_0"]["q1_1"] == pytest.approx(

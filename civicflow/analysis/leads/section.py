@@ -1,5 +1,6 @@
 """Builds the report's section on leads. Its findings give counts, and only the lists name a record."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -20,6 +21,7 @@ from civicflow.report.blocks import (
     Paragraph,
     Section,
 )
+from civicflow.report.wording import capitalised, heading, label, rows_are
 from civicflow.words import counted
 
 UNVERIFIED = (
@@ -94,7 +96,7 @@ def section(result: LeadsResult, commands: Mapping[int, str] | None = None) -> S
 
 
 def _headline(result: LeadsResult) -> str:
-    rows, leads = counted(result.rows, "row"), sum(result.grades.values())
+    rows, leads = rows_are(result.rows), sum(result.grades.values())
     if not result.checks:
         return "There are too few values to tell which rows are unusual."
     if not leads:
@@ -124,9 +126,9 @@ def _findings(result: LeadsResult) -> Iterator[str]:
     sentences = {
         "change": ("row changes", "rows change", "sharply from an earlier period"),
         "unusual": (
-            f"of {result.compared:,} rows lies",
-            f"of {result.compared:,} rows lie",
-            "unusually far out",
+            f"of {rows_are(result.compared)} lies",
+            f"of {rows_are(result.compared)} lie",
+            "unusually far from the rest",
         ),
         "percentage": ("percentage is", "percentages are", "outside the range that a share can have"),
         "parts": ("row has", "rows have", "parts that come to more than their total"),
@@ -140,7 +142,7 @@ def _findings(result: LeadsResult) -> Iterator[str]:
         if name == "change" and (moved := result.movement) and moved.tenfold:
             yield (
                 f"In {moved.tenfold:,} of the {counted(moved.pairs, 'pair')} of consecutive records "
-                f"that could be compared, {moved.column} rose tenfold or more."
+                f"that could be compared, {label(moved.column)} rose tenfold or more."
             )
 
 
@@ -168,7 +170,9 @@ def _ranked(result: LeadsResult, commands: Mapping[int, str]) -> Iterator[Block]
     for rank, lead in enumerate(result.ranked, 1):
         ask = f" Ask: {lead.question}" * (lead.grade != "weak")
         evidence = _evidence(result, [lead.row, *lead.other_rows], commands)
-        yield Details(f"{rank}. {lead.name} ({TITLES[lead.grade]})", lead.why + ask, evidence)
+        yield Details(
+            f"{rank}. {lead.name} ({TITLES[lead.grade]})", _in_words(result, lead.why + ask), evidence
+        )
 
 
 def _unit_errors(result: LeadsResult, commands: Mapping[int, str]) -> Iterator[Block]:
@@ -182,14 +186,18 @@ def _unit_errors(result: LeadsResult, commands: Mapping[int, str]) -> Iterator[B
             * (count > len(errors))
         )
         for rank, error in enumerate(errors, 1):
-            yield Details(f"{rank}. {error.name}", error.why, _evidence(result, [error.row], commands))
+            yield Details(
+                f"{rank}. {error.name}",
+                _in_words(result, error.why),
+                _evidence(result, [error.row], commands),
+            )
 
 
 def _evidence(result: LeadsResult, rows: list[int], commands: Mapping[int, str]) -> list[Paragraph | Listing]:
     """Show an entry's rows side by side, where they were published, and how to get the archived pages."""
     shown = sorted(set(rows[: 1 + MOST_CITED]))
     cells = result.source_rows.loc[shown].dropna(axis="columns", how="all")
-    table = pd.DataFrame({"Column": cells.columns})
+    table = pd.DataFrame({"Column": [heading(column) for column in cells]})
     for row in shown:
         table[f"Row {row}"] = [_as_text(cells.at[row, column]) for column in cells]
     sources = "; ".join(dict.fromkeys(result.pages.get(row, f"row {row}") for row in shown))
@@ -200,6 +208,19 @@ def _evidence(result: LeadsResult, rows: list[int], commands: Mapping[int, str])
         *(Paragraph(f"To save the page as it was archived, run: {command}") for command in saving),
         Listing("The rows behind it" if len(shown) > 1 else "The row behind it", table),
     ]
+
+
+def _in_words(result: LeadsResult, why: str) -> str:
+    """Put labels in place of the columns' names. A name that is a plain word counts only as a subject."""
+    names = sorted((name for name in result.source_rows if label(name) != name), key=len, reverse=True)
+    forms = [re.escape(name) + "(?= is | went )" * (name.isalpha() and name[1:].islower()) for name in names]
+    if not forms:
+        return why
+    return re.sub(
+        rf"(^|\. )?(?<!\w)({'|'.join(forms)})(?!\w)",
+        lambda found: label(found[2]) if found[1] is None else found[1] + capitalised(label(found[2])),
+        why,
+    )
 
 
 def _as_text(cell: object) -> str:
@@ -259,11 +280,11 @@ def _changes(moved: Movement | None) -> Iterator[Block]:
     low, high = positive["y"].quantile([0.05, 0.95])
     by_ratio = bool(high > 20 * low and (points[["x", "y"]] >= 0).all(axis=None))
     shown = positive if by_ratio else points
-    labels = f"{moved.column}, before", f"{moved.column}, after"
+    labels = f"{heading(moved.column)}, before", f"{heading(moved.column)}, after"
     traces, data = _scatter(shown, *labels, "No change")
     yield Heading("Changes from one period to the next")
     yield Chart(
-        f"{int(points['lead'].sum()):,} of {counted(moved.pairs, 'change')} in {moved.column} stand out",
+        f"{points['lead'].sum():,} of {counted(moved.pairs, 'change')} in {label(moved.column)} stand out",
         traces,
         *labels,
         {"xaxis": LOG_AXIS, "yaxis": LOG_AXIS} if by_ratio else {},
@@ -290,7 +311,7 @@ def _histogram(bunch: Bunching) -> Chart:
         f"Just under {bunch.threshold:,.10g} there {'is' if bunch.rows_under == 1 else 'are'} "
         f"{counted(bunch.rows_under, 'amount')}",
         [{"type": "bar", "x": middles, "y": bunch.counts, "marker": {"color": colours.tolist()}}],
-        bunch.column,
+        heading(bunch.column),
         "Rows",
         {
             "height": 300,

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from civicflow.analysis.methods.arrays import Floats
-from civicflow.analysis.pca import standardise
 from civicflow.analysis.relate.options import Correlation
 from civicflow.analysis.relate.result import ALPHA, Pair
+from civicflow.analysis.relate.weights import effective_rows, weighted_ranks
 
 MOST_PAIRS = 12
 NEARLY_ONE = 1 - 1e-12
@@ -25,6 +25,8 @@ class Correlations:
     """The first imputation's columns, such that their cross-products are its correlations."""
     together: Floats
     """For each pair, the rows that give both values."""
+    efficiency: float
+    """Unequal weights make the rows worth only this share of their number."""
 
     @cached_property
     def pooled(self) -> Floats:
@@ -42,7 +44,7 @@ class Correlations:
         )
         sets, z = len(each), _fisher(pooled)
         # The variance of Spearman's z is Bonett and Wright's (2000). A single filling adds no information.
-        rows = np.maximum(together if sets == 1 else len(self.scores), 4)
+        rows = np.maximum(self.efficiency * (together if sets == 1 else len(self.scores)), 4)
         within = (1 + pooled**2 / 2 * (self.method == "spearman")) / (rows - 3)
         between = (1 + 1 / sets) * _fisher(each).var(axis=0, ddof=min(sets - 1, 1))
         error = np.sqrt(within + between)
@@ -63,16 +65,20 @@ class Correlations:
         ]
 
 
-def correlate(given: pd.DataFrame, filled: list[pd.DataFrame], method: Correlation) -> Correlations:
+def correlate(
+    given: pd.DataFrame, filled: list[pd.DataFrame], method: Correlation, weights: Floats
+) -> Correlations:
     matrices = []
     for table in reversed(filled):
-        scores = standardise(table.rank() if method == "spearman" else table).to_numpy() / np.sqrt(
-            len(table) - 1
-        )
+        values = (weighted_ranks(table, weights) if method == "spearman" else table).to_numpy()
+        scores = (values - np.average(values, axis=0, weights=weights)) * np.sqrt(weights)[:, None]
+        scores /= np.linalg.norm(scores, axis=0)
         matrices.append(np.clip(scores.T @ scores, -1, 1))
         np.fill_diagonal(matrices[-1], 1)
     present = given.notna().to_numpy(np.float64)
-    return Correlations(method, np.array(matrices[::-1]), scores, present.T @ present)
+    return Correlations(
+        method, np.array(matrices[::-1]), scores, present.T @ present, effective_rows(weights) / len(weights)
+    )
 
 
 def _fisher(correlations: Floats) -> Floats:

@@ -55,6 +55,7 @@ def chance_eigenvalues(correlations: Correlations, seed: int) -> Floats:
     # Imputed correlations are as noisy as the rows that give both values leave them, and a little more.
     known = np.maximum(correlations.together, 1) / columns.shape[1]
     noise = np.sqrt((1 + (1 - known) / sets) / known) if sets > 1 else np.ones_like(known)
+    noise /= np.sqrt(correlations.efficiency)
     np.fill_diagonal(noise, 1)
 
     def eigenvalues(number: int) -> Floats:

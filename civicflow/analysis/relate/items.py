@@ -1,14 +1,19 @@
-"""The rows and columns to relate, as numbers, and why the other columns are left out."""
+"""Chooses the rows and columns to relate, reads their answers as numbers, and says what was left out."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from civicflow.analysis.columns import CONSTANT, check_size, reason_to_leave_out, refusal_of_named
 from civicflow.analysis.names import listed_columns
+from civicflow.analysis.relate.codes import MOST_POINTS, find_codes
 from civicflow.analysis.relate.options import RelateOptions
+from civicflow.analysis.relate.scales import WordedScale, is_no_answer, read_scale
+from civicflow.analysis.relate.weights import read_weights, weight_columns
 from civicflow.errors import InputError
-from civicflow.tables.columns import column_type
+from civicflow.tables.columns import column_type, find_column
 from civicflow.words import listed
 
 FEWEST_ROWS = 5
@@ -16,16 +21,39 @@ MOST_COLUMNS = 500
 YES_OR_NO = {0: "no", 1: "yes"}
 ENOUGH_VALUES = 20
 """Even a named column is left out if it is mostly gaps and has fewer values than this."""
+MOST_ANSWERS = 40
+"""Text with more different answers is not read as a scale."""
+UNORDERED = "answers in no known order; see the option levels"
+
+
+@dataclass(frozen=True)
+class Skip:
+    """The rows that gave one answer were not asked some other questions."""
+
+    column: str
+    answer: str
+    rows: pd.Index
+    skipped: list[str]
+    dropped: bool
+    """This is true if they skip most questions, so that the rows are not related."""
 
 
 @dataclass(frozen=True)
 class Items:
     answered: pd.DataFrame
-    """The rows that hold any value, with their gaps."""
+    """These are the rows that hold any value, with their gaps."""
+    asked: pd.DataFrame
+    """These are the same, less the rows that were not asked most questions."""
     used: pd.DataFrame
-    """The same, less the rows that are to be dropped for a gap."""
+    """These are the same again, less the rows that are to be dropped for a gap."""
+    weights: pd.Series
+    """Each row that counts has a weight, which is 1 in a table without any."""
+    weight: str | None
     labels: dict[str, dict[int, str]]
-    """The words that a column's numbers stand for."""
+    """These are the words that a column's numbers stand for."""
+    no_answers: dict[str, dict[str, int]]
+    """This counts, in each column, the codes and words that were read as gaps."""
+    skips: list[Skip]
     left_out: dict[str, str]
 
 
@@ -33,44 +61,137 @@ def choose_items(cells: pd.DataFrame, options: RelateOptions) -> Items:
     _check_rows(len(cells), "the table has {}. Add rows")
     named = listed_columns(cells.columns, options.columns)
     groupings = listed_columns(cells.columns, options.by)
-    numbers, labels, left_out = {}, {}, {}
-    for name in named or [name for name in cells.columns if name not in groupings]:
-        column, labels[name] = _as_numbers(cells[name], options.ordered_levels, bool(named))
-        if why := _reason_to_leave_named(column) if named else reason_to_leave_out(column):
+    given = cells[named or [name for name in cells if name not in groupings]]
+    numbers, labels, no_answers, left_out = _read(given, options, bool(named))
+
+    ratings = sum(column.nunique() <= MOST_POINTS for _, column in numbers.items())
+    found = [name for name in weight_columns(cells, 2 * ratings > numbers.shape[1]) if name not in named]
+    weight = found[0] if len(found) == 1 and options.weight is None else None
+    if options.weight and options.weight.casefold() != "none":
+        weight = find_column(cells.columns, options.weight)
+    unused = "survey weights, not used; choose one with the option weight"
+    left_out |= {name: unused for name in found if name != weight}
+    left_out.pop(weight or "", None)
+    weights = read_weights(cells[weight]) if weight else pd.Series(1.0, cells.index)
+    numbers = numbers.drop(columns=[*found, weight], errors="ignore").loc[weights.index]
+    _check_columns(list(numbers), left_out)
+
+    answered = numbers.dropna(how="all")
+    _check_rows(len(answered), "only {} hold a value. Add rows")
+    skips = list(_skips(answered, labels))
+    used = asked = answered.drop(index=[row for skip in skips if skip.dropped for row in skip.rows])
+    if options.missing == "drop":
+        used = asked.dropna()
+        _check_rows(len(used), "only {} have no gap. Fill the gaps with the option missing")
+    constant = used.columns[~(used.min() < used.max())]
+    left_out |= dict.fromkeys(constant, f"{CONSTANT} that is used")
+    answered, asked, used = (
+        rows.drop(columns=constant).dropna(how="all") for rows in (answered, asked, used)
+    )
+    _check_columns(list(used), left_out)
+    no_answers = {name: counts for name, counts in no_answers.items() if name in used and counts}
+    return Items(answered, asked, used, weights, weight, labels, no_answers, skips, left_out)
+
+
+def _read(
+    cells: pd.DataFrame, options: RelateOptions, named: bool
+) -> tuple[pd.DataFrame, dict[str, dict[int, str]], dict[str, dict[str, int]], dict[str, str]]:
+    """Return the usable columns as numbers, their labels, their gaps in disguise, and the other columns."""
+    numbers, left_out = {}, {}
+    labels: dict[str, dict[int, str]] = {name: {} for name in cells}
+    no_answers: dict[str, dict[str, int]] = {}
+    uses = {name: cells[name].value_counts() for name in cells if column_type(cells[name]) == "text"}
+    scales = _scales({name: list(counts.index) for name, counts in uses.items()}, options)
+    for name, column in cells.items():
+        why = None
+        if name in scales:
+            points, labels[name] = scales[name]
+            no_answers[name] = {answer: int(n) for answer, n in uses[name].items() if answer not in points}
+            column = column.map(points).astype("Int64")
+        elif column_type(column) == "boolean":
+            column, labels[name] = column.astype("Int64"), YES_OR_NO
+        elif name in uses and len(uses[name]):
+            _refuse_stray_words(name, uses[name], options, named)
+            why = UNORDERED if 2 < len(uses[name]) <= MOST_POINTS < len(column) / 2 else None
+        if named:
+            why = _reason_to_leave_named(column)
+        elif name in scales:  # Its heading may end in a word such as "class", which marks a code.
+            why = reason_to_leave_out(column.rename(""))
+        elif (kind := reason_to_leave_out(column)) != "text" or not why:
+            why = kind
+        if why:
             left_out[name] = why
         else:
             numbers[name] = column.astype("float64")
             check_size(numbers[name])
-    _check_columns(list(numbers), left_out)
-    answered = used = pd.DataFrame(numbers).dropna(how="all")
-    _check_rows(len(answered), "only {} hold a value. Add rows")
-    if options.missing == "drop":
-        used = answered.dropna()
-        _check_rows(len(used), "only {} have no gap. Fill the gaps with the option missing")
-        constant = used.columns[used.min() == used.max()]
-        left_out |= dict.fromkeys(constant, f"{CONSTANT} without a gap")
-        answered, used = answered.drop(columns=constant), used.drop(columns=constant)
-        _check_columns(list(used), left_out)
-    return Items(answered.dropna(how="all"), used, labels, left_out)
+    table = pd.DataFrame(numbers, cells.index)
+    in_figures = table[[name for name in table if not labels[name] and options.find_codes]]
+    for name, codes in find_codes(in_figures).items():
+        no_answers[name] = {str(code): int((table[name] == code).sum()) for code in codes}
+        table[name] = table[name].mask(table[name].isin(codes))
+    return table, labels, no_answers, left_out
 
 
-def _as_numbers(column: pd.Series, levels: list[str], named: bool) -> tuple[pd.Series, dict[int, str]]:
-    if column_type(column) == "boolean":
-        return column.astype("Int64"), YES_OR_NO
-    if column_type(column) != "text":
-        return column, {}
-    words = column.str.casefold()
-    for labels in (YES_OR_NO, dict(enumerate(levels, 1))):
-        coded = words.map({label.casefold(): number for number, label in labels.items()}).astype("Int64")
-        if (unknown := column[coded.isna()].dropna()).empty:
-            return coded, labels
-    # Leaving out a question for one stray answer would be as wrong as guessing what that answer means.
-    if named or coded.count() > len(unknown):
+def _scales(
+    answers: dict[str, list[str]], options: RelateOptions
+) -> dict[str, tuple[dict[str, int], dict[int, str]]]:
+    """Return, for each question whose answers have an order, each answer's number and each number's label."""
+    scales, worded = {}, dict[str, WordedScale]()
+    stated = [dict(enumerate(levels, 1)) for levels in options.scales]
+    for name, every in answers.items():
+        if not 0 < len(every) <= MOST_ANSWERS + sum(map(len, stated)):
+            continue
+        meant = [answer for answer in every if not is_no_answer(answer)]
+        for labels in (YES_OR_NO, *stated):
+            known = {label.casefold(): number for number, label in labels.items()}
+            points = {answer: known[answer.casefold()] for answer in every if answer.casefold() in known}
+            if points and set(meant) <= set(points):
+                scales[name] = points, labels
+                break
+        else:
+            if scale := read_scale(meant):
+                worded[name] = scale
+    for name, own in worded.items():
+        # A question on which nobody chose some answer takes the full scale from one of its kind.
+        alike = (other for other in worded.values() if other.kind == own.kind)
+        covering = (other for other in alike if set(own.grades.values()) <= set(other.grades.values()))
+        fullest = max(covering, key=lambda other: len(set(other.grades.values())))
+        words = {grade: answer for answer, grade in reversed(fullest.grades.items())}
+        number = {grade: n for n, grade in enumerate(sorted(words), 1)}
+        points = {answer: number[grade] for answer, grade in own.grades.items()}
+        scales[name] = points, {n: words[grade] for grade, n in number.items()}
+    return scales
+
+
+def _refuse_stray_words(name: str, uses: pd.Series, options: RelateOptions, named: bool) -> None:
+    """Refuse words in a question that the user asked for, by name or by its levels."""
+    known = {level.casefold() for levels in options.scales for level in levels}
+    stray = uses[[answer.casefold() not in known for answer in uses.index]]
+    if named or 2 * stray.sum() < uses.sum():
+        word = (stray if len(stray) else uses).index[0]
         raise InputError(
-            f"Column {column.name!r} holds words such as {unknown.iloc[0]!r:.60}. List every answer in order "
-            "with the option levels, name those that mean no value with the option gaps, or leave it out."
+            f"Column {name!r} holds words such as {word!r:.60}. List every answer in order with the option "
+            "levels, name those that mean no value with the option gaps, or leave it out."
         )
-    return column, {}
+
+
+def _skips(answered: pd.DataFrame, labels: dict[str, dict[int, str]]) -> Iterator[Skip]:
+    """Find answers after which nobody answers some questions that most other rows do answer."""
+    gaps = answered.isna()
+    gaps = gaps.loc[:, gaps.sum() >= ENOUGH_VALUES]
+    lacking, explained = gaps.sum(), set[str]()
+    for name, column in answered.items() if gaps.shape[1] else []:
+        if column.nunique() > MOST_POINTS:
+            continue
+        sizes, skipping = column.value_counts(), gaps.groupby(column).sum()
+        for value, size in sizes[(sizes >= ENOUGH_VALUES) & (sizes < len(column))].items():
+            own = skipping.loc[value]
+            by_design = (own >= 0.99 * size) & (lacking - own < (len(column) - size) / 2)
+            if skipped := [other for other in gaps.columns[by_design] if other not in explained]:
+                explained |= set(skipped)
+                answer = labels[name].get(int(value), np.format_float_positional(value, trim="-"))
+                most = 2 * len(skipped) > answered.shape[1] and len(column) - size >= ENOUGH_VALUES
+                yield Skip(name, answer, answered.index[column == value], skipped, most)
 
 
 def _reason_to_leave_named(column: pd.Series) -> str | None:

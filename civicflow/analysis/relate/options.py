@@ -19,10 +19,17 @@ class RelateOptions(AnalysisOptions):
     title = "How the columns of {file} hang together"
 
     columns: OneOrMore[str] = Field(default_factory=list)
-    """The columns to relate. Default: all numbers and yes-or-no answers, but identifiers, codes and years."""
+    """The columns to relate. Default: all numbers and ordered answers, but identifiers, codes and years."""
 
     levels: OneOrMore[str] = Field(default_factory=list)
-    """Answers in words from lowest to highest, such as never,sometimes,often. They count as 1, 2, 3."""
+    """Answers in words from lowest to highest, such as low,middling,high. Give it once for each scale. The
+    usual English scales are known."""
+
+    weight: str | None = None
+    """The column of survey weights, or none. Default: one that looks like it."""
+
+    find_codes: bool = True
+    """Read numbers that lie outside a question's scale, such as -1 or 99, as no answer."""
 
     by: OneOrMore[str] = Field(default_factory=list)
     """Category columns, such as gender, to compare the answers by."""
@@ -72,21 +79,23 @@ class RelateOptions(AnalysisOptions):
 
     @property
     def named(self) -> list[str]:
-        return self.columns
+        return [*self.columns, *filter(None, [self.weight])]
 
     @property
     def names_numbers(self) -> bool:
         return bool(self.columns)
 
     @property
-    def ordered_levels(self) -> list[str]:
-        """One text is a list with commas. Several are taken as they are, so they may hold commas."""
-        words = self.levels[0].split(",") if len(self.levels) == 1 else self.levels
-        return [word.strip() for word in words]
+    def scales(self) -> list[list[str]]:
+        """A text is a scale, split at bars or else at commas. Several may also be one scale's answers."""
+        split = [text.split("|" if "|" in text else ",") for text in self.levels]
+        if len(split) > 1:
+            split = [self.levels, *(split if min(map(len, split)) > 1 else [])]
+        return [[word.strip() for word in words] for words in split]
 
     @model_validator(mode="after")
     def _levels_differ(self) -> Self:
-        folded = [word.casefold() for word in self.ordered_levels]
+        folded = [word.casefold() for words in self.scales[:1] for word in words]
         if len(folded) == 1 or len(set(folded)) < len(folded):
             raise ValueError("levels should name two or more answers, each once, from lowest to highest.")
         return self

@@ -80,6 +80,8 @@ class Answers:
     labels: list[str]
     """These are the words for the points of a rating scale."""
     counts: list[int]
+    shares: list[float]
+    """The shares, the mean and the median are weighted, and the counts are not."""
     mean: float | None
     median: float | None
 
@@ -256,6 +258,12 @@ class RelateResult(Displayed):
     """This is empty unless gaps were filled several times."""
     left_out: dict[str, str]
     """This gives the reason for each column that was not used."""
+    no_answers: dict[str, dict[str, int]]
+    """This counts, in each column, the codes and words that were read as gaps."""
+    weight: str | None
+    """This is the column of survey weights, if any were used."""
+    effective_rows: float
+    """So many unweighted rows would be as precise."""
 
     def __repr__(self) -> str:
         return (

@@ -1,5 +1,6 @@
 """Runs the analysis of how a table's columns hang together."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -31,13 +32,17 @@ def relate(cells: pd.DataFrame, options: RelateOptions) -> RelateResult:
     """Find how a table's columns hang together. The types are settled, and the index counts from 0."""
     items = choose_items(cells, options)
     names, scales = list(items.used), find_scales(items)
-    answers = {name: scales[name].count(column.to_numpy()) for name, column in items.answered.items()}
+    weights = items.weights[items.answered.index].to_numpy()
+    answers = {
+        name: scales[name].count(column.to_numpy(), weights) for name, column in items.answered.items()
+    }
     groupings = listed_columns(cells.columns, options.by)
-    by = {name: break_down(items.answered, scales, cells[name]) for name in groupings}
+    by = {name: break_down(items, scales, cells[name]) for name in groupings}
 
-    imputations = _imputations(items.answered, options)
+    imputations = _imputations(items, options)
     with one_thread():
-        correlations = correlate(items.used, _filled(items, imputations, options), options.correlation)
+        filled, weights = _filled(items, imputations, options), items.weights[items.used.index].to_numpy()
+        correlations = correlate(items.used, filled, options.correlation, weights)
         if correlations.pooled.min() > 1 - SAME:
             raise InputError("These columns all rise and fall exactly together. Add one that differs.")
         factors = find_factors(correlations, names, options)
@@ -57,7 +62,7 @@ def relate(cells: pd.DataFrame, options: RelateOptions) -> RelateResult:
         stress={d: fit.stress for d, fit in fits.items()},
         notes=list(notes(len(cells), items, correlations, options)),
         table=_column_table(items, answers, groups, maps.kept[dimensions], factors),
-        missing=describe_gaps(items.answered, imputations, options),
+        missing=describe_gaps(items.asked, imputations, options),
         answers=answers,
         by=by,
         correlation=options.correlation,
@@ -69,16 +74,22 @@ def relate(cells: pd.DataFrame, options: RelateOptions) -> RelateResult:
         factors=factors,
         imputations=list(alone) if len(correlations.each) > 1 else [],
         left_out=items.left_out,
+        no_answers=items.no_answers,
+        weight=items.weight,
+        effective_rows=correlations.efficiency * len(items.used),
     )
 
 
-def _imputations(answered: pd.DataFrame, options: RelateOptions) -> list[pd.DataFrame]:
+def _imputations(items: Items, options: RelateOptions) -> list[pd.DataFrame]:
     """Impute the gaps if the option asks for it, or if Jamshidian and Jalal's test needs filled tables."""
-    gaps = answered.isna().to_numpy()
+    gaps = items.asked.isna().to_numpy()
     if not (gaps.any() if options.missing == "pmm" else common_patterns(gaps)[0].size):
         return []
     by_rank = options.correlation == "spearman"
-    return impute(answered, options.imputations, rounds=options.rounds, seed=options.seed, by_rank=by_rank)
+    # A weight tells what kind of row it is, so it helps to fill the gaps.
+    table = items.asked.join(items.weights.rename(items.weight)) if items.weight else items.asked
+    filled = impute(table, options.imputations, rounds=options.rounds, seed=options.seed, by_rank=by_rank)
+    return [one[items.asked.columns] for one in filled]
 
 
 def _filled(items: Items, imputations: list[pd.DataFrame], options: RelateOptions) -> list[pd.DataFrame]:
@@ -161,25 +172,52 @@ def notes(rows: int, items: Items, correlations: Correlations, options: RelateOp
     used, gaps = items.used, items.used.isna()
     if items.left_out:
         yield left_out_in_words(items.left_out)
-    if empty := rows - len(items.answered):
+    yield from _on_answers(items)
+    if items.weight:
+        yield (
+            f"Shares, averages and links are weighted by {items.weight}, so the {len(used):,} rows tell "
+            f"as much as {correlations.efficiency * len(used):,.0f} unweighted ones would."
+        )
+    if weightless := rows - len(items.weights):
+        yield f"Left out {counted(weightless, 'row')} whose weight is blank or zero."
+    if empty := len(items.weights) - len(items.answered):
         yield f"Left out {counted(empty, 'row')} with no value at all."
-    if dropped := len(items.answered) - len(used):
+    if dropped := len(items.asked) - len(used):
         yield f"Dropped {counted(dropped, 'row')} with a gap from all but the counts of answers."
     if cells := int(gaps.sum(axis=None)):
-        filled = f"Filled {counted(cells, 'gap')} with the {FILLED_WITH[options.missing]}"
+        filled = f"Filled {counted(cells, 'gap')} with the"
         if options.missing == "pmm":
-            yield f"{filled}, {options.imputations} times over, and pooled the correlations."
+            yield f"{filled} answers of similar rows, {options.imputations} times over, and took the average."
         else:
-            yield f"{filled}. That distorts correlations, and hides how unsure the filled values are."
+            yield f"{filled} {FILLED_WITH[options.missing]}. That distorts the links between columns."
     if sparse := [f"{name} ({share:.0%})" for name, share in gaps.mean().items() if share >= MUCH_FILLED]:
         yield f"Results for these columns rest heavily on filled gaps: {listed(sparse)}."
     if apart := int(np.count_nonzero(np.triu(correlations.together < FEWEST_ROWS, 1))):
         yield (
             f"For {counted(apart, 'pair')} of columns, under {FEWEST_ROWS} rows give both values. "
-            "Those correlations come from the filling, and are no evidence."
+            "Those links come from the filling, and are no evidence."
         )
     if len(used) < max(ENOUGH_ROWS, ROWS_PER_COLUMN * used.shape[1]):
         yield (
-            f"{len(used):,} rows are few for {used.shape[1]} columns: chance alone moves a correlation by "
-            f"about {np.tanh(1.96 / np.sqrt(len(used) - 3)):.2f}, so another sample may look quite different."
+            f"{len(used):,} rows are few for {used.shape[1]} columns: another sample may look quite "
+            "different."
         )
+
+
+def _on_answers(items: Items) -> Iterator[str]:
+    uses: Counter[str] = Counter()
+    for counts in items.no_answers.values():
+        uses.update(counts)
+    if uses:
+        words = listed((f"{answer} ({count:,})" for answer, count in uses.most_common()), 5)
+        in_figures = any(not items.labels[name] for name in items.no_answers)
+        yield (
+            f"Read as no answer, in {counted(len(items.no_answers), 'column')}: {words}."
+            + " If such a number is a true answer, turn off the option find_codes." * in_figures
+        )
+    for skip in items.skips:
+        who = f'The {len(skip.rows):,} rows that answer {skip.answer} to "{skip.column}"'
+        if skip.dropped:
+            yield f"{who} were not asked most questions, so they count only in the totals of answers."
+        else:
+            yield f"{who} seem not to have been asked {listed(skip.skipped, 3)}. Those count as gaps."

@@ -7,6 +7,7 @@ import pandas as pd
 from civicflow.analysis.classify.result import TOLERANCE, Accepted, ClassifyResult, Forward
 from civicflow.report.publication import LEAST_GROUP, rests_on_few
 from civicflow.report.rounding import percent
+from civicflow.report.wording import label, rows_are
 from civicflow.words import counted, listed
 
 FEW_NAMES = 50
@@ -34,10 +35,14 @@ def findings(result: ClassifyResult, *, public: bool = False) -> list[str]:
 def _filled(result: ClassifyResult) -> str:
     options, blank, rows = result.options, result.counts.blank_rows, result.basis
     if not blank:
-        return f"Every row has its {options.label}, so there is nothing to fill in."
-    done = [f"{rows[basis]:,} {way.format(text=options.text)}" for basis, way in WAYS.items() if rows[basis]]
+        return f"Every row has its {label(options.label)}, so there is nothing to fill in."
+    done = [
+        f"{rows[basis]:,} {way.format(text=label(options.text))}"
+        for basis, way in WAYS.items()
+        if rows[basis]
+    ]
     return (
-        f"{blank - rows['none']:,} of the {counted(blank, 'row')} without {options.label} now have one"
+        f"{blank - rows['none']:,} of the {rows_are(blank)} without {label(options.label)} now have one"
         f"{': ' * bool(done)}{listed(done)}."
     )
 
@@ -45,12 +50,12 @@ def _filled(result: ClassifyResult) -> str:
 def _unfilled(result: ClassifyResult, public: bool) -> Iterator[str]:
     if not (left := result.basis["none"]):
         return
-    text, nameless = result.options.text, result.counts.nameless_rows
+    text, nameless = label(result.options.text), result.counts.nameless_rows
     reasons = {"too unsure to fill": left - nameless, f"with no {text} to go by": nameless}
     parts = [f"{count:,} {reason}" for reason, count in reasons.items() if count]
     money = _of_the_money(result, result.answers["basis"] == "none", public)
     yield (
-        f"Not filled: {counted(left, 'row')}{f', {money}' * bool(money)}"
+        f"Not filled: {rows_are(left)}{f', {money}' * bool(money)}"
         f" ({listed(parts) if len(parts) > 1 else parts[0].partition(' ')[2]})."
     )
 
@@ -67,7 +72,8 @@ def _whole_periods(result: ClassifyResult, public: bool) -> Iterator[str]:
     money = _of_the_money(result, answers["period"].isin(names), public)
     yield (
         f"{f'{names[0]} to {names[-1]}' if is_run else listed(names)} {'are' if count > 1 else 'is'} not "
-        f"filled: {whole}{f', {money}' * bool(money)}. No total by {result.options.label} can be given there."
+        f"filled: {whole}{f', {money}' * bool(money)}. "
+        f"No total by {label(result.options.label)} can be given there."
     )
 
 
@@ -76,13 +82,17 @@ def _largest(result: ClassifyResult, public: bool) -> Iterator[str]:
     placed = answers[answers["basis"] != "none"]
     sizes = placed.groupby("label")["amount"].agg("sum" if options.amount else "size").nlargest(2)
     whole = placed["amount"].sum() if options.amount else len(placed)
-    rows = {label: placed.loc[placed["label"] == label, "amount"] for label in sizes.index}
+    rows = {name: placed.loc[placed["label"] == name, "amount"] for name in sizes.index}
     if not 0 < sizes.min() <= sizes.sum() <= whole * (1 + 1e-9) or (
         public and any(map(_is_private, rows.values()))
     ):
         return
-    what = f"the {options.amount} that has a label" if options.amount else "the rows that have a label"
-    shares = listed(f"{label} has {percent(size / whole)}" for label, size in sizes.items())
+    what = (
+        f"the {label(options.amount)} that has a label"
+        if options.amount
+        else f"the {rows_are()} that have a label"
+    )
+    shares = listed(f"{name} has {percent(size / whole)}" for name, size in sizes.items())
     yield f"Of {what}, given or filled in, {shares}."
 
 
@@ -106,7 +116,7 @@ def trust(result: ClassifyResult) -> list[str]:
 
 
 def _lookups(result: ClassifyResult) -> Iterator[str]:
-    lookups, counts, text = result.lookups, result.counts, result.options.text
+    lookups, counts, text = result.lookups, result.counts, label(result.options.text)
     if not (known := counts.blank_rows - counts.new_rows - counts.nameless_rows):
         return
     if lookups.accuracy is None:
@@ -266,7 +276,7 @@ def cautions(result: ClassifyResult) -> list[str]:
     if (names := result.counts.labelled_names) < FEW_NAMES:
         return [f"Only {names} names are labelled, so all these scores are rough."]
     labels = result.evaluation.labels
-    if rare := [repr(label) for label in labels if labels[label].names < FEW_NAMES_OF_A_LABEL]:
+    if rare := [repr(name) for name in labels if labels[name].names < FEW_NAMES_OF_A_LABEL]:
         return [
             f"Fewer than {FEW_NAMES_OF_A_LABEL} names have the label {listed(rare, 4)}. "
             "The model will seldom find so rare a label."

@@ -9,6 +9,7 @@ import pandas as pd
 from civicflow.analysis.classify.result import ClassifyResult
 from civicflow.report.blocks import COLOURS, INK, Block, Chart, Heading, Listing, Paragraph
 from civicflow.report.publication import LEAST_GROUP, blurred, rests_on_few
+from civicflow.report.wording import heading
 
 BASES = {
     "given": "Given",
@@ -30,7 +31,7 @@ PALE_GREY = "#c4c9cf"
 
 def totals(result: ClassifyResult, *, public: bool = False) -> list[Block]:
     options = result.options
-    what = options.amount or "Rows"
+    what = heading(options.amount) if options.amount else "Rows"
     table = result.answers[["period", "label", "basis"]].assign(
         label=result.answers["label"].where(result.answers["basis"] != "none", NO_LABEL),
         value=result.answers["amount"] if options.amount else 1.0,
@@ -43,7 +44,7 @@ def totals(result: ClassifyResult, *, public: bool = False) -> list[Block]:
     sizes = table.groupby("label")["value"].sum().sort_values(ascending=False, kind="stable")
     table["label"] = pd.Categorical(table["label"], sorted(sizes.index, key=lambda label: label == NO_LABEL))
     table["basis"] = pd.Categorical(table["basis"].map(BASES), BASES.values())
-    blocks: list[Block] = [Heading(f"Totals by {options.label}")]
+    blocks: list[Block] = [Heading(f"Totals by {heading(options.label).lower()}")]
     if public:
         few = ", or that a few rows make up, is left out. Each amount is rounded by itself"
         blocks.append(
@@ -65,8 +66,9 @@ def totals(result: ClassifyResult, *, public: bool = False) -> list[Block]:
     )
     if (sums := add_up(table, ["period", "origin", "label"])).empty:
         return [*blocks, by_basis]
-    chart = _by_period(sums.reset_index(), what, options.time, public)
-    return [*blocks, chart, by_basis, _by_period_listed(sums, what, options.time)]
+    time = heading(options.time)
+    chart = _by_period(sums.reset_index(), what, time, public)
+    return [*blocks, chart, by_basis, _by_period_listed(sums, what, time.lower())]
 
 
 def _sums(table: pd.DataFrame, keys: list[str], *, public: bool, amounts: bool) -> pd.Series:

@@ -1,4 +1,4 @@
-"""Builds the report's section on how columns hang together: its findings, and then its evidence."""
+"""Builds the report's section on how columns hang together. Its findings need no statistics."""
 
 from collections.abc import Iterator
 
@@ -8,13 +8,14 @@ from civicflow.analysis.relate.section import answers, groups, maps
 from civicflow.analysis.relate.section.style import named, quoted
 from civicflow.report.blocks import Section
 from civicflow.report.publication import LEAST_GROUP, TOO_FEW
-from civicflow.words import counted
+from civicflow.report.wording import label, rows_are
+from civicflow.words import counted, listed
 
 PAIRS_NAMED = 3
 MEMBERS_NAMED = 6
 LEAST_AGREEMENT = 0.4
-ITEMS_PER_DIMENSION = 4
-"""With no more columns than this, low stress comes cheap (Kruskal and Wish 1978)."""
+STRENGTHS = {0.6: "strong", 0.3: "moderate", 0: "weak"}
+"""These are the words for a correlation of at least this size."""
 
 
 def section(result: RelateResult) -> Section:
@@ -25,15 +26,16 @@ def section(result: RelateResult) -> Section:
         *groups.factors(result),
     ]
     after = [*maps.fit(result), *answers.gaps(result)]
-    findings = [*_pairs(result), *_structure(result), *_differences(result)]
-    trust, missing = [*_gaps(result), *result.notes], result.missing
+    findings = [*_pairs(result), *_groups(result), *_differences(result), *_members(result)]
+    trust, missing = [*_doubts(result), *_gaps(result), *result.notes], result.missing
     glance = {"No gap": missing.rows - missing.rows_with_gaps, "With gaps": missing.rows_with_gaps}
     # Why a column was left out may quote a cell.
     quoting = result.left_out and left_out_in_words(result.left_out)
     public = Section(
-        findings,
+        [*_pairs(result), *_groups(result), *_differences(result, LEAST_GROUP), *_members(result)],
         [*before, *answers.public_answers(result), *after],
-        trust=[note for note in trust if note != quoting],
+        trust=[note for note in trust if note != quoting]
+        + [f"Left out: {counted(len(result.left_out), 'column')}."] * bool(quoting),
     )
     if result.rows < LEAST_GROUP:
         public = TOO_FEW
@@ -41,75 +43,96 @@ def section(result: RelateResult) -> Section:
 
 
 def _pairs(result: RelateResult) -> Iterator[str]:
-    table = f"{len(result.columns)} columns and {result.rows:,} rows"
-    sure = [pair for pair in result.pairs if pair.beyond_chance]
+    table = f"{len(result.columns)} columns and {rows_are(result.rows)}"
+    sure = [pair for pair in result.pairs if pair.beyond_chance][:PAIRS_NAMED]
     if not sure:
         yield f"Among {table}, no single pair of columns is more related than chance could make it."
         return
-    words = [
-        f"{quoted(pair.first)} with {quoted(pair.second)} ({pair.correlation:.2f})"
-        for pair in sure[:PAIRS_NAMED]
+    first, second, link = quoted(sure[0].first), quoted(sure[0].second), sure[0].correlation
+    strength = next(word for least, word in STRENGTHS.items() if abs(link) >= least)
+    ends = _end(result, sure[0].first, True), _end(result, sure[0].second, link > 0)
+    sentence = (
+        f"Among {table}, the closest link is between {first} and {second}, and it is {strength}: where the "
+        f"first is {ends[0]}, the second tends to be {ends[1]}."
+    )
+    others = [
+        f"{quoted(pair.first)} {'with' if pair.correlation > 0 else 'against'} {quoted(pair.second)}"
+        for pair in sure[1:]
     ]
-    strongest = "correlations are" if len(words) > 1 else "correlation is"
-    yield f"Among {table}, the strongest {result.correlation.title()} {strongest}: {'; '.join(words)}."
+    yield sentence + f" Next {'come' if len(others) > 1 else 'comes'} {', and '.join(others)}." * bool(others)
 
 
-def _structure(result: RelateResult) -> Iterator[str]:
+def _end(result: RelateResult, column: str, high: bool) -> str:
+    """Name an end of a question's scale, in its own words if it has any."""
+    labels = result.answers[column].labels
+    if not labels or not any(map(str.isalpha, word := labels[-1 if high else 0])):
+        return "high" if high else "low"
+    return f'"{word}"' if len(labels) == 2 else f'nearer to "{word}"'
+
+
+def _groups(result: RelateResult) -> Iterator[str]:
     if result.groups is None:
-        yield "Two columns are too few for groups or factors."
-        return
-    if not result.factors.suggested:
+        yield "Two columns are too few to form groups."
+    elif not result.factors.suggested:
         yield (
             "Taken together, the columns are no more related than shuffled ones. "
             "Do not report the map, the groups or any factors below: they may be noise."
         )
-        return
-    yield _map(result)
-    yield groups.groups_in_words(result.groups)
-    if result.factors.suggested == 1 or result.groups.agreement < LEAST_AGREEMENT:
-        why = "one factor is enough" if result.factors.suggested == 1 else "the two methods largely disagree"
-        yield f"Since {why}, treat these groups as a convenient split, not as distinct themes."
-    for number, members in enumerate(result.groups.kmeans, 1):
-        yield f"Group {number}: {named(members, MEMBERS_NAMED)}."
-    yield groups.factors_in_words(result.factors)
-    if (count := result.factors.suggested) > result.groups.k:
-        yield f"With {count} factors, the {result.groups.k} groups may each mix themes. Try a larger k."
-
-
-def _map(result: RelateResult) -> str:
-    dimensions, drawn = result.dimensions, result.maps
-    chosen = drawn.kept[dimensions]
-    sentence = f"A map in {counted(dimensions, 'dimension')} has a stress of {result.stress[dimensions]:.1%}"
-    if chosen.collapsed:
-        return (
-            f"{sentence}, but only because groups of columns shrink to points. "
-            f"A metric map, which keeps them apart, has {drawn.methods['metric'][dimensions]:.1%}."
+    else:
+        yield (
+            f"The columns can be sorted into {result.groups.k} groups that tend to go together. The largest "
+            f"has {named(result.groups.kmeans[0], MEMBERS_NAMED)}."
         )
-    if len(result.columns) <= ITEMS_PER_DIMENSION * dimensions:
-        return f"{sentence}, which says little: so few columns fit almost any map."
-    sentence += f", which is {chosen.rating}; shuffled correlations give {drawn.chance[dimensions]:.1%}."
-    if dimensions > 2:
-        sentence += f" The flat map has {result.stress[2]:.1%} ({drawn.kept[2].rating})."
-    if dimensions != drawn.suggested_dimensions:
-        sentence += f" The stress suggests {counted(drawn.suggested_dimensions, 'dimension')}."
-    return sentence
 
 
-def _differences(result: RelateResult) -> Iterator[str]:
+def _members(result: RelateResult) -> Iterator[str]:
+    for number, members in enumerate(
+        result.groups.kmeans if result.groups and result.factors.suggested else [], 1
+    ):
+        yield f"Group {number}: {named(members, MEMBERS_NAMED)}."
+
+
+def _doubts(result: RelateResult) -> Iterator[str]:
+    found, themes = result.groups, result.factors.suggested
+    if any(pair.beyond_chance for pair in result.pairs):
+        yield "A link does not show that one thing causes the other."
+    if found is None or not themes:
+        return
+    tally = found.vote.tally
+    if themes == 1 or found.agreement < LEAST_AGREEMENT:
+        why = "one theme runs through them all" if themes == 1 else "a second method sorts them otherwise"
+        yield f"Since {why}, treat these groups as a convenient split, not as distinct themes."
+    elif len(tally) > 1 and 2 * tally.get(found.k, 0) <= sum(tally.values()):
+        yield f"The {found.k} groups are one reading among several: the data does not settle their number."
+    if found.disputed:
+        count = len(result.columns)
+        yield f"A second method puts {count - len(found.disputed)} of the {count} columns in the same groups."
+    if themes > found.k:
+        yield f"There seem to be {themes} themes, so a group may mix several. Try a larger k."
+
+
+def _differences(result: RelateResult, least: int = 1) -> Iterator[str]:
     for name, breakdown in result.by.items():
-        differing = [column for column, contrast in breakdown.columns.items() if contrast.p < ALPHA]
-        if differing:
-            yield (
-                f"By {name}, answers differ beyond chance in {len(differing)} of "
-                f"{counted(len(breakdown.columns), 'column')}, most in {named(differing[:PAIRS_NAMED])}."
-            )
-        else:
-            yield f"By {name}, no column's answers differ beyond chance."
+        differing = {column: each for column, each in breakdown.columns.items() if each.p < ALPHA}
+        if not differing:
+            yield f"By {label(name)}, no column's answers differ beyond chance."
+            continue
+        most = []
+        for column, contrast in list(differing.items())[:PAIRS_NAMED]:
+            means = {group: one.mean for group, one in contrast.groups.items() if one.mean is not None}
+            top = max(means, key=means.__getitem__)
+            is_large = sum(contrast.groups[top].counts) >= least
+            most.append(quoted(column) + f" (highest for {top})" * is_large)
+        columns = counted(len(breakdown.columns), "column")
+        yield f"By {label(name)}, answers differ in {len(differing)} of {columns}, most in {listed(most)}."
 
 
 def _gaps(result: RelateResult) -> Iterator[str]:
     missing = result.missing
     if missing.cells:
-        yield f"{answers.rows_with_gaps(missing)}. {missing.reading}"
-    if result.imputations:
-        yield answers.variation_in_words(result)
+        doubted = any(p is not None and p < ALPHA for p in (missing.little.p, missing.jamshidian_jalal.p))
+        differ = " Those rows seem to differ from the others, which may tilt the results." * doubted
+        yield f"{answers.rows_with_gaps(missing)}.{differ}"
+    moved = list(dict.fromkeys(name for one in result.imputations for name in one.moved))
+    if moved and result.factors.suggested:
+        yield f"The group of {named(moved, 4)} depends on how the gaps are filled."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,12 @@ from civicflow.report.blocks import COLOURS, Block, Bullets, Chart, Heading, Lis
 from civicflow.report.drawing import Panels, marker, short, titled
 from civicflow.report.publication import LEAST_GROUP
 from civicflow.report.rounding import decimals, share
+from civicflow.report.wording import label, rows_are
 from civicflow.words import counted, keys_by_value
 
 RAMP = np.array([(213, 94, 0), (240, 180, 110), (221, 224, 228), (125, 190, 228), (0, 114, 178)])
 """The colours run from orange for the lowest answer to blue for the highest."""
-MOST_SCALES = 4
+MOST_SCALES = 12
 MOST_HISTOGRAMS = 24
 MOST_CONTRASTS = 40
 BARS_BY_GROUP = 14
@@ -31,13 +33,15 @@ def answers(result: RelateResult) -> Iterator[Block]:
             f"{quoted(name)} ({result.answers[name].mean:.2f})" for name in (ranked[0], ranked[-1])
         )
         title = f"{first} has the highest average answer, and {last} the lowest"
+        if len(names) == 1:
+            title = f"The answers to {quoted(names[0])}"
         yield _bars(title, {name: result.answers[name] for name in ranked})
     rated = {name for names in scales[:MOST_SCALES] for name in names}
     if others := {name: one for name, one in result.answers.items() if name not in rated}:
         yield _histograms(others)
     for name, breakdown in result.by.items():
-        yield Heading(f"The answers by {name}")
-        yield from _contrasts(name, breakdown, scales[0] if scales else [])
+        yield Heading(f"The answers by {label(name)}")
+        yield from _contrasts(label(name), breakdown, scales[0] if scales else [])
 
 
 def public_answers(result: RelateResult) -> Iterator[Block]:
@@ -60,42 +64,52 @@ def public_answers(result: RelateResult) -> Iterator[Block]:
 
 
 def _by_scale(given: dict[str, Answers]) -> list[list[str]]:
-    """Return the columns on each rating scale that several share, the commonest scale first."""
+    """Return the columns on each scale that is in words or that several share, the commonest first."""
     scales = keys_by_value({name: tuple(one.labels) for name, one in given.items() if one.labels})
-    return sorted((names for names in scales.values() if len(names) > 1), key=len, reverse=True)
+    shown = (
+        names for labels, names in scales.items() if len(names) > 1 or not labels[-1].lstrip("-").isdigit()
+    )
+    return sorted(shown, key=len, reverse=True)
 
 
 def _bars(title: str, given: dict[str, Answers]) -> Chart:
     names, labels = list(given), next(iter(given.values())).labels
     counts = np.array([one.counts for one in given.values()])
-    shares = (100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)).round(1)
+    shares = (100 * np.array([one.shares for one in given.values()])).round(1)
     steps = np.linspace(0, len(RAMP) - 1, len(labels))
     colours = np.transpose([np.interp(steps, range(len(RAMP)), channel) for channel in RAMP.T])
     traces = [
         {
             "type": "bar",
             "orientation": "h",
-            "name": label,
+            "name": short(answer),
             "x": shares[:, n],
             "y": names,
             "customdata": counts[:, n],
             "marker": {"color": "rgb({:.0f},{:.0f},{:.0f})".format(*colours[n])},
             "hovertemplate": "%{y}: %{x}% (%{customdata:,})",
         }
-        for n, label in enumerate(labels)
+        for n, answer in enumerate(labels)
     ]
     layout = one_row_each(names) | {"barmode": "stack", "xaxis": {"range": [0, 100]}}
-    return Chart(title, traces, "Share of those who answered (%)", "", layout, "Filled gaps are not counted.")
+    share = "Share of those who answered (%)"
+    data = pd.DataFrame({"Column": np.repeat(names, len(labels)), "Answer": labels * len(names)})
+    data = data.assign(**{share: shares.ravel(), "Rows": counts.ravel()})
+    return Chart(title, traces, share, "", layout, "Filled gaps are not counted.", data)
 
 
 def _histograms(given: dict[str, Answers]) -> Chart:
     shown = dict(list(given.items())[:MOST_HISTOGRAMS])
-    panels = Panels(len(shown))
+    panels, data = Panels(len(shown), across=2), []
     for name, one in shown.items():
         middles = one.values if one.labels else np.convolve(one.values, [0.5, 0.5], "valid")
-        bars = {"type": "bar", "name": name, "x": middles, "y": one.counts, "marker": {"color": COLOURS[0]}}
-        panels.add([bars], titled(short(name)), panels.counting("Rows"))
-    name = max(shown, key=lambda name: max(shown[name].counts) / sum(shown[name].counts))
+        values = one.labels or [f"{low:,.6g} to {high:,.6g}" for low, high in pairwise(one.values)]
+        shares = np.round(100 * np.array(one.shares), 1)
+        bars = {"type": "bar", "name": name, "x": middles, "y": shares, "marker": {"color": COLOURS[0]}}
+        bars |= {"hovertext": values, "hoverinfo": "text+y"}
+        panels.add([bars], titled(short(label(name), 22)), panels.counting("Share (%)"))
+        data += [(name, *cells) for cells in zip(values, shares, one.counts, strict=True)]
+    name = max(shown, key=lambda name: max(shown[name].shares))
     rest = f" These are the first {len(shown)} of {len(given)}." if len(shown) < len(given) else ""
     title = f"{quoted(name)} {'is the most bunched of these columns,' if len(shown) > 1 else 'lies'}"
     return Chart(
@@ -105,6 +119,7 @@ def _histograms(given: dict[str, Answers]) -> Chart:
         "",
         panels.layout | {"showlegend": False, "bargap": 0.05},
         f"Filled gaps are not counted.{rest}",
+        pd.DataFrame(data, columns=["Column", "Value", "Share (%)", "Rows"]),
     )
 
 
@@ -113,14 +128,14 @@ def _contrasts(by: str, breakdown: Breakdown, rated: list[str]) -> Iterator[Bloc
     if names := [name for name in columns if name in rated][:MOST_CONTRASTS]:
         yield _means(by, breakdown, names)
         few = names[: max(BARS_BY_GROUP // len(breakdown.sizes), 1)]
-        bars = {f"{name}: {group}": one for name in few for group, one in columns[name].groups.items()}
+        bars = {f"{label(name)}: {group}": one for name in few for group, one in columns[name].groups.items()}
         if columns[few[0]].p < ALPHA:
             yield _bars(f"By {by}, answers differ most on {named(few, 3)}", bars)
         else:
             yield _bars(f"By {by}, even the largest differences are within chance", bars)
     rows = [
         {
-            "Column": name,
+            "Column": label(name),
             **{f"Mean: {group}": decimals(one.mean) for group, one in contrast.groups.items()},
             "Explained (%)": decimals(100 * contrast.effect, 1),
             "Beyond chance": contrast.p < ALPHA,
@@ -166,6 +181,9 @@ def _means(by: str, breakdown: Breakdown, names: list[str]) -> Chart:
             }
         },
         "The largest differences come first.",
+        pd.DataFrame(
+            {"Column": names} | {f"Average answer: {trace['name']}": trace["x"] for trace in traces}
+        ),
     )
 
 
@@ -174,7 +192,7 @@ MOST_COLUMNS_DRAWN = 40
 
 def rows_with_gaps(missing: Missing) -> str:
     some, have = missing.rows_with_gaps, "has" if missing.rows_with_gaps == 1 else "have"
-    return f"{some:,} of {missing.rows:,} rows ({share(some / missing.rows)}) {have} a gap"
+    return f"{some:,} of {rows_are(missing.rows)} ({share(some / missing.rows)}) {have} a gap"
 
 
 def variation_in_words(result: RelateResult) -> str:
@@ -226,6 +244,7 @@ def gaps(result: RelateResult) -> Iterator[Block]:
         "tell whether a gap depends on the missing answer itself."
     )
     if result.imputations:
+        yield Paragraph(variation_in_words(result))
         yield _imputations(result)
 
 
@@ -240,6 +259,7 @@ def _by_column(missing: Missing) -> Chart:
         "",
         one_row_each(names),
         f"In all, {counted(missing.cells, 'gap')} in {(counts > 0).sum()} of {len(counts)} columns.",
+        pd.DataFrame({"Column": names, "Gaps (rows)": most.to_numpy()}),
     )
 
 

@@ -8,9 +8,10 @@ import pandas as pd
 
 from civicflow.analysis.relate.result import SALIENT, Factors, Groups, RelateResult
 from civicflow.analysis.relate.section.style import named, one_row_each
-from civicflow.report.blocks import GREY, Block, Chart, Heading, Listing
+from civicflow.report.blocks import GREY, Block, Chart, Heading, Listing, Paragraph
 from civicflow.report.drawing import CUT_LINE, WHOLE_NUMBERS, heat_map, marker, vote_bars
 from civicflow.report.rounding import decimals
+from civicflow.report.wording import label
 from civicflow.words import counted, listed
 
 
@@ -37,11 +38,12 @@ def groups(result: RelateResult) -> Iterator[Block]:
     if (found := result.groups) is None:
         return
     yield Heading("Groups of columns")
+    yield Paragraph(groups_in_words(found))
     rows = [
         {
             "Group": number,
-            "Columns": "; ".join(members),
-            "The tree puts elsewhere": "; ".join(name for name in members if name in found.disputed),
+            "Columns": "; ".join(map(label, members)),
+            "The tree puts elsewhere": "; ".join(label(name) for name in members if name in found.disputed),
         }
         for number, members in enumerate(found.kmeans, 1)
     ]
@@ -68,6 +70,7 @@ def _vote(found: Groups) -> Chart:
         "Indices that choose it",
         {"height": 280, "xaxis": WHOLE_NUMBERS, "yaxis": {"dtick": 1 if most < 8 else 5}},
         f"Each index has its own idea of a good split. This report uses {found.k} groups.",
+        pd.DataFrame({"Number of groups": list(tally), "Indices that choose it": list(tally.values())}),
     )
 
 
@@ -109,7 +112,16 @@ def _dendrogram(result: RelateResult, found: Groups) -> Chart:
         | {"showlegend": False, "xaxis": {"zeroline": False, "range": [foot - 0.02, max(heights) + 0.02]}},
         f"{tree.linkage.capitalize()} linkage of {what}. The most alike join first, on the "
         "left, and unrelated ones at 1.41. Marks show each column's group on the map.",
+        _joins(result),
     )
+
+
+def _joins(result: RelateResult) -> pd.DataFrame:
+    branches, rows = [[name] for name in result.columns], []
+    for first, second, height in result.tree.merges:
+        rows.append(("; ".join(branches[first]), "; ".join(branches[second]), round(height, 4)))
+        branches.append(branches[first] + branches[second])
+    return pd.DataFrame(rows, columns=["Branch", "Joins", "At a distance of (standard deviations)"])
 
 
 FEWEST_MARKERS = 3
@@ -133,6 +145,7 @@ def factors(result: RelateResult) -> Iterator[Block]:
     if len(result.columns) < 3:
         return
     yield Heading("Factors behind the answers")
+    yield Paragraph(factors_in_words(found))
     yield _scree(found)
     if not found.count:
         return
@@ -144,7 +157,9 @@ def factors(result: RelateResult) -> Iterator[Block]:
         row = {
             "Factor": number,
             "Variance (%)": decimals(100 * found.variance_shares[number - 1], 1),
-            "Columns": "; ".join(f"{name}{' (reversed)' * (value < 0)}" for name, value in salient.items()),
+            "Columns": "; ".join(
+                f"{label(name)}{' (reversed)' * (value < 0)}" for name, value in salient.items()
+            ),
         }
         others = pd.Series(found.correlations[number - 1], loadings.columns).drop(number)
         if found.rotation == "oblimin" and len(others):
@@ -212,5 +227,6 @@ def _loadings(found: Factors, loadings: pd.DataFrame) -> Chart:
         "",
         one_row_each(names) | {"xaxis": {"type": "category", "showgrid": False}},
         f"Loadings by minimum residuals, {rotated}. Blue columns rise with the factor, and orange ones fall.",
+        ordered.add_prefix("Factor ").reset_index(names="Column"),
         least_width=min(180 + 40 * found.count, 800),
     )

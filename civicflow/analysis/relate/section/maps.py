@@ -8,9 +8,10 @@ import pandas as pd
 
 from civicflow.analysis.relate.result import RelateResult
 from civicflow.analysis.relate.section.style import name_axis, named, one_row_each
-from civicflow.report.blocks import COLOURS, GREY, Block, Chart, Heading, Listing
+from civicflow.report.blocks import COLOURS, GREY, Block, Chart, Heading, Listing, Paragraph
 from civicflow.report.drawing import WHOLE_NUMBERS, fitted_frame, marker, short
 from civicflow.report.rounding import decimals, share
+from civicflow.report.wording import label
 from civicflow.words import counted
 
 DISSIMILARITY = "Dissimilarity (1 − correlation)"
@@ -19,6 +20,8 @@ PLOT = (780, 580)
 MOST_NAMED_IN_SPACE = 40
 MOST_IN_SQUARE = 60
 MOST_MISFITS = 40
+ITEMS_PER_DIMENSION = 4
+"""With no more columns than this, low stress comes cheap (Kruskal and Wish 1978)."""
 
 
 def correlations(result: RelateResult) -> Iterator[Block]:
@@ -54,12 +57,13 @@ def correlations(result: RelateResult) -> Iterator[Block]:
         layout,
         f"{result.correlation.title()} correlations, with similar columns side by side, in one order down "
         "and across. Blue pairs rise together; in orange pairs, one falls as the other rises.",
+        result.correlations.round(3).reset_index(names="Column", allow_duplicates=True),
         least_width=min(200 + 16 * len(names), 800),
     )
     rows = [
         {
-            "Column": pair.first,
-            "With": pair.second,
+            "Column": label(pair.first),
+            "With": label(pair.second),
             "Correlation": decimals(pair.correlation),
             "95% interval": "{:.2f} to {:.2f}".format(*pair.interval),
             **(
@@ -81,9 +85,29 @@ def maps(result: RelateResult) -> Iterator[Block]:
     if len(result.columns) < 3:
         return
     yield Heading("The map of the columns")
+    yield Paragraph(_stress_in_words(result))
     yield _flat(result)
     if len(result.columns) > 3:
         yield _in_space(result)
+
+
+def _stress_in_words(result: RelateResult) -> str:
+    dimensions, drawn = result.dimensions, result.maps
+    chosen = drawn.kept[dimensions]
+    sentence = f"A map in {counted(dimensions, 'dimension')} has a stress of {result.stress[dimensions]:.1%}"
+    if chosen.collapsed:
+        return (
+            f"{sentence}, but only because groups of columns shrink to points. "
+            f"A metric map, which keeps them apart, has {drawn.methods['metric'][dimensions]:.1%}."
+        )
+    if len(result.columns) <= ITEMS_PER_DIMENSION * dimensions:
+        return f"{sentence}, which says little: so few columns fit almost any map."
+    sentence += f", which is {chosen.rating}; shuffled correlations give {drawn.chance[dimensions]:.1%}."
+    if dimensions > 2:
+        sentence += f" The flat map has {result.stress[2]:.1%} ({drawn.kept[2].rating})."
+    if dimensions != drawn.suggested_dimensions:
+        sentence += f" The stress suggests {counted(drawn.suggested_dimensions, 'dimension')}."
+    return sentence
 
 
 def fit(result: RelateResult) -> Iterator[Block]:
@@ -116,10 +140,18 @@ def _by_group(result: RelateResult, dimensions: int) -> Iterator[dict[str, Any]]
             **points.loc[members].round(4).to_dict("list"),
             "name": f"Group {number}",
             "mode": "markers",
-            "hovertext": members,
+            "hovertext": list(map(label, members)),
             "hoverinfo": "text+name",
             "marker": marker(number) | {"size": 11, "line": {"width": 0.5, "color": GREY}},
         }
+
+
+def _places(result: RelateResult, dimensions: int) -> pd.DataFrame:
+    axes = [f"Dimension {n + 1}" for n in range(dimensions)]
+    places = pd.DataFrame(_drawn(result, dimensions), columns=axes).round(4)
+    return pd.concat(
+        [pd.DataFrame({"Column": result.columns, "Group": result.table["group"]}), places], axis=1
+    )
 
 
 def _map_title(result: RelateResult, dimensions: int) -> str:
@@ -137,7 +169,7 @@ def _map_title(result: RelateResult, dimensions: int) -> str:
 
 def _flat(result: RelateResult) -> Chart:
     points = np.array(_drawn(result, 2))
-    layout, width = fitted_frame(points, [short(name) for name in result.columns], PLOT)
+    layout, width = fitted_frame(points, [short(label(name)) for name in result.columns], PLOT)
     caption = "Columns that go together lie close. Only the distances mean anything: the axes do not."
     if result.dimensions != 2:
         caption += (
@@ -149,7 +181,14 @@ def _flat(result: RelateResult) -> Chart:
         layout[axis] |= {"zeroline": False, "showline": True, "linecolor": GREY}
     traces = list(_by_group(result, 2))
     return Chart(
-        _map_title(result, 2), traces, "Dimension 1", "Dimension 2", layout, caption, least_width=width
+        _map_title(result, 2),
+        traces,
+        "Dimension 1",
+        "Dimension 2",
+        layout,
+        caption,
+        _places(result, 2),
+        width,
     )
 
 
@@ -160,7 +199,7 @@ def _in_space(result: RelateResult) -> Chart:
     # Annotations, since the text of a 3-D trace would show an escaped & or < as it is.
     look = {"showarrow": False, "yshift": 11, "font": {"size": 11}}
     names = [
-        {**dict(zip("xyz", point, strict=True)), "text": short(name), **look}
+        {**dict(zip("xyz", point, strict=True)), "text": short(label(name)), **look}
         for name, point in zip(result.columns, _drawn(result, 3), strict=True)
         if len(result.columns) <= MOST_NAMED_IN_SPACE
     ]
@@ -181,6 +220,7 @@ def _in_space(result: RelateResult) -> Chart:
         "",
         layout,
         "Point at a mark for its name.",
+        _places(result, 3),
         least_width=640,
     )
 
@@ -220,6 +260,7 @@ def _misfits(result: RelateResult) -> Chart:
         one_row_each(names),
         f"An even share is {100 / len(shares):.1f}%."
         + (f" These are the worst {len(names)} of {len(shares)}." if len(names) < len(shares) else ""),
+        pd.DataFrame({"Column": names, "Share of the stress (%)": worst.to_numpy()}),
     )
 
 

@@ -1,9 +1,11 @@
 """Names columns in the same way in every sentence and chart of this section."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from civicflow.report.drawing import LONGEST_NAME, short
+from civicflow.report.wording import label
 from civicflow.words import listed
 
 MOST_NAMED = 160
@@ -15,9 +17,10 @@ UNDER_LEGEND = {
 """This layout keeps the legend close above a tall chart."""
 
 
-def quoted(name: str) -> str:
-    """Put a name in quotation marks if it could be read as two names, or is a sentence itself."""
-    return f'"{name}"' if "," in name or " and " in name or len(name) > LONGEST_NAME else name
+def quoted(column: str) -> str:
+    """Give a column's label, in quotation marks if it could be read as two, or is a sentence itself."""
+    name = label(column)
+    return f'"{name}"' if re.search(r",| and |\?", name) or len(name) > LONGEST_NAME else name
 
 
 def named(names: Iterable[str], most: int = 8) -> str:
@@ -30,7 +33,7 @@ def name_axis(names: Sequence[str], **more: Any) -> dict[str, Any]:
         "type": "category",
         "categoryarray": list(names),
         "tickvals": shown,
-        "ticktext": [short(name) for name in shown],
+        "ticktext": [short(label(name)) for name in shown],
         "tickfont": {"size": 12 if len(names) <= 50 else 10},
         "ticks": "",
         "ticklabelstandoff": 5,

@@ -37,7 +37,7 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".json",
 _JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*([\[{]|\]\s*$))')
 _PDF = re.compile(rb"(?:\A|[\r\n\xbf ])%PDF-\d\.\d[\s%]")
 _XML_ROOT = re.compile(
-    rb"(?s)(?:\s++|<\?.*?\?>|<!--.*?-->)*+<(?:!(?i:doctype)\s+)?([^\s<>/!,;\d][^\s<>/,;]*)(?:\s|/?>\s*(?![,;\t]))"
+    rb"(?s)(?:\s++|<\?.*?\?>|<!--.*?-->)*+<(?:!(?i:doctype)\s+|(?=[^<>]*>\s*(?:<|\Z)))([^\s<>/!,;\d][^\s<>/,;]*)"
 )
 _HTML_TAG = re.compile(
     rb"(?i)html|head|body|meta|table|div|title|h\d|script|p|br?|style|link|span|font|center|pre"
@@ -133,7 +133,7 @@ def format_of(content: bytes) -> Literal["pdf", "workbook", "parquet", "xml", "t
 
 def xml_root(content: bytes) -> bytes | None:
     """Return the name of the outermost element, unless it is one of HTML's."""
-    root = _XML_ROOT.match(content[:4000].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe"))
+    root = _XML_ROOT.match(content[:20_000].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe"))
     return root[1] if root and not _HTML_TAG.fullmatch(root[1]) else None
 
 

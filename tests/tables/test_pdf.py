@@ -132,6 +132,19 @@ def test_a_second_header_within_a_table_is_reported():
     assert "another table's header" in notes(read(pdf([table(rows, [12] * 4)])))
 
 
+def test_tables_in_one_frame_are_parted_at_a_header_that_shares_a_name():
+    second = [["Town", "Boys", "Girls", ""], ["Town A", "20", "30", ""], ["Town B", "21", "31", ""]]
+    found = pdf_tables.find_tables(pdf([table([*TOWNS, *second], [12] * 4)])).tables
+    assert [piece.rows for piece in found] == [TOWNS, [row[:3] for row in second]]
+
+
+def test_the_first_row_of_a_striped_list_is_no_part_of_its_header():
+    rows = notices(7)
+    marks = table([NOTICE_HEADER, *rows], NOTICE_WIDTHS, style="plain")
+    stripes = [pdfs.shade(40, 92 + 20 * n, 380, 102 + 20 * n) for n in range(3)]
+    assert read(pdf([stripes + marks]), **AS_TEXT).to_numpy().tolist() == rows
+
+
 def test_text_that_reaches_no_cell_is_reported():
     assert "'VOID' (page 1)" in notes(
         read(pdf([[*table(TOWNS, [12] * 4), text(120, 130, "VOID", slant=True)]]))

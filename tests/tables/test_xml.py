@@ -74,6 +74,11 @@ def test_entities_are_never_resolved(tmp_path):
         assert "never resolved" in frame.attrs["notes"][0]
 
 
+@pytest.mark.parametrize("first", ["<img src=x>", "<18", "<none>", "<a year"])
+def test_a_csv_file_whose_first_name_starts_as_a_tag_does_is_no_xml(first):
+    assert list(read_table(f"{first},b\n1,2\n".encode(), "a.csv")) == [first, "b"]
+
+
 def test_a_declared_encoding_is_used():
     text = '<?xml version="1.0" encoding="windows-1251"?><а><б><в>Да</в></б><б><в>Нет</в></б></а>'
     assert read_table(text.encode("cp1251"), "a.xml")["в"].tolist() == ["Да", "Нет"]

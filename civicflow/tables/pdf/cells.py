@@ -166,6 +166,8 @@ def _header_end(
         and len({column for line in cells[:at] for column in line}) > 1
     ]
     if ruled and sum(at < ruled[0] for at in records) <= 1:
+        if records and records[0] < ruled[0] and (names := _names_above(records[0], cells, values)):
+            return names
         for end, further in pairwise(ruled):
             above = [phrase for _, line in placed[:end] for phrase in line.phrases]
             grouped = {c for p in above if len(span := _ruled_span(p, columns)) > 1 for c in span}
@@ -187,6 +189,26 @@ def _header_end(
     font = usual_font(phrase for _, line in placed for phrase in line.phrases)
     styled = next((at for at in top if usual_font(placed[at][1].phrases[-1:]) == font), 0)
     return styled if 0 < styled <= 4 else 0
+
+
+def _names_above(record: int, cells: list[Cells], values: set[int]) -> int:
+    """How many lines of names stand over a first row that no rule parts from them, as in a striped list.
+
+    The row shows that it is one by figures of the very shape that those below it have.
+    """
+
+    def shapes(line: Cells) -> set[tuple[int, str]]:
+        texts = ((column, line[column][-1]) for column in values & line.keys())
+        return {
+            (c, re.sub(r"\d", "9", p.text)) for c, p in texts if p.is_value and not _PERIOD.fullmatch(p.text)
+        }
+
+    below = {shape for line in cells[record + 1 : record + 12] for shape in shapes(line)}
+    alike = {column for column, shape in shapes(cells[record]) & below if len(shape) > 2 or not column}
+    named = [at for at in range(record) if alike & cells[at].keys()]
+    has_all = alike <= {column for line in cells[:record] for column in line}
+    is_row = 2 * len(alike) > len(values & cells[record].keys()) and bool(cells[record].keys() - values)
+    return named[-1] + 1 if named and has_all and is_row and 0 in cells[record] else 0
 
 
 def _is_like_its_rows(first: Cells, rows: list[Cells], values: set[int]) -> bool:

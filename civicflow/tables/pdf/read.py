@@ -5,7 +5,6 @@ import numpy as np
 from civicflow.errors import InputError
 from civicflow.tables.columns import fold
 from civicflow.tables.grid import Grid, Places
-from civicflow.tables.header import is_figure
 from civicflow.tables.layout import lay_out
 from civicflow.tables.options import ReadOptions
 from civicflow.tables.pdf.tables import ADD_TEXT, PdfTable, PdfTables, find_tables
@@ -57,7 +56,7 @@ def checks_of(table: PdfTable, totals: PrintedTotals | None = None) -> list[str]
             f"a printed total does not add up: {listed(wrong, 4)}. Compare the rows with the PDF: some may "
             "be misread, or the total may be wrong."
         )
-    if (at := _further_header(table)) is not None:
+    for at in table.further_headers()[:1]:
         words = " ".join(filter(None, table.rows[at]))
         notes.append(
             f"row {at + 1} on page {table.pages[at]} ({words[:60]!r}) may be another table's header, but "
@@ -73,20 +72,6 @@ def checks_of(table: PdfTable, totals: PrintedTotals | None = None) -> list[str]
 
 def _totals(table: PdfTable) -> PrintedTotals:
     return printed_totals(_names(table), table.rows[table.header_rows :], table.pages[table.header_rows :])
-
-
-def _further_header(table: PdfTable) -> int | None:
-    """Return the first row that has words, other than the header's, where the rest have figures."""
-    header, body = table.rows[: table.header_rows], table.rows[table.header_rows :]
-    sample = zip(*body[:: len(body) // 100 + 1], strict=True)
-    figures = [
-        at for at, cells in enumerate(sample) if 2 * sum(map(is_figure, cells)) > sum(map(bool, cells))
-    ]
-    for at, row in enumerate(body[:-1], len(header)):
-        words = {row[column] for column in figures if any(map(str.isalpha, row[column]))}
-        if len(words) > 1 and row not in header and not any(is_figure(row[column]) for column in figures):
-            return at
-    return None
 
 
 def _usual(tables: dict[int, PdfTable], notes: list[str]) -> dict[int, PdfTable]:

@@ -38,6 +38,9 @@ class CrawlRemarks:
                     )
                 remedy = "They are stored as \ufffd. If whole words are like that, set `encoding`."
                 self._damaged.setdefault(REPLACEMENT, f"{page.url}: {cause} {remedy}")
+            if page.misread and (cell := _holding(record, page.misread)):
+                remedy = 'If the site is really in UTF-8, set encoding = "utf-8".'
+                self._damaged.setdefault("misread", f"{page.url}: {cell} looks misread. {remedy}")
         if self._scrubbed and (cell := _holding(record, MARK)):
             self._damaged.setdefault(MARK, f"The site repeats your key in {cell}, where it is replaced.")
 

@@ -138,7 +138,7 @@ class Site:
 
     def next_links(self, first: Page, css: str) -> Callable[[Page], list[Request]]:
         """Return a function that gives the ways on from each page of the list that starts at `first`."""
-        filters, backward = Filters(first.url), not first.ways_on(css, backward=False)
+        filters, backward = Filters(first.url, self.note), not first.ways_on(css, backward=False)
 
         def ways_on(page: Page) -> list[Request]:
             ways = page.ways_on(css, backward=backward)

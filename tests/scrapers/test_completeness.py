@@ -121,6 +121,8 @@ def test_a_pager_of_numbers_that_nothing_follows_is_pointed_out(gather, server, 
         ("Showing 1 to 2 of 1,522 entries", True),
         ("Items <b>1</b>-<b>2</b> of <b>5</b>", True),
         ("Page 1 of 6", True),
+        ("Only the first 2 are displayed.", True),
+        ("Searches are limited to 500 results.", False),
         ("Page 1 of 1, items 1 to 2 of 2", False),
         ("See sections 4-9 of 12", False),
     ],
@@ -140,9 +142,18 @@ def test_a_next_link_that_leads_back_to_the_start_is_reported(gather, server):
     assert "leads back to page 1" in gather(server.url, ITEMS + 'next = "a"').notes[0]
 
 
-def test_a_next_link_that_nothing_follows_is_pointed_out(gather, server):
-    server.pages["/"] = items("a", next="/2")
-    assert "has a link 'Next'" in gather(server.url, ITEMS).notes[0]
+@pytest.mark.parametrize(
+    "way_on",
+    [
+        '<a href="/2">Next »</a>',
+        '<a href="/2">Older entries</a>',
+        '<link rel="next" href="/2">',
+        "<form><input type=submit name=go value=Next></form>",
+    ],
+)
+def test_a_next_link_that_nothing_follows_is_pointed_out(gather, server, way_on):
+    server.pages["/"] = items("a", more=way_on)
+    assert "has a link" in gather(server.url, ITEMS).notes[0]
     assert gather(server.url, ITEMS + "all_pages = false").notes == []
 
 
@@ -197,6 +208,29 @@ def test_a_next_link_that_drops_the_filter_does_not_lead_into_the_whole_list(
     assert gather(server.url + "/", ITEMS + f'next = "a"\n{start}').column("name") == LETTERS[:4]
 
 
+@pytest.mark.parametrize("links", [("/?ward=n", "/?ward=n&p=2", "/?ward=all&p=3"), ("/n", "/n/2", "/all/3")])
+def test_a_next_link_that_comes_to_change_the_search_is_reported(gather, server, links):
+    first, second, third = links
+    server.pages |= {first: items("a", next=second), second: items("b", next=third), third: items("z")}
+    assert "changes the search's" in gather(server.url + first, ITEMS + 'next = "a"').notes[0]
+
+
+def test_pages_that_overlap_are_reported_where_no_key_tells_their_rows_apart(gather, server):
+    server.pages["/"] = lambda asked: SIX[max(number(asked, "start") - 1, 0) :][:2]
+    assert "stored twice" in gather(server.url, JSON + 'offset = "start"').notes[0]
+
+
+def test_a_reply_of_exactly_a_thousand_rows_is_pointed_out(gather, server):
+    server.pages["/"] = [{"id": n} for n in range(1000)]
+    assert "exactly 1,000 rows" in gather(server.url, JSON).notes[0]
+
+
+def test_a_part_of_a_file_that_nobody_asked_for_is_not_the_file(gather, server):
+    server.pages["/a.csv"] = Answer("id,x\n1,2\n", 206, {"Content-Range": "bytes 0-8/500"})
+    with pytest.raises(CivicflowError, match="cut off"):
+        gather(server.url + "/a.csv", 'kind = "file"')
+
+
 def test_a_next_link_with_a_token_is_followed_as_it_is_written(gather, server):
     server.pages |= {"/?ward=n": items("a", next="/?resume=x7"), "/?resume=x7": items("b")}
     assert gather(server.url + "/?ward=n", ITEMS + 'next = "a"').column("name") == ["a", "b"]
@@ -238,6 +272,12 @@ PARTIAL = {
     "hal": ("/", by_page(lambda p: {"_links": {"next": {"href": f"/?page={p + 1}"}}} if p < 3 else {})),
     "ogc": ("/", by_page(lambda p: {"links": [{"rel": "next", "href": f"/?page={p + 1}"}] * (p < 3)})),
     "pages": ("/", by_page(lambda p: {"meta": {"page": p, "total_pages": 3}})),
+    "socrata-id": ("/api/id/abcd-1234.json", socrata),
+    "world-bank": (
+        "/",
+        lambda a: [{"page": (p := number(a, "page", 1)), "total": 6}, SIX[2 * p - 2 : 2 * p]],
+    ),
+    "fda": ("/", by_page(lambda p: {"meta": {"results": {"page": p, "total": 6}}})),
     "offset": ("/", lambda a: {"results": SIX[(at := number(a, "skip")) : at + 2], "skip": at, "total": 6}),
 }
 
@@ -273,6 +313,10 @@ def test_socratas_csv_is_read_past_its_default_limit(gather, server):
         {"exceededTransferLimit": True},
         {"total": 60},
         {"has_more": True},
+        {"incomplete_results": True},
+        {"last": False},
+        {"offset": "itr1/rec2"},
+        {"continue": {"from": "G", "continue": "-||"}},
         {"nextPageToken": "x"},
         {"page": {"totalElements": 60, "number": 0}},
     ],

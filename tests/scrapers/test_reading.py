@@ -96,6 +96,18 @@ def test_a_cell_that_the_declared_encoding_cannot_read_is_not_stored(gather, ser
     assert gather(server.url, ITEMS + 'encoding = "latin-1"').column("name") == ["Müllheim"]
 
 
+def test_utf_8_that_a_page_declares_as_latin_1_is_pointed_out(gather, server):
+    server.pages["/"] = Answer(items("Peña"), headers={"Content-Type": "text/html; charset=ISO-8859-1"})
+    assert 'encoding = "utf-8"' in gather(server.url, ITEMS).notes[0]
+
+
+def test_declared_rows_that_the_page_hides_are_kept_with_a_note(gather, server):
+    server.pages["/"] = "<ul><li>a<li hidden>b</ul>"
+    result = gather(server.url, ITEMS)
+    assert result.column("name") == ["a", "b"]
+    assert "hides 1 of its 2 rows" in result.notes[0]
+
+
 def test_such_bytes_outside_the_rows_do_no_harm(gather, server):
     label = {"Content-Type": "text/html; charset=utf-8"}
     server.pages["/"] = Answer(items("a", more="© Müllheim").encode("latin-1"), headers=label)

@@ -58,6 +58,12 @@ class SiteClient:
         if request.visit:
             return self._render(request)
         reply = self._follow(request, copy, robots=True)
+        if (
+            reply.status == 206
+            and _is_a_part(reply)
+            and "range" not in map(str.lower, [*request.headers, *self._source.headers])
+        ):
+            raise PageFault(reply.url, f"the reply was cut off: it holds {reply.headers['content-range']}")
         if reply.open_ended and reply.status == 200 and not (copy and copy.content == reply.body):
             self._confirm_whole(request, reply, copy)
         return reply
@@ -207,6 +213,11 @@ class SiteClient:
 
 def _may_pass(error: Exception) -> bool:
     return isinstance(error, PageFault) and not isinstance(error, Refused)
+
+
+def _is_a_part(reply: Reply) -> bool:
+    part = re.fullmatch(r"bytes \d+-\d+/(\d+)", reply.headers.get("content-range", ""))
+    return bool(part and int(part[1]) > len(reply.body))
 
 
 def _shows_its_end(body: bytes) -> bool:

@@ -11,7 +11,7 @@ from civicflow.scrapers.kinds.html_reader import HtmlReader
 from civicflow.scrapers.kinds.json_reader import JsonReader
 from civicflow.scrapers.kinds.list_walk import ListWalk, listing_of
 from civicflow.scrapers.kinds.paging import Paging, Search, searches
-from civicflow.scrapers.kinds.reading import ListPage, Reader
+from civicflow.scrapers.kinds.reading import ListPage, Reader, Row
 from civicflow.scrapers.messages import PageFault, Refused, Request, fingerprint
 from civicflow.scrapers.options import HtmlSource, JsonSource
 from civicflow.scrapers.pages.page import Page, Record
@@ -104,8 +104,15 @@ class Declared:
         if total and size:
             site.foresee(ceil(min(total, expect.cap or total) / size) - 1)
         count = _Count(total, bool(self._source.key))
+        above: list[Row] = []
         for page in self._walk.pages(search, first):
             count.add(listing_of(page))
+            if above and above[-1:] == listing_of(page).rows[:1] != above[-2:-1] and not self._source.key:
+                page.remarks.notes.append(
+                    "its first row is also the last of the page before, and is stored twice. If the pages "
+                    "overlap, give a `key`."
+                )
+            above = listing_of(page).rows
             yield from self._rows(search, page, listing_of(page))
         self._conclude(search, first.url, count)
 

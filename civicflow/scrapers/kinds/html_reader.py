@@ -10,6 +10,7 @@ from civicflow.scrapers.options import HtmlSource
 from civicflow.scrapers.pages import checks, markup
 from civicflow.scrapers.pages.page import Page
 from civicflow.scrapers.pages.selectors import is_xpath, select_first
+from civicflow.scrapers.pages.styles import is_hidden
 from civicflow.tables.read import xml_root
 
 ANCESTORS = re.compile(r"([^,()\[\]]*[^\s>,()\[\]])[\s>]+[^\s>,]+")
@@ -36,6 +37,11 @@ class HtmlReader:
             raise page.fault("it is an error page")
         for selector in source.expect.require:
             page.all(selector)
+        if source.rows and not source.hidden_rows and (hidden := sum(is_hidden(row.node) for row in found)):
+            page.remarks.notes.append(
+                f"the page hides {hidden:,} of its {len(found):,} rows, which are kept. Narrow `rows` to "
+                "leave them out, or set hidden_rows = true."
+            )
         self._header = self._header or list(found[0].cells)
         link = source.detail and source.detail.link
         links = [page.follow(a) if link and (a := select_first(row.node, link)) else None for row in found]

@@ -71,8 +71,12 @@ class ListWalk:
         if zero and fingerprint(self._content(zero)) not in seen:
             rows += len(listing_of(zero).rows)
             yield zero
-        if not self._site.sampling:
-            self._check_end(first, last, rows, count)
+        if self._site.sampling or not source.all_pages:
+            return
+        if isinstance(source, JsonSource):
+            self._check_last_reply(first, last, rows, count)
+        elif listing_of(last).rows and not self._noted_link:
+            self._check_last_page(first, last, rows, count)
 
     def _numbered(self, search: Search, number: int) -> Request:
         return self._paging.listing(search, {str(self._source.page): number})
@@ -133,7 +137,7 @@ class ListWalk:
         links = (
             site.next_links(first, source.next) if isinstance(source, HtmlSource) and source.next else None
         )
-        filters, rows = next_links.Filters(first.url), 0
+        filters, rows = next_links.Filters(first.url, site.note), 0
 
         def following(page: Page) -> list[Request]:
             listing = listing_of(page)
@@ -158,41 +162,44 @@ class ListWalk:
             rows += len(listing_of(page).rows)
             yield page
 
-    def _check_end(self, first: Page, last: Page, rows: int, pages: int) -> None:
-        """Stop or add a note if the last page itself says that the list goes on."""
-        site, source = self._site, self._source
-        if isinstance(source, JsonSource):
-            closing, opening = listing_of(last).envelope, listing_of(first).envelope
-            totals = [total for total in (opening.total, closing.total) if total is not None]
-            goes_on = closing.more or (closing.next and pages == 1 and closing.lacks(rows, pages))
-            if goes_on and listing_of(last).rows and source.all_pages:
-                cause = f"{closing.lacks(rows, pages)}, and {self._paging.way_on!r} led no further"
-                raise Refused(last.url, f"{cause}. Check that key. {OPT_OUT}")
-            is_counted = source.all_pages and source.first_page < 2 and not source.expect.total
-            if is_counted and min(totals, default=0) > rows:
-                site.log.shortfalls.append((first.url, min(totals), rows))
-            return
-        if self._noted_link or not (source.all_pages and listing_of(last).rows):
-            return
+    def _check_last_reply(self, first: Page, last: Page, rows: int, pages: int) -> None:
+        """Stop, or enter a shortfall, if an API's last reply says that the list goes on."""
+        closing, opening = listing_of(last).envelope, listing_of(first).envelope
+        cause = closing.lacks(rows, pages)
+        if cause and (closing.more or (closing.next and pages == 1)) and listing_of(last).rows:
+            raise Refused(
+                last.url, f"{cause}, and {self._paging.way_on!r} led no further. Check that key. {OPT_OUT}"
+            )
+        total = min((total for total in (opening.total, closing.total) if total is not None), default=0)
+        if total > rows and self._source.first_page < 2 and not self._source.expect.total:
+            self._site.log.shortfalls.append((first.url, total, rows))
+
+    def _check_last_page(self, first: Page, last: Page, rows: int, pages: int) -> None:
+        """Stop, or add a note, if a list's last web page has a way on or says that there is more."""
+        source, counter = self._source, self._paging.counter
         tried = [forms.clickable(node) for node in last.all(source.next, at_least=0)] if source.next else []
         known = {_target(last, link) for link in tried} | {last.url, first.url}
-        links = [] if self._paging.counter and pages > 1 else next_links.announced(last.root, pages)
-        remedy = (
-            "If the list goes on, make `next` match the link that leads on; if not, set all_pages = false."
-        )
+        links = [] if counter and pages > 1 else next_links.announced(last.root, pages)
         if link := next((a for a in links if _target(last, a) not in known), None):
-            words = f"the page has a link {markup.text(link) or 'rel=next'!r}"
+            words = f"the page has a link {markup.text(link) or link.attrs.get('value') or 'rel=next'!r}"
             if source.next and last.ways_on(source.next, backward=True) and not _says_next(tried):
                 cause = f"{words}, but {source.next!r} matches only a link to a page that was already read"
                 raise Refused(last.url, f"{cause}. Make `next` match the link that leads on")
-        elif not source.expect.total and (
-            rest := next_links.stated_rest(last.root, len(listing_of(last).rows))
+            remedy = f"check the parameter {counter!r}" if counter else "make `next` match that link"
+        elif rest := not source.expect.total and next_links.stated_rest(
+            last.root, len(last.checked.rows), rows
         ):
-            words = f"the page says {rest!r}"
+            words, remedy = (
+                f"the page says {rest!r}",
+                "check how it is paged, or narrow the search with `each`",
+            )
         else:
             return
-        site.note(f"The list was taken to end at {last.url}, although {words}. {remedy}")
         self._noted_link = True
+        self._site.note(
+            f"The list was taken to end at {last.url}, although {words}. If it goes on, {remedy}; if not, "
+            "set all_pages = false."
+        )
 
     def _content(self, page: Page) -> list[Any]:
         """Return what tells one page of a list from another. Rows without a key may differ in links alone."""
@@ -207,7 +214,7 @@ def _rows_and_envelope(page: Page) -> tuple[list[Any], Envelope]:
 
 
 def _target(page: Page, link: markup.Node) -> str:
-    return page.address(href) if (href := forms.href(link)) else str(forms.postback(link))
+    return page.address(href) if (href := forms.href(link)) else str(forms.postback(link) or link.mem_id)
 
 
 def _says_next(links: list[markup.Node]) -> bool:

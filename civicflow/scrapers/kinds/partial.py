@@ -13,18 +13,21 @@ from civicflow.scrapers.pages.next_links import Filters
 from civicflow.scrapers.pages.page import Page
 from civicflow.scrapers.site import Site
 
-SOCRATA = re.compile(r"/resource/[a-z0-9]{4}-[a-z0-9]{4}(\.(json|geojson|csv))?$")
+SOCRATA = re.compile(r"/(resource|api/id)/[a-z0-9]{4}-[a-z0-9]{4}(\.(json|geojson|csv))?$")
 SOCRATA_LIMIT, SOCRATA_PAGE = 1000, 10_000
 """Socrata sends the first so many rows unless it is asked for more, and does not say that it cut them."""
+USUAL_LIMITS = (1000, 2000, 5000, 10_000, 50_000)
 OPT_OUT = "To read only what this address gives, set all_pages = false"
 
 # Keys are compared in lower case, without anything but their letters.
-_WRAPPERS = re.compile(r"meta(data)?|pag(e|ing|ination|einfo|er)|info|links|properties|total|next|cursors?")
-_NEXT = re.compile(r"(odata)?next(page|records)?(url|uri|link|href)?")
-_TOKEN = re.compile(r"next(page)?(cursor|token|offset)?|continuationtoken")
-_MORE = re.compile(
-    r"exceededtransferlimit|has(more|next)(pages?|results|items)?|more(results)?|(is)?truncated"
+_WRAPPERS = re.compile(
+    r"meta(data)?|pag(e|ing|ination|einfo|er)|info|links|properties|total|next|cursors?|continue"
 )
+_NEXT = re.compile(r"(odata)?next(page|records)?(url|uri|link|href)?")
+_TOKEN = re.compile(r"next(page)?(cursor|token|offset)?|continuationtoken|continue")
+_MORE = re.compile(r"exceededtransferlimit|has(more|next)(pages?|results|items)?|more(results)?")
+_CUT = re.compile(r"incomplete(results)?|timedout|(is)?(partial|truncated)")
+"""When one of these is false, more pages may follow all the same."""
 _TOTAL = re.compile(
     r"i?total(count|results?|records?|items|elements|rows|entries|hits|size|features)?"
     r"|(odata)?count|numfound|nhits|numbermatched|i?totaldisplayrecords|recordsfiltered"
@@ -78,11 +81,12 @@ def envelope_of(page: Page, reply: Any, path: str | None, rows: Sequence[Any]) -
     if "recordsfiltered" in members or "itotaldisplayrecords" in members:
         totals = [min(totals, default=0)]  # The other count is that of the table before any search.
     total = int(stated) if re.fullmatch(r"[0-9]{1,15}", stated) else max(totals, default=None)
-    more = first(_MORE, bool)
+    more = True if first(_CUT, bool) or members.get("last") is False else first(_MORE, bool)
+    is_token = bool(re.search("[a-zA-Z]{2}", str(members.get("offset") or "")))
     return Envelope(
         link_header(page) or next(iter(links), None),
         not members["done"] if more is None and type(members.get("done")) is bool and links else more,
-        bool(first(_TOKEN, str, int) not in (None, "", "0", 0, -1)),
+        is_token or first(_TOKEN, str, int) not in (None, "", "0", 0, -1),
         None if members.get("totalwasestimated") else total,
         first(_PAGES, int),
         *_counters(page, members),
@@ -125,7 +129,7 @@ def _continued(
     asking: Callable[[dict[str, Any]], Request],
     read: Callable[[Page], tuple[Sequence[Any], Envelope]],
 ) -> Iterator[Page]:
-    query, filters = dict(parse_qsl(urlsplit(first.url).query)), Filters(first.url)
+    query, filters = dict(parse_qsl(urlsplit(first.url).query)), Filters(first.url, site.note)
     (rows, last), got, pages = read(first), 0, 0
     start = query.get(last.offset or "", "")
     skipped = int(start) if start.isdecimal() else max(last.page[1] - 1, 0) * len(rows) if last.page else 0
@@ -152,6 +156,10 @@ def _continued(
     cause = last.lacks(skipped + got, pages)
     if last.token and not (cause or last.next or last.more is False or last.total is not None):
         cause = f"the reply holds a cursor for the rows after the first {got:,}"
+    if not cause and pages == 1 and last.total is None and got in USUAL_LIMITS:
+        site.note(
+            f"{first.url} gave exactly {got:,} rows, as APIs do that have more. Check that it is whole."
+        )
     if not cause or (site.sampling and pages > 1):
         return
     if pages > 1 and last.total is not None and not last.more:
@@ -195,6 +203,8 @@ def _members(value: Any, path: list[str], depth: int = 0) -> Iterator[tuple[str,
     if isinstance(value, list) and not path:
         relations = (link for link in value if isinstance(link, dict) and link.get("rel") == "next")
         yield from (("next", link.get("href")) for link in relations)
+    if isinstance(value, list) and len(value) == 2 and path == ["1"]:
+        yield from _members(value[0], [], depth + 1)  # The World Bank's replies are [envelope, rows].
     if not isinstance(value, dict) or path == [""] or depth > 4:
         return
     for key, member in value.items():
@@ -204,7 +214,8 @@ def _members(value: Any, path: list[str], depth: int = 0) -> Iterator[tuple[str,
         elif isinstance(member, dict) and plain in ("next", "total"):
             yield plain, member.get("href") or member.get("url") or member.get("value")
         elif isinstance(member, dict | list):
-            yield from _members(member, [], depth + 1) if _WRAPPERS.fullmatch(plain) else ()
+            is_wrapper = _WRAPPERS.fullmatch(plain) or (depth and not path and plain == "results")
+            yield from _members(member, [], depth + 1) if is_wrapper else ()
         elif "id" not in value or plain not in ("total", "count", "next", "pages"):
             yield plain, member  # In an object with an id, those four are more likely facts of a record.
 

@@ -18,6 +18,7 @@ REPLACEMENT = "\ufffd"
 FEW_BYTES = 3
 MAX_NESTING = 20_000
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]")
+_UTF8_MISREAD = re.compile("[ÃÐÑ][\x80-\xbf]|â€.")
 _TAG = re.compile(
     r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1|\Z)|<(/?)([a-z][^\s/<>]*)([^<>]*)", re.I | re.S
 )
@@ -38,6 +39,8 @@ class Remarks:
     """The encoding in which some of the page's bytes could not be read."""
     stray: bool = False
     """Those bytes are few among others that could be read, so another encoding would not help."""
+    misread: str = ""
+    """Letters such as Ã±, which show that UTF-8 was read in the Western encoding that the page declares."""
 
 
 class Document:
@@ -62,6 +65,8 @@ class Document:
                 is_mostly_read = len(text) - len(text.encode("ascii", "ignore")) - lost >= lost
                 self.remarks.unreadable = self._encoding
                 self.remarks.stray = bool(self._override) or (is_mostly_read and lost <= FEW_BYTES)
+        elif self._encoding == "cp1252" and not self._override and (odd := _UTF8_MISREAD.search(text)):
+            self.remarks.misread = odd[0]
         return text
 
     @property

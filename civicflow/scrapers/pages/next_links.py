@@ -1,6 +1,7 @@
 """Choosing the link that leads to a list's next page, and keeping the search's filters in it."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from urllib.parse import unquote_plus, urlsplit
 
@@ -16,6 +17,7 @@ BACKWARD = re.compile(
     r"|[«‹<←|\s]+",
     re.I,
 )
+MORE = re.compile(r"\W*(load more( \w+)?|(show )?more (results|records)|older \w+|next \d+( \w+)?)\W*", re.I)
 LAST = re.compile(r"\W*(go to )?(the )?last( page)?\W*", re.I)
 POSITION = re.compile(
     r"p|pg|from|after|before|.*(page|offset|start|skip|cursor|token)(_?(no|num\w*|index))?", re.I
@@ -23,6 +25,7 @@ POSITION = re.compile(
 """Names of query parameters that say where in a list a page is, and not which rows it holds."""
 _COUNT = r"(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})"
 PLACE_IN_LIST = re.compile(rf"(?i)\b(?:page|{_COUNT} ?(?:-|–|to|through)) ?{_COUNT} (?:out )?of {_COUNT}\b")
+LIMITED = re.compile(rf"(?i)\b(?:the first|limited to|maximum of|limit of|more than) {_COUNT}\b")
 MARKED_AS_CURRENT = re.compile(r"(?i)current|\bactive|selected| page$")
 AROUND_NUMBER = "[]()|, \t\r\n\xa0"
 DOTS = ("...", "…")
@@ -63,20 +66,26 @@ def announced(root: Node, page: int) -> list[Node]:
     def leads_on(link: Node) -> bool:
         if (words := link.text().strip()) == str(page + 1) or (words in DOTS and page > 1):
             return _after_current_page([link]) == [0]
+        words = words or link.attrs.get("value") or ""
         return link.attrs.get("rel") == "next" or (len(words) < 200 and _says_next(words))
 
-    links = filter(leads_on, root.css("a[href]"))
-    return [a for a in links if (forms.href(a) or forms.postback(a)) and not forms.is_disabled(a)]
+    found = filter(leads_on, root.css("a[href], link[rel=next], form button, form input[type=submit]"))
+    working = (a for a in found if forms.href(a) or forms.postback(a) or forms.is_button(a))
+    return [link for link in working if not forms.is_disabled(link)]
 
 
-def stated_rest(root: Node, rows: int) -> str | None:
-    """Return the words with which a page of so many rows says that more follow, as in "1-50 of 522"."""
+def stated_rest(root: Node, rows: int, in_all: int) -> str | None:
+    """Return the words with which a page says that the list goes on, as in "1-50 of 522".
+
+    The page holds so many `rows`, and the list so many `in_all`.
+    """
     words = " ".join(root.text(separator=" ").split())
     for found in PLACE_IN_LIST.finditer(words) if " of " in words else ():
         first, last, total = (int(re.sub(r"\D", "", number or "0")) for number in found.groups())
         if last < total and (found[1] is None or last - first + 1 == rows):
             return found[0]
-    return None
+    limits = (found for found in LIMITED.finditer(words) if found[1].replace(",", "") == str(in_all))
+    return next((found[0] for found in limits), None)
 
 
 def _after_current_page(links: list[Node]) -> list[int] | None:
@@ -113,7 +122,9 @@ def _is_current(node: Node) -> bool:
 
 
 def _says_next(words: str) -> bool:
-    return len(words := " ".join(words.split())) > 1 and bool(FORWARD.fullmatch(words))
+    return len(words := " ".join(words.split())) > 1 and bool(
+        FORWARD.fullmatch(words) or MORE.fullmatch(words)
+    )
 
 
 def _wordings(link: Node) -> list[str]:
@@ -129,12 +140,12 @@ class Filters:
     Without them the link would lead into the unfiltered list.
     """
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, note: Callable[[str], object]) -> None:
+        self._note, self._led_below = note, False
         self._path = urlsplit(url).path
         self._wanted = {n: p for n, p in _query(url).items() if not POSITION.fullmatch(n) and MARK not in p}
         self._carried: set[str] = set()
         """The filters that earlier next links did hold."""
-        self.restored: set[str] = set()
 
     def restoring(self, request: Request, *, in_session: bool) -> list[Request]:
         """Return the requests to try for a next link: the link with any filters that it dropped."""
@@ -143,13 +154,20 @@ class Filters:
         parts, query = urlsplit(request.url), _query(request.url)
         held = {name for name in self._wanted if name in query}
         carried, self._carried = self._carried, self._carried | held
-        self._wanted = {n: pair for n, pair in self._wanted.items() if _same(query.get(n, pair), pair)}
+        changed = {name for name, pair in self._wanted.items() if not _same(query.get(name, pair), pair)}
+        is_below = parts.path.startswith(self._path)
+        if differs := ", ".join(sorted(changed & carried)) or ("path" * (self._led_below and not is_below)):
+            self._note(
+                f"The next link {request.url} changes the search's {differs}, which the links before it "
+                "kept. Check that its rows belong to the list."
+            )
+        self._led_below = is_below
+        self._wanted = {name: pair for name, pair in self._wanted.items() if name not in changed}
         dropped = self._wanted.keys() - held
         # A link that never held them may have them in a token. One that holds only a page number cannot.
         only_counts = all(p.partition("=")[2].isdecimal() for n, p in query.items() if n not in held)
         if not (lost := dropped if query and only_counts and parts.path == self._path else dropped & carried):
             return [request]
-        self.restored |= lost
         pairs = [pair for name, pair in self._wanted.items() if name in lost]
 
         def mended(link: Request) -> Request:

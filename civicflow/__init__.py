@@ -12,10 +12,11 @@ from civicflow.errors import CivicflowError, InputError
 if TYPE_CHECKING:
     from civicflow.flows.run import retry, run
     from civicflow.storage.history import records
+    from civicflow.studies.query import query
 
-__all__ = ["CivicflowError", "InputError", "records", "retry", "run"]
+__all__ = ["CivicflowError", "InputError", "query", "records", "retry", "run"]
 
-_MODULES = {"records": "storage.history", "retry": "flows.run", "run": "flows.run"}
+_MODULES = {"query": "studies.query", "records": "storage.history", "retry": "flows.run", "run": "flows.run"}
 
 
 def __dir__() -> list[str]:

@@ -49,6 +49,8 @@ class Skip(Exception):
 class Context(ABC):
     """What a step may ask of its surroundings. The defaults suit one table, analysed outside any study."""
 
+    name: str
+    """The step's."""
     study: str = ""
     run: int = 0
     """The run's number."""

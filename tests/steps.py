@@ -19,7 +19,11 @@ class InMemory(OneTable):
         return self.user_function
 
 
-def prepare(options, tables, function=None):
+def preparation(options, tables, function=None):
     options = Preparation.checked(options)
-    context = InMemory("prepared", tables[options.source], tables=tables, user_function=function)
-    return PreparationStep("prepared", options, context).run()
+    context = InMemory("prepared", tables.get(options.source), tables=tables, user_function=function)
+    return PreparationStep("prepared", options, context)
+
+
+def prepare(options, tables, function=None):
+    return preparation(options, tables, function).run()

@@ -29,9 +29,15 @@ GROUPS = {
         "study.notify",
     ],
     "Analyse one table": list(AT_ONCE),
-    "Look at what is stored": ["history.changes", "history.trace", "history.export", "history.archive"],
+    "Look at what is stored": [
+        "history.changes",
+        "history.trace",
+        "query",
+        "history.export",
+        "history.archive",
+    ],
     "Look after what is stored": ["database.import", "database.forget", "database.prune", "database.backup"],
-    "Review what a model did": ["review.translations", "review.extractions", "review.labels"],
+    "Review and correct": ["review.translations", "review.extractions", "review.labels", "review.matches"],
 }
 """Each verb, after its module where that has another name."""
 VERBS = [verb.rpartition(".")[2] for verbs in GROUPS.values() for verb in verbs]

@@ -1,8 +1,7 @@
-"""The verbs `translations`, `extractions` and `labels`: a model's cost, a trial, and review sheets."""
+"""The verbs `translations`, `extractions`, `labels` and `matches`: costs, trials and review sheets."""
 
 import shlex
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -88,8 +87,8 @@ class ReviewCommands:
 
         snapshot = load(study, inputs, parameters)
         steps = self._steps(snapshot, name, only_one=bool(to))
-        if self.verb == "labels":
-            sheets = [_labels(snapshot, step) for step in steps]
+        if from_last_run := FROM_LAST_RUN.get(self.verb):
+            sheets = [from_last_run(snapshot, step) for step in steps]
         else:
             sheets = [_answers(job) for job in _jobs(snapshot, steps, name)]
         for sheet, rows, advice in sheets:
@@ -107,8 +106,8 @@ class ReviewCommands:
 
         snapshot = load(study, (), parameters)
         [step] = self._steps(snapshot, name, only_one=True)
-        if self.verb == "labels":
-            reviewed, _, _ = _labels(snapshot, step)
+        if from_last_run := FROM_LAST_RUN.get(self.verb):
+            reviewed, _, _ = from_last_run(snapshot, step)
         else:
             reviewed = _job_type(snapshot, step).sheet_of(
                 snapshot.study.name, step, snapshot.study.steps[step]
@@ -120,6 +119,8 @@ class ReviewCommands:
         study, kind = snapshot.study, self.verb.removesuffix("s")
         if self.verb == "labels":
             kind, known = "classify analysis", [s for s, a in study.analyses.items() if a.kind == "classify"]
+        elif self.verb == "matches":
+            kind, known = "join on similar names", [s for s, t in study.tables.items() if t.links_names()]
         elif self.verb == "translations" and study.translations and name not in study.extractions:
             known = list(study.translations)
         else:
@@ -146,6 +147,9 @@ translations = _verb(
 )
 extractions = _verb("extractions", "Estimate, try, review and correct a study's extractions.", ALL_COMMANDS)
 labels = _verb("labels", "Review and correct the labels that classify is unsure of.", ["review", "correct"])
+matches = _verb(
+    "matches", "Review and decide the links between similar names in a join.", ["review", "correct"]
+)
 
 
 def _answers(job: "ModelJob") -> tuple["ReviewSheet", "pd.DataFrame", str]:
@@ -173,6 +177,24 @@ def _labels(snapshot: "Snapshot", step: str) -> tuple["ReviewSheet", "pd.DataFra
     about = f"{counted(len(rows) - len(corrected), 'name')} to review, and {len(corrected):,} corrected"
     sheet = label_sheet(study, step, sorted(answers.loc[given, "label"].unique()))
     return sheet, rows, f"{about}. Write labels in the column category"
+
+
+def _matches(snapshot: "Snapshot", step: str) -> tuple["ReviewSheet", "pd.DataFrame", str]:
+    from civicflow.preparation.links import NO_MATCH, match_sheet
+    from civicflow.storage.database import open_database
+    from civicflow.studies.query import last_results
+
+    db, sheet = open_database(), match_sheet(snapshot.study.name, step)
+    rows = last_results(db, snapshot.study, [step])[1][0].links
+    decided = {item: fields["match"] for item, fields in sheet.decisions(db, rows["original"]).items()}
+    rows["match"] = [decided.get(item, match) for item, match in rows[["original", "match"]].to_numpy()]
+    waiting = int((rows["match"] == "").sum())
+    about = f"{counted(waiting, 'name')} to decide, and {len(rows) - waiting:,} to check"
+    return sheet, rows, f"{about}. In the column match, write the other table's name, or {NO_MATCH}"
+
+
+FROM_LAST_RUN = {"labels": _labels, "matches": _matches}
+"""The verbs whose sheets are made from a step's last result."""
 
 
 def _job_type(snapshot: "Snapshot", step: str) -> "type[ModelJob]":
@@ -210,10 +232,12 @@ def _jobs(snapshot: "Snapshot", steps: list[str], name: str | None) -> Iterator[
 def _rows(snapshot: "Snapshot", step: str) -> "pd.DataFrame":
     """A file as it is now, a site's rows as they were last collected, or another step's last table."""
     from civicflow.scrapers.scrape import local_file
+    from civicflow.storage.database import open_database
     from civicflow.storage.history import records
+    from civicflow.studies.query import last_table
 
     if step not in snapshot.study.sources:
-        return _last_table(snapshot, step)
+        return last_table(open_database(), snapshot.study, step)[1]
     job = snapshot.job(step)
     if result := local_file(job):
         return result.table(job)
@@ -227,23 +251,3 @@ def _rows(snapshot: "Snapshot", step: str) -> "pd.DataFrame":
     if rows.attrs["origin"] != DECLARED:
         say(f"{step}: these are the rows collected from {rows.attrs['origin']}.")
     return rows
-
-
-def _last_table(snapshot: "Snapshot", step: str) -> "pd.DataFrame":
-    from pydantic import TypeAdapter, ValidationError
-
-    from civicflow.storage import blobs, runs
-    from civicflow.storage.database import open_database
-
-    db, kind = open_database(), kind_of(snapshot.study.steps[step]).step
-    made = (
-        row
-        for run in runs.find(db, runs.runs.c.study == snapshot.study.name)
-        for row in runs.steps_of(db, run.id)
-    )
-    if last := next((row.result for row in made if row.name == step and row.result), None):
-        with db.connect() as connection, suppress(ValidationError):  # An earlier version may have stored it.
-            return kind.table(TypeAdapter(kind.result_type).validate_json(blobs.get(connection, last)))
-    raise InputError(
-        f"{step} has no table yet. Make it with `civicflow run --dry-run`, which sends nothing to the model."
-    )

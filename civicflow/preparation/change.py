@@ -22,8 +22,19 @@ class Change:
     figures: dict[str, Any] = field(default_factory=dict)
     warning: bool = False
     """Whether the person who runs the study should hear of it at once."""
-    caution: str = ""
-    """What it means for findings, in words that quote no record."""
+
+
+@dataclass(frozen=True)
+class Account:
+    """What one operation did."""
+
+    do: str
+    reason: str
+    rows_before: int
+    rows_after: int
+    summary: str
+    figures: dict[str, Any]
+    warning: bool
 
 
 def like(column: pd.Series, values: Sequence[object]) -> pd.Series:

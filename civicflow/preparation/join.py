@@ -1,25 +1,39 @@
 """The join: each row gets the columns of at most one row of another table."""
 
+import re
+from typing import Any
+
 import pandas as pd
 
+from civicflow.analysis.names import heading_has
 from civicflow.errors import InputError
-from civicflow.preparation.change import Change, renamed_attrs
+from civicflow.preparation.change import Change, numbers, renamed_attrs
+from civicflow.preparation.links import decisions, link_keys, refuse_people
+from civicflow.preparation.matching import partners
 from civicflow.preparation.options import Join
 from civicflow.steps import Context
-from civicflow.tables.columns import find_columns, fold, is_as_written
+from civicflow.tables.columns import column_type, find_columns, fold, is_as_written
 from civicflow.tables.keys import SEPARATOR, join_keys
 from civicflow.tables.problems import with_written
 from civicflow.words import counted, listed
 
-MOST_KEYS_LISTED = 200
+MOST_KEYS_LISTED, MOST_AMOUNTS = 200, 2
+AMOUNT = re.compile(
+    r"\b(amount|sum|total|tot|count|rows|pop|population|cost|paid|spent|value|jobs|cases)\b|[$£€]"
+)
+NO_AMOUNT = re.compile(
+    r"\b(id|key|no|code|zip|fips|fp|geoid|tract|ward|district|year|yr|fy|month|day|age|rank|index|score|bucket"
+    r"|lat|latitude|lon|lng|longitude|x|y|mean|median|avg|average|min|max|per|ratio|share|\w*pct|perc\w*)\b|rate\b|%"
+)
 
 
 def join(table: pd.DataFrame, step: Join, context: Context) -> Change:
     other = context.table(step.table)
     assert other is not None
-    pairs = step.on if isinstance(step.on, dict) else {name: name for name in step.on}
-    on, other_on = find_columns(table.columns, pairs), find_columns(other.columns, pairs.values())
-    rest = [name for name in other.columns if name not in other_on and not is_as_written(name)]
+    on, other_on = _key_columns(table, other, step)
+    # A similar name is worth seeing beside the one that it was linked to.
+    dropped = other_on[:-1] if step.match == "similar" and fold(other_on[-1]) != fold(on[-1]) else other_on
+    rest = [name for name in other.columns if name not in dropped and not is_as_written(name)]
     brought = with_written(other, find_columns(other.columns, step.columns or rest))
     present = {fold(name) for name in table.columns}
     if both := [name for name in brought if fold(step.prefix + name) in present]:
@@ -27,48 +41,103 @@ def join(table: pd.DataFrame, step: Join, context: Context) -> Change:
             f"Both tables have {listed(both)}. Add to on, choose the columns to bring, or set a prefix."
         )
 
-    keys, other_keys = join_keys(table[on]), join_keys(other[other_on]).dropna()
-    used = other_keys[other_keys.isin(keys)]
+    keys, other_keys = join_keys(table[on]), join_keys(other[other_on]).reset_index(drop=True)
+    ours, theirs = keys.value_counts(sort=False).index, other_keys.value_counts(sort=False).index
+    is_key = {*map(fold, table.attrs.get("key", []))} == {*map(fold, on)}
+    found, links = partners(ours, theirs, keys_differ=is_key), list[dict[str, Any]]()
+    if step.match == "similar":
+        refuse_people(table[on[-1]], other[other_on[-1]])
+        found, links = link_keys(keys, other_keys, found, step.table, decisions(context))
+    used = other_keys[other_keys.isin(theirs[found[found >= 0]])]
     if used.duplicated().any():
         raise InputError(
             f"The join would multiply rows: {step.table} has several rows for {listed(other_on)} "
-            f"{_shown(used[used.duplicated()])}. Group that table first, or keep its latest rows."
+            f"{_shown(used[used.duplicated()])}. Add to on, group that table first, or keep its latest rows."
         )
-    if len(table) and used.empty:
+    if len(table) and used.empty and not links:
         raise InputError(
             f"No row matches {step.table}: {listed(on)} is {_shown(keys, 3)} here, "
-            f"and {_shown(other_keys, 3)} there. Check the columns in on, and their types."
+            f"and {_shown(other_keys, 3)} there. Check the columns in on"
+            + (', or for names set match = "similar".' if step.match == "exact" else ".")
         )
-    partner = pd.Index(used).get_indexer(keys)
-    missed = keys[partner < 0]
-    unmatched = f"{counted(len(missed), 'row')} found no match in {step.table} ({_shown(missed)})"
-    if len(missed) and step.unmatched == "fail":
-        raise InputError(f'{unmatched}. Correct the keys, or set unmatched to "keep" or "drop".')
+    matched = keys.map(pd.Series(theirs[found[found >= 0]], ours[found >= 0])).astype("str")
+    partner = pd.Index(used).get_indexer(matched)
+    missed, unused = partner < 0, ~other_keys.index.isin(used.index)
+    unmatched = f"{counted(int(missed.sum()), 'row')} found no match in {step.table} ({_shown(keys[missed])})"
+    if missed.any() and step.unmatched == "fail":
+        remedy = 'Correct the keys, or set unmatched to "keep" or "drop".'
+        raise InputError(f"{unmatched}. {remedy}{' That also gives a review sheet.' * bool(links)}")
 
-    additions = other.loc[used.index, brought].reset_index(drop=True).reindex(partner).set_axis(table.index)
+    additions = other.iloc[used.index][brought].reset_index(drop=True).reindex(partner).set_axis(table.index)
     joined = pd.concat([table, additions.add_prefix(step.prefix)], axis=1)
     summary = f"Joined {step.table} on {listed(on)}. "
-    if missed.empty:
+    if not missed.any():
         summary += "Every row found a match."
     elif step.unmatched == "drop":
-        joined, summary = joined[partner >= 0], f"{summary}{unmatched}: dropped."
+        joined, summary = joined[~missed], f"{summary}{unmatched}: dropped."
     else:
         summary += f"{unmatched}: kept, with gaps."
-    unused = len(other) - len(used)
-    if unused:
-        summary += f" Of {step.table}, {counted(unused, 'row')} matched nothing."
+    if (respelled := ~missed & (keys != matched).to_numpy()).any():
+        example = (_distinct(side[respelled].head(1))[0] for side in (keys, matched))
+        summary += f" {counted(int(respelled.sum()), 'row')} matched a key that is written differently"
+        summary += f", such as {' for '.join(example)}."
+    if unused.any():
+        summary += f" Of {step.table}, {counted(int(unused.sum()), 'row')} matched nothing"
+        summary += f" ({_shown(other_keys[unused], 3)})."
     joined.attrs = renamed_attrs(other, {name: step.prefix + name for name in other})
-    figures = {
-        "unmatched": len(missed),
-        "unmatched_keys": _distinct(missed)[:MOST_KEYS_LISTED],
-        "unused": unused,
-    }
-    caution = f"{counted(len(missed), 'row')} found no match in {step.table}." * bool(len(missed))
-    return Change(joined, summary, figures, warning=not missed.empty, caution=caution)
+    named = find_columns([*table.columns, *other.columns], step.amounts or [])
+    sides = {"unmatched": (table, keys, missed, on), "unused": (other, other_keys, unused, other_on)}
+    figures: dict[str, Any] = {"other_rows": len(other), "respelled": int(respelled.sum()), "links": links}
+    for side, (rows, side_keys, alone, key) in sides.items():
+        candidates = [name for name in (rows if rows is table else brought) if name not in key]
+        amounts = _amounts(rows[candidates]) if step.amounts is None else [n for n in named if n in rows]
+        sizes = numbers(rows, amounts).abs()
+        figures |= {
+            side: int(alone.sum()),
+            f"{side}_keys": _largest_first(side_keys[alone], sizes[alone])[:MOST_KEYS_LISTED],
+            f"{side}_distinct": side_keys[alone].nunique(dropna=False),
+            f"{side}_shares": (sizes[alone].sum() / sizes.sum()).dropna().to_dict() if alone.any() else {},
+        }
+    return Change(joined, summary, figures, warning=bool(missed.any()))
+
+
+def _key_columns(table: pd.DataFrame, other: pd.DataFrame, step: Join) -> tuple[list[str], list[str]]:
+    """The columns to match in each table. Where names may be similar, the names come last."""
+    within, on = (
+        list(
+            zip(find_columns(table.columns, pairs), find_columns(other.columns, pairs.values()), strict=True)
+        )
+        for pairs in (step.pairs(step.within), step.pairs(step.on))
+    )
+    if step.match == "similar":
+        on.sort(key=lambda pair: (_is_words(other[pair[1]]), other[pair[1]].nunique()))
+        if len(other) and not _is_words(other[on[-1][1]]):
+            raise InputError(
+                f'{on[-1][1]} holds codes, and a similar code is another. Remove match = "similar".'
+            )
+    return [pair[0] for pair in [*within, *on]], [pair[1] for pair in [*within, *on]]
+
+
+def _is_words(cells: pd.Series) -> bool:
+    return column_type(cells) == "text" and cells.dropna().str.contains(r"[^\d\s.-]").mean() > 0.5
+
+
+def _amounts(rows: pd.DataFrame) -> list[str]:
+    """The columns whose total means something, as far as their names tell."""
+    numeric = [
+        n for n in rows if column_type(rows[n]) in ("integer", "number") and not heading_has(n, NO_AMOUNT)
+    ]
+    return ([name for name in numeric if heading_has(name, AMOUNT)] or numeric)[:MOST_AMOUNTS]
+
+
+def _largest_first(keys: pd.Series, sizes: pd.DataFrame) -> list[str]:
+    weights = pd.Series(sizes.iloc[:, 0].to_numpy() if sizes.shape[1] else 1, range(len(keys)))
+    totals = weights.groupby(keys.to_numpy(), dropna=False, sort=False).sum()
+    return _distinct(pd.Series(totals.sort_values(ascending=False, kind="stable").index[:MOST_KEYS_LISTED]))
 
 
 def _distinct(keys: pd.Series) -> list[str]:
-    return list(keys.drop_duplicates().fillna("a blank").str.replace(SEPARATOR, " / "))
+    return list(keys.astype("str").drop_duplicates().fillna("a blank").str.replace(SEPARATOR, " / "))
 
 
 def _shown(keys: pd.Series, most: int = 8) -> str:

@@ -94,7 +94,7 @@ def drop_gaps(table: pd.DataFrame, step: DropGaps, context: Context) -> Change:
     gaps = f"more than {counted(step.most, 'gap')}" if step.most else "a gap"
     dropped = int((~keep).sum())
     summary = f"Dropped {counted(dropped, 'row')} with {gaps} in {listed(columns)}."
-    return Change(table[keep], summary, caution=summary * bool(dropped))
+    return Change(table[keep], summary)
 
 
 def group(table: pd.DataFrame, step: Group, context: Context) -> Change:
@@ -219,10 +219,7 @@ def fill(table: pd.DataFrame, step: Fill, context: Context) -> Change:
         f" that held a gap or {listed([f'{value:g}' for value in step.also])}" if step.also else ""
     )
     summary = f"Filled {cells} in {listed(columns)} with {filling}."
-    caution = f"Filled {cells} in {listed(columns)}, with values that nobody published." * any(
-        counts.values()
-    )
-    return Change(filled, summary, {"cells": counts, **figures}, caution=caution)
+    return Change(filled, summary, {"cells": counts, **figures})
 
 
 def scale(table: pd.DataFrame, step: Scale, context: Context) -> Change:

@@ -1,14 +1,16 @@
 """The `[tables.NAME]` part of a study: a table to start from, and the steps that prepare it."""
 
 import re
+from collections.abc import Iterable
 from datetime import date, datetime
+from functools import lru_cache
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from civicflow.analysis.gaps import Filling
 from civicflow.analysis.python.options import Call
-from civicflow.options import Noun, OneOrMore, Options, Pattern, StepOptions
+from civicflow.options import Noun, OneOrMore, Options, Pattern, Query, Sql, StepOptions
 from civicflow.tables.options import ColumnType
 
 Value = bool | int | float | str | datetime | date
@@ -67,6 +69,8 @@ class DropGaps(BaseOperation):
     columns: Columns
     most: int = Field(0, ge=0)
     """The most gaps that a row may have in these columns."""
+    values_are: Noun = "values"
+    """What the report calls these cells, in the plural, such as scores."""
 
 
 class Group(BaseOperation):
@@ -96,6 +100,16 @@ class Join(BaseOperation):
     prefix: str = ""
     """Put before the name of each column brought."""
     unmatched: Literal["keep", "drop", "fail"] = "keep"
+    match: Literal["exact", "similar"] = "exact"
+    """similar also links a name of a place or an organisation to a clear best match."""
+    within: OneOrMore[str] | dict[str, str] = []
+    """Further columns that must be equal, such as the state, written like `on`."""
+    amounts: OneOrMore[str] | None = None
+    """The columns, of either table, whose unmatched share is reported. By default, chosen by their names."""
+
+    @staticmethod
+    def pairs(columns: list[str] | dict[str, str]) -> dict[str, str]:
+        return columns if isinstance(columns, dict) else {name: name for name in columns}
 
     def uses(self) -> list[str]:
         return [self.table]
@@ -137,6 +151,8 @@ class Fill(BaseOperation):
     """Numbers that are replaced like gaps, yet count towards the column's mean or median."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Which of its many possible imputations pmm makes."""
+    values_are: Noun = "values"
+    """What the report calls these cells, in the plural, such as scores."""
 
     @model_validator(mode="after")
     def _has_one_filling(self) -> Self:
@@ -216,20 +232,70 @@ Operation = Annotated[
 
 
 class Preparation(StepOptions):
-    source: str
+    source: str | None = None
     """The step whose table to start from."""
-    steps: list[Operation]
+    sql: Sql | None = None
+    """In place of source: one SELECT over the study's other steps, by their names."""
+    tables: dict[str, str] = {}
+    """Other names for steps in the query: `{ name = "step" }`."""
+    steps: list[Operation] = []
     rows_are: Noun = ""
     """What the report calls the rows, in the plural. By default, as the analysis that reads them does."""
 
-    def keeps_rows(self) -> bool:
-        return not any(isinstance(step, Group | Python) for step in self.steps)
+    @model_validator(mode="after")
+    def _has_one_start(self) -> Self:
+        if (self.source is None) == (self.sql is None):
+            raise ValueError("give either source, the step to start from, or sql.")
+        if self.tables and not self.sql:
+            raise ValueError("tables goes with sql. To add another table's columns, use a join step.")
+        return self
+
+    @field_validator("sql")
+    @classmethod
+    def _is_one_select(cls, sql: Query | None) -> Query | None:
+        if sql:
+            _tables_read(sql.text)
+        return sql
+
+    def queried(self) -> dict[str, str]:
+        """The step that each table of the query stands for."""
+        steps = {name.casefold(): step for name, step in self.tables.items()}
+        return {
+            name: steps.get(name.casefold(), name)
+            for name in (_tables_read(self.sql.text) if self.sql else [])
+        }
+
+    def among(self, steps: Iterable[str]) -> Self:
+        """The same, with the query's tables found among these steps whatever their case, as SQL has it."""
+        spelled = {step.casefold(): step for step in steps}
+        found = {name: spelled.get(step.casefold(), step) for name, step in self.queried().items()}
+        return self.model_copy(update={"tables": found})
+
+    def starts_from(self) -> str | None:
+        queried = list(self.queried().values())
+        return queried[0] if len(queried) == 1 else self.source
 
     def needs(self) -> list[str]:
-        return [self.source, *(name for step in self.steps for name in step.uses())]
+        start = [self.source] if self.source else self.queried().values()
+        return [*start, *(name for step in self.steps for name in step.uses())]
+
+    def keeps_rows(self) -> bool:
+        return not self.sql and not any(isinstance(step, Group | Python) for step in self.steps)
+
+    def links_names(self) -> bool:
+        return any(isinstance(step, Join) and step.match == "similar" for step in self.steps)
 
     def is_pure(self) -> bool:
-        return all(step.cache for step in self.steps if isinstance(step, Python))
+        """People's decisions on similar names lie outside the step."""
+        cached = all(step.cache for step in self.steps if isinstance(step, Python))
+        return cached and not self.links_names() and (not self.sql or self.sql.is_pure())
 
     def fills(self) -> list[str]:
         return [column for step in self.steps if isinstance(step, Fill) for column in step.columns]
+
+
+@lru_cache(maxsize=1024)
+def _tables_read(sql: str) -> list[str]:
+    from civicflow.tables.sql import tables_read
+
+    return tables_read(sql)

@@ -10,16 +10,20 @@ import pandas as pd
 
 from civicflow.errors import InputError, MissingColumn
 from civicflow.preparation import operations
-from civicflow.preparation.change import Change
+from civicflow.preparation.cautions import cautions, in_public
+from civicflow.preparation.change import Account, Change
 from civicflow.preparation.join import join
-from civicflow.preparation.options import Operation, Preparation
-from civicflow.report.blocks import Block, Listing, Section
+from civicflow.preparation.links import sheet_rows
+from civicflow.preparation.options import Group, Operation, Preparation, Python
+from civicflow.preparation.query import answer
+from civicflow.report.blocks import Block, Code, Listing, Section
+from civicflow.report.wording import rows_are, rows_called
 from civicflow.steps import Context, Step, Summary, Table
 from civicflow.tables.cells import typed
 from civicflow.tables.columns import column_type, fold
 from civicflow.tables.options import CellOptions
 from civicflow.tables.problems import misfit_sentences, misfits
-from civicflow.words import counted
+from civicflow.words import counted, listed
 
 OPERATIONS: dict[str, Callable[[pd.DataFrame, Any, Context], Change]] = {
     "filter": operations.filter_rows,
@@ -39,20 +43,6 @@ OPERATIONS: dict[str, Callable[[pd.DataFrame, Any, Context], Change]] = {
 
 
 @dataclass(frozen=True)
-class Account:
-    """What one operation did."""
-
-    do: str
-    reason: str
-    rows_before: int
-    rows_after: int
-    summary: str
-    figures: dict[str, Any]
-    warning: bool
-    caution: str
-
-
-@dataclass(frozen=True)
 class Prepared:
     table: Table
     steps: list[Account]
@@ -61,12 +51,17 @@ class Prepared:
     def corrections(self) -> list[dict[str, Any]]:
         return [correction for step in self.steps for correction in step.figures.get("corrections", [])]
 
+    @property
+    def links(self) -> pd.DataFrame:
+        """The rows of the review sheet."""
+        return sheet_rows([link for step in self.steps for link in step.figures.get("links", [])])
+
 
 class PreparationStep(Step[Preparation, Prepared]):
     result_type = Prepared
 
     def run(self) -> Prepared:
-        table, accounts = self.context.rows().reset_index(drop=True), []
+        table, accounts = self._start()
         for number, step in enumerate(self.options.steps, 1):
             try:
                 change = self._apply(step, table)
@@ -74,9 +69,16 @@ class PreparationStep(Step[Preparation, Prepared]):
                 raise InputError(f"steps[{number}] ({step.do}): {error}") from None
             before, table = table, change.table.reset_index(drop=True)
             table.attrs = _inherited(before, table)
-            said = {name: value for name, value in vars(change).items() if name != "table"}
-            accounts.append(Account(step.do, step.reason, len(before), len(table), **said))
+            accounts.append(_account(step.do, step.reason, len(before), change))
         return Prepared(_settled(table), accounts)
+
+    def _start(self) -> tuple[pd.DataFrame, list[Account]]:
+        if not self.options.sql:
+            return self.context.rows().reset_index(drop=True), []
+        tables = {name: self.context.table(step) for name, step in self.options.queried().items()}
+        read = {name: table for name, table in tables.items() if table is not None}
+        change = answer(self.options.sql, read)
+        return change.table, [_account("sql", "", sum(map(len, read.values())), change)]
 
     def _apply(self, step: Operation, table: pd.DataFrame) -> Change:
         try:
@@ -95,34 +97,55 @@ class PreparationStep(Step[Preparation, Prepared]):
         self.context.record_corrections(result.corrections)
 
     def summary(self, result: Prepared) -> Summary:
-        return Summary(f"{len(result.table):,} rows", [step.summary for step in result.steps if step.warning])
+        warnings = [step.summary for step in result.steps if step.warning]
+        return Summary(counted(len(result.table), "row"), warnings)
 
     def section(self, result: Prepared) -> Section:
-        steps, source = result.steps, self.options.source
-        done = [(step.summary, step.reason, step.rows_after) for step in steps]
-        blocks: list[Block] = [
-            Listing("Steps, in order", pd.DataFrame(done, columns=["What was done", "Why", "Rows"]))
-        ]
+        options, steps = self.options, result.steps
+        source = options.source or listed(options.queried().values()) or "a query"
+        blocks: list[Block] = [Code(options.sql.text)] if options.sql else []
+        public = []
+        if steps:
+            done = [(step.summary, step.reason, step.rows_after) for step in steps]
+            blocks.append(
+                Listing("Steps, in order", pd.DataFrame(done, columns=["What was done", "Why", "Rows"]))
+            )
+            # An operation's summary may quote a record, and so may its reason and the query.
+            told = [(in_public(step, done), done.rows_after) for step, done in self._paired(result)]
+            public = [Listing("Steps, in order", pd.DataFrame(told, columns=["What was done", "Rows"]))]
         if result.corrections:
             corrections = pd.DataFrame(result.corrections, dtype=object)
             corrections["key"] = [", ".join(map(str, key.values())) for key in corrections["key"]]
             headers = ["Record", "Column", "As published", "Corrected", "Why"]
             blocks.append(Listing("Corrections", corrections.set_axis(headers, axis=1)))
-        summary = f"{counted(len(result.table), 'row')}, prepared from {source}."
-        # An operation's summary may quote a record, and so may its reason.
-        kinds = pd.DataFrame([(step.do, step.rows_after) for step in steps], columns=["Step", "Rows"])
-        cautions = [step.caution for step in steps if step.caution]
+        if len(links := result.links):
+            headers = ["Name", "Linked to", "Best guess", "Other guesses", "Rows", "Why"]
+            blocks.append(Listing("Similar names", links.set_axis(headers, axis=1), searchable=True))
+        summary = f"{rows_are(len(result.table))}, prepared from {source}."
         return Section(
             [summary],
             blocks,
             figures={"source": source, "rows": len(result.table), "steps": list(map(asdict, steps))},
-            cautions=[
-                step.summary if step.warning else step.caution
-                for step in steps
-                if step.warning or step.caution
-            ],
-            public=Section([summary], [Listing("Steps, in order", kinds)], cautions=cautions),
+            cautions=list(self._cautions(result, public=False)),
+            public=Section([summary], [*public], cautions=list(self._cautions(result, public=True))),
         )
+
+    def _paired(self, result: Prepared) -> list[tuple[Operation | None, Account]]:
+        """Each account with its operation. The query's has none."""
+        return list(zip([*[None] * bool(self.options.sql), *self.options.steps], result.steps, strict=True))
+
+    def _cautions(self, result: Prepared, *, public: bool) -> list[str]:
+        """Before a step that sums rows up, they are other things than the table's noun says."""
+        paired, said = self._paired(result), list[str]()
+        for number, (step, done) in enumerate(paired):
+            summed_later = any(isinstance(later, Group | Python) for later, _ in paired[number + 1 :])
+            with rows_called("rows" if summed_later else rows_are()):
+                said += cautions(step, done, public=public)
+        return said
+
+
+def _account(do: str, reason: str, rows_before: int, change: Change) -> Account:
+    return Account(do, reason, rows_before, len(change.table), change.summary, change.figures, change.warning)
 
 
 def _with_misfits(change: Change, step: Operation, table: pd.DataFrame) -> Change:
@@ -138,9 +161,8 @@ def _with_misfits(change: Change, step: Operation, table: pd.DataFrame) -> Chang
     }
     if not used:
         return change
-    told = misfit_sentences(used)
-    summary, caution = (" ".join(filter(None, [text, *told])) for text in (change.summary, change.caution))
-    return replace(change, summary=summary, caution=caution, figures=change.figures | {"misfits": used})
+    summary = " ".join([change.summary, *misfit_sentences(used)])
+    return replace(change, summary=summary, figures=change.figures | {"misfits": used})
 
 
 def _texts(option: object) -> Iterator[str]:

@@ -32,6 +32,13 @@ class Notice:
 
 
 @dataclass(frozen=True)
+class Code:
+    """A query or a command, with its lines as they are."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Bullets:
     items: Sequence[str]
 
@@ -85,7 +92,7 @@ class Details:
     blocks: Sequence[Paragraph | Bullets | Listing]
 
 
-Block = Heading | Paragraph | Notice | Bullets | Chart | Choice | Listing | Details
+Block = Heading | Paragraph | Notice | Code | Bullets | Chart | Choice | Listing | Details
 
 
 @dataclass(frozen=True)
@@ -96,6 +103,8 @@ class Section:
     blocks: list[Block]
     glance: dict[str, int] = field(default_factory=dict)
     """Rows by outcome, such as the size of each group: the chart on the run's page in Prefect."""
+    answer: int = 3
+    """How many of the findings answer the question, and so open the report."""
     trust: list[str] = field(default_factory=list)
     """How far to trust the findings."""
     figures: dict[str, Any] = field(default_factory=dict)

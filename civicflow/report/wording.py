@@ -7,9 +7,9 @@ for gettext. They are no part of a result, so changing them reruns nothing. Else
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -44,8 +44,7 @@ _DEFAULTS = Wording()
 _in_force = ContextVar("wording", default=_DEFAULTS)
 
 
-@contextmanager
-def worded(columns: Mapping[str, ColumnWords], rows_are: str = "") -> Iterator[None]:
+def worded(columns: Mapping[str, ColumnWords], rows_are: str = "") -> AbstractContextManager[None]:
     """Put these words in force. Columns that share a label keep their names, or a chart would merge them."""
     uses = Counter(words.label for words in columns.values())
     labels = {
@@ -54,7 +53,16 @@ def worded(columns: Mapping[str, ColumnWords], rows_are: str = "") -> Iterator[N
         if words.label
     }
     units = {fold(name): words.unit for name, words in columns.items() if words.unit}
-    token = _in_force.set(Wording(labels, units, rows_are or "rows"))
+    return _using(Wording(labels, units, rows_are or "rows"))
+
+
+def rows_called(noun: str) -> AbstractContextManager[None]:
+    return _using(replace(_in_force.get(), rows_are=noun))
+
+
+@contextmanager
+def _using(wording: Wording) -> Iterator[None]:
+    token = _in_force.set(wording)
     try:
         yield
     finally:

@@ -3,18 +3,22 @@
 import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from civicflow.errors import InputError, suggest
 from civicflow.progress import log
-from civicflow.storage.database import describe, open_database
+from civicflow.storage import cells
+from civicflow.storage.database import describe, open_database, transaction
 from civicflow.storage.dataset import DECLARED, Dataset
 from civicflow.storage.loads import State, datasets, latest, loads, states
 from civicflow.storage.records import read
+from civicflow.storage.versions import Versions, current_ids
+from civicflow.tables.columns import distinct_names, fold
 from civicflow.words import listed
 
 When = int | str | date | datetime
@@ -35,6 +39,33 @@ def records(
     rows.attrs = {"origin": dataset.origin, "run": state.run, "collected": stamp(state.loaded_at)}
     rows.attrs |= {"imported": state.imported} if state.imported else {}
     return rows
+
+
+def versions(study: str | Path, source: str, origin: str | Path | None = None) -> pd.DataFrame:
+    """Return every version of a source's rows, with when it was first collected and when first no longer.
+
+    Those times, in UTC, are the last two columns: `valid_from` and `valid_to`, which is blank while current.
+    """
+    with transaction(open_database()) as connection:
+        number = _usual(stored(connection, study, source, origin))
+        known, table = states(connection, loads.c.dataset == number)[::-1], Versions(connection, number)
+        began = np.full(table.last_id() + 1, np.datetime64("NaT", "us"))
+        parts, ids = [], current_ids(connection, known[0])
+        for state, following in zip(known, [*known[1:], None], strict=True):
+            began[ids[np.isnat(began[ids])]] = state.loaded_at.astimezone(UTC).replace(tzinfo=None)
+            later = current_ids(connection, following)
+            if len(ended := ids[~np.isin(ids, later)]) or not following:
+                end = following and following.loaded_at.astimezone(UTC).replace(tzinfo=None)
+                rows = cells.to_frame(table.as_of(state, ended, state.columns))
+                parts.append((rows, began[ended], np.full(len(ended), np.datetime64(end, "us"))))
+            ids = later
+    frames, starts, ends = zip(*parts, strict=True)
+    spelled = {fold(name): name for frame in frames for name in frame}
+    rows = pd.concat([f.rename(columns=lambda name: spelled[fold(name)]) for f in frames], ignore_index=True)
+    rows = rows.astype({name: "str" for name in rows if rows[name].dtype == object})  # Its type has changed.
+    start, end = distinct_names([*rows, "valid_from", "valid_to"])[-2:]
+    rows[start], rows[end] = np.concatenate(starts), np.concatenate(ends)
+    return rows.sort_values(start, kind="stable", ignore_index=True)
 
 
 def load_as_of(

@@ -20,7 +20,7 @@ from pydantic import (
 )
 
 from civicflow.errors import suggest
-from civicflow.options import Options, StepOptions, marked
+from civicflow.options import ColumnWords, Options, StepOptions, marked
 from civicflow.preparation.options import Preparation
 from civicflow.scrapers.options import SearchedSource, Source
 from civicflow.studies.kinds import KINDS, VERBS, Kind
@@ -117,6 +117,8 @@ class Study(Options):
     tables: dict[Name, Preparation] = {}
     analyses: dict[Name, AnyAnalysis] = {}
     watches: dict[Name, Watch] = {}
+    columns: dict[str, ColumnWords] = {}
+    """The report's label and unit for a column, in whichever table it stands."""
 
     @cached_property
     def steps(self) -> dict[str, StepOptions]:
@@ -143,6 +145,26 @@ class Study(Options):
         """The step that a table's rows first came from."""
         source = self.steps[name].starts_from()
         return self.root(source) if source else name
+
+    def rows_are(self, name: str) -> str:
+        """A step's noun: its own, or that of a step before or after it whose rows are the same things."""
+
+        def own(step: str) -> str:
+            return str(getattr(self.steps[step], "rows_are", ""))
+
+        def before(step: str) -> str:
+            source, same = (
+                self.steps[step].starts_from(),
+                step in self.analyses or self.steps[step].keeps_rows(),
+            )
+            return (own(source) or before(source)) if source in self.steps and same else ""
+
+        def after(step: str) -> str:
+            readers = [other for other, options in self.steps.items() if options.starts_from() == step]
+            same = [other for other in readers if other in self.analyses or self.steps[other].keeps_rows()]
+            return next(filter(None, (own(other) or after(other) for other in same)), "")
+
+        return own(name) or before(name) or ("" if name in self.analyses else after(name))
 
     def needs(self, name: str) -> list[str]:
         """The steps that must finish before this one."""
@@ -174,6 +196,8 @@ class Study(Options):
     @model_validator(mode="after")
     def _is_a_graph(self) -> Self:
         self._check_names()
+        for name, table in self.tables.items():
+            self.tables[name] = self.steps[name] = table.among(self.steps)
         self._check_references()
         try:
             TopologicalSorter({name: step.needs() for name, step in self.steps.items()}).prepare()

@@ -1,6 +1,7 @@
 """SQL over tables in memory, on DuckDB. A query can reach no file, network or extension."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
@@ -13,9 +14,12 @@ import pyarrow.compute as pc
 
 from civicflow.errors import InputError
 from civicflow.tables.cells import typed
+from civicflow.tables.columns import fold
 from civicflow.tables.options import CellOptions
 
 MOST_ROWS = 20_000_000
+COMMENT = re.compile(r"--.*|/\*[\s\S]*?\*/")
+ORDERING = {"min", "max", "median", "greatest", "least", "arg_min", "arg_max", "min_by", "max_by"}
 CLOSED: dict[str, Any] = {
     "enable_external_access": False,
     "autoinstall_known_extensions": False,
@@ -34,13 +38,11 @@ def query(sql: str, tables: Mapping[str, pd.DataFrame], parameters: Mapping[str,
         with closing(_connect()) as connection:
             for name, table in tables.items():
                 connection.register(name, pa.Table.from_pandas(table, preserve_index=False))
-            *before, last = _statements(connection, sql)
-            for statement in before:
-                connection.execute(statement)
-            if missing := sorted(last.named_parameters - parameters.keys()):
+            select = _select(connection, sql)
+            if missing := sorted(select.named_parameters - parameters.keys()):
                 raise InputError(f"The query has ${missing[0]}, which is not under [parameters].")
-            bound = {name: parameters[name] for name in last.named_parameters}
-            return _as_table(connection.sql(last, params=bound or None).to_arrow_reader())
+            bound = {name: parameters[name] for name in select.named_parameters}
+            return _as_table(connection.sql(select, params=bound or None).to_arrow_reader())
     except duckdb.PermissionException:
         raise InputError("A query can read no file or address. Add it to the study as a source.") from None
     except duckdb.Error as error:
@@ -48,19 +50,45 @@ def query(sql: str, tables: Mapping[str, pd.DataFrame], parameters: Mapping[str,
 
 
 def tables_read(sql: str) -> list[str]:
-    """Every name and quoted name in a query, any of which may be a table's. Raises if it is no SELECT."""
+    """The names of the tables that a query reads. Raises if it is no SELECT."""
+    parsed = _tree(sql)
+    if parsed["error"]:  # A PIVOT that finds its own columns is several statements, and has no tree.
+        text = re.sub(
+            rf"(?i)'[^']*'|{COMMENT.pattern}|\b(extract|trim|substring)\s*\([^()]*|distinct\s+from", " ", sql
+        )
+        own = re.findall(r'(?i)("[^"]+"|\w+)\s+as\s*\(', text)
+        named = re.findall(r'(?i)\b(?:from|join|pivot|pivot_wider)\s+("[^"]+"|\w+\b)(?!\s*\()', text)
+        names = [name.strip('"') for name in named if name.casefold() not in map(str.casefold, own)]
+    else:
+        names = _tables_in(parsed, frozenset())
+    return list({name.casefold(): name for name in names}.values())
+
+
+def columns_ordered(sql: str) -> set[str]:
+    """The columns, in lower case, that a query sorts by, compares for size, or takes the extremes of."""
+
+    def within(node: Any, ordered: bool) -> set[str]:
+        if isinstance(node, list):
+            return {name for item in node for name in within(item, ordered)}
+        if not isinstance(node, dict):
+            return set()
+        if node.get("type") == "COLUMN_REF":
+            return {node["column_names"][-1].casefold()} if ordered else set()
+        if "class" in node or "null_order" in node:
+            compares = re.match("COMPARE_(LESS|GREATER|BETWEEN)", node["type"])
+            ordered = bool("null_order" in node or compares or node.get("function_name") in ORDERING)
+        return within(list(node.values()), ordered)
+
+    return within(_tree(sql), False)
+
+
+def _tree(sql: str) -> Any:
     try:
         with closing(_connect()) as connection:
-            _statements(connection, sql)
-            (tree,) = connection.execute("select json_serialize_sql(?)", [sql]).fetchall()[0]
+            _select(connection, sql)
+            return orjson.loads(connection.execute("select json_serialize_sql(?)", [sql]).fetchall()[0][0])
     except duckdb.Error as error:
         raise InputError(_plain(error)) from None
-    parsed = orjson.loads(tree)
-    if parsed["error"]:  # A PIVOT that finds its own columns is several statements, and has no tree.
-        names = re.findall(r'(?i)\b(?:from|join|pivot)\s+("[^"]+"|\w+)', re.sub(r"'[^']*'|--.*", "", sql))
-        own = re.findall(r'(?i)("[^"]+"|\w+)\s+as\s*\(', sql)
-        return list(dict.fromkeys(name.strip('"') for name in names if name not in own))
-    return list(dict.fromkeys(_tables_in(parsed, frozenset())))
 
 
 def _tables_in(node: Any, own: frozenset[str]) -> list[str]:
@@ -80,17 +108,20 @@ def _tables_in(node: Any, own: frozenset[str]) -> list[str]:
 
 def _connect() -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(config=CLOSED)
-    connection.execute("SET TimeZone = 'UTC'; SET lock_configuration = true")
+    connection.execute(
+        "SET TimeZone = 'UTC'; SET error_on_division_by_zero = false; SET lock_configuration = true"
+    )
     return connection
 
 
-def _statements(connection: duckdb.DuckDBPyConnection, sql: str) -> list[Any]:
-    """One SELECT. DuckDB writes a PIVOT as that and, before it, statements of its own that have no text."""
+def _select(connection: duckdb.DuckDBPyConnection, sql: str) -> duckdb.Statement:
+    """The one SELECT. A PIVOT that finds its own columns counts as several statements in one."""
     statements = connection.extract_statements(sql)
-    written = [statement for statement in statements[:-1] if statement.query.strip()]
-    if not statements or written or statements[-1].type != duckdb.StatementType.SELECT:
+    kinds = [statement.type for statement in statements]
+    reads = re.match(r"(?i)[\s(]*(select|from|with|pivot\w*)\b", COMMENT.sub("", sql))
+    if kinds != [duckdb.StatementType.SELECT] and not (kinds == [duckdb.StatementType.MULTI] and reads):
         raise InputError("Write one SELECT. A query changes nothing, and ends at its first semicolon.")
-    return list(statements)
+    return statements[0]
 
 
 def _as_table(reader: pa.RecordBatchReader) -> pd.DataFrame:
@@ -100,6 +131,9 @@ def _as_table(reader: pa.RecordBatchReader) -> pd.DataFrame:
         if (rows := rows + len(batch)) > MOST_ROWS:
             raise InputError(f"The query gives over {MOST_ROWS:,} rows. Check that each join has its ON.")
     table = pa.Table.from_batches(batches, reader.schema)
+    for name, count in Counter(map(fold, table.column_names)).items():
+        if count > 1:
+            raise InputError(f"The answer would have {count} columns named {name!r}. Rename one with AS.")
     columns = [_plain_column(column) for column in table.columns]
     frame = pa.table(columns, table.column_names).to_pandas(types_mapper=pd.ArrowDtype)
     return typed(frame, CellOptions(), infer=False)
@@ -119,5 +153,7 @@ def _plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _plain(error: duckdb.Error) -> str:
     """DuckDB's first two lines name the fault and suggest a name. The rest quotes the query."""
+    if re.search("expands into several|PIVOT statements with pivot elements", str(error)):
+        return "Beside a parameter, a PIVOT must list its columns: ON year IN (2020, 2021)."
     lines = [line for line in str(error).split("\n\nLINE ")[0].splitlines() if line.strip()]
     return "\n".join(lines[:2])

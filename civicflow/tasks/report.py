@@ -9,6 +9,7 @@ from prefect import task
 from civicflow.report.contents import Entry, Report
 from civicflow.report.folder import written
 from civicflow.report.page import plotly
+from civicflow.report.wording import worded
 from civicflow.report.write import write_report
 from civicflow.storage import blobs, deployments, runs
 from civicflow.tasks.artifacts import publish
@@ -59,7 +60,9 @@ def _entry(context: RunContext) -> Entry:
     table: pd.DataFrame | None = None
     if not step.options.adds_columns and len(step.written(result).columns):
         table = context.table(context.name, as_written=True)
-    return Entry(context.snapshot.study.groups[context.name], context.name, step.section(result), table)
+    study = context.snapshot.study
+    with worded(study.columns, study.rows_are(context.name)):
+        return Entry(study.groups[context.name], context.name, step.section(result), table)
 
 
 def _parts(file: Path) -> list[bytes]:

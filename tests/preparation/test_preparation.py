@@ -107,7 +107,8 @@ def test_an_optional_step_is_skipped_and_named_only_for_an_absent_column():
 def test_a_join_reports_unmatched_rows_on_both_sides():
     result = prepared("{ do = 'join', table = 'areas', on = 'zip' }")
     assert values(result, "income") == [50, 70, 50, None]
-    assert result.steps[0].figures == {"unmatched": 1, "unmatched_keys": ["60699"], "unused": 1}
+    figures = result.steps[0].figures
+    assert (figures["unmatched_keys"], figures["unused_keys"]) == (["60699"], ["60603"])
     dropped = prepared("{ do = 'join', table = 'areas', on = 'zip', unmatched = 'drop' }")
     assert values(dropped, "id") == [1, 2, 3]
 

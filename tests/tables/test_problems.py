@@ -147,7 +147,7 @@ def test_a_prepared_table_counts_the_misfits_among_the_rows_that_it_uses(read):
     notices = read(NOTICES, needed=[], types=TYPES).frame
     first, _, last = prepare({"source": "notices", "steps": steps}, {"notices": notices}).steps
     assert "misfits" not in first.figures and last.figures["misfits"] == {"lost": 1}
-    assert "In lost, 1 cell did not fit" in last.caution
+    assert "In lost, 1 cell did not fit" in last.summary
 
 
 @pytest.mark.parametrize("test", [{"equals": "2021-01-04"}, {"min": "2021-01-04", "max": date(2021, 1, 4)}])

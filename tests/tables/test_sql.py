@@ -28,3 +28,7 @@ def test_the_tables_that_a_query_defines_are_not_among_those_that_it_reads():
         "gifts",
         "by year",
     ]
+
+
+def test_a_division_by_zero_is_a_gap():
+    assert query("select 1 / 0 as rate, 1 // 0 as whole", {}).isna().all(axis=None)

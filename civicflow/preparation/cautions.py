@@ -1,0 +1,131 @@
+"""What preparing a table means for the findings that rest on it, and what may be published of it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from civicflow.preparation.change import Account
+from civicflow.preparation.links import DECIDED
+from civicflow.preparation.options import (
+    Correct,
+    DropGaps,
+    Extract,
+    Fill,
+    Filter,
+    Gaps,
+    Join,
+    Latest,
+    Operation,
+    Python,
+    Scale,
+)
+from civicflow.report.publication import LEAST_GROUP
+from civicflow.report.rounding import share
+from civicflow.report.wording import label, rows_are, singular
+from civicflow.tables.problems import misfit_sentences
+from civicflow.words import counted, listed
+
+FILLED_WITH = {
+    "mean": "the average of the others",
+    "median": "the middle value of the others",
+    "row-median": "the middle one of the same {row}'s other {values}",
+    "pmm": "{values} of similar {rows}",
+}
+MOST_NAMED = 5
+
+
+def cautions(step: Operation | None, done: Account, *, public: bool) -> Iterator[str]:
+    """`step` is None for the query. The public sentences quote no record."""
+    figures = done.figures
+    match step:
+        case _ if figures.get("skipped"):
+            yield done.summary
+        case None:
+            for name in figures["text"]:
+                yield f"The query uses {label(name)}, which could not be read for sure, as text."
+        case DropGaps() if dropped := done.rows_before - done.rows_after:
+            lacking = f"more than {step.most} of the" if step.most else "one of the"
+            what = (
+                f"{lacking} {len(step.columns)} {step.values_are}"
+                if step.columns[1:]
+                else label(step.columns[0])
+            )
+            yield f"{_were(rows_are(dropped))} dropped, of {done.rows_before:,}, for lacking {what}."
+        case Fill() if cells := {name: count for name, count in figures["cells"].items() if count}:
+            words = {"row": singular(rows_are()), "rows": rows_are(), "values": step.values_are}
+            how = FILLED_WITH[step.method].format(**words) if step.method else step.value
+            missing = counted(
+                sum(cells.values()), f"missing {singular(step.values_are)}", f"missing {step.values_are}"
+            )
+            where = f" of {listed(map(label, cells), 3)}" * (step.values_are == "values")
+            yield f"{_were(missing, where)} filled in with {how}. Nobody published those figures."
+        case Join():
+            yield from _of_join(step, done, public)
+        case Correct() if figures["corrections"]:
+            columns = dict.fromkeys(correction["column"] for correction in figures["corrections"])
+            rows = rows_are(len(figures["corrections"]) // len(columns))
+            yield f"The study corrects the published {listed(map(label, columns))} of {rows}."
+        case Correct():
+            yield "A correction was not applied: it found no row." if public else done.summary
+        case Extract() if missed := figures["unmatched"]:
+            yield f"No {label(step.into)} could be read for {rows_are(missed)}." if public else done.summary
+        case Latest() if done.warning:
+            yield done.summary
+    yield from misfit_sentences({label(name): n for name, n in figures.get("misfits", {}).items()})
+
+
+def in_public(step: Operation | None, done: Account) -> str:
+    """What an operation did, without the values that it names, any of which may be a person's."""
+    match step:
+        case _ if done.figures.get("skipped"):
+            return done.summary
+        case Filter():
+            return f"Kept {done.rows_after:,} of {done.rows_before:,} rows, chosen by {label(step.column)}."
+        case Join():
+            return f"Joined {step.table} on {listed(map(label, [*step.within, *step.on]))}."
+        case Correct():
+            return f"Corrected a known error in {listed(map(label, [*step.set, *step.clear]))}."
+        case Extract():
+            return f"Took {label(step.into)} from {label(step.column)}."
+        case Fill():
+            return f"Filled the gaps in {listed(map(label, step.columns))}."
+        case Scale():
+            return f"Put {listed(map(label, step.columns))} on another scale."
+        case Gaps():
+            return f"Read the codes for no value as gaps, in {listed(map(label, step.columns))}."
+        case Python():
+            return "Called a function of the study's own."
+    return done.summary
+
+
+def _of_join(step: Join, done: Account, public: bool) -> Iterator[str]:
+    figures, other = done.figures, label(step.table)
+    if missed := figures["unmatched"]:
+        fate = "dropped" if step.unmatched == "drop" else "kept, with gaps"
+        were = "was" if missed == 1 else "were"
+        yield (
+            f"{missed:,} of the {rows_are(done.rows_before)} found no match in {other}, and {were} {fate}"
+            + _which(figures, "unmatched", public)
+        )
+    if unused := figures["unused"]:
+        yield (
+            f"{unused:,} of the {counted(figures['other_rows'], 'row')} of {other} matched nothing, and "
+            f"{'is' if unused == 1 else 'are'} not counted" + _which(figures, "unused", public)
+        )
+    if linked := sum(bool(link["match"]) and link["why"] != DECIDED for link in figures["links"]):
+        yield f"{_were(counted(linked, 'name'))} linked to a similar name in {other}, by rule and unchecked."
+    if not public and (waiting := sum(not link["match"] for link in figures["links"])):
+        yield f"{counted(waiting, 'name')} had no clear match. civicflow matches review lists them."
+
+
+def _which(figures: Mapping[str, Any], side: str, public: bool) -> str:
+    """The end of a sentence on unmatched rows: their keys, and their share of each amount."""
+    keys, more = figures[f"{side}_keys"][:MOST_NAMED], figures[f"{side}_distinct"] - MOST_NAMED
+    named = "." if public else f": {listed([*keys, *[f'{more:,} more'] * (more > 0)])}."
+    shares = [f"{share(part)} of the {label(name)}" for name, part in figures[f"{side}_shares"].items()]
+    if not shares or (public and figures[side] < LEAST_GROUP):
+        return named
+    return f"{named} {'It holds' if figures[side] == 1 else 'They hold'} {listed(shares)}."
+
+
+def _were(count: str, rest: str = "") -> str:
+    return f"{count}{rest} {'was' if count.startswith('1 ') else 'were'}"

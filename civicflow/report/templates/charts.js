@@ -37,7 +37,8 @@ class Drawing {
     const height = Math.min(view.layout.height, view.layout.scene || view.layout.yaxis.scaleanchor ? width + 80 : Infinity);
     const { traces, layout } = view.layout.scene && turning !== this ? still(view, width, height) : view;
     const across = layout.xaxis.title;
-    if (across && width < 480) across.text = lines(unescaped(across.text), 26).map(escaped).join("<br>");
+    const letters = layout.yaxis.ticktext || layout.yaxis.type === "category" ? 17 : 26; // Names push the plot aside.
+    if (across && width < 480) across.text = lines(unescaped(across.text), letters).map(escaped).join("<br>");
     const onPaper = Math.min(1, PAPER.width / width, PAPER.height / height);
     this.chart.style.cssText = `width: ${width}px; height: ${height}px; --on-paper: ${onPaper}`;
     this.chart.ariaLabel = this.figure.querySelector("h4").textContent = view.title;

@@ -66,8 +66,25 @@ for (const figure of document.querySelectorAll(".listing")) {
   figure.querySelector(".data").onclick = () => saveTable(data(), figure.querySelector("h4").textContent);
 }
 
+// A table of a few columns that is too wide for the screen shows each cell under its heading instead.
+function fitTables() {
+  for (const table of document.querySelectorAll(".listing table")) {
+    const headings = [...table.tHead.rows[0].cells].map((cell) => cell.textContent.trim());
+    table.classList.remove("stacked");
+    const isStacked = headings.length <= 10 && table.offsetWidth > table.parentElement.clientWidth + 1;
+    if (!isStacked || table.closest("figure").querySelector("input")) continue;
+    for (const row of table.tBodies[0].rows) [...row.cells].forEach((cell, n) => (cell.dataset.heading = headings[n]));
+    table.classList.add("stacked");
+  }
+}
+fitTables();
+addEventListener("resize", fitTables);
+addEventListener("afterprint", fitTables);
+addEventListener("toggle", fitTables, true);
+
 addEventListener("beforeprint", () => {
   for (const table of document.querySelectorAll("table")) {
+    table.classList.remove("stacked");
     table.style.cssText = "min-width: 0; width: min-content";
     table.style.cssText = `--on-paper: ${Math.min(1, (1.15 * PAPER.width) / table.offsetWidth)}`;
   }

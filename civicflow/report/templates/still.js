@@ -45,16 +45,20 @@ function still({ traces, layout: { scene, ...layout } }, width, height) {
   };
 }
 
-// Each name takes the first spot beside its mark that hides no mark and no earlier name.
+// Each name takes the nearest spot that hides no mark and no earlier name. With none, it is left to the pointer.
 function spreadOut(names, scale) {
-  const taken = names.map(({ x, y }) => ({ x: x * scale, y: y * scale, half: 3 }));
-  return names.map((name) => {
-    const half = 3.3 * name.text.length;
-    const spots = [[0, 11], [0, -11], ...[0, 10, -10].flatMap((up) => [[half + 7, up], [-half - 7, up]])];
-    const at = ([right, up]) => ({ x: name.x * scale + right, y: name.y * scale + up, half });
-    const hides = (a) => taken.filter((b) => Math.abs(a.x - b.x) < half + b.half && Math.abs(a.y - b.y) < 10.5).length;
-    const [xshift, yshift] = spots.reduce((best, spot) => (hides(at(spot)) < hides(at(best)) ? spot : best));
-    taken.push(at([xshift, yshift]));
-    return { ...name, xshift, yshift };
+  const taken = names.map(({ x, y }) => ({ x: x * scale, y: y * scale, wide: 4, high: 4 }));
+  return names.flatMap((name) => {
+    const [wide, high] = [3.4 * name.text.length + 1, 7];
+    const ways = [[0, 1], [0, -1], [1, 0], [-1, 0], [1, 1], [-1, 1], [1, -1], [-1, -1]];
+    const spots = [5, 18, 32, 46].flatMap((reach) => ways.map(([x, y]) => [x * (wide + reach), y * (high + reach)]));
+    const at = ([right, up]) => ({ x: name.x * scale + right, y: name.y * scale + up, wide, high });
+    const isFree = (a) => taken.every((b) => Math.abs(a.x - b.x) >= wide + b.wide || Math.abs(a.y - b.y) >= high + b.high);
+    const free = spots.findIndex((spot) => isFree(at(spot)));
+    if (free < 0) return [];
+    const [right, up] = spots[free];
+    taken.push(at(spots[free]));
+    const line = { showarrow: true, yshift: 0, ax: right, ay: -up, arrowhead: 0, arrowwidth: 0.7, arrowcolor: "#8c959f" };
+    return { ...name, borderpad: 0, ...(free < ways.length ? { xshift: right, yshift: up } : line) };
   });
 }

@@ -228,5 +228,5 @@ def _loadings(found: Factors, loadings: pd.DataFrame) -> Chart:
         one_row_each(names) | {"xaxis": {"type": "category", "showgrid": False}},
         f"Loadings by minimum residuals, {rotated}. Blue columns rise with the factor, and orange ones fall.",
         ordered.add_prefix("Factor ").reset_index(names="Column"),
-        least_width=min(180 + 40 * found.count, 800),
+        least_width=min(170 + 32 * found.count, 800),
     )

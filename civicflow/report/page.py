@@ -13,6 +13,7 @@ from markupsafe import Markup
 from civicflow.report import charts, listings, publication
 from civicflow.report.blocks import Block, Bullets, Chart, Choice, Heading, Paragraph, Section
 from civicflow.report.contents import Entry, Report
+from civicflow.report.wording import singular
 from civicflow.words import to_the_minute
 
 LIBRARIES = ("civicflow", "pandas", "numpy", "scipy", "scikit-learn")
@@ -92,7 +93,7 @@ def _chapters(report: Report) -> Iterator[Chapter]:
 def _method(report: Report) -> Iterator[Block]:
     for entry in report.entries:
         if entry.group != "analyses":
-            yield Heading(f"{entry.group.removesuffix('s').title()}: {entry.name}")
+            yield Heading(f"{singular(entry.group).title()}: {entry.name}")
             yield Paragraph(" ".join(entry.section.sentences))
             yield from entry.section.blocks
     if report.skipped:

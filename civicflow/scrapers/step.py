@@ -38,6 +38,7 @@ class SourceResult:
     cells: CellOptions
     """How the source's cells are read."""
     key: list[str]
+    ignore: list[str]
 
     @cached_property
     def stored(self) -> pd.DataFrame:
@@ -56,7 +57,7 @@ class SourceResult:
             table[list(settled)], table.attrs = settled, settled.attrs
         table.attrs["doubts"] = doubts | table.attrs.get("doubts", {})
         reading = {name: self.cells.model_dump(exclude={"types"}) for name in table.attrs["doubts"]}
-        table.attrs |= {"key": self.key, "reading": reading}
+        table.attrs |= {"key": self.key, "ignore": self.ignore, "reading": reading}
         return table
 
     @property
@@ -99,7 +100,7 @@ class SourceStep(Step[AnySource, SourceResult]):
                 raise
             raise Skip(f"This optional source could not be had. {error}") from None
         cells = read_options(self.options).model_dump(include=set(CellOptions.model_fields))
-        return SourceResult(collected, CellOptions(**cells), collected.key)
+        return SourceResult(collected, CellOptions(**cells), collected.key, self.options.ignore)
 
     def _collect(self, job: Job) -> Collected:
         """A share only fills the archive. The crawl that follows fetches whatever a dead worker left."""
@@ -119,7 +120,7 @@ class SourceStep(Step[AnySource, SourceResult]):
 
     @classmethod
     def digest(cls, result: SourceResult) -> str:
-        parts = [result.collected.load.digest, result.cells.model_dump_json(), result.key]
+        parts = [result.collected.load.digest, result.cells.model_dump_json(), result.key, result.ignore]
         return sha256(repr(parts).encode()).hexdigest()
 
     def summary(self, result: SourceResult) -> Summary:

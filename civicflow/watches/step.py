@@ -14,9 +14,11 @@ import sqlalchemy as sa
 
 from civicflow.progress import printable
 from civicflow.report.blocks import Listing, Section
+from civicflow.report.wording import amount, label, unit
 from civicflow.steps import Step, Table
 from civicflow.storage import deployments, messages
 from civicflow.storage.database import open_database
+from civicflow.storage.records import STALE
 from civicflow.tables.columns import find_columns, fold
 from civicflow.tables.keys import as_text, row_keys, to_column
 from civicflow.tables.sql import query
@@ -24,8 +26,6 @@ from civicflow.watches.options import Watch
 from civicflow.words import counted
 
 PLACE = "civicflow_place"
-OURS = ("stale",)
-"""Columns that say how a row was collected. A change there is no change in the record."""
 ROWS_IN_A_MESSAGE, MOST_MESSAGES = 8, 25
 LONGEST_VALUE = 120
 
@@ -48,7 +48,8 @@ class WatchStep(Step[Watch, Watched]):
             sql = f"select {PLACE} from watched where (\n{where.text}\n) order by 1"
             places = query(sql, {"watched": rows.assign(**{PLACE: rows.index})}, where.parameters)
             met = rows.iloc[places[PLACE].to_numpy("int64")]
-        columns = sorted((name for name in rows if name not in OURS), key=fold)
+        ignored = {STALE, *map(fold, rows.attrs.get("ignore", []))}
+        columns = sorted((name for name in rows if fold(name) not in ignored), key=fold)
         seen = pd.DataFrame({"row": _digests(rows[columns]), "id": _digests(rows[_key(rows) or shown])})
         seen.attrs["columns"] = list(map(fold, columns))
         return Watched(met, seen)
@@ -131,11 +132,12 @@ def _labelled(column: str, value: object, text: str) -> str:
     if isinstance(value, str):
         line = " ".join(printable(value).split())
         return line if len(line) <= LONGEST_VALUE else f"{line[: LONGEST_VALUE - 1]}…"
-    label = column.replace("_", " ")
+    name = label(column)
     if isinstance(value, bool | np.bool_) or not isinstance(value, Real):
-        return f"{label} {text}"
+        return f"{name} {text}"
     figure = f"{Decimal(text):,}" if abs(float(value)) >= 10_000 else text
-    return f"{figure} {label}" if re.search("[^su]s$", label) else f"{label} {figure}"
+    counts = re.search("[^su]s$", name) and not unit(column)
+    return f"{figure} {name}" if counts else f"{name} {amount(column, figure)}"
 
 
 def _key(rows: pd.DataFrame) -> list[str]:

@@ -20,9 +20,16 @@ from tests.flows.mail import inboxes
 STUDY = """
 name = "layoffs"
 parameters.least = 100
-sources.notices = { kind = "html", url = "URL/notices", table = "table", key = "id", rate = 200, retries = 0 }
 tables.big = { source = "notices", steps = [{ do = "filter", column = "jobs", min = "${least}" }] }
 watches.large = { source = "notices", where = "jobs >= ${least}", show = ["company", "jobs"] }
+[sources.notices]
+kind = "html"
+url = "URL/notices"
+table = "table"
+key = "id"
+ignore = "contact"
+rate = 200
+retries = 0
 """
 SCRIPT = "<script>document.title = document.body.innerText = 'it ran'</script>"
 
@@ -33,7 +40,9 @@ def desk(portal, tmp_path, monkeypatch):
     rows = {n: (f"Firm {n}", 10 + n) for n in range(20)} | {20: ("Old Mill", 500)}
 
     def page(_):
-        cells = "".join(f"<tr><td>n{n}<td>{name}<td>{jobs}<td>Phone {n}" for n, (name, jobs) in rows.items())
+        cells = "".join(
+            f"<tr><td>n{n}<td>{name}<td>{jobs}<td>Phone {len(portal.log)}" for n, (name, jobs) in rows.items()
+        )
         return Response(f"<table><tr><th>id<th>company<th>jobs<th>contact{cells}</table>{SCRIPT}".encode())
 
     portal.routes["/notices"] = page

@@ -112,6 +112,22 @@ class ColumnWords(Options):
         return {"label": given} if isinstance(given, str) else given
 
 
+class AreaOptions(Options):
+    """The areas of a map, and how a table's places are found among them."""
+
+    boundaries: str | None = None
+    """The areas, as GeoJSON: a file, or in a study the name of a source. Under points, a backdrop."""
+
+    place: str | None = None
+    """The column that says which area each row is in. Default: the one that names the rows."""
+
+    property: str | None = None
+    """The boundaries' property that holds the same names. Default: the one that matches the most places."""
+
+    areas: dict[str, OneOrMore[str]] = Field(default_factory=dict)
+    """For a place that the boundaries know by another name, or as several areas: their names or codes."""
+
+
 Noun = Annotated[str, StringConstraints(strip_whitespace=True), Field(exclude=True)]
 """A word for the report alone. It is left out of the options' dump, and so of the step's cache key."""
 

@@ -8,8 +8,8 @@ import pytest
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
-from civicflow.analysis.cluster.section import outlines
 from civicflow.errors import InputError
+from civicflow.report import outlines
 
 STUDY = """
 name = "towns"

@@ -7,24 +7,12 @@ from pydantic import Field, FiniteFloat, field_validator, model_validator
 
 from civicflow.analysis.gaps import Filling
 from civicflow.analysis.methods.options import MethodOptions
-from civicflow.options import AnalysisOptions, OneOrMore, Options
+from civicflow.options import AnalysisOptions, AreaOptions, OneOrMore
 
 MOST_CLUSTERS = 50
 
 
-class MapOptions(Options):
-    boundaries: str | None = None
-    """The areas, as GeoJSON: a file, or in a study the name of a source. Under points, a backdrop."""
-
-    place: str | None = None
-    """The column that says which area each row is in. Default: the id."""
-
-    property: str | None = None
-    """The boundaries' property that holds the same names. Default: the one that matches the most places."""
-
-    areas: dict[str, OneOrMore[str]] = Field(default_factory=dict)
-    """For a place that the boundaries know by another name, or as several areas: their names or codes."""
-
+class MapOptions(AreaOptions):
     latitude: str | None = None
     """With longitude, the columns that place each row as a point, in degrees."""
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from civicflow.analysis.cluster.options import MapOptions
 from civicflow.analysis.cluster.result import ClusterResult
-from civicflow.analysis.cluster.section import outlines
 from civicflow.analysis.cluster.section.style import noun, title_of
 from civicflow.errors import InputError
+from civicflow.report import outlines
 from civicflow.report.blocks import GREY, INK, Block, Chart, Choice, Heading, Notice, Section
 from civicflow.report.drawing import marker
+from civicflow.report.maps import centres_of, land, map_chart
 from civicflow.report.rounding import share
 from civicflow.tables.columns import find_column
 from civicflow.words import counted, listed
@@ -22,7 +22,6 @@ TIE = 0
 """In place of a cluster's number, for an area whose largest clusters are equally large."""
 MOST_POINTS = 3000
 MOST_NAMED = 40
-AXES = ("Longitude (°)", "Latitude (°)")
 
 
 def map_section(
@@ -56,8 +55,7 @@ def _of_areas(
     frame = outlines.view([[ring for n in own for ring in shapes[n]] for own in found.features.values()])
     members = places.map(found.features).dropna().explode().astype("int64").rename("feature")
     names = places[members.index].groupby(members.to_numpy()).unique().map(" and ".join)
-    mains = [max(shapes[n], key=outlines.area) for n in names.index]
-    centres = np.array([np.unique(ring.clip(*frame), axis=0).mean(axis=0) for ring in mains]).round(5)
+    centres = centres_of([shapes[n] for n in names.index], frame)
     caption = f"Areas are matched by their {found.property}."
     if members.duplicated().any():
         caption += f" One with several rows takes its commonest {noun(result)}, or grey stripes for a tie."
@@ -72,13 +70,13 @@ def _of_areas(
         leader = counts.idxmax(axis="columns").where(counts.eq(top, axis=0).sum(axis="columns") == 1, TIE)
         table = pd.DataFrame({"place": names, "cluster": leader.where(leader != TIE).astype("Int64")})
         table = table.assign(its_rows=top, rows=counts.sum(axis="columns"))
-        traces = [_land([n for n in range(len(shapes)) if n not in names.index])]
+        traces = [land([n for n in range(len(shapes)) if n not in names.index])]
         for number, own in table.groupby(leader):
             traces += _areas(result, number, own, centres[leader == number])
         leaders[k] = table = table.drop_duplicates()
         title = _title_of_areas(result, k, table)
         headers = ["Place", f"Commonest {noun(result)}", f"Rows in that {noun(result)}", "Rows in all"]
-        charts[k] = _chart(title, traces, frame, caption, table.set_axis(headers, axis="columns"))
+        charts[k] = map_chart(title, traces, frame, caption, table.set_axis(headers, axis="columns"))
 
     undrawn = places[~places.isin(found.features)].fillna("no place").value_counts(sort=False)
     missing = [place + f" ({rows:,} rows)" * (rows > 1) for place, rows in undrawn.items()]
@@ -99,7 +97,7 @@ def _areas(
     """The fills, and a mark in each that tells the cluster without its colour and answers the pointer."""
     name = "A tie" if number == TIE else title_of(result, number)
     look = {"color": GREY, "symbol": "line-ew"} if number == TIE else marker(number)
-    fills = _land(areas.index.tolist()) | {"fillcolor": look["color"], "opacity": 0.8}
+    fills = land(areas.index.tolist()) | {"fillcolor": look["color"], "opacity": 0.8}
     if number == TIE:
         fills |= {"fillpattern": {"shape": "/", "fgcolor": GREY, "bgcolor": "#fff", "size": 5}}
     marks = {
@@ -162,44 +160,12 @@ def _of_points(
         ]
         sizes[k] = counts = column[known].value_counts()
         largest = f"{title_of(result, counts.idxmax())} holds {share(counts.max() / counts.sum())}"
-        land = _land(list(range(len(shapes))))
-        charts[k] = _chart(f"With k = {k}, {largest} of the rows on the map", [land, *traces], frame, caption)
+        title = f"With k = {k}, {largest} of the rows on the map"
+        charts[k] = map_chart(title, [land(list(range(len(shapes)))), *traces], frame, caption)
     missing = ids[~known].tolist()
     figures = {"drawn": len(points), "not_drawn": missing, "by_k": {k: n.to_dict() for k, n in sizes.items()}}
     blocks = _blocks(result, charts, outlines.thinned(shapes, frame), "they have no coordinates", missing)
     return Section([], list(blocks), figures=figures)
-
-
-def _land(features: list[int]) -> dict[str, Any]:
-    return {
-        "outlines": features,
-        "mode": "lines",
-        "fill": "toself",
-        "fillcolor": "#e6e8eb",
-        "line": {"color": "#fff", "width": 0.7},
-        "hoverinfo": "skip",
-        "showlegend": False,
-    }
-
-
-def _chart(
-    title: str,
-    traces: list[dict[str, Any]],
-    frame: NDArray[np.float64],
-    caption: str,
-    data: pd.DataFrame | None = None,
-) -> Chart:
-    """A degree of longitude is drawn as long as it is at the middle latitude."""
-    in_degrees = bool((np.abs(frame) <= [400, 100]).all())
-    stretch = 1 / max(np.cos(np.radians(frame[:, 1].mean())), 0.2) if in_degrees else 1
-    plain = {"showgrid": False, "zeroline": False, "tickfont": {"size": 11}}
-    layout = {
-        "height": 620,
-        "xaxis": {"range": frame[:, 0], **plain},
-        "yaxis": {"range": frame[:, 1], "scaleanchor": "x", "scaleratio": stretch, **plain},
-    }
-    x, y = AXES if in_degrees else ("East (the file's unit)", "North (the file's unit)")
-    return Chart(title, traces, x, y, layout, caption, data)
 
 
 def _blocks(

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-NEED_FULL = ("storage", "verdict")  # Without it, these leave out a target.
+NEED_FULL = ("collecting", "storage", "verdict")  # Without it, these leave out a target.
 
 names = sys.argv[1:] or [
     path.stem

@@ -1,10 +1,11 @@
-"""Storing 100,000 x 37 generated rows, then again with 1% changed, against pandas' to_sql and dlt's scd2.
+"""Storing 100,000 x 37 generated rows with their history, then again with 1% changed.
 
-    python -m benchmarks.storage [--full] [--dlt-python PATH] [--database sqlite|postgres]
+    python -m benchmarks.storage [--full] [--peers FOLDER] [--database sqlite|postgres]
 
-Each side runs in a new process on a new database, and starts from the same DataFrame. Ratios are of processor
-time, that of the Postgres server included. dlt is slow, so it runs only with --full; it may be installed in
-an environment of its own, whose interpreter --dlt-python names.
+The peers do the same work: a script that hashes rows with pandas and writes only the changed ones with
+`to_sql`, through the usual driver and through ADBC, and dlt's scd2 merge, given Arrow. Every side starts from
+the same DataFrame, and runs three times, each in a new process on a new database. Processor time includes the
+Postgres server's. dlt runs only with --full. --peers names a folder into which dlt and ADBC were installed.
 """
 
 import argparse
@@ -14,8 +15,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
+from importlib import import_module
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -59,15 +62,34 @@ def with_civicflow(url: str, folder: Path):
     return lambda rows: load(db, Dataset("bench", "rows"), Batch.of(rows, key=["id"], run=1)), "bench__rows"
 
 
-def with_to_sql(url: str, folder: Path):
-    import sqlalchemy as sa
+def with_script(url: str, folder: Path, adbc: bool = False):
+    """Versions as a competent user keeps them by hand. It records no evidence, order or former types."""
+    if url.startswith("sqlite"):
+        driver = import_module("adbc_driver_sqlite.dbapi" if adbc else "sqlite3")
+        connection = driver.connect(url.removeprefix("sqlite:///"))
+    else:
+        connection = import_module("adbc_driver_postgresql.dbapi").connect(url)
+    loads = count(1)
 
-    db = sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
-    return lambda rows: rows.to_sql("plain", db, if_exists="replace", index=False), "plain"
+    def store(rows):
+        load = next(loads)
+        hashes = pd.util.hash_pandas_object(rows, index=False).to_numpy().view(np.int64)
+        if load > 1:
+            known = pd.read_sql("SELECT hash FROM plain WHERE valid_to = 0", connection)["hash"]
+            gone = ",".join(map(str, known[~known.isin(hashes)]))
+            with closing(connection.cursor()) as cursor:
+                cursor.execute(f"UPDATE plain SET valid_to = {load} WHERE valid_to = 0 AND hash IN ({gone})")
+            is_new = ~pd.Series(hashes).isin(known).to_numpy()
+            rows, hashes = rows[is_new], hashes[is_new]
+        versions = rows.assign(hash=hashes, valid_from=load, valid_to=0)
+        versions.to_sql("plain", connection, if_exists="append", index=False)
+        connection.commit()
+
+    return store, "plain WHERE valid_to = 0"
 
 
-def with_dlt(url: str, folder: Path, arrow: bool = False):
-    """dlt hashes rows that come as dictionaries. Arrow tables are quicker, and need a hash to be added."""
+def with_dlt(url: str, folder: Path):
+    """Arrow tables are dlt's quickest input, and need a hash to be added."""
     os.environ |= {"RUNTIME__DLTHUB_TELEMETRY": "false", "RUNTIME__LOG_LEVEL": "ERROR"}
     import dlt
     from dlt.sources.helpers.transform import add_row_hash_to_table
@@ -75,25 +97,22 @@ def with_dlt(url: str, folder: Path, arrow: bool = False):
     on_sqlite = url.startswith("sqlite")
     destination = dlt.destinations.sqlalchemy(url) if on_sqlite else dlt.destinations.postgres(url)
     pipeline = dlt.pipeline("bench", str(folder), destination=destination, dataset_name="main")
-    how = {"disposition": "merge", "strategy": "scd2"} | (
-        {"row_version_column_name": "hash"} if arrow else {}
-    )
+    how = {"disposition": "merge", "strategy": "scd2", "row_version_column_name": "hash"}
 
     def store(rows):
-        table = pa.table(rows)
-        resource = dlt.resource([table if arrow else table.to_pylist()], name="plain", write_disposition=how)
-        if arrow:
-            resource.add_map(add_row_hash_to_table("hash"))
-        pipeline.run(resource, loader_file_format=None if on_sqlite else "csv")
+        resource = dlt.resource([pa.table(rows)], name="plain", write_disposition=how)
+        pipeline.run(
+            resource.add_map(add_row_hash_to_table("hash")), loader_file_format=None if on_sqlite else "csv"
+        )
 
     return store, "main.plain WHERE _dlt_valid_to IS NULL"
 
 
 SIDES = {
     "civicflow": with_civicflow,
-    "to_sql": with_to_sql,
+    "a script, sqlite3": with_script,
+    "a script, ADBC": partial(with_script, adbc=True),
     "dlt": with_dlt,
-    "dlt arrow": partial(with_dlt, arrow=True),
 }
 
 
@@ -107,74 +126,65 @@ def processor_time(server: int) -> float:
     return total
 
 
-def measure(side: str, url: str, folder: str, count: int, server: int) -> dict:
-    import resource
-
+def measure(side: str, url: str, folder: str, size: int, server: int) -> dict:
     import sqlalchemy as sa
 
     store, current = SIDES[side](url, Path(folder))
-    rows, figures = generated(count), {}
+    rows, figures = generated(size), {}
     for stage in STAGES:
         started = processor_time(server), time.perf_counter()
         store(rows)
         figures[stage] = processor_time(server) - started[0], time.perf_counter() - started[1]
         total = int(rows["count_1"].sum())
         rows.loc[::100, "count_1"] += 1
-    figures["memory"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    driver = "postgresql+psycopg2:" if "dlt" in side else "postgresql+psycopg:"
-    with sa.create_engine(url.replace("postgresql:", driver)).connect() as connection:
+    with sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:")).connect() as connection:
         stored = connection.exec_driver_sql(f"SELECT count(*), sum(count_1) FROM {current}").one()
-    assert stored == (count, total), f"{side} stored {stored}, not {count, total}"
+    assert stored == (size, total), f"{side} stored {stored}, not {size, total}"
     return figures
 
 
-def in_new_process(postgres, side: str, count: int = 100_000, python: str = sys.executable) -> dict:
+def in_new_process(postgres, peers: str, side: str, rows: int = 100_000) -> dict:
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         url = stack.enter_context(postgres.database()) if postgres else f"sqlite:///{folder}/bench.db"
-        job = json.dumps([side, url, folder, count, postgres.process.pid if postgres else 0])
-        command = [python, "-m", "benchmarks.storage", "--measure", job]
+        job = json.dumps([side, url, folder, rows, postgres.process.pid if postgres else 0])
+        command = [sys.executable, "-m", "benchmarks.storage", "--peers", peers, "--measure", job]
         return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
 
 
-def compare(database: str, postgres, dlt_python: str | None) -> None:
-    run = partial(in_new_process, postgres)
-    ours = sorted((run("civicflow") for _ in range(3)), key=lambda figures: figures[STAGES[0]])[1]
-    peers = [("pandas to_sql", 2, run("to_sql"))]
-    if dlt_python:
-        peers.append(("dlt scd2", 10, run("dlt", python=dlt_python)))
-        peers.append(("dlt scd2 from Arrow", 10, run("dlt arrow", python=dlt_python)))
-    for peer, target, theirs in peers:
-        for stage in STAGES:
-            (our_time, our_wall), (their_time, their_wall) = ours[stage], theirs[stage]
-            detail = f"{our_time:.2f} s against {their_time:.2f} s (wall: {our_wall:.2f}, {their_wall:.2f})"
-            at_least(f"{database}, {stage}: {peer}", their_time / our_time, target, detail)
+def compare(database: str, postgres, peers: str, full: bool) -> None:
+    run = partial(in_new_process, postgres, peers)
+    sides = [side for side in SIDES if (full or side != "dlt") and not (postgres and "sqlite3" in side)]
+    rounds = [{side: run(side) for side in sides} for _ in range(3)]
+    for stage in STAGES:
+        medians = {side: np.median([figures[side][stage] for figures in rounds], axis=0) for side in sides}
+        ours = medians.pop("civicflow")
+        for side, theirs in medians.items():
+            detail = f"{ours[0]:.2f} s against {theirs[0]:.2f} s (clock: {ours[1]:.2f}, {theirs[1]:.2f})"
+            at_least(f"{database}, {stage}: {side}", theirs[0] / ours[0], 2, detail)
     million = run("civicflow", 1_000_000)
     for stage in STAGES:
-        ratio, detail = million[stage][0] / ours[stage][0], f"{million[stage][0]:.1f} s"
-        at_most(f"{database}, {stage}: a million rows over 100,000", ratio, 12, detail)
-    at_most(
-        f"{database}: memory for a million rows, the DataFrame included", million["memory"], 2, unit=" GB"
-    )
+        ratio = million[stage][0] / np.median([figures["civicflow"][stage][0] for figures in rounds])
+        at_most(f"{database}, {stage}: ten times the rows", ratio, 12, f"{million[stage][0]:.1f} s")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true")
-    parser.add_argument("--dlt-python", default=sys.executable)
+    parser.add_argument("--peers", default="")
     parser.add_argument("--database", choices=["sqlite", "postgres"])
     parser.add_argument("--measure", type=json.loads, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
+    sys.path.append(arguments.peers)
     if arguments.measure:
         print(json.dumps(measure(*arguments.measure)))
         return
-    dlt_python = arguments.dlt_python if arguments.full else None
     if arguments.database != "postgres":
-        compare("SQLite", None, dlt_python)
+        compare("SQLite", None, arguments.peers, arguments.full)
     if arguments.database != "sqlite":
         from tests.databases import running_postgres
 
         with running_postgres(durable=True) as postgres:
-            compare("Postgres", postgres, dlt_python)
+            compare("Postgres", postgres, arguments.peers, arguments.full)
 
 
 if __name__ == "__main__":

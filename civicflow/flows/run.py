@@ -67,10 +67,11 @@ def run_all(requests: Sequence[tuple[Snapshot, RunOptions]], *, temporary: bool 
         from civicflow.studies.stored import check_name, register
 
         db = open_database()
-        for snapshot in (snapshot for snapshot, options in requests if not options.moved):
-            check_name(db, snapshot)
+        for place in (place for place, (_, options) in enumerate(requests) if not options.moved):
+            check_name(db, requests[place][0])
         server = started()
-        registered = (register(db, snapshot, options) for snapshot, options in requests)
+        # A run reads its files from the database, so these copies are let go as each is registered.
+        registered = (register(db, *requests.pop(0)) for _ in range(len(requests)))
         return [outcome_of(db, run, _outside_any_loop(call_flow, db, run, server)) for run in registered]
 
 

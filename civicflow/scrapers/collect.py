@@ -74,7 +74,7 @@ def fetch_share(db: sa.Engine, job: Job, share: int | None) -> int:
 class _Unconfirmed(Exception):
     """A load would retire records, and only one reading of the list has missed them."""
 
-    def __init__(self, missed: list[str]) -> None:
+    def __init__(self, missed: list[bytes]) -> None:
         self.missed = missed
 
 
@@ -244,7 +244,7 @@ class _Collection:
         return draft.batch(covers=covers if result.log.may_retire or not draft.key else "additions", **terms)
 
     def _store(
-        self, current: Crawl, result: ScrapeResult, notes: list[str], missed: Collection[str] | None = None
+        self, current: Crawl, result: ScrapeResult, notes: list[str], missed: Collection[bytes] | None = None
     ) -> Collected:
         """Check the rows and store them. `missed` holds the stored rows that an earlier reading lacked."""
         db, job, log, is_reading = self._db, self._job, result.log, result.way == "archive"
@@ -252,7 +252,7 @@ class _Collection:
             Figures(**c.figures) for c in self._history if c.figures and c.state in ("loaded", "accepted")
         ]
 
-        def check(before: State | None, retired: list[str]) -> None:
+        def check(before: State | None, retired: list[bytes]) -> None:
             if before and not (
                 before.held or before.imported or (self._last and self._last.load == before.load)
             ):

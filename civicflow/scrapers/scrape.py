@@ -82,10 +82,14 @@ class ScrapeResult:
             lists, pages = ([getattr(part, name) for part in self.tables] for name in ("list_page", "page"))
             own = self.parts if len(self.parts) == rows else np.repeat(pages, sizes)
             found = [np.repeat(lists, sizes), own, pdf_pages([part.table for part in self.tables])]
-        ids = pd.DataFrame(
-            np.array(found, np.int64).T, columns=["list_page", "page", "pdf_page"], dtype="Int64"
+        ids = dict(
+            zip(["list_page", "page", "pdf_page"], (np.asarray(x, np.int64) for x in found), strict=True)
         )
-        return ids.mask(ids == 0)
+        # Zeros that are never written take no memory.
+        columns = {name: x.copy() if x.any() else np.zeros(rows, np.int64) for name, x in ids.items()}
+        return pd.DataFrame(
+            {name: pd.arrays.IntegerArray(x, x == 0) for name, x in columns.items()}, copy=False
+        )
 
     def for_feed(self, job: Job) -> Job:
         """Give a feed its defaults. It lists only the latest items, so none that drops off is retired."""

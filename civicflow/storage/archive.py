@@ -340,9 +340,8 @@ class CrawlPages:
         for page in batch:
             page.digest = sha256(page.content).hexdigest()
         # Bodies are inserted in the order of their keys, or two writers could deadlock.
-        bodies = sorted(
-            {page.digest: self._compress(page.content) for page in batch if not page.erased}.items()
-        )
+        contents = sorted({page.digest: page.content for page in batch if not page.erased}.items())
+        bodies = [(key, self._compress(content)) for key, content in contents if len(content) <= blobs.LARGE]
         rows = [
             {name: getattr(page, name) for name in _STORED}
             | {"captured": [p.id for p in page.loaded] or None}
@@ -351,6 +350,9 @@ class CrawlPages:
         with self._db.begin() as connection:
             if bodies:
                 connection.execute(self._add_blobs, [{"digest": key, "body": body} for key, body in bodies])
+            for _, content in contents:
+                if len(content) > blobs.LARGE:
+                    blobs.put(connection, content)
             # One statement draws its ids in the order of its rows, but may return them in any.
             ids = sorted(connection.scalars(self._add_pages.returning(pages.c.id), rows))
         for page, id in zip(batch, ids, strict=True):

@@ -44,7 +44,7 @@ class Batch:
     evidence: pa.Table
     """For each row, its page, the list page that gave its other fields, and whether its details are old."""
     terms: Terms
-    dropped: Sequence[str] = ()
+    dropped: Sequence[str | bytes] = ()
     """The keys, or without a key the fingerprints, of records to retire although they are not covered."""
 
     @classmethod
@@ -62,7 +62,7 @@ class Batch:
         return cls(table, pa.table(columns, schema=EVIDENCE), Terms(key=key, **terms))
 
     @cached_property
-    def fingerprints(self) -> pa.ChunkedArray:
+    def fingerprints(self) -> pa.Array:
         return cells.fingerprints(self.rows)
 
     def to_bytes(self) -> bytes:

@@ -6,9 +6,11 @@ Rows are compared by how their cells read, so a column whose type flips between 
 from collections.abc import Sequence
 from hashlib import sha256
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from civicflow.errors import InputError
 from civicflow.tables.columns import fold
@@ -25,6 +27,7 @@ from civicflow.tables.keys import (
 
 KIND_OF = {arrow: kind for kind, arrow in ARROW_TYPES.items()}
 ROWS_AT_ONCE = 10_000
+HASH = pa.binary(16)
 _DTYPES = {
     TEXT: pd.StringDtype(na_value=float("nan")),
     pa.int64(): pd.Int64Dtype(),
@@ -100,16 +103,24 @@ def labels(table: pa.Table, key: Sequence[str]) -> list[str]:
     return [", ".join(f"{name}={value}" for name, value in zip(key, row, strict=True)) for row in values]
 
 
-def fingerprints(table: pa.Table) -> pa.ChunkedArray:
+def fingerprints(table: pa.Table) -> pa.Array:
     """Hash each row's filled cells. The columns' order, types and spelling make no difference."""
     tags = sorted((_tag(name), name) for name in table.column_names)
-    hashes: list[pa.Array] = []
+    hashes = bytearray()
     for batch in table.to_batches(ROWS_AT_ONCE):
         cells = [part for tag, name in tags for part in _tagged(pa.scalar(tag, TEXT), as_text(batch[name]))]
         rows = pc.binary_join_element_wise(_NOTHING, *cells, _NOTHING, null_handling="replace")
-        digests = [sha256(row).hexdigest()[:32] for row in rows.cast(pa.large_binary()).tolist()]
-        hashes.append(pa.array(digests, TEXT))
-    return pa.chunked_array(hashes, TEXT)
+        hashes += b"".join([sha256(row).digest()[:16] for row in rows.cast(pa.large_binary()).tolist()])
+    return as_hashes(hashes)
+
+
+def as_hashes(joined: bytes | bytearray) -> pa.Array:
+    return pa.Array.from_buffers(HASH, len(joined) // HASH.byte_width, [None, pa.py_buffer(joined)])
+
+
+def hash_bytes(hashes: pa.Array) -> NDArray[np.void]:
+    """Return a view of fingerprints that NumPy can index."""
+    return np.frombuffer(hashes.buffers()[1] or b"", "V16")[hashes.offset : hashes.offset + len(hashes)]
 
 
 def _tagged(tag: pa.Scalar, text: pa.Array) -> list[pa.Array | pa.Scalar]:

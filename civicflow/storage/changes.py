@@ -81,12 +81,15 @@ def between(db: sa.Engine, before: State | None, after: State, most: int | None 
     with transaction(db) as connection:
         versions = Versions(connection, after.dataset)
         old, new = (Current(versions, state) for state in (before, after))
-        gone, come = (np.flatnonzero(~np.isin(a.ids, b.ids)) for a, b in ((old, new), (new, old)))
+        gone, come = (
+            np.flatnonzero(~np.isin(a.ids, b.ids, kind="table")) for a, b in ((old, new), (new, old))
+        )
         # A record that changed and changed back has two versions with one fingerprint.
-        was, is_again = pair(old.fingerprints(gone), new.fingerprints(come))
-        gone, come = np.delete(gone, was), np.delete(come, is_again)
+        if len(gone):
+            was, is_again = pair(old.fingerprints(gone), new.fingerprints(come))
+            gone, come = np.delete(gone, was), np.delete(come, is_again)
         now = was = np.empty(0, np.int64)
-        if after.key:
+        if after.key and len(gone):
             now, was = pair_by_key(new.rows(come, after.key), old.rows(gone, after.key), after.key)
         added, removed = come[others(len(come), now)], gone[others(len(gone), was)]
 

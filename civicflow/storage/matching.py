@@ -15,12 +15,15 @@ from civicflow.storage import cells
 from civicflow.storage.batch import Batch
 from civicflow.storage.dataset import Coverage, Part
 from civicflow.storage.loads import State, named
-from civicflow.storage.versions import FINGERPRINT, Versions, current_ids
+from civicflow.storage.versions import Versions, current_ids
 from civicflow.tables.columns import fold, written_name
 from civicflow.tables.keys import SEPARATOR, TEXT, UTC_TIME, as_text, key_of, to_column
 from civicflow.tables.options import CellOptions
 from civicflow.tables.problems import local_times, readings
 from civicflow.tables.raw import USUAL_GAPS
+
+SLACK = 2_000
+"""How far from its place a row is sought before all others are searched."""
 
 Mask = NDArray[np.bool_]
 Positions = NDArray[np.int64]
@@ -33,8 +36,8 @@ class Current:
         self.versions, self.state, self.ids = versions, state, current_ids(versions.connection, state)
         self.columns = state.columns if state else []
 
-    def fingerprints(self, at: Positions | slice = slice(None)) -> pa.ChunkedArray:
-        return self.versions.get(self.ids[at], [FINGERPRINT])[0]
+    def fingerprints(self, at: Positions | slice = slice(None)) -> pa.Array:
+        return self.versions.fingerprints(self.ids[at])
 
     def rows(self, at: Positions | slice = slice(None), names: Sequence[str] | None = None) -> pa.Table:
         columns = self.columns if names is None else named(self.columns, names)
@@ -56,17 +59,18 @@ class Plan:
     removed: Positions
 
 
-def plan(stored: Current, known: pa.ChunkedArray, batch: Batch) -> Plan:
+def plan(stored: Current, known: pa.Array, batch: Batch) -> Plan:
     """Match rows by content first and by key second, so that a study may change its key at any time.
 
     `known` holds the fingerprints of the stored rows.
     """
     terms, count = batch.terms, len(batch.rows)
-    partner, is_changed, is_rewritten = np.full(count, -1), np.zeros(count, bool), np.zeros(count, bool)
-    unchanged, same = pair(batch.fingerprints, known)
-    partner[unchanged] = same
-
-    come, gone = others(count, unchanged), others(len(known), same)
+    partner, is_changed, is_rewritten = (
+        _partners(batch.fingerprints, known),
+        np.zeros(count, bool),
+        np.zeros(count, bool),
+    )
+    come, gone = np.flatnonzero(partner < 0), others(len(known), partner[partner >= 0])
     part = terms.covers if isinstance(terms.covers, Part) else None
     loose = _loose_columns(stored, batch) if len(come) and len(gone) else []
     needed = [*terms.key, part.column, written_name(part.column)] if part else terms.key
@@ -92,21 +96,40 @@ def plan(stored: Current, known: pa.ChunkedArray, batch: Batch) -> Plan:
 
 def pair(left: pa.ChunkedArray, right: pa.ChunkedArray) -> tuple[Positions, Positions]:
     """Return the positions of equal strings, one to one, however often a value repeats."""
-    found = np.full(len(left), -1)
-    shared = min(len(left), len(right))
-    in_place = np.flatnonzero(pc.equal(left[:shared], right[:shared]))  # This is usually nearly all.
-    found[in_place] = in_place
-
-    ours, theirs = others(len(left), in_place), others(len(right), in_place)
-    if len(ours) and len(theirs):
-        both = pa.chunked_array(left.take(ours).chunks + right.take(theirs).chunks).combine_chunks()
-        codes = pd.Series(both.dictionary_encode().indices.to_numpy(), dtype=np.int64)
-        # A value's second time on the left meets its second on the right.
-        sides = codes[: len(ours)], codes[len(ours) :]
-        sought, known = (side * len(codes) + side.groupby(side).cumcount() for side in sides)
-        places = pd.Index(known).get_indexer(sought)
-        found[ours] = np.where(places < 0, -1, theirs[places])
+    found = _partners(left, right)
     return np.flatnonzero(found >= 0), found[found >= 0]
+
+
+def _partners(left: pa.ChunkedArray, right: pa.ChunkedArray) -> Positions:
+    """Return, for each value on the left, the position of its equal on the right, or -1.
+
+    Most rows keep their order from load to load, so each slice is first sought where the last one ended.
+    """
+    found, is_free, there = np.full(len(left), -1), np.ones(len(right), bool), 0
+    for here in range(0, len(left) if len(right) else 0, cells.ROWS_AT_ONCE):
+        ours, start = left[here : here + cells.ROWS_AT_ONCE], max(0, there - SLACK)
+        if ours.equals(right[there : there + len(ours)]) and is_free[there : there + len(ours)].all():
+            places = there + np.arange(len(ours))
+        else:
+            near = right[start : there + len(ours) + SLACK]
+            free = np.flatnonzero(is_free[start : start + len(near)])
+            places = np.append(start + free, -1)[_all_partners(ours, near.take(free))]
+        found[here : here + len(ours)], matched = places, places[places >= 0]
+        is_free[matched] = False
+        there = int(np.median(matched)) + (len(matched) + 1) // 2 if len(matched) else there
+    rest, free = np.flatnonzero(found < 0), np.flatnonzero(is_free)
+    if len(rest) and len(free):
+        found[rest] = np.append(free, -1)[_all_partners(left.take(rest), right.take(free))]
+    return found
+
+
+def _all_partners(left: pa.ChunkedArray, right: pa.ChunkedArray) -> Positions:
+    both = pa.chunked_array([left, right]).combine_chunks()
+    codes = pd.Series(both.dictionary_encode().indices.to_numpy(), dtype=np.int64)
+    # A value's second time on the left meets its second on the right.
+    sides = codes[: len(left)], codes[len(left) :]
+    sought, known = (side * len(codes) + side.groupby(side).cumcount() for side in sides)
+    return np.asarray(pd.Index(known).get_indexer(sought))
 
 
 def pair_by_key(left: pa.Table, right: pa.Table, key: Sequence[str]) -> tuple[Positions, Positions]:
@@ -119,11 +142,13 @@ def pair_by_key(left: pa.Table, right: pa.Table, key: Sequence[str]) -> tuple[Po
 
 def others(count: int, positions: Positions) -> Positions:
     """Return the positions below `count` that are not among these."""
-    return np.delete(np.arange(count), positions)
+    is_other = np.ones(count, bool)
+    is_other[positions] = False
+    return np.flatnonzero(is_other)
 
 
-def among(strings: pa.ChunkedArray, wanted: Sequence[str]) -> Mask:
-    return np.array(pc.is_in(strings, pa.array(wanted, TEXT)), bool)
+def among(strings: pa.ChunkedArray, wanted: Sequence[str | bytes]) -> Mask:
+    return np.array(pc.is_in(strings, pa.array(wanted, strings.type)), bool)
 
 
 def covered(stored: pa.Table, covers: Coverage, incoming: pa.Table, today: date | None) -> Mask:

@@ -35,11 +35,12 @@ from civicflow.storage.versions import (
 )
 from civicflow.tables.columns import distinct_names, fold
 from civicflow.tables.keys import TEXT
+from civicflow.tables.raw import release_memory
 
 STALE = "stale"
 """The column that marks records whose details could not be fetched, for as long as there are any."""
 
-Check = Callable[[State | None, list[str]], None]
+Check = Callable[[State | None, list[bytes]], None]
 """Is given the last load and the fingerprints of the rows about to be retired, and may refuse by raising."""
 
 
@@ -49,12 +50,13 @@ def load(
     batch: Batch,
     *,
     check: Check | None = None,
-    confirmed: Collection[str] | None = None,
+    confirmed: Collection[bytes] | None = None,
 ) -> Load:
     """Make a batch's rows the current records of the part of the dataset that it covers.
 
     It is stored wholly or not at all. With `confirmed`, only rows with those fingerprints may be retired.
     """
+    release_memory(len(batch.rows))
     batch.fingerprints  # noqa: B018  They take a while, so they are computed before other writers must wait.
     number, view = register(db, dataset)
     with writing(db, f"dataset {number}") as connection:
@@ -94,7 +96,9 @@ def read(db: sa.Engine, load_id: int) -> pd.DataFrame:
         if state is None:
             raise CivicflowError(f"This database has no load {load_id}. Run the study again.")
         stored = Current(Versions(connection, state.dataset), state)
+        release_memory(len(stored.ids))
         rows = cells.to_frame(stored.rows())
+    release_memory(len(rows))
     if state.stale:
         marks = {int(version): f"since {day}" for version, day in state.stale.items()}
         rows[distinct_names([*rows.columns, STALE])[-1]] = pd.Series(stored.ids).map(marks).astype("str")
@@ -130,10 +134,11 @@ def _store(
     *,
     load_id: int | None = None,
     check: Check | None = None,
-    confirmed: Collection[str] | None = None,
+    confirmed: Collection[bytes] | None = None,
 ) -> tuple[Load, State]:
     """Store a batch after the load of `stored`: as a new load, or anew under `load_id`."""
     versions, before, terms, known = stored.versions, stored.state, batch.terms, stored.fingerprints()
+    release_memory(len(known))
     plan = matching.plan(stored, known, batch)
     if confirmed is not None:
         plan = replace(plan, removed=plan.removed[matching.among(known.take(plan.removed), list(confirmed))])
@@ -155,7 +160,7 @@ def _store(
         "added": int((plan.partner < 0).sum()),
         "changed": int(plan.is_changed.sum()),
         "removed": len(plan.removed),
-        "digest": _digest(columns, [known, batch.fingerprints], order, stale),
+        "digest": _digest(columns, known, batch.fingerprints, order, stale),
     }
     entry = summary | terms.model_dump(include={"run", "key", "ignore", "reading", "held", "imported"})
     entry |= {
@@ -235,6 +240,8 @@ def _order(plan: Plan, stored: int) -> Positions:
     others stay put, so collecting one year again does not shuffle the table.
     """
     incoming = stored + np.arange(len(plan.partner))
+    if np.count_nonzero(plan.partner >= 0) + len(plan.removed) == stored:
+        return incoming
     places = np.sort(np.concatenate([plan.partner[plan.partner >= 0], plan.removed]))
     taken = min(len(places), len(incoming))
     order = np.arange(stored)
@@ -245,14 +252,18 @@ def _order(plan: Plan, stored: int) -> Positions:
 
 def _digest(
     columns: Sequence[StoredColumn],
-    fingerprints: Sequence[pa.ChunkedArray],
+    known: pa.Array,
+    incoming: pa.Array,
     order: Positions,
     stale: dict[str, str],
 ) -> str:
     layout = [(column.name, column.kind) for column in columns]
     digest = sha256(json.dumps(layout + sorted(stale.items())).encode())
-    every = pa.chunked_array([chunk for part in fingerprints for chunk in part.chunks], TEXT)
-    digest.update("".join(every.take(order).to_pylist()).encode())
+    for places in np.array_split(order, 1 + len(order) // cells.ROWS_AT_ONCE):
+        hashes, is_known = np.empty(len(places), "V16"), places < len(known)
+        hashes[is_known] = cells.hash_bytes(known)[places[is_known]]
+        hashes[~is_known] = cells.hash_bytes(incoming)[places[~is_known] - len(known)]
+        digest.update(hashes.tobytes())
     return digest.hexdigest()
 
 

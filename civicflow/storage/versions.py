@@ -91,10 +91,21 @@ class Versions:
         schema = pa.schema([(column.field, ARROW_TYPES[column.kind]) for column in columns])
         if not len(ids) or not columns:
             return pa.table({"id": ids}).select([]) if not columns else _named(schema.empty_table(), columns)
-        rising = np.sort(ids)
-        parts = [_select(self.connection, self.table, schema, where) for where in _conditions(rising)]
-        found = _named(pa.concat_tables(parts), columns)
-        return found if np.array_equal(ids, rising) else found.take(np.searchsorted(rising, ids))
+        parts = []
+        for some in _in_slices(ids):
+            rising = np.sort(some)
+            found = pa.concat_tables(
+                _select(self.connection, self.table, schema, w) for w in _conditions(rising)
+            )
+            parts.append(found if np.array_equal(some, rising) else found.take(np.searchsorted(rising, some)))
+        return _named(pa.concat_tables(parts), columns)
+
+    def fingerprints(self, ids: Ids) -> pa.Array:
+        """Return these versions' fingerprints. They are stored in hexadecimal, which is twice as large."""
+        hashes = bytearray()
+        for some in _in_slices(ids):
+            hashes += bytes.fromhex("".join(self.get(some, [FINGERPRINT])[0].to_pylist()))
+        return cells.as_hashes(hashes)
 
     def as_of(self, state: State | None, ids: Ids, columns: Sequence[StoredColumn]) -> pa.Table:
         """Return these versions as they were after a load, before any later one rewrote their cells."""
@@ -122,7 +133,8 @@ class Versions:
     def add(self, ids: Ids, columns: Sequence[StoredColumn], values: Sequence[pa.Array]) -> None:
         """Store the rows that have an id above zero. They are picked a batch at a time, to spare memory."""
         for batch in _by_field(ids, columns, values).to_batches(cells.ROWS_AT_ONCE):
-            _insert(self.connection, self.table, batch.filter(batch["id"].to_numpy() > 0))
+            if (is_new := batch["id"].to_numpy() > 0).any():
+                _insert(self.connection, self.table, _stored(batch.filter(is_new)))
 
     def fill(self, ids: Ids, columns: Sequence[StoredColumn], values: Sequence[pa.Array]) -> None:
         _update(self.connection, self.table, _by_field(ids, columns, values))
@@ -164,6 +176,11 @@ def current_ids(connection: sa.Connection, state: State | None) -> Ids:
     """Return the versions that were current after a load, in order."""
     steps = blobs.get(connection, state.row_order) if state else b""
     return np.frombuffer(steps, "<i4").cumsum(dtype=np.int64)
+
+
+def _in_slices(ids: Ids) -> list[Ids]:
+    """Split ids, so that a large table is never in memory twice."""
+    return np.array_split(ids, 1 + len(ids) // 100_000)
 
 
 def _conditions(rising: Ids) -> Iterator[str]:
@@ -247,11 +264,18 @@ def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def _stored(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Write the rows' fingerprints in hexadecimal."""
+    if (place := batch.schema.get_field_index(FINGERPRINT.field)) < 0:
+        return batch
+    texts = cells.hash_bytes(batch[place]).tobytes().hex(" ", cells.HASH.byte_width).split()
+    return batch.set_column(place, FINGERPRINT.field, pa.array(texts, TEXT))
+
+
 def _insert(connection: sa.Connection, table: str, batch: pa.RecordBatch) -> None:
     """Add rows to a table. The first column is the `id`."""
     driver: Any = connection.connection.driver_connection
-    if len(batch):
-        (_insert_sqlite if connection.dialect.name == "sqlite" else _copy_in)(driver, table, batch)
+    (_insert_sqlite if connection.dialect.name == "sqlite" else _copy_in)(driver, table, batch)
 
 
 def _update(connection: sa.Connection, table: str, rows: pa.Table) -> None:
@@ -259,12 +283,12 @@ def _update(connection: sa.Connection, table: str, rows: pa.Table) -> None:
     driver: Any = connection.connection.driver_connection
     if connection.dialect.name == "sqlite":
         for batch in rows.to_batches(cells.ROWS_AT_ONCE):
-            _update_sqlite(driver, table, batch)
+            _update_sqlite(driver, table, _stored(batch))
         return
     names = rows.column_names
     driver.execute(f"CREATE TEMPORARY TABLE staged AS SELECT {', '.join(names)} FROM {table} LIMIT 0")
     for batch in rows.to_batches(cells.ROWS_AT_ONCE):
-        _copy_in(driver, "staged", batch)
+        _copy_in(driver, "staged", _stored(batch))
     settings = ", ".join(f"{name} = staged.{name}" for name in names[1:])
     driver.execute(f"UPDATE {table} SET {settings} FROM staged WHERE {table}.id = staged.id")
     driver.execute("DROP TABLE staged")

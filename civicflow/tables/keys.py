@@ -25,6 +25,7 @@ ARROW_TYPES = {
     "datetime": LOCAL_TIME,
     "utc datetime": UTC_TIME,
 }
+KEYS_AT_ONCE = 50_000
 SEPARATOR = "\0"
 """What stands between the parts of a compound key."""
 # Postgres refuses NUL in text, so it is replaced by its Unicode picture. The first two make that reversible.
@@ -45,15 +46,29 @@ class Duplicates:
 
 def find_duplicates(table: pd.DataFrame, key: Sequence[str]) -> Duplicates:
     """Find the rows whose key is blank or is also another row's."""
-    keys = pd.Series(row_keys([to_column(table[name]) for name in key]).to_pandas(), dtype="str")
-    is_blank = (keys == SEPARATOR * (len(key) - 1)).to_numpy()
+    blank = SEPARATOR * (len(key) - 1)
+
+    def keys_of(rows: slice | NDArray[np.int64]) -> pa.Array:
+        return row_keys([to_column(table[name].iloc[rows]) for name in key])
+
+    # Sorted hashes pick out the few rows that need a closer look, in far less memory than all keys take.
+    hashes = np.empty(len(table), np.int64)
+    for start in range(0, len(table), KEYS_AT_ONCE):
+        rows = slice(start, start + KEYS_AT_ONCE)
+        hashes[rows] = np.fromiter(map(hash, keys_of(rows).to_pylist()), np.int64)
+    rising = np.sort(hashes)
+    suspects = np.flatnonzero(
+        pd.Series(hashes, copy=False).isin([*rising[1:][rising[1:] == rising[:-1]], hash(blank)])
+    )
+    keys = pd.Series(keys_of(suspects).to_pylist(), suspects, dtype="str")
+    is_blank = (keys == blank).to_numpy()
     shared = keys[keys.duplicated(keep=False) & ~is_blank]
     is_repeat = table.iloc[shared.index].duplicated().to_numpy()
     distinct = shared[~is_repeat]
     clashing = distinct[distinct.duplicated(keep=False)]
     positions = clashing.index.to_numpy()
     clashes = [positions[group] for group in clashing.groupby(clashing, sort=False).indices.values()]
-    return Duplicates(shared.index[is_repeat].to_numpy(), clashes, np.flatnonzero(is_blank))
+    return Duplicates(shared.index[is_repeat].to_numpy(), clashes, suspects[is_blank])
 
 
 def join_keys(columns: pd.DataFrame) -> pd.Series:
@@ -78,7 +93,9 @@ def to_column(series: pd.Series) -> pa.Array:
     column = pa.array(series.astype("str") if kind == "text" else series, from_pandas=True)
     column = column.cast(ARROW_TYPES[kind])
     # Adding zero turns -0.0 into 0.0, as SQLite would.
-    return pc.add(column, 0.0) if kind == "number" else replaced(column, ESCAPES)
+    if kind == "number" and pc.any(pc.equal(column, 0.0)).as_py():
+        return pc.add(column, 0.0)
+    return replaced(column, ESCAPES)
 
 
 def as_text(column: pa.Array) -> pa.Array:

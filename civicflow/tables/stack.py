@@ -13,6 +13,7 @@ import numpy as np
 import orjson
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from civicflow.errors import InputError
 from civicflow.tables.cells import Needed, convert, keeps_all, read_column
@@ -68,10 +69,10 @@ class RawTable:
         return replace(self, labels=labels | inner)
 
 
-def pdf_pages(tables: Sequence[RawTable]) -> list[int]:
+def pdf_pages(tables: Sequence[RawTable]) -> NDArray[np.int64]:
     """Return the page of each row of the stacked tables, or 0 where it is not from a PDF."""
-    pages = ([0] * len(t) if t.places.pages is None else t.places.pages.tolist() for t in tables)
-    return [page for some in pages for page in some]
+    pages = [np.zeros(len(t), int) if t.places.pages is None else t.places.pages for t in tables]
+    return np.concatenate([np.zeros(0, np.int64), *pages])
 
 
 def to_bytes(tables: Sequence[RawTable]) -> bytes:

@@ -6,10 +6,12 @@ from datetime import UTC, date, datetime
 
 import pandas as pd
 import pyarrow as pa
+import pytest
 import sqlalchemy as sa
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from civicflow.storage import cells, matching
 from civicflow.storage.batch import Batch
 from civicflow.storage.database import writing
 from civicflow.storage.dataset import Dataset, Part
@@ -138,3 +140,13 @@ def test_loads_inserted_into_the_past_give_the_history_that_loading_in_order_giv
             )
 
     assert history(mixed) == history(in_order)
+
+
+@given(st.lists(st.sampled_from("abcdefgh")), st.lists(st.sampled_from("abcdefgh")))
+def test_pairing_slice_by_slice_finds_as_many_equal_rows_as_counting_does(left, right):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cells, "ROWS_AT_ONCE", 3)
+        patch.setattr(matching, "SLACK", 1)
+        ours, theirs = matching.pair(pa.array(left, pa.string()), pa.array(right, pa.string()))
+    assert [left[n] for n in ours] == [right[n] for n in theirs]
+    assert len(set(theirs)) == len(ours) == (Counter(left) & Counter(right)).total()

@@ -75,7 +75,7 @@ def test_fingerprints_do_not_drift_with_the_libraries():
     spelled = ["5", "0.1", "-2.5", "12000000000", "1.23456789015e+10", "1e-7", "1e+300", "inf"]
     assert as_text(numbers).tolist() == spelled
     # printf '\0%s%s' "$(printf id | sha256sum | cut -c1-8)" 5 | sha256sum
-    assert cells.fingerprints(pa.table({"ID": [5]})).to_pylist() == ["ed9889974f90c9eeca33dc232863a0cb"]
+    assert cells.fingerprints(pa.table({"ID": [5]}))[0].as_py().hex() == "ed9889974f90c9eeca33dc232863a0cb"
 
 
 def test_a_value_moving_to_the_next_column_is_a_change(store):

@@ -1,40 +1,32 @@
-"""A source from a JSON API, or from a Socrata portal."""
+"""Draft a source from a JSON API."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
-import sqlalchemy as sa
-
+from civicflow.drafting.choice import SHOWN_LISTS, Option, plain
 from civicflow.drafting.columns import enter_key, enter_types
-from civicflow.drafting.draft import Draft, TomlTable
-from civicflow.drafting.probe import enter_total, frame_of, sampled, walked
-from civicflow.errors import InputError
+from civicflow.drafting.draft import Draft
+from civicflow.drafting.json_lists import JsonList, text_of
+from civicflow.drafting.probe import allow_gaps, enter_total, frame_of, in_short_form, rows_of, walked
+from civicflow.scrapers.kinds.json_reader import payload
 from civicflow.scrapers.pages.page import Page
 from civicflow.scrapers.site import Site
-from civicflow.tables.records import SeveralLists, find_rows
 
 NEXT = re.compile(r"next(_?page)?(_?(url|link|uri)|\.href|\.url)?$", re.I)
 CURSOR = re.compile(r"(cursor|next_?(page_?)?token|continuation(_?token)?|after)$", re.I)
 TOTAL = re.compile(
-    r"(^|\.)(total(_?(count|results|items|records|elements|rows))?|(@odata\.)?count|numFound)$", re.I
+    r"(^|\.)(i?total(_?(count|results|items|records|elements|rows))?|(@odata\.)?count|numFound|recordsFiltered)$",
+    re.I,
 )
 MORE = re.compile(r"(has_?(more|next\w*)|exceededTransferLimit)$", re.I)
-COUNTERS = {"page": "page", "offset": "offset", "start": "offset", "skip": "offset", "resultOffset": "offset"}
-DATA_SET = re.compile(r"/(resource|d|views|[^/]+/[^/]+)/[a-z0-9]{4}-[a-z0-9]{4}(\.\w+|/[\w.]*)?$")
-
-
-def rows_path(reply: Any) -> str | None:
-    """Return where the reply holds its rows. Of several lists, the largest is taken."""
-    try:
-        table = find_rows(reply)
-    except SeveralLists as several:
-        return several.paths[0]
-    except InputError:
-        return None
-    return table.path if table and table.records else None
+COUNTERS = {
+    **{"page": "page", "offset": "offset", "$skip": "offset", "start": "offset", "skip": "offset"},
+    **dict.fromkeys(["resultOffset", "startIndex", "startAt", "from", "startRow"], "offset"),
+    **dict.fromkeys(["pageNumber", "currentPage", "pageIndex", "pageNo", "page_number", "pageNum"], "page"),
+}
+CLOSE = 0.5
 
 
 def _values(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
@@ -45,17 +37,39 @@ def _values(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
         yield from _values(item, f"{path}.{key}" if path else key)
 
 
-def draft_api(site: Site, draft: Draft, page: Page, path: str) -> None:
-    reply, source = page.json(), draft.source
-    source.keys |= {"kind": "json"} | ({"rows": path} if path else {})
-    table = find_rows(reply, path)
-    items = table.items if table else []
-    for wrapper in ("attributes", "properties", "_source"):  # ArcGIS and JSON:API, GeoJSON, Elasticsearch.
-        if all(isinstance(item, dict) and isinstance(item.get(wrapper), dict) for item in items):
-            fields = {key: key for item in items for key in item if key != wrapper}
-            source.put(
-                "fields", fields | {key: f"{wrapper}.{key}" for item in items for key in item[wrapper]}
-            )
+def with_example(lists: list[JsonList], example: str | None) -> list[JsonList]:
+    return [
+        found
+        for found in lists
+        if not example or any(plain(example) in plain(text_of(r)) for r in found.rows)
+    ]
+
+
+def _chosen(draft: Draft, lists: list[JsonList]) -> JsonList:
+    wish = draft.wish
+    if not (lists := with_example(lists, wish.example)[:SHOWN_LISTS]):
+        raise wish.unmet()
+    found = lists[wish.place(len(lists))]
+    for other in lists:
+        where = ".".join(filter(None, [other.embedded, other.path, other.child])) or "the top"
+        draft.lists.append(Option(where, len(other.rows), list(map(text_of, other.rows[:2])), other is found))
+    if not (wish.pick or wish.example) and lists[1:] and lists[1].score >= CLOSE * found.score:
+        doubt = (
+            f"It was a close call between these {len(found.rows):,} rows and those at {draft.lists[1].where}."
+        )
+        draft.doubt_rows([f"{doubt} --pick 2 takes those."])
+    return found
+
+
+def draft_api(site: Site, draft: Draft, page: Page, lists: list[JsonList]) -> None:
+    found, source = _chosen(draft, lists), draft.source
+    source.keys |= {"kind": "json"} | found.keys
+    records = rows_of(draft, page)
+    for part in (source.keys, source.keys.get("children", {})):
+        if "fields" in part:
+            allow_gaps(part["fields"], records)
+            part["fields"] = in_short_form(part["fields"], "path")
+    reply, items = payload(page, found.embedded), found.records
     values = dict(_values(reply))
     totals = {path: n for path, n in values.items() if TOTAL.search(path) and type(n) is int}
     totals |= {
@@ -68,23 +82,24 @@ def draft_api(site: Site, draft: Draft, page: Page, path: str) -> None:
     # APIs cut their lists at round numbers, and not all say so.
     more |= totals[total] > len(items) if total and totals[total] != len(items) else len(items) % 5 == 0
 
-    seen = walked(site, draft, page, _ways_on(page, values, more))
-    if total and (totals[total] > len(items) or "total" in total.lower()):
+    more &= not found.embedded or bool(total)
+    seen = walked(site, draft, page, _ways_on(page, values, more, counts_rows=not found.child))
+    if total and not found.child and (totals[total] > len(items) or "total" in total.lower()):
         enter_total(draft, seen, total, totals[total])
     elif more and len(seen.pages) == 1:
         seen.whole = False
+        source.put("all_pages", False, "Take this out once the source can reach any further pages.")
         draft.doubts.append(
             f"One reply of {len(items):,} rows is read. If there are more, set page or offset."
         )
     rows = frame_of(seen)
-    for name, path in source.keys.get("fields", {}).items():
-        if rows[name].isna().all():
-            source.keys["fields"][name] = {"path": path, "required": False}
     enter_types(draft, rows, whole=seen.whole)
     enter_key(draft, rows, whole=seen.whole)
 
 
-def _ways_on(page: Page, values: dict[str, Any], more: bool) -> Iterator[dict[str, Any]]:
+def _ways_on(
+    page: Page, values: dict[str, Any], more: bool, *, counts_rows: bool
+) -> Iterator[dict[str, Any]]:
     if "next" in page.headers.get("link", ""):
         yield {}
     for path, value in values.items():
@@ -97,34 +112,10 @@ def _ways_on(page: Page, values: dict[str, Any], more: bool) -> Iterator[dict[st
     asked = dict(parse_qsl(urlsplit(page.url).query))
     named = [*asked, *(path.rpartition(".")[2] for path in values)]
     named += ["resultOffset"] if "exceededTransferLimit" in values else []
-    for name in sorted(COUNTERS, key=lambda name: name not in named):
-        from_zero = name == "page" and str(asked.get(name, values.get(name))) == "0"
-        if more or name in asked:
+    named += (
+        ["$skip"] if any(name.startswith(("$", "@odata", "odata.")) for name in [*named, *values]) else []
+    )
+    for name in sorted(COUNTERS, key=lambda name: (name not in asked, name not in named)):
+        from_zero = COUNTERS[name] == "page" and str(asked.get(name, values.get(name))) == "0"
+        if (more or name in asked) and (counts_rows or COUNTERS[name] == "page"):
             yield {COUNTERS[name]: name} | ({"first_page": 0} if from_zero else {})
-
-
-def draft_socrata(db: sa.Engine, draft: Draft) -> bool:
-    """Whether this is a Socrata data set. /news/2024/city-hall looks like one, so its API is tried."""
-    parts = urlsplit(draft.source.keys["url"])
-    if not DATA_SET.search(parts.path):
-        return False
-    query = dict(parse_qsl(parts.query)) if "/resource/" in parts.path else {}
-    if query.keys() & {"$group", "$query", "$having"} or "(" in query.get("$select", ""):
-        return False  # Sums cannot be paged by :id.
-    filters = {name: value for name, value in query.items() if name == "$q" or not name.startswith("$")}
-    source = TomlTable(draft.source.keys | {"kind": "socrata"}, comments=draft.source.comments)
-    source.keys["url"] = parts._replace(query=urlencode(filters)).geturl()
-    if "$select" in query:
-        source.put("select", [name.strip() for name in query["$select"].split(",")])
-    if "$where" in query:
-        source.put("where", query["$where"])
-    else:
-        source.offer("where", "COLUMN >= 2020", "Every row is fetched. For fewer:")
-    trial = replace(draft, source=source)
-    source.keys["url"] = trial.model().url
-    if (rows := sampled(db, trial).rows).empty:
-        return False
-    draft.source = source
-    enter_types(draft, rows, whole=False)
-    enter_key(draft, rows, whole=False)
-    return True

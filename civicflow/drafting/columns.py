@@ -13,7 +13,9 @@ from civicflow.tables.cells import typed
 from civicflow.tables.columns import column_type
 from civicflow.tables.options import CellOptions
 
-OWN_ID = re.compile(r"_?(id|uu?id|guid|objectid|ref(erence)?|number|identifier|номер|дугаар)\.?", re.I)
+OWN_ID = re.compile(
+    r"_?(id|uu?id|guid|objectid|globalid|ref(erence)?|number|identifier|номер|дугаар)\.?", re.I
+)
 ID = re.compile(r"(.*[\W_])?(id|no|nr|num|number|ref|reference|номер|дугаар|#|№)\.?|.*[a-z](?-i:I[Dd])", re.I)
 CODE = re.compile(
     r"\b(код|индекс|инн|огрн|телефон|утас|регистр|tel|fax|plz|ein|isbn|account|postal|zip code)\b", re.I

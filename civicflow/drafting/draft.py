@@ -6,6 +6,7 @@ from typing import Any, cast
 import tomlkit
 from tomlkit.items import Item
 
+from civicflow.drafting.choice import Option, Wish
 from civicflow.progress import printable
 from civicflow.scrapers.options import AnySource
 from civicflow.studies.parse import PLACE, parse_study
@@ -47,6 +48,15 @@ class Draft:
     analysis: TomlTable = field(default_factory=TomlTable)
     doubts: list[str] = field(default_factory=list)
     """What the user should look into. It is printed, and heads the file."""
+    wish: Wish = field(default_factory=Wish)
+    lists: list[Option] = field(default_factory=list)
+    """The lists that `--pick` chooses among."""
+    unsure: bool = False
+    """Some of the doubts are about whether these are the right rows."""
+
+    def doubt_rows(self, doubts: list[str]) -> None:
+        self.doubts += doubts
+        self.unsure |= bool(doubts)
 
     def text(self) -> str:
         head = TomlTable({"name": self.name} | ({"title": self.title} if self.title else {}))
@@ -71,7 +81,7 @@ class Draft:
 def _assignments(path: list[str], value: Any) -> list[str]:
     """Write a key on one line, or a long table on one line for each of its entries."""
     line = f"{tomlkit.key(path).as_string()} = {_item(value).as_string()}"
-    is_field = path[0] == "fields" and len(path) > 1
+    is_field = path[-2:-1] == ["fields"]
     if not isinstance(value, dict) or is_field or (len(line) <= 80 and path != ["fields"]):
         return [line]
     return [line for name, item in value.items() for line in _assignments([*path, name], item)]

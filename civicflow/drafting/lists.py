@@ -1,229 +1,435 @@
-"""Finding a page's main list: a table of data, or a repeated block."""
+"""Find the lists that a page may hold, and rank them.
+
+Elements that repeat suggest a list. The selectors that would match them are then tried, since a selector
+may rightly take in more, such as the same list under another heading.
+"""
 
 import re
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import pairwise, permutations
+from math import inf
+from typing import Any, Literal
 
-from civicflow.drafting.fields import fields_of
-from civicflow.drafting.selectors import ancestors, children, classes, selecting, selecting_one, tag
-from civicflow.scrapers.pages import markup
-from civicflow.scrapers.pages.html_table import table_rows
-from civicflow.scrapers.pages.markup import Node
-from civicflow.tables.columns import distinct_names
-
-FRAME = re.compile(
-    r"(?<![a-z])(nav(bar|igation)?|menu|footer|breadcrumbs?|pag(er|ination)|contentinfo)(?![a-z])", re.I
+from civicflow.drafting.dates import DATE, date_pattern
+from civicflow.drafting.outline import BESIDE_MAIN, IN_FRAME, Gap, Outline, Span
+from civicflow.drafting.selectors import (
+    HEADINGS,
+    children,
+    classes,
+    is_by_position,
+    selectors_for,
+    some_of,
+    tag,
 )
-BESIDE = re.compile(r"aside|header$|sidebar|widget|cookie|related|carousel|facet|complementary|banner", re.I)
-LAYOUT = re.compile(r"(^|[-_])(has|with|no|layout)[-_]")
-NEVER_ROWS = {"head", "nav", "footer", "select", "svg", "noscript", "thead", "tfoot"}
-COMPARED, DEEPEST = 60, 80
-"""The rows of a list that are compared, and how far down a page is searched."""
+from civicflow.drafting.worth import FACTS, Worth, worth_of
+from civicflow.errors import InputError
+from civicflow.scrapers.kinds.html_rows import NUMBERED, are_one_header, is_furniture
+from civicflow.scrapers.pages.html_table import TableRow, table_rows
+from civicflow.scrapers.pages.markup import INLINE, Node
+from civicflow.scrapers.pages.selectors import select
+from civicflow.scrapers.pages.splitting import holding, outermost, runs
+
+Form = Literal["table", "elements", "siblings", "lines", "blank-lines", "rules"]
+PLAINNESS: dict[Form, float] = {
+    "table": 1.4,
+    "elements": 1,
+    "siblings": 0.85,
+    "rules": 0.85,
+    "blank-lines": 0.8,
+    "lines": 0.7,
+}
+"""Of two ways to read the same rows, the plainer is taken."""
+CUTS: dict[Form, Gap] = {"lines": Gap.BREAK, "blank-lines": Gap.EDGE, "rules": Gap.RULE}
+TRIED = 24
+"""Selectors are tried for so many of the likeliest lists."""
 
 
 @dataclass(frozen=True)
-class Found:
-    keys: dict[str, Any]
-    """`table`, or `rows` and `fields`."""
-    rows: list[Node]
-    worth: float
+class PageList:
+    form: Form
+    nodes: list[Node]
+    """What its selector matches: tables, rows, the first element of each run, or blocks of lines."""
+    rows: list[Span]
+    worth: Worth
+    score: float
+    selector: str = ""
+    options: dict[str, str] = field(default_factory=dict)
+    """The further keys of a source that it needs."""
 
     @property
-    def css(self) -> str:
-        """What matches the rows."""
-        return self.keys.get("rows") or f"{self.keys['table']} > tbody > tr"
+    def keys(self) -> dict[str, Any]:
+        split = {} if self.form in ("table", "elements") else {"split": self.form}
+        return {"table" if self.form == "table" else "rows": self.selector} | split | self.options
+
+    @property
+    def where(self) -> str:
+        return self.selector + ("" if self.form in ("table", "elements") else f", split by {self.form}")
+
+    def covers(self, position: int) -> bool:
+        at = bisect_right(self.rows, (position, inf)) - 1
+        return at >= 0 and position < self.rows[at][1]
+
+    def holders(self, other: "PageList") -> list[int]:
+        """For each row of the other list that starts within one of these, the number of that row."""
+        starts = [start for start, _ in self.rows]
+        places = ((bisect_right(starts, start) - 1, start) for start, _ in other.rows)
+        return [at for at, start in places if at >= 0 and start < self.rows[at][1]]
+
+    def overlaps(self, other: "PageList") -> bool:
+        return 2 * len(self.holders(other)) > len(other.rows) or 2 * len(other.holders(self)) > len(self.rows)
+
+    def is_variant_of(self, other: "PageList") -> bool:
+        """Say whether nearly each row of one list is, or holds, one row of the other."""
+        paired = max(len(set(self.holders(other))), len(set(other.holders(self))))
+        return paired >= 0.85 * max(len(self.rows), len(other.rows))
 
 
-def main_list(root: Node) -> Found | None:
-    """The list with the most distinct values, outside the frame that every page of the site has."""
-    groups = [(worth, group) for group in _groups([root], 0) if (worth := _worth(group))]
-    found = list(_tables(root))
-    for worth, group in sorted(groups, key=lambda pair: -pair[0])[:5]:
-        if block := _block(root, _innermost(group), worth):
-            found.append(block)
-            break
-    return max(found, key=lambda candidate: candidate.worth, default=None)
+class ListFinder:
+    def __init__(self, outline: Outline, example: str | None = None) -> None:
+        """With an `example`, only lists that have this text in a row are found."""
+        self._outline = outline
+        self._example = (outline.places_of(example) or [-1]) if example else []
+        weights = [outline.pieces[at].weight for at in self._example if at >= 0]
+        self._full_weight = max(weights, default=1)
+        self._tables: dict[int, list[TableRow]] = {}
+        self._matches: dict[str, list[Node]] = {}
+        self._judged: dict[object, PageList | None] = {}
 
+    def ranked(self) -> list[PageList]:
+        """Return the lists, the likeliest first, and each only in its best form."""
+        seeds = filter(None, (self._judge(form, nodes) for form, nodes in self._seeds()))
+        tried: list[PageList] = []
+        for seed in sorted(seeds, key=lambda seed: -seed.score):
+            # One large list has many wrappers and parts, which must not crowd the other lists out.
+            if len(tried) < TRIED and sum(seed.overlaps(other) for other in tried) < TRIED // 2:
+                tried.append(seed)
+        found = list(filter(None, map(self._with_selector, tried)))
+        ranked: list[PageList] = []
+        for candidate in sorted(self._compared(found), key=lambda candidate: -candidate.score):
+            if self._may_be_records(candidate) and not any(map(candidate.is_variant_of, ranked)):
+                ranked.append(candidate)
+        return ranked
 
-def _tables(root: Node) -> Iterator[Found]:
-    """Tables with one header are parts of one list."""
-    alike: dict[object, list[Node]] = defaultdict(list)
-    for table in filter(_holds_data, root.css("table")):
-        headed = _header(table)
-        alike[tuple(headed) if headed and _lines(table)[0].css_first("th") else table.mem_id].append(table)
-    for tables in alike.values():
-        header, css = _header(tables[0]), selecting(root, tables)
-        if header and (len(tables) == 1 or not css):
-            rows = [row.node for row in table_rows(tables[0])]
-            keys: dict[str, Any] = {"table": selecting_one(root, tables[0])}
+    def _may_be_records(self, found: PageList) -> bool:
+        if self._example or found.worth.has_facts:
+            return True
+        is_main = max(map(self._outline.weight, found.rows)) > BESIDE_MAIN + 0.01
+        return is_main and (len(found.rows) > 2 or found.form == "table")
+
+    def declared(self, keys: dict[str, Any]) -> PageList | None:
+        """Return the list that these keys of a source select."""
+        form: Form = "table" if keys.get("table") else keys.get("split") or "elements"
+        selector = keys.get("table") or keys["rows"]
+        nodes = holding(self._select(selector), keys.get("matching") if form == "siblings" else None)
+        rows, _ = self._rows(form, outermost(nodes))
+        if (pattern := keys.get("matching")) and form != "siblings":
+            rows = [row for row in rows if re.search(pattern, self._outline.text(row))]
+        if not rows:
+            return None
+        worth = worth_of(self._outline, rows, is_table=form == "table", full=IN_FRAME)
+        options = {name: keys[name] for name in ("matching", "until") if keys.get(name)}
+        return PageList(form, nodes, rows, worth, worth.score, selector, options)
+
+    def _seeds(self) -> Iterator[tuple[Form, list[Node]]]:
+        outline = self._outline
+        tables: dict[tuple[str, ...], list[Node]] = defaultdict(list)
+        alike: dict[object, list[Node]] = defaultdict(list)
+        starts: dict[object, list[Node]] = defaultdict(list)
+        paths = {outline.root.mem_id: 0}
+        for node in reversed(outline.elements[:-1]):
+            assert node.parent is not None
+            parent, path = node.parent.mem_id, paths[node.parent.mem_id]
+            paths[node.mem_id] = hash((path, node.tag))
+            for step in [node.tag, *(f"{node.tag}.{name}" for name in classes(node))]:
+                alike[parent, step].append(node)
+                alike[path, step].append(node)
+            starts[path, _shape(node)].append(node)
+            if node.tag == "table" and (header := self._header(node)):
+                tables[header].append(node)
+            if node.tag not in INLINE and node.css_first("br, hr") and not self._only_wraps(node):
+                yield from ((form, [node]) for form in CUTS)
+        for group in tables.values():
+            yield from (("table", nodes) for nodes in [group[::-1], *([table] for table in group[-3:])])
+        for group in (group[::-1] for group in alike.values() if len(group) > 1 and group[0].tag != "th"):
+            yield "elements", group
+            if group[0].tag in ("p", "td", "div") and sum(bool(node.css_first("br")) for node in group) > 1:
+                yield "lines", group
+        yield from (("siblings", group[::-1]) for group in starts.values() if len(group) > 1)
+
+    def _only_wraps(self, node: Node) -> bool:
+        span = self._outline.span(node)
+        return any(self._outline.span(child) == span for child in children(node) if child.tag not in INLINE)
+
+    def _table(self, table: Node) -> list[TableRow]:
+        if table.mem_id not in self._tables:
+            self._tables[table.mem_id] = []
+            is_layout = any(len(inner.css("tr")) > 2 for inner in table.css("table")[1:2])
+            if not is_layout or any(part.tag == "thead" for part in children(table)):
+                with suppress(InputError):
+                    self._tables[table.mem_id] = table_rows(table)
+        return self._tables[table.mem_id]
+
+    def _header(self, table: Node) -> tuple[str, ...]:
+        """Return the names of a table's columns, if most of them have one."""
+        names = tuple(rows[0].texts) if (rows := self._table(table)) else ()
+        named = [name for name in names if not NUMBERED.fullmatch(name) and len(name) < 80]
+        is_header = len(named) > 1 and not any(map(DATE.search, names))
+        return names if is_header else ()
+
+    def _rows(self, form: Form, nodes: list[Node]) -> tuple[list[Span], dict[str, str]]:
+        """Return the rows that a source would make of these elements, and the further keys that it needs."""
+        outline, options = self._outline, dict[str, str]()
+        if form == "table":
+            tables = [table for table in nodes if self._table(table)]
+            headers = [list(self._table(table)[0].texts) for table in tables]
+            is_one = all(
+                are_one_header(headers[0], names)
+                or (len(names) == len(headers[0]) and all(map(NUMBERED.fullmatch, names)))
+                for names in headers
+            )
+            fitting = tables if tables and is_one and self._header(tables[0]) else []
+            rows = [outline.span(row.node) for table in fitting for row in self._table(table)]
+        elif form == "elements":
+            rows = [outline.span(node) for node in nodes if not is_furniture(node)]
+        elif form == "siblings":
+            rows, options = self._runs(nodes)
         else:
-            rows = [row for table in tables for row in _lines(table)[bool(header) :]]
-            names = distinct_names(header or [""] * max(len(children(row)) for row in rows))
-            fields = {name: {"css": f"tr > :nth-child({n}):is(td, th)"} for n, name in enumerate(names, 1)}
-            if not any(row.css_first("th, table") for row in rows) and not markup.enclosing(tables[0], "td"):
-                fields = {name: {"css": f"td:nth-child({n})"} for n, name in enumerate(names, 1)}
-            keys = {"rows": f"{css or selecting_one(root, tables[0])} > tbody > tr", "fields": fields}
-        cells = [{str(n): markup.text(c) for n, c in enumerate(children(row))} for row in rows[:COMPARED]]
-        if len(rows) >= (1 if header else 3) and (worth := _weighed(rows, cells)):
-            yield Found(keys, rows, (3 if header else 1) * worth)
+            rows = self._lines(form, nodes)
+        return sorted(row for row in rows if row[0] < row[1]), options
+
+    def _runs(self, starts: list[Node]) -> tuple[list[Span], dict[str, str]]:
+        outline, found = self._outline, runs(starts)
+        parents = {node.parent.mem_id for node in starts if node.parent}
+        longer = sum(any(node.text().strip() for node in run[1:]) for run in found)
+        if longer < 0.6 * len(found) or len(starts) < 2 * len(parents):
+            return [], {}
+        # A rare heading ends a record, and so does what follows only the last one.
+        kinds = [
+            {_step(node): node for node in run[1:] if node.text().strip() and node.is_element_node}
+            for run in found
+        ]
+        counts = Counter(step for own in kinds for step in own)
+        ends = [step for step, n in counts.items() if step[:2] in HEADINGS and 2 * n < len(found)]
+        ends += [s for s in kinds[-1] if counts[s] == 1 and len(found) > 3 and kinds[-1][s].tag not in INLINE]
+        until = ", ".join(dict.fromkeys(ends))
+        if starts[0].tag not in HEADINGS and any(step[:2] in HEADINGS for step in counts.keys() - ends):
+            return [], {}  # The headings are where these records start.
+        rows = []
+        for run in runs(starts, self._select(until)) if until else found:
+            end = max(outline.span(node)[1] for node in run)
+            # Text that stands bare between the siblings belongs to their parent.
+            loose = [node for node in run[::-1] if node.text().strip()]
+            for node in loose:
+                if not node.is_text_node:
+                    break
+                end += 1
+            rows.append((outline.span(run[0])[0], min(end, len(outline.pieces))))
+        return rows, {"until": until} if until else {}
+
+    def _lines(self, form: Form, blocks: list[Node]) -> list[Span]:
+        pieces, rows, own = self._outline.pieces, list[Span](), 0
+        wanted = Gap.BLANK_LINE if form == "blank-lines" else CUTS[form]
+        for start, end in map(self._outline.span, blocks):
+            cuts = [at for at in range(start + 1, end) if pieces[at].gap >= CUTS[form]]
+            own += sum(pieces[at].gap in (wanted, Gap.BLANK_LINE) for at in cuts)
+            rows += pairwise([start, *cuts, end])
+        # Where it is mostly elements that part the rows, they are better read as elements.
+        return rows if 3 * own >= len(rows) > 1 else []
+
+    def _judge(self, form: Form, nodes: list[Node]) -> PageList | None:
+        """Return the list that these elements give, without its stray rows if a pattern tells those apart."""
+        key = form, tuple(node.mem_id for node in nodes)
+        if key not in self._judged:
+            rows, options = self._rows(form, nodes)
+            nested = any(earlier[1] > later[0] for earlier, later in pairwise(rows))
+            choices = [] if nested else [(rows, options)]
+            if choices and (form in CUTS or (form == "elements" and not _are_marked(nodes))):
+                choices += [
+                    (kept, {"matching": pattern}) for kept, pattern in self._filters(rows) if kept != rows
+                ]
+            lists = filter(None, (self._weighed(form, nodes, *choice) for choice in choices))
+            self._judged[key] = max(lists, key=lambda found: found.score, default=None)
+        return self._judged[key]
+
+    def _filters(self, rows: list[Span]) -> Iterator[tuple[list[Span], str]]:
+        outline = self._outline
+        texts = [outline.text(row) for row in rows]
+        if sum(bool(outline.count("date", row)) for row in rows) > 1:
+            for pattern in dict.fromkeys([date_pattern(texts), date_pattern(texts, 0.1)]):
+                yield (
+                    [row for row, text in zip(rows, texts, strict=True) if re.search(pattern, text)],
+                    pattern,
+                )
+        if 1 < sum(bool(outline.count("number", row)) for row in rows) < len(rows):
+            yield [row for row, text in zip(rows, texts, strict=True) if re.search(r"\d", text)], r"\d"
+
+    def _weighed(
+        self, form: Form, nodes: list[Node], rows: list[Span], options: dict[str, str]
+    ) -> PageList | None:
+        if len(rows) < (1 if form == "table" else 2):
+            return None
+        if self._example and not any(start <= at < end for start, end in rows for at in self._example):
+            return None
+        worth = worth_of(self._outline, rows, is_table=form == "table", full=self._full_weight)
+        score = worth.score * PLAINNESS[form] * (0.99 if "matching" in options else 1)
+        if form == "siblings" and nodes[0].tag not in (*HEADINGS, "dt"):
+            score *= 0.3 if _starts_late(nodes) else 0.7 if nodes[0].tag in INLINE else 1
+        elif form == "elements" and nodes[0].tag in INLINE and not _are_marked(nodes):
+            score *= 0.7
+        return PageList(form, nodes, rows, worth, score, options=options) if score else None
+
+    def _with_selector(self, seed: PageList) -> PageList | None:
+        """Return the best list that a selector for the seed's elements gives."""
+        wanted, best = {node.mem_id for node in seed.nodes}, None
+        selectors = list(selectors_for(seed.nodes, _tests(seed)))
+        if seed.form == "table":
+            names = [name for name in self._header(seed.nodes[0]) if re.fullmatch(r'[^"\d]+', name)]
+            by_header = [f'//table[*/tr/*[normalize-space()="{name}"]]' for name in names[:4]]
+            at = next((n for n, s in enumerate(selectors) if not re.match(r"table[.#]", s)), 0)
+            selectors[at:at] = by_header
+        for selector in dict.fromkeys(selectors):
+            nodes = self._select(selector)
+            if sum(node.mem_id in wanted for node in nodes) < 0.6 * len(wanted):
+                continue
+            if seed.form in CUTS or seed.form == "table":
+                nodes = outermost(nodes)
+            if (found := self._judge(seed.form, nodes)) and not self._loses_records(found, seed):
+                score = found.score * (0.8 if is_by_position(selector) else 0.995 if ":" in selector else 1)
+                if not best or score > best.score * 1.001:
+                    best = replace(found, selector=selector, score=score)
+        return best
+
+    def _loses_records(self, part: PageList, whole: PageList) -> bool:
+        """Say whether a narrower selector gains only by leaving out records that lack a link or the like."""
+        kept = set(whole.holders(part))
+        lost = [row for at, row in enumerate(whole.rows) if at not in kept]
+        return self._share_like(lost, part) > 0.4
+
+    def _share_like(self, rows: Sequence[Span], other: PageList) -> float:
+        """Return the share of rows that have the most telling trait of another list's rows."""
+        trait = next((trait for trait in ("date", "number", "document") if trait in other.worth.usual), None)
+        return sum(bool(self._outline.count(trait, row)) for row in rows) / len(rows) if trait and rows else 0
+
+    def _select(self, selector: str) -> list[Node]:
+        if selector not in self._matches:
+            self._matches[selector] = select(self._outline.root, selector)
+        return self._matches[selector]
+
+    def _compared(self, found: list[PageList]) -> Iterator[PageList]:
+        """Correct the scores of lists whose rows lie within each other."""
+        highest, lowest = [candidate.score for candidate in found], [inf] * len(found)
+        for (o, outer), (i, inner) in permutations(enumerate(found), 2):
+            holders = outer.holders(inner)
+            held = set(holders)
+            if len(holders) < 0.9 * len(inner.rows) or sum(map(self._outline.length, inner.rows)) > sum(
+                map(self._outline.length, outer.rows)
+            ):
+                continue
+            if len(holders) == len(held):
+                if outer.score > 0.4 * inner.score and self._is_fuller(outer, inner, holders):
+                    highest[o] = max(highest[o], 1.01 * inner.score)
+            elif 2 * len(held) >= len(outer.rows):
+                if self._only_groups(outer, inner):
+                    is_clear = inner.worth.columns > 1 or "date" in inner.worth.usual
+                    lowest[o] = min(lowest[o], (0.45 if is_clear else 0.8) * inner.score)
+                elif self._are_records(outer, inner):
+                    lowest[i] = min(lowest[i], (0.45 if outer.form == "table" else 0.8) * outer.score)
+        return (replace(c, score=min(high, low)) for c, high, low in zip(found, highest, lowest, strict=True))
+
+    def _is_fuller(self, outer: PageList, inner: PageList, holders: list[int]) -> bool:
+        """Say whether a list has the other's rows, and also more of each record or more such records."""
+        held = set(holders)
+        further = [row for at, row in enumerate(outer.rows) if at not in held]
+        if inner.form == "table" and outer.form != "table" and further:
+            return False
+        if further and self._share_like(further, inner) > 0.9 and outer.worth.misfits <= len(further) / 5:
+            return outer.worth.regularity > 0.3
+        if len(further) > 0.05 * len(outer.rows):
+            return False
+        pairs = zip((outer.rows[at] for at in holders), inner.rows, strict=False)
+        return sum(a[1] - a[0] > b[1] - b[0] for a, b in pairs) > 0.7 * len(holders)
+
+    def _only_groups(self, outer: PageList, inner: PageList) -> bool:
+        """Say whether the rows within a list's rows are whole records."""
+        own, usual, length = inner.worth, outer.worth.usual, self._outline.length
+        if own.variety < 0.8 or own.regularity < 0.6:
+            return False
+        if sum(map(length, inner.rows)) < 0.7 * sum(map(length, outer.rows)):
+            return False
+        if inner.form == "table":
+            return True
+        if outer.nodes[0].tag in ("table", "tr") and inner.nodes[0].tag != "tr":
+            # A table's cells are records only in a calendar, or where each holds all that its row has.
+            return "date" in own.usual and (own.usual & FACTS == {"date"} or own.usual >= usual)
+        is_rich = own.columns > 1 or own.usual >= {"number", "words"} or own.usual >= usual | {"words"}
+        # A heading may hold their date.
+        return own.usual >= usual - {"date"} and (own.columns > 2 or (own.has_facts and is_rich))
+
+    def _are_records(self, outer: PageList, inner: PageList) -> bool:
+        """Say whether a list's rows are records, of which the other list has the links or the cells."""
+        if outer.form == "table":
+            return inner.form != "table"
+        dated = sum(
+            bool(self._outline.count("date", (start, min(start + 4, end)))) for start, end in outer.rows
+        )
+        is_even = outer.worth.regularity > 0.6 and len(outer.rows) > 2
+        return is_even and dated > 0.8 * len(outer.rows) and "date" not in inner.worth.usual
 
 
-def _lines(table: Node) -> list[Node]:
-    """Its own rows of several cells."""
-    parts = [part for part in children(table) if part.tag in ("thead", "tbody")]
-    return [row for part in parts for row in children(part) if len(children(row)) > 1]
+def _are_marked(nodes: list[Node]) -> bool:
+    """Say whether the page's own markup makes each of these a record, whatever it holds."""
+    shared = set(classes(nodes[0])).intersection(*map(classes, some_of(nodes)))
+    return nodes[0].tag == "article" or (bool(shared) and nodes[0].tag not in ("p", "td"))
 
 
-def _holds_data(table: Node) -> bool:
-    lines = _lines(table)
-    if len(lines) < 2 or table.attrs.get("role") == "presentation" or markup.enclosing(table, *NEVER_ROWS):
-        return False
-    if all([cell.tag for cell in children(row)] == ["th", "td"] for row in lines):
-        return False  # The labels and values of one record.
-    if all(markup.text(children(row)[0]).endswith(":") for row in lines):
-        return False
-    return not any(len(row.css("tr")) > 2 for row in lines[:3])
+def _step(node: Node) -> str:
+    return ".".join([tag(node), *classes(node)[:1]])
 
 
-def _header(table: Node) -> list[str] | None:
-    """The first row's words if it names the columns. To take data for a header would lose a record."""
-    first, *rest = _lines(table)
-    cells = [cell for cell in children(first) if markup.text(cell)]
-    words = [markup.text(cell) for cell in children(first)]
-
-    def stressed(row: Node) -> bool:
-        return all(cell.css_first("b, strong") for cell in children(row) if markup.text(cell))
-
-    below = zip(*([_is_figure(markup.text(cell)) for cell in children(row)] for row in rest), strict=False)
-    named = " ".join(node.attrs.get("class") or "" for node in (first, *cells[:1]))
-    is_header = (
-        (first.parent is not None and first.parent.tag == "thead")
-        or all(cell.tag == "th" for cell in cells)
-        or re.search("head|hdr", named, re.I)
-        or (stressed(first) and not stressed(rest[0]))
-        or (not any(re.search(r"\d", word) for word in words) and len(rest) > 1 and any(map(all, below)))
-    )
-    return words if is_header else None
+def _shape(node: Node) -> tuple[str, object]:
+    inner = children(node)
+    if node.tag == "tr":
+        return _step(node), len(inner)
+    return _step(node), inner[0].tag if inner and node.tag in ("p", "div") else None
 
 
-def _is_figure(text: str) -> bool:
-    return 2 * sum(map(str.isdigit, text)) > sum(map(str.isalnum, text))
+def _starts_late(starts: list[Node]) -> bool:
+    """Say whether what ends each run also stands before the first, and so is really its start."""
+
+    def before(node: Node | None) -> object:
+        while node is not None and (node := node.prev) is not None:
+            if node.text().strip():
+                return _shape(node) if node.is_element_node else "text"
+        return None
+
+    first, *others = map(before, starts[:10])
+    return first is not None and 2 * others.count(first) > len(others)
 
 
-def _groups(parents: Sequence[Node], depth: int) -> Iterator[list[Node]]:
-    """Every set of elements that play one part. Cards in several rows of a grid are one set."""
-    for group in _parts(parents) if depth < DEEPEST else ():
-        is_cell = group[0].tag in ("td", "th", "tr", "tbody")
-        if len(group) > len(parents) and (not is_cell or (group[0].tag == "tr" and len(parents) == 1)):
-            yield group
-        if not (group[0].tag == "table" and all(map(_holds_data, group))):
-            yield from _groups(group, depth + 1)
-    if len(parents) in (2, 3, 4) and depth < DEEPEST and len({len(p.text()) // 50 for p in parents}) > 1:
-        # They may be no rows at all, but the page's columns, with a list in one of them.
-        largest = max(parents, key=lambda parent: len(parent.text()))
-        if len(largest.text()) > 0.6 * sum(len(parent.text()) for parent in parents):
-            yield from _groups([largest], depth + DEEPEST // 8)
-
-
-def _parts(parents: Sequence[Node]) -> list[list[Node]]:
-    nodes = [node for parent in parents for node in children(parent) if node.tag not in NEVER_ROWS]
-    steps = [[f"{tag(node)}.{name}" for name in classes(node)] or [tag(node)] for node in nodes]
-    counts = Counter(step for own in steps for step in own)
-    parts = defaultdict(list)
-    for node, own in zip(nodes, steps, strict=True):
-        if node.text().strip():
-            parts[max(own, key=counts.__getitem__)].append(node)
-    return list(parts.values())
-
-
-def _cells(row: Node) -> dict[str, str]:
-    """Its pieces of text, by where they stand."""
-    cells: dict[str, str] = {}
-    ahead = [("", row)]
-    while ahead and len(cells) < 200:
-        path, node = ahead.pop()
-        if own := node.text(deep=False).strip():
-            cells[path] = own
-        places = Counter[str]()
-        for child in children(node):
-            places[tag(child)] += 1
-            ahead.append((f"{path}/{child.tag}{places[tag(child)]}", child))
-    return cells
-
-
-def _columns(cells: Sequence[dict[str, str]], filled: float) -> list[list[str]]:
-    """The places that most rows fill, and not all alike."""
-    columns = defaultdict(list)
-    for row in cells:
-        for place, value in row.items():
-            columns[place].append(value)
-    return [
-        values
-        for values in columns.values()
-        if len(values) >= filled * len(cells) and len(set(values)) >= min(2, len(cells))
-    ]
-
-
-def _worth(group: list[Node]) -> float:
-    cells = [_cells(row) for row in group[:COMPARED]]
-    columns = len(_columns(cells, 0.6))
-    if columns < 2 and not (len(group) >= 4 and group[0].tag in ("li", "dt")):
-        return 0
-    # Rows have one build. The sections of a page, or paragraphs with a link here and there, have not.
-    regular = sum(map(len, _columns(cells, 0.6))) / max(sum(map(len, _columns(cells, 0))), 1)
-    return _weighed(group, cells) * regular * (0.3 if len(group) == 2 or _are_parts(group) else 1)
-
-
-def _weighed(rows: Sequence[Node], cells: Sequence[dict[str, str]]) -> float:
-    columns = _columns(cells, 0.6)
-    worth = sum(len(set(values)) for values in columns) * len(rows) / len(cells)
-    weight = 1 if len(columns) > 1 else 0.1
-    for node in [rows[0], *ancestors(rows[0])]:
-        if node.tag in ("main", "body"):
-            break
-        words = " ".join(node.attrs.get(name) or "" for name in ("id", "role", "class")).split()
-        names = [name for name in [tag(node), *words] if not LAYOUT.search(name)]
-        if any(map(FRAME.search, names)) and not node.css_first("h1, main"):
-            return 0
-        if any(map(BESIDE.search, names)) and not node.css_first("h1, main"):
-            weight = 0.02 if len(columns) > 2 else 0
-    return worth * weight
-
-
-def _are_parts(group: Sequence[Node]) -> bool:
-    """Whether these are the parts of larger records: labels with their values, or unlike halves."""
-    nodes = group[:COMPARED]
-    columns = _columns([_cells(node) for node in nodes], 0.85)
-    parents = len({node.parent.mem_id for node in nodes if node.parent})
-    if parents < 2 or not columns:
-        return False
-    mixed = any(0.2 < sum(map(_is_figure, values)) / len(values) < 0.8 for values in columns)
-    cycles = any(len(set(values)) <= len(nodes) / parents + 1 for values in columns)
-    return len(columns) < 2 or (len(columns) == 2 and (cycles or mixed))
-
-
-def _innermost(group: list[Node]) -> list[Node]:
-    """The cards themselves, where these are the rows of a grid or the sections of a list."""
-    inner, size = group, sum(len(markup.text(node)) for node in group)
-    while parts := _parts(inner):
-        inner = max(parts, key=lambda part: sum(len(node.text()) for node in part))
-        if sum(len(markup.text(node)) for node in inner) < 0.7 * size or inner[0].tag in ("td", "dd"):
-            break
-        if len(inner) > len(group):
-            if _are_parts(inner) or not _worth(inner):
-                break
-            group = inner
-    return group
-
-
-def _block(root: Node, rows: list[Node], worth: float) -> Found | None:
-    # Empty blocks, such as spacers, are matched too, and give no record.
-    blanks = [n for n in children(rows[0].parent or root) if n.tag == rows[0].tag and not n.text().strip()]
-    css = selecting(root, rows) or selecting(root, rows + blanks)
-    if css and (heads := [name for name in classes(rows[0]) if re.search("head|hdr", name, re.I)]):
-        rest = [row for row in rows if heads[0] not in classes(row)]
-        css, rows = (f"{css}:not(.{heads[0]})", rest) if len(rest) > len(rows) / 2 else (css, rows)
-    fields = fields_of(rows[:COMPARED]) if css else {}
-    return Found({"rows": css, "fields": fields}, rows, worth) if fields else None
+def _tests(seed: PageList) -> list[str]:
+    """Return conditions that might tell the seed's elements from others with the same tag."""
+    if seed.form not in ("elements", "siblings"):
+        return [""]
+    some = some_of(seed.nodes)
+    if _are_marked(seed.nodes):  # The first may be a header.
+        own = set(classes(seed.nodes[0])).difference(*map(classes, seed.nodes[1:3]))
+        return [
+            "",
+            *(f":not(.{name})" for name in sorted(own)),
+            *[":not(:first-child)"] * bool(seed.worth.misfits),
+        ]
+    if some[0].tag == "tr":
+        width = Counter(len(children(row)) for row in some).most_common(1)[0][0]
+        return [
+            "",
+            f":has(> td:nth-child({width}))",
+            f":not(:has(> :nth-child({width + 1})))",
+            ":has(> td[colspan])",
+        ]
+    inner = Counter(step for node in some for step in set(map(_step, children(node))))
+    usual = [step for step, n in inner.most_common(2) if n >= 0.6 * len(some) and step != "br"]
+    return ["", *(f":has(> {step})" for step in usual), *[":has(a[href])"] * ("link" in seed.worth.usual)]

@@ -14,9 +14,12 @@ import sqlalchemy as sa
 import tomlkit
 from pydantic import TypeAdapter, ValidationError
 
-from civicflow.drafting.api import draft_api, draft_socrata, rows_path
+from civicflow.drafting.api import draft_api
+from civicflow.drafting.choice import Option, Wish
 from civicflow.drafting.draft import Draft, TomlTable
 from civicflow.drafting.files import draft_file
+from civicflow.drafting.json_lists import lists_in
+from civicflow.drafting.portals import draft_portal
 from civicflow.drafting.probe import opened, sampled
 from civicflow.drafting.schema import schema_text
 from civicflow.drafting.web import draft_page
@@ -41,9 +44,12 @@ class Written:
     """The other files that were written."""
     sample: Sample | None = None
     doubts: list[str] = field(default_factory=list)
+    lists: list[Option] = field(default_factory=list)
+    unsure: bool = False
+    """Some of the doubts are about whether these are the right rows."""
 
 
-def new_study(name: str, origin: str, keys: dict[str, Any]) -> Written:
+def new_study(name: str, origin: str, keys: dict[str, Any], wish: Wish | None = None) -> Written:
     """Write NAME.toml. `keys` are the user's own for the source. Nothing is written unless all is well."""
     path = Path(f"{_checked(name)}.toml")
     _refuse_existing(path)
@@ -51,11 +57,11 @@ def new_study(name: str, origin: str, keys: dict[str, Any]) -> Written:
         if keys:
             raise InputError(f"A study is copied as it is. Set {next(iter(keys))} in the copy.")
         return Written(path, _write(path, *copied(name, origin)))
-    draft = Draft(name, source=TomlTable({"kind": "file"}))
+    draft = Draft(name, source=TomlTable({"kind": "file"}), wish=wish or Wish())
     found = (_from_address if re.match(r"(?i)\s*https?://", origin) else _from_file)(draft, origin, keys)
     if found.problems:
         raise CivicflowError(f"{found.problems[0]}\nThe draft failed its trial, so it was not written.")
-    return Written(path, _write(path, draft.text(), {}), found, draft.doubts)
+    return Written(path, _write(path, draft.text(), {}), found, draft.doubts, draft.lists, draft.unsure)
 
 
 def _checked(name: str) -> str:
@@ -83,7 +89,7 @@ def _from_address(draft: Draft, url: str, keys: dict[str, Any]) -> Sample:
     db = open_database()
     with addressed(draft, url):
         draft.source.keys |= keys
-        if not draft_socrata(db, draft):
+        if not draft_portal(db, draft):
             _look(db, draft)
         draft.source.keys |= keys | {
             name: draft.source.keys[name] | keys[name] for name in {"types"} & keys.keys()
@@ -107,14 +113,14 @@ def _look(db: sa.Engine, draft: Draft) -> None:
                 f"{site.url} leads to another host. If you trust it, give --from {there}"
             ) from None
         if page.is_html:
-            return draft_page(site, draft, page)
-        path = None
+            return draft_page(db, site, draft, page)
+        lists = []
         if page.content.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"[", b"{"):
             with suppress(BadPage):
-                path = draft.source.keys.get("records") or rows_path(page.json())
-        if path is None:
+                lists = lists_in(page.json(), draft.source.keys.get("records"))
+        if not lists:
             return draft_file(draft, page.content, page.archived.name)
-        return draft_api(site, draft, page, path)
+        return draft_api(site, draft, page, lists)
 
 
 def _refuse_existing(path: Path) -> None:

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from civicflow.drafting.lists import Found
-from civicflow.drafting.selectors import ancestors, children, selecting, spellings, tag
+from civicflow.drafting.lists import PageList
+from civicflow.drafting.outline import Outline
+from civicflow.drafting.selectors import children, selecting, spellings, tag
 from civicflow.scrapers.kinds.reading import NUMBER, STATED, stated_total
 from civicflow.scrapers.pages import forms, markup
 from civicflow.scrapers.pages.markup import Node
-from civicflow.scrapers.pages.page import Page
+from civicflow.scrapers.pages.page import BadPage, Page
+from civicflow.scrapers.pages.selectors import select_first
 
 NEXT = re.compile(
     r"\W*(go to )?(next|older|(load|show) more|weiter|nächste|suivante?|page suivante|siguiente|próxim[ao]"
@@ -21,19 +23,57 @@ NEXT = re.compile(
 ARROWS = ("›", ">", "→", "❯", "»", ">>")
 """The double ones come last: beside a single one they lead to the last page."""
 CONTROLS = "a, button, input[type=submit i], input[type=image i]"
+SLIDESHOWS = "[class*=carousel], [class*=slider], [class*=slideshow], [class*=swiper], [class*=datepicker]"
+_ROWS = r"(?:\w+ )?(?:records|results|rows|items|entries|matches|hits|cases|documents|opinions)\b"
+CAP = re.compile(
+    r"\b(?:(?:limited|restricted|capped|truncated) (?:to|at)(?: the| a)?(?: first| maximum of)?"
+    r"|(?:maximum|max\.?|limit)(?: of)?|only the (?:first|top|latest|most recent)|no more than|at most"
+    rf"|(?:returns?|displays?|shows?|showing|displaying) (?:up to|(?:only )?the first)) ({NUMBER}) {_ROWS}"
+    r"(?! (?:per|a|on each) page| at a time)"
+    rf"|\b{_ROWS} (?:are|is|will be) (?:limited|capped) (?:to|at) ({NUMBER})"
+    r"(?!\d| (?:days|months|years|per|\w+ per)\b)",
+    re.I,
+)
 COUNT = re.compile(rf"\D{{0,25}}({NUMBER})\D{{0,25}}")
 
 
-def ways_on(page: Page, found: Found) -> list[dict[str, Any]]:
-    """The keys that might lead to the next page, the surest first."""
-    inside = {node.mem_id for row in found.rows for node in row.css(CONTROLS)}
-    controls = [node for node in page.root.css(CONTROLS) if node.mem_id not in inside]
+def _controls(outline: Outline, found: PageList) -> list[Node]:
+    """Return the links and buttons that stand outside the rows, and outside any slideshow."""
+
+    def is_inside(node: Node) -> bool:
+        start, end = outline.span(node)
+        return found.covers(start) and (start < end or found.covers(start - 1))
+
+    controls = (node for node in outline.root.css(CONTROLS) if not is_inside(node))
+    slides = {node.mem_id for show in outline.root.css(SLIDESHOWS) for node in show.css(CONTROLS)}
+    return [node for node in controls if node.mem_id not in slides]
+
+
+def has_scripted_next(outline: Outline, found: PageList) -> bool:
+    """Say whether the page has a "Next" that only a script can follow."""
+    return any(
+        not (forms.href(node) or forms.is_disabled(node))
+        and (
+            any(map(NEXT.fullmatch, _wordings(node)))
+            or (_by_name(node) and markup.text(node) in ("", *ARROWS))
+        )
+        for node in _controls(outline, found)
+    )
+
+
+def ways_on(page: Page, outline: Outline, found: PageList) -> list[dict[str, Any]]:
+    """Return the keys that might lead to the next page, the surest first."""
+    controls = _controls(outline, found)
+    allowed = {node.mem_id for node in controls}
     seconds = [link for link in controls if markup.text(link) == "2"]
     ways: dict[object, dict[str, Any]] = {}
-    for css in _next_selectors(page, controls, found):
-        node = page.tree.css_first(css)
-        if node is None or node.mem_id in inside or not page.onward(css):
-            continue
+    for css in _next_selectors(page, controls):
+        node = select_first(page.root, css)
+        try:
+            if node is None or not (node.mem_id in allowed or node.tag == "link") or not page.onward(css):
+                continue
+        except BadPage:
+            continue  # Only a script can follow it.
         # An arrow may lead to the last page, past all the others.
         skips = markup.text(node) in ARROWS and seconds and forms.href(node) != forms.href(seconds[0])
         if not skips:
@@ -41,7 +81,7 @@ def ways_on(page: Page, found: Found) -> list[dict[str, Any]]:
     return [*ways.values(), *(way for link in seconds[:2] for way in _numbered(page, link))]
 
 
-def _next_selectors(page: Page, controls: Sequence[Node], found: Found) -> Iterator[str]:
+def _next_selectors(page: Page, controls: Sequence[Node]) -> Iterator[str]:
     """Each rests on what makes it the next link, since its place differs from page to page."""
     yield from ("a[rel~=next]", "link[rel~=next]")
     worded = [node for node in controls if any(NEXT.fullmatch(words) for words in _wordings(node))]
@@ -52,12 +92,17 @@ def _next_selectors(page: Page, controls: Sequence[Node], found: Found) -> Itera
         for name in ("aria-label", "title", "value", "alt"):
             if NEXT.fullmatch(words := node.attrs.get(name) or "") and not re.search(r'["\\\d]', words):
                 yield f'{tag(node)}[{name}="{words}"]'
-        if page.request.visit:  # Chrome cannot select by text.
+        words = re.sub(r"[ \t\r\n]+", " ", node.text()).strip(" ")
+        if words and '"' not in words:  # The whole text must fit, or a record called "Next Ltd" would.
+            start = re.split(r"\d", words)[0] or words
+            test = (
+                f'normalize-space()="{words}"'
+                if start == words
+                else f'starts-with(normalize-space(), "{start}")'
+            )
+            yield f"//{tag(node)}[{test}]"
+        if page.request.visit:
             yield from filter(None, [selecting(page.root, [node])])
-        elif part := next((n for n in node.css("*") if n.text(deep=False).strip()), None):
-            words = max(re.findall(r'[^\s"\\]+', part.text(deep=False)), key=len, default="")
-            test = f':lexbor-contains("{words}")'
-            yield f"{_apart(node, found)}{test if part.mem_id == node.mem_id else f':has({test})'}"
 
 
 def _wordings(node: Node) -> list[str]:
@@ -71,17 +116,6 @@ def _by_name(node: Node) -> list[str]:
     own = [css for css in spellings(node) if "next" in css.lower()]
     outer = spellings(node.parent) if node.parent else []
     return own + [f"{css} > {tag(node)}" for css in outer if "next" in css.lower()]
-
-
-def _apart(control: Node, found: Found) -> str:
-    """A selector for such controls outside the list, where a record called "Next Ltd" cannot match."""
-    around_rows = {node.mem_id for node in ancestors(found.rows[0])}
-    for holder in ancestors(control):
-        if holder.mem_id in around_rows:
-            break
-        if len(names := spellings(holder)) > 1 or holder.tag == "nav":
-            return f"{names[0]} {tag(control)}"
-    return f"{tag(control)}:not({found.css} *)"
 
 
 def _numbered(page: Page, second: Node) -> Iterator[dict[str, Any]]:
@@ -114,18 +148,27 @@ def last_page(page: Page) -> str | None:
     return next((page.address(href) for link in links if (href := forms.href(link))), None)
 
 
-def total_on(page: Page, rows: Sequence[Node]) -> tuple[str, int] | None:
-    """Where the page states its number of results, and that number."""
-    inside = {node.mem_id for row in rows for node in row.css("*")}
+def cap_on(outline: Outline, found: PageList) -> tuple[str, int] | None:
+    """Return the words with which a page says that it cuts its results off, and at how many."""
+    text = " ".join(p.text for at, p in enumerate(outline.pieces) if p.text and not found.covers(at))
+    for said in CAP.finditer(text):
+        if (cap := int(re.sub(r"\D", "", said[1] or said[2]))) >= len(found.rows) / 2:
+            return said[0], cap
+    return None
+
+
+def total_on(page: Page, outline: Outline, found: PageList) -> tuple[str, int] | None:
+    """Return where the page states its number of results, and that number."""
     for node in page.root.css("p, div, span, h1, h2, h3, caption, header"):
-        if node.mem_id in inside or len(node.text()) > 300 or markup.enclosing(node, "aside", "footer"):
+        start, end = outline.span(node)
+        if found.covers(start) or end - start > 20 or markup.enclosing(node, "aside", "footer"):
             continue
         words = markup.text(node)
         named = re.search("total|count|result|found", f"{node.id} {node.attrs.get('class')}", re.I)
         stated = STATED.search(words) and re.search(
             r"result|record|item|entries|rows|match|show|display", words, re.I
         )
-        if re.search(r"\bpage\b|[$€£%]", words, re.I) or len(words) > 80:
+        if re.search(r"\bpage\b|[$€£%]", words, re.I) or len(words) > 80 or CAP.search(words):
             continue
         if (stated or (named and COUNT.fullmatch(words))) and (css := selecting(page.root, [node])):
             return css, stated_total(words) or 0

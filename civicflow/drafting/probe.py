@@ -1,6 +1,6 @@
 """The few requests that a draft rests on. They are sent as a crawl's are, and nothing is stored."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -28,7 +28,7 @@ from civicflow.scrapers.site import Site
 from civicflow.tables.cells import typed
 from civicflow.tables.options import CellOptions
 
-PAGES, WAYS_TRIED = 3, 4
+PAGES, WAYS_TRIED = 3, 5
 
 
 @dataclass
@@ -46,6 +46,8 @@ def sampled(db: sa.Engine, draft: Draft, files: dict[str, bytes] | None = None) 
     source = draft.model()
     if "steps" in str(draft.source.keys.get("browser")):
         source = source.model_copy(update={"browser": True})  # Scrolling would load the whole list.
+    # A search that reaches its cap fails a run, and the draft says so already.
+    source = source.model_copy(update={"expect": source.expect.model_copy(update={"cap": None})})
     return sample(db, Job(draft.name, draft.name, source, files=files or {}))
 
 
@@ -82,9 +84,10 @@ def frame_of(seen: Seen) -> pd.DataFrame:
 
 def enter_total(draft: Draft, seen: Seen, where: str, total: int) -> None:
     """Have each run held to the number of rows that the site states."""
-    if total > len(seen.rows) and seen.whole:
+    scrolls = isinstance(draft.source.keys.get("browser"), dict)
+    if total > len(seen.rows) and (seen.whole or (len(seen.pages) == 1 and not scrolls)):
         seen.whole = False
-        draft.source.offer("expect", {"total": where})
+        draft.source.put("all_pages", False, "Take this out once the source can reach the further pages.")
         draft.doubts.append(
             f"The site speaks of {total:,} rows, but no way past the first {len(seen.rows):,} was found. "
             "Set next, page or offset."
@@ -93,6 +96,18 @@ def enter_total(draft: Draft, seen: Seen, where: str, total: int) -> None:
         draft.source.put(
             "expect", {"total": where}, f"A run fails if it gets fewer rows than this states ({total:,})."
         )
+
+
+def allow_gaps(fields: dict[str, Any], rows: Sequence[Row]) -> None:
+    """Let a field be missing everywhere if most rows lack it now, since one day all of them will."""
+    for name, field in fields.items():
+        if 2 * sum(row.get(name) is not None for row in rows) < len(rows):
+            field["required"] = False
+
+
+def in_short_form(fields: dict[str, Any], key: str) -> dict[str, Any]:
+    """Write each field that has only this key as its value alone."""
+    return {name: field[key] if field.keys() == {key} else field for name, field in fields.items()}
 
 
 def _walk(site: Site, draft: Draft, first: Page) -> Seen:

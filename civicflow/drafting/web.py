@@ -1,125 +1,301 @@
-"""A source from a web page."""
+"""Draft a source from a web page."""
 
 import re
+from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import sqlalchemy as sa
 
 from civicflow.drafting import pager
+from civicflow.drafting.api import draft_api, with_example
+from civicflow.drafting.choice import SHOWN_LISTS, Option, shortened
 from civicflow.drafting.columns import enter_key, enter_types
-from civicflow.drafting.draft import Draft
-from civicflow.drafting.fields import Field, labels_in, link_in
-from civicflow.drafting.lists import Found, main_list
-from civicflow.drafting.probe import Seen, enter_total, frame_of, rows_of, walked
-from civicflow.drafting.selectors import children, selecting
+from civicflow.drafting.doubts import row_doubts
+from civicflow.drafting.draft import Draft, TomlTable
+from civicflow.drafting.fields import Field, block_fields, block_links, labels_in, link_in, table_links
+from civicflow.drafting.headings import has_subheadings, headings_of
+from civicflow.drafting.json_lists import embedded_lists
+from civicflow.drafting.lists import ListFinder, PageList
+from civicflow.drafting.outline import DOCUMENT, Outline
+from civicflow.drafting.probe import Seen, allow_gaps, enter_total, frame_of, in_short_form, rows_of, walked
+from civicflow.drafting.selectors import children, selecting, some_of
 from civicflow.errors import CivicflowError, InputError
 from civicflow.scrapers.browser import chrome
-from civicflow.scrapers.kinds.reading import stated_total
-from civicflow.scrapers.messages import PageFault
+from civicflow.scrapers.fields import HtmlField, HtmlRows
+from civicflow.scrapers.kinds.html_rows import PageRow, read_rows
+from civicflow.scrapers.kinds.reading import BETWEEN_LINKS, stated_total
+from civicflow.scrapers.messages import PageFault, fingerprint
 from civicflow.scrapers.pages import checks, forms, markup
 from civicflow.scrapers.pages.page import Page
+from civicflow.scrapers.pages.selectors import is_xpath, select_first
 from civicflow.scrapers.scrape import TABLES
 from civicflow.scrapers.site import Site
 from civicflow.tables.columns import distinct_names, fold
-from civicflow.words import listed
+from civicflow.words import counted, listed
 
 MOUNTS = "#root, #app, #__next, #__nuxt, app-root, tbody, table, main, [id*=result i], [id*=list i]"
 """Where a script would draw a list."""
-DOCUMENT = re.compile(r"\.(pdf|docx?|xlsx?|csv|zip|jpe?g|png)($|\?)", re.I)
-SLIGHT = 10
-"""A list that is worth less may be no more than the links beside the real one."""
+SLIGHT, NEGLIGIBLE = 20, 0.02
+"""A list with a lower score may be no more than the links beside the real one. One with less than this share
+of the best score is not shown."""
 
 
-def draft_page(site: Site, draft: Draft, page: Page) -> None:
-    page, found = _with_list(site, page)
-    source = draft.source
-    source.keys["kind"] = "html"
+@dataclass(frozen=True)
+class Survey:
+    """A page and its lists, the likeliest first."""
+
+    page: Page
+    outline: Outline
+    lists: list[PageList]
+
+    @classmethod
+    def of(cls, page: Page, example: str | None) -> "Survey":
+        outline = Outline(page.root)
+        lists = ListFinder(outline, example).ranked()
+        return cls(
+            page,
+            outline,
+            [found for found in lists if found.score >= NEGLIGIBLE * lists[0].score][:SHOWN_LISTS],
+        )
+
+    @property
+    def score(self) -> float:
+        return self.lists[0].score if self.lists else 0
+
+
+def draft_page(db: sa.Engine, site: Site, draft: Draft, page: Page) -> None:
     draft.title = (page.headlines or [""])[-1][:120]
-    if page.request.visit:
-        source.put("browser", True, "A script draws the list, so Chrome is needed.")
-    source.keys |= found.keys
-    link = _enter_fields(draft, page, found)
-
-    ways = pager.ways_on(page, found)
-    seen = walked(site, draft, page, ways)
-    source.comments["next"] = "It leads to the next page."
-    if ways and len(seen.pages) == 1:
-        seen.whole = False
-        draft.doubts.append("The page has a pager that gave no new rows, so only one page is read. Set next.")
-    _check_length(draft, seen, found)
-    if not seen.whole and (last := pager.last_page(page)):
-        with suppress(PageFault):
-            seen.rows += rows_of(draft, site.get(last, browser=bool(page.request.visit)))
+    survey = Survey.of(page, draft.wish.example)
+    in_scripts = with_example(embedded_lists(page), draft.wish.example)
+    if in_scripts and (survey.score < SLIGHT or len(in_scripts[0].rows) > 3 * len(survey.lists[0].rows)):
+        return draft_api(site, draft, page, in_scripts)
+    survey = _rendered_if_needed(site, draft, survey)
+    found = _chosen(db, draft, survey)
+    draft.lists = [
+        Option(other.where, len(other.rows), list(map(survey.outline.text, other.rows[:2])), other is found)
+        for other in [*survey.lists, *[found] * (found not in survey.lists)]
+    ]
+    draft.source.keys["kind"] = "html"
+    if survey.page.request.visit:
+        draft.source.put("browser", True, "A script draws the list, so Chrome is needed.")
+    nodes = _enter_rows(draft, survey, found)
+    seen = _enter_paging(site, draft, survey, found)
     rows = frame_of(seen)
     enter_types(draft, rows, whole=seen.whole)
-    enter_key(draft, rows, whole=seen.whole, link=link)
-    if link:
-        _offer_detail(site, draft, source.keys["fields"][link]["css"], rows[link].dropna().iloc[0], seen)
-    if found.rows[0].tag == "dt":
-        draft.doubts.append("Only the terms are read. To read what follows each, write a Python scraper.")
+    fields = draft.source.keys.get("fields", {})
+    links = [
+        name
+        for name, f in fields.items()
+        if isinstance(f, dict) and ("links" in f or f.get("attr") == "href")
+    ]
+    several = [
+        name for name in links if rows[name].astype("str").str.contains(BETWEEN_LINKS, regex=False).any()
+    ]
+    # A row's whole text changes with any edit, and so is no key.
+    unfit = [*several, *(name for name, field in fields.items() if field == {})]
+    link = next((name for name in links if name not in several), None)
+    enter_key(draft, rows.drop(columns=unfit), whole=seen.whole, link=link)
+    if several:
+        each = {"rows": "a[href]", "fields": {"document": {}, "address": {"attr": "href"}}}
+        draft.source.offer("children", each, "For a record for each link (then add address to the key):")
+    if (css := link_in(some_of(nodes))) and (
+        first := next(filter(None, (n.css_first(css) for n in nodes)), None)
+    ):
+        _offer_detail(site, draft, css, survey.page.address(first.attrs.get("href") or ""), seen)
+    return None
 
 
-def _with_list(site: Site, page: Page) -> tuple[Page, Found]:
-    """The page and its list, rendered if only that shows the list."""
-    found = main_list(page.root)
+def _rendered_if_needed(site: Site, draft: Draft, survey: Survey) -> Survey:
+    """Return the survey of the rendered page, if only that shows the list."""
+    page = survey.page
     waiting = any(not node.css_first("td") and len(markup.text(node)) < 200 for node in page.root.css(MOUNTS))
-    scripted = page.tree.css_first("script:not([type*=json])")
-    if scripted and (not found or found.worth < SLIGHT) and (waiting or not found):
-        try:
-            chrome.find_chrome()
-        except CivicflowError as error:
-            if not found:
-                raise CivicflowError(f"{page.url} has no list until its scripts have run. {error}") from None
-        else:
-            rendered = site.index(browser=True)
-            if (drawn := main_list(rendered.root)) and drawn.worth > (found.worth if found else 0):
-                return rendered, drawn
+    if (
+        survey.score >= SLIGHT
+        or (survey.lists and not waiting)
+        or not page.tree.css_first("script:not([type*=json])")
+    ):
+        return survey
+    try:
+        chrome.find_chrome()
+        rendered = Survey.of(site.index(browser=True), draft.wish.example)
+    except CivicflowError as error:
+        if not (survey.lists or draft.wish.example or draft.wish.model):
+            raise CivicflowError(f"{page.url} has no list until its scripts have run. {error}") from None
+        draft.doubt_rows(
+            ["A script may draw the page's real list, but the page could not be shown in Chrome."]
+        )
+        return survey
+    return rendered if rendered.score > survey.score else survey
+
+
+def _chosen(db: sa.Engine, draft: Draft, survey: Survey) -> PageList:
+    wish, page = draft.wish, survey.page
+    found = survey.lists[wish.place(len(survey.lists))] if survey.lists else None
+    if wish.model and (not found or _doubts(draft, survey, found)):
+        from civicflow.drafting.model import asked_keys
+
+        keys, asked = asked_keys(db, survey.outline), None
+        with suppress(CivicflowError, PageFault):
+            if keys and (declared := ListFinder(survey.outline).declared(keys)) and _read(page, declared):
+                asked = next((other for other in survey.lists if other.rows == declared.rows), declared)
+        if not asked:
+            draft.doubt_rows(["The language model's selector found no rows, so it was not used."])
+        elif asked is not found:
+            draft.doubt_rows(
+                ["The language model chose these rows, and the rules would not have. Look them over."]
+            )
+        found = asked or found
     if not found:
         checks.stop_at_challenge(page, failed=True)
+        if wish.example and Survey.of(page, None).lists:
+            raise wish.unmet()
         raise InputError(f"{page.url}: no table or repeated block was found.\n{_instead(page)}")
-    return page, found
+    return found
+
+
+def _doubts(draft: Draft, survey: Survey, found: PageList) -> list[str]:
+    headings = [span for heading in headings_of(survey.outline, found) for span in heading.spans]
+    # With an example, the numbers of the lists are not those that --pick goes by.
+    rivals = [] if draft.wish.pick else survey.lists
+    return row_doubts(survey.outline, found, rivals, headings, may_pick=not draft.wish.example)
 
 
 def _instead(page: Page) -> str:
     if words := checks.complaint(page):
         return f'The page says "{words}". Check the address.'
     links = [page.address(href) for a in page.root.css("a") if (href := forms.href(a))]
-    links += [page.address(frame.attrs["src"] or "") for frame in page.root.css("iframe[src]")]
-    if files := [link for link in links if link.lower().endswith(TABLES)]:
+    frames = [page.address(frame.attrs["src"] or "") for frame in page.root.css("iframe[src]")]
+    if files := [link for link in links + frames if link.lower().endswith(TABLES)]:
         return f"It links to a file. Try --from {files[0]}"
+    if frames:
+        return f"It shows another page in a frame. Try --from {frames[0]}"
     names = [str(n.attrs["name"]) for n in page.root.css(forms.CONTROLS) if n.attrs.get("type") != "hidden"]
     if names:
         return f"It has a form ({listed(names)}). Give its results' address, or use `form` (docs/sources.md)."
     return "Give the address of the page that lists the records."
 
 
-def _enter_fields(draft: Draft, page: Page, found: Found) -> str | None:
-    """Write the fields in their short form, and add the row's link. Its column's name is returned."""
-    fields: dict[str, Field] = found.keys.get("fields", {})
-    short = {name: field["css"] if field.keys() == {"css"} else field for name, field in fields.items()}
-    link = None
-    if css := link_in(found.rows):
-        link = distinct_names([*rows_of(draft, page)[0], "link"])[-1]
-        short[link] = {"css": css, "attr": "href"}
-    if short:
-        draft.source.put("fields", short, "Rename these columns as you like." if fields else "")
-    return link
+def _read(page: Page, found: PageList) -> list[PageRow]:
+    """Return the list's rows as a run will find them, with a table's cells or else the whole text."""
+    return read_rows(page, HtmlRows(**found.keys, fields={} if found.form == "table" else {"": HtmlField()}))
 
 
-def _check_length(draft: Draft, seen: Seen, found: Found) -> None:
-    if not (stated := pager.total_on(seen.pages[0], found.rows)):
+def _enter_rows(draft: Draft, survey: Survey, found: PageList) -> list[markup.Node]:
+    """Enter where the rows and their fields are, and the doubts about them. Return the rows' elements."""
+    source, page = draft.source, survey.page
+    source.keys |= found.keys
+    source.comments["matching"] = "What does not hold this pattern is left out."
+    rows = _read(page, found)
+    if found.form == "table":
+        if has_subheadings(found.nodes, rows):
+            source.put("subheadings", distinct_names([*rows[0].values, "section"])[-1])
+        named, known = (
+            table_links(rows),
+            [*{name: 0 for row in rows for name in row.values}, source.keys.get("subheadings", "")],
+        )
+    else:
+        if "matching" not in source.keys and not all(row.values[""] for row in rows):
+            source.put("matching", r"\S", "Blank ones are left out.")
+            rows = [row for row in rows if row.values[""]] or rows
+        named, known = [*block_fields(page, rows), *block_links(rows)], []
+    if "subheadings" not in source.keys or len(found.nodes) > 1:
+        named += [
+            (heading.name, {"above": heading.selector}) for heading in headings_of(survey.outline, found)
+        ]
+    names = distinct_names([*known, *(name for name, _ in named)])[len(known) :]
+    fields: dict[str, Field] = dict(zip(names, (field for _, field in named), strict=True))
+    if fields:
+        source.put("fields", fields, "Rename these columns as you like." * (found.form != "table"))
+    records = rows_of(draft, page)
+    if fields:
+        allow_gaps(fields, records)
+        source.keys["fields"] = in_short_form(fields, "css")
+    draft.doubt_rows(_doubts(draft, survey, found))
+    _check_repeats(draft, records, {name for name, field in fields.items() if "above" in field})
+    return [row.node for row in rows]
+
+
+def _check_repeats(draft: Draft, records: list[dict[str, str]], headings: set[str]) -> None:
+    def repeats(left_out: set[str]) -> int:
+        own = ({name: v for name, v in row.items() if name not in left_out} for row in records)
+        return len(records) - len(Counter(map(fingerprint, own)))
+
+    if 3 * repeats(headings) >= len(records):
+        # The copy of a list may stand under a heading of its own, which would tell its rows apart.
+        for name in headings if repeats(set()) < repeats(headings) >= len(records) / 2 - 1 else ():
+            del draft.source.keys["fields"][name]
+        draft.source.put("distinct", True, "The page holds its list twice.")
+        outcome = "Each is read once."
+    elif repeats(set()):
+        outcome = "See whether the page lists them twice, or a column is missing."
+    else:
         return
-    css, total = stated
-    nodes = (page.tree.css_first(css) for page in seen.pages)
-    if not all(node and stated_total(markup.text(node)) == total for node in nodes):
-        return
-    if draft.source.keys.get("browser") and len(seen.pages) == 1 and total > len(seen.rows):
-        draft.source.keys["browser"] = {"steps": [{"scroll": found.css}]}
-        draft.doubts.append("The rest of the list is taken to load by scrolling. That was not tried.")
+    count = repeats(headings) if "distinct" in draft.source.keys else repeats(set())
+    draft.doubt_rows(
+        [f"{counted(count, 'row')} of {len(records):,} only repeat{'s' * (count == 1)} another. {outcome}"]
+    )
+
+
+def _enter_paging(site: Site, draft: Draft, survey: Survey, found: PageList) -> Seen:
+    page = survey.page
+    ways = pager.ways_on(page, survey.outline, found)
+    seen = walked(site, draft, page, ways)
+    is_scripted = (
+        len(seen.pages) == 1 and not page.request.visit and pager.has_scripted_next(survey.outline, found)
+    )
+    if is_scripted:
+        seen = _walked_in_browser(site, draft, found) or seen
+    draft.source.comments["next"] = "It leads to the next page."
+    if (ways or is_scripted) and len(seen.pages) == 1:
         seen.whole = False
-    enter_total(draft, seen, css, total)
+        remedy = "A script turns its pages: set browser = true and next." if is_scripted else "Set next."
+        draft.doubts.append(f"The page has a pager that gave no new rows, so only one page is read. {remedy}")
+    _enter_length(draft, seen, survey, found)
+    if not seen.whole and (last := pager.last_page(page)):
+        with suppress(PageFault):
+            seen.rows += rows_of(draft, site.get(last, browser=bool(page.request.visit)))
+    return seen
+
+
+def _walked_in_browser(site: Site, draft: Draft, found: PageList) -> Seen | None:
+    trial = replace(draft, source=TomlTable(draft.source.keys | {"browser": True}))
+    with suppress(CivicflowError, PageFault):
+        chrome.find_chrome()
+        page = site.index(browser=True)
+        outline = Outline(page.root)
+        if drawn := ListFinder(outline).declared(found.keys):
+            seen = walked(site, trial, page, pager.ways_on(page, outline, drawn))
+            if len(seen.pages) > 1:
+                draft.source.put("browser", True, "A script turns the pages, so Chrome is needed.")
+                draft.source.keys |= trial.source.keys
+                return seen
+    return None
+
+
+def _enter_length(draft: Draft, seen: Seen, survey: Survey, found: PageList) -> None:
+    source = draft.source
+    if stated := pager.total_on(survey.page, survey.outline, found):
+        css, total = stated
+        nodes = (select_first(page.root, css) for page in seen.pages)
+        if all(node and stated_total(markup.text(node)) == total for node in nodes):
+            if source.keys.get("browser") and len(seen.pages) == 1 and total > len(seen.rows):
+                within = (" > tbody > tr", "/tbody/tr")[is_xpath(found.selector)] * (found.form == "table")
+                source.keys["browser"] = {"steps": [{"scroll": found.selector + within}]}
+                draft.doubts.append("The rest of the list is taken to load by scrolling. That was not tried.")
+                seen.whole = False
+            enter_total(draft, seen, css, total)
+    if capped := pager.cap_on(survey.outline, found):
+        words, cap = capped
+        source.put("expect", source.keys.get("expect", {}) | {"cap": cap}, source.comments.get("expect", ""))
+        draft.doubts.append(
+            f'The page says "{shortened(words)}", so a search that reaches {cap:,} rows fails the run. '
+            "Split it with `each`, by dates or the like."
+        )
 
 
 def _offer_detail(site: Site, draft: Draft, css: str, address: str, seen: Seen) -> None:
-    """The labelled and the named values on the first row's own page."""
+    """Offer the labelled and the named values on the first row's own page."""
     if DOCUMENT.search(address):
         return
     try:

@@ -439,6 +439,10 @@ class SocrataSource(CrawledSource):
         return parts._replace(path=f"/resource/{ids[-1]}.json").geturl()
 
 
+ESRI_HOSTS = [f"services{end}.arcgis.com" for end in ["", *"123456789", "-eu1", "-ap1"]]
+"""ArcGIS Online keeps its layers here, whichever host has their pages."""
+
+
 class ArcgisSource(CrawledSource):
     kind: Literal["arcgis"]
     url: Url

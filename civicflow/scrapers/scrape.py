@@ -25,6 +25,7 @@ from civicflow.scrapers.kinds.download import download
 from civicflow.scrapers.kinds.files import FilePart
 from civicflow.scrapers.messages import PageFault
 from civicflow.scrapers.options import (
+    ESRI_HOSTS,
     ArcgisSource,
     CkanSource,
     DocumentsSource,
@@ -139,7 +140,8 @@ class ScrapeResult:
 
 
 def addresses_of(job: Job) -> Addresses:
-    return Addresses(job.source.url, job.source.hosts, job.input.url if job.input else None)
+    hosts = job.source.hosts + ESRI_HOSTS * isinstance(job.source, ArcgisSource)
+    return Addresses(job.source.url, hosts, job.input.url if job.input else None)
 
 
 def local_file(job: Job) -> ScrapeResult | None:

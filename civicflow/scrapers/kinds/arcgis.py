@@ -62,6 +62,16 @@ def find_layer(site: Site) -> tuple[str, dict[str, Any]]:
     return url, about
 
 
+def refers_to_a_layer(url: str) -> bool:
+    """Say whether an address looks like a data set's page on a Hub, on a portal or in the map viewer."""
+    parts = urlsplit(url)
+    return bool(
+        HUB_PAGE.search(unquote(parts.path))
+        or ITEM_PAGE.match(parts.path)
+        or SERVICE.search(unquote(parts.query))
+    )
+
+
 def _service_address(site: Site) -> str:
     """Return the service's address, which a Hub's or a portal's page of the data set only refers to."""
     parts = urlsplit(site.url)

@@ -12,6 +12,7 @@ from civicflow.errors import InputError, suggest
 from civicflow.scrapers.kinds.portal_types import Converter, PortalTypes, number
 from civicflow.scrapers.messages import Refused
 from civicflow.scrapers.options import CkanSource
+from civicflow.scrapers.pages import markup
 from civicflow.scrapers.pages.page import Page, Record
 from civicflow.scrapers.site import Site
 
@@ -19,6 +20,7 @@ ADDRESS = re.compile(
     r"(?P<root>.*?)/(?:(?:dataset/(?P<dataset>[^/]+)(?:/resource/(?P<resource>[^/]+).*)?)"
     r"|datastore/dump/(?P<dump>[^/]+)|api/(?:3/)?action/(?P<action>datastore_search|(?:package|resource)_show))/?"
 )
+FEW = 20
 CONVERSIONS: dict[str, Converter] = {
     **dict.fromkeys(["int", "int2", "int4", "int8", "integer", "bigint", "numeric"], number),
     **dict.fromkeys(["float", "float4", "float8"], float),
@@ -37,35 +39,47 @@ class NotInDataStore(InputError):
 
 def crawl(site: Site, source: CkanSource) -> Iterator[Record]:
     """Page in the order of `_id`. A portal may send fewer rows than were asked for, so its total decides."""
-    root, resource = find_resource(site, source.resource)
-    given = dict(parse_qsl(urlsplit(site.url).query))
-    query = {
-        "filters": orjson.dumps(source.filters).decode() if source.filters else given.get("filters"),
-        "q": given.get("q"),
-        "fields": ",".join(source.select) or given.get("fields"),
-        "sort": "_id",
+    asked = {
+        "filters": orjson.dumps(source.filters).decode() if source.filters else None,
+        "fields": ",".join(source.select) or None,
     }
-    offset, size = 0, 20 if site.sampling else source.page_size
-    totals = set()
-    while True:
-        asked = query | {"resource_id": resource, "limit": size, "offset": offset}
-        try:
-            page = _action(site, root, "datastore_search", asked)
-        except Refused as refusal:
-            if not offset and _is_forbidden(refusal):
-                yield from _downloaded(site, source, f"{root}/datastore/dump/{resource}", query)
-                return
-            if not offset and refusal.status == 404:
-                _refuse_a_file(_action(site, root, "resource_show", {"id": resource}).checked)
-            raise
+    page = first_reply(site, source.resource, asked, None if site.sampling else source.page_size)
+    if "/datastore/dump/" in page.request.url:
+        site.note("The portal's robots.txt forbids its API, so its download was read, which states no total.")
+        yield from _records(page, source)
+        return
+    offset, totals = 0, set()
+    while page.checked["records"]:
         yield from _records(page, source)
         offset += len(page.checked["records"])
         total = None if page.checked.get("total_was_estimated") else page.checked.get("total")
-        totals |= {total} if isinstance(total, int) and page.checked["records"] else set()
-        if site.sampling or not page.checked["records"] or (total is not None and offset >= total):
+        totals |= {total} if isinstance(total, int) else set()
+        if site.sampling or (isinstance(total, int) and offset >= total):
             break
+        page = site.get(page.request.url, params={"offset": offset}, check=page.request.check)
     if totals and not site.sampling:
         site.claims(max(totals))  # If the total fell on the way, rows have slid past.
+
+
+def first_reply(
+    site: Site, wanted: str | None = None, asked: dict[str, Any] | None = None, size: int | None = None
+) -> Page:
+    """Return the first page of the resource's rows. Without a `size`, it has only a few."""
+    root, resource = find_resource(site, wanted)
+    given = {n: v for n, v in parse_qsl(urlsplit(site.url).query) if n in ("filters", "q", "fields")}
+    query = given | {name: value for name, value in (asked or {}).items() if value} | {"sort": "_id"}
+    try:
+        return _action(
+            site, root, "datastore_search", query | {"resource_id": resource, "limit": size or FEW}
+        )
+    except Refused as refusal:
+        if refusal.status == 404:
+            _refuse_a_file(_action(site, root, "resource_show", {"id": resource}).checked)
+        if not _is_forbidden(refusal):
+            raise
+    # CKAN's usual robots.txt forbids the API, but allows the download.
+    query |= {"format": "json"} | ({} if size else {"limit": str(FEW)})
+    return site.get(f"{root}/datastore/dump/{resource}", params=query, check=lambda p: _rows(p, p.json()))
 
 
 def find_resource(site: Site, wanted: str | None) -> tuple[str, str]:
@@ -83,10 +97,7 @@ def find_resource(site: Site, wanted: str | None) -> tuple[str, str]:
     except Refused as refusal:
         if not _is_forbidden(refusal):
             raise
-        raise InputError(
-            f"The robots.txt of {parts.netloc} forbids its API, which lists a data set's resources.\n"
-            "Give the address of the resource's own page, which holds /resource/."
-        ) from None
+        resources = _resources_on(site.get(f"{root}/dataset/{dataset}"))
     if wanted:
         chosen = [r for r in resources if wanted in (r.get("id"), r.get("name"))]
         if not chosen:
@@ -104,6 +115,15 @@ def find_resource(site: Site, wanted: str | None) -> tuple[str, str]:
     return root, str(chosen[0]["id"])
 
 
+def _resources_on(page: Page) -> list[dict[str, Any]]:
+    """Return the resources that a data set's own page lists, for where the API may not be asked."""
+    found = {}
+    for link in reversed(page.all("a[href*='/resource/']")):
+        if id := re.search(r"/resource/([^/?#]+)/?$", link.attrs.get("href") or ""):
+            found[id[1]] = {"id": id[1], "name": link.attrs.get("title") or markup.text(link)}
+    return list(reversed(found.values()))
+
+
 def _in_datastore(resource: dict[str, Any]) -> bool:
     return str(resource.get("datastore_active")).lower() == "true"  # Some portals write it as text.
 
@@ -115,16 +135,6 @@ def _refuse_a_file(resource: dict[str, Any]) -> None:
 
 def _is_forbidden(refusal: Refused) -> bool:
     return refusal.status is None and "robots.txt" in refusal.cause
-
-
-def _downloaded(site: Site, source: CkanSource, url: str, query: dict[str, Any]) -> Iterator[Record]:
-    """Read the resource's download, which CKAN's usual robots.txt allows although it forbids the API."""
-    site.note("The portal's robots.txt forbids its API, so its download was read, which states no total.")
-    limit = {"limit": 20} if site.sampling else {}
-    page = site.get(
-        url, params=query | limit | {"format": "json"}, check=lambda page: _rows(page, page.json())
-    )
-    yield from _records(page, source)
 
 
 def _records(page: Page, source: CkanSource) -> Iterator[Record]:

@@ -199,6 +199,8 @@ def link_targets(scope: Node) -> list[str]:
 def own_link_targets(node: Node) -> list[str]:
     """Return where a click on this very element leads, by its address or by its script."""
     attributes, is_link = node.attributes, node.tag in ("a", "area")
+    if node.tag == "a" and _shows_nothing(node):
+        return []
     written = (is_link and forms.href(node)) or attributes.get("data-href") or attributes.get("data-url")
     script = f"{attributes.get('href') if is_link and not written else ''} {attributes.get('onclick') or ''}"
     # Beside a real link, a script that opens nothing only reports the click.
@@ -206,6 +208,12 @@ def own_link_targets(node: Node) -> list[str]:
         return [written] if written else []
     quoted = (found[2].replace("\\/", "/") for found in QUOTED_ADDRESS.finditer(script))
     return [*filter(None, [written]), *quoted]
+
+
+def _shows_nothing(link: Node) -> bool:
+    """Say whether a link is an editor's leftover. An empty one with a class or a title may be an icon."""
+    is_bare = link.attributes.keys() <= {"href", "target", "rel"}
+    return is_bare and not link.text().strip() and not link.css_first(":not(a, br, font, b, strong, u)")
 
 
 class FieldReader:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from civicflow.errors import InputError
@@ -54,6 +54,7 @@ def table_rows(
         return []
     width = max((len(row.cells) for row in grid if not _is_banner(row)), default=1)
     banners = {at for at, row in enumerate(grid) if width > 1 and _is_banner(row)}
+    banners |= {at for at in range(min(len(grid) - 1, 3)) if _is_title(grid[at], grid[at + 1])}
     top = [at for at in range(len(grid)) if at not in banners and any(grid[at].texts)]
     header = list(takewhile(lambda at: _is_header(grid[at]), top))
     if len(header) > 1 and not any(grid[at].group == "thead" for at in header):
@@ -138,6 +139,12 @@ def _span(cell: Node, name: str) -> int:
 def _is_banner(row: GridRow) -> bool:
     """Whether a row is one cell across several columns, as a title, a pager or a notice is."""
     return len(row.cells) > 1 and len({cell.mem_id if cell else 0 for cell in row.cells}) == 1
+
+
+def _is_title(row: GridRow, below: GridRow) -> bool:
+    """Whether a row above the header holds a notice across several columns, and so names none of them."""
+    spanning = (words for words, beside in pairwise(row.texts) if words == beside)
+    return any(len(words) > 80 for words in spanning) and _is_header(below) and len(set(below.texts)) > 1
 
 
 def _is_header(row: GridRow) -> bool:

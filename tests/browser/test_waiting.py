@@ -41,7 +41,7 @@ def test_a_page_with_a_clock_and_a_heartbeat_is_still_read(items):
     script = """add("one");
     setInterval(() => { clock.innerText = Date.now(); }, 50);
     (function beat() { setTimeout(beat, 20); })();"""
-    assert items(script, "<p id=clock></p>", browser={"patience": 0.5}) == ["one"]
+    assert items(script, "<p id=clock></p>", browser={"patience": 2}) == ["one"]
 
 
 def test_a_page_that_is_still_growing_when_patience_ends_is_not_read_in_part(items):

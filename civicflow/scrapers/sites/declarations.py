@@ -35,7 +35,7 @@ def crawl(site: Site) -> Iterator[Record]:
     """Every filing that is served. `superseded` is 0 for one that stands, and counts those it amended."""
     choices = DeclarationOptions.checked(site.options, "options")
     searches = _searches(site, choices)
-    _try_one_person(site, searches)
+    _try_one_person(site, [] if site.sampling else searches)
     people: People = {}
     for page in site.get_all(searches, essential=True):
         people |= _everyone(site, page, choices.cap)

@@ -332,6 +332,8 @@ class ListFinder:
             if len(holders) == len(held):
                 if outer.score > 0.4 * inner.score and self._is_fuller(outer, inner, holders):
                     highest[o] = max(highest[o], 1.01 * inner.score)
+                elif self._mixes(outer, inner, held):
+                    lowest[o] = min(lowest[o], 0.45 * inner.score)
             elif 2 * len(held) >= len(outer.rows):
                 if self._only_groups(outer, inner):
                     is_clear = inner.worth.columns > 1 or "date" in inner.worth.usual
@@ -352,6 +354,17 @@ class ListFinder:
             return False
         pairs = zip((outer.rows[at] for at in holders), inner.rows, strict=False)
         return sum(a[1] - a[0] > b[1] - b[0] for a, b in pairs) > 0.7 * len(holders)
+
+    def _mixes(self, outer: PageList, inner: PageList, held: set[int]) -> bool:
+        """Say whether a list is the other one together with a list of something else."""
+        if not (outer.form == inner.form == "elements" and inner.worth.has_facts and len(inner.rows) > 4):
+            return False
+        further = [row for at, row in enumerate(outer.rows) if at not in held]
+        parents = {node.parent.mem_id for node in inner.nodes if node.parent}
+        is_apart = sum(getattr(node.parent, "mem_id", 0) in parents for node in outer.nodes) == len(
+            inner.nodes
+        )
+        return bool(further) and is_apart and self._share_like(further, inner) < 0.2
 
     def _only_groups(self, outer: PageList, inner: PageList) -> bool:
         """Say whether the rows within a list's rows are whole records."""

@@ -65,8 +65,11 @@ def pdf(pages, *, rotate=0, sideways=False, field=None):
     return "".join(parts).encode("latin-1")
 
 
-def table(rows, widths, *, style="grid", top=70, left=40, header=True):
-    """The marks of a table. `widths` count letters, and the styles are grid, rules, stripes and plain."""
+def table(rows, widths, *, style="grid", top=70, left=40, header=True, drop=0):
+    """The marks of a table. `widths` count letters, and the styles are grid, rules, stripes and plain.
+
+    `drop` sets a cell at the top (0), in the middle (0.5) or at the foot (1) of its row.
+    """
     edges = [left + LETTER * sum(widths[:n]) for n in range(len(widths) + 1)]
     marks, y = [], top
     for number, row in enumerate(rows):
@@ -76,10 +79,11 @@ def table(rows, widths, *, style="grid", top=70, left=40, header=True):
         if style == "stripes" and number % 2:
             marks.insert(0, shade(edges[0], y, edges[-1], bottom))
         for column, lines in enumerate(cells):
+            spare = drop * (max(map(len, cells)) - len(lines))
             for at, words in enumerate(lines):
                 is_amount = row[column].replace(",", "").isdigit() and column > 0
                 x = edges[column + 1] - LETTER * (len(words) + 1) if is_amount else edges[column] + LETTER
-                marks.append(text(x, y + PITCH * (at + 1) - 1, words, bold=is_header))
+                marks.append(text(x, y + PITCH * (at + 1 + spare) - 1, words, bold=is_header))
         if style == "grid" or (style == "rules" and (is_header or number == len(rows) - 1)):
             marks.append(line(edges[0], bottom, edges[-1], bottom))
         y = bottom

@@ -43,6 +43,30 @@ def test_a_list_over_pages_comes_back_as_it_was_written(style, seed):
     assert not notes(frame)
 
 
+@pytest.mark.parametrize("drop", [0, 0.5, 1])
+@pytest.mark.parametrize("style", ["rules", "plain"])
+def test_wrapped_names_and_times_stay_in_their_row_however_they_are_aligned(style, drop):
+    rows = [[name, f"{day} 09:30:00", town, jobs] for _, day, name, town, jobs in notices(12, longest=6)]
+    rows = [["Employer", "Filed", "City", "Workers"], *rows]
+    [found] = pdf_tables.find_tables(pdf([table(rows, [18, 13, 12, 9], style=style, drop=drop)])).tables
+    assert found.rows == rows
+
+
+def test_a_row_that_breaks_across_pages_is_one_row():
+    rows = notices(10)
+    last, rest = [*rows[8][:2], "Harbor Summit", "", ""], ["", "", "Freight", *rows[8][3:]]
+    pages = [[NOTICE_HEADER, *rows[:8], last], [NOTICE_HEADER, rest, rows[9]]]
+    frame = read(pdf([table(page, NOTICE_WIDTHS) for page in pages]), **AS_TEXT)
+    assert frame.to_numpy().tolist()[8:] == [[*last[:2], "Harbor Summit Freight", *rest[3:]], rows[9]]
+
+
+def test_names_at_the_left_belong_to_the_numbers_at_the_right_of_their_columns():
+    rows = [["T", "Cp", "S"], *([f"{n}00", f"{n}1", f"{n}2"] for n in range(1, 7))]
+    marks = [text(40 + 150 * c, 60, name, bold=True) for c, name in enumerate(rows[0])]
+    marks += [text(165 + 150 * c, 60 + 12 * r, rows[r][c]) for r in range(1, 7) for c in range(3)]
+    assert [found.rows for found in pdf_tables.find_tables(pdf([marks])).tables] == [rows]
+
+
 def test_cells_are_typed_and_each_row_knows_its_page():
     content = listing(rows := notices(25), per_page=10)
     assert read(content)["Workers"].sum() == sum(int(row[4].replace(",", "")) for row in rows)

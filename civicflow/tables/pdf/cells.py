@@ -8,11 +8,13 @@ from itertools import groupby, pairwise
 from statistics import median_low
 
 from civicflow.tables.pdf.columns import Columns, unruled_columns
+from civicflow.tables.pdf.order import row_starts
 from civicflow.tables.pdf.rows import Body, Cells, cells_of, value_columns
 from civicflow.tables.pdf.text import Line, Phrase, Rule, Word, lines_of, text_of, usual_font
 
 MAX_HEADER_LINES = 14
 _AMOUNT = re.compile(r"[-$€£]?\d{1,3}([,.]\d{3})*[,.]\d\d[1-9]|[-$€£]?[\d,]+\.\d[1-46-9]")
+_AMOUNT_OR_DATE = re.compile(r"\d[-/.,]\d+[-/.,]\d")
 _PERIOD = re.compile(r"\W*(FY ?)?(1[89]|20)\d\d([-–/]\d{2,4})?\W*")
 
 
@@ -28,6 +30,8 @@ class Part:
     """The columns that mostly hold numbers, dates or codes."""
     lines: list[Line] = field(repr=False)
     horizontals: Sequence[Rule] = field(repr=False)
+    header_words: list[str] = field(default_factory=list, repr=False)
+    """The words of the table's header, sorted."""
 
     @property
     def phrases(self) -> list[Phrase]:
@@ -41,9 +45,9 @@ class Part:
     def bottom(self) -> float:
         return self.lines[-1].middle
 
-    def without_header(self) -> "Part":
-        """The same lines, all read as rows."""
-        return part_of(self.lines, self.columns, self.horizontals, self.is_framed, has_header=False)
+    def without_header(self, lines: int = 0) -> "Part":
+        """The lines after so many, all read as rows."""
+        return part_of(self.lines[lines:], self.columns, self.horizontals, self.is_framed, has_header=False)
 
 
 @dataclass
@@ -71,11 +75,23 @@ def part_of(
     cells = [cells_of(line.phrases, columns) for _, line in placed]
     values = value_columns(cells[len(cells) // 3 :])
     end = _header_end(bands, placed, cells, values, columns, is_framed) if has_header else 0
+    end = _before_plain_lines([line for _, line in placed], cells, end)
     if end == 1 and _is_like_its_rows(cells[0], cells[1:], values):
         end = 0
     header = _header(placed[:end], bands, columns, horizontals)
     body = _body(placed[end:], bands, columns, is_framed) if placed[end:] else []
-    return Part(header + body, len(header), columns, is_framed, values, lines, horizontals)
+    words = sorted(word for _, line in placed[:end] for word in line.text.split())
+    return Part(header + body, len(header), columns, is_framed, values, lines, horizontals, words)
+
+
+def repeated_lines(header_words: list[str], lines: Sequence[Line]) -> int:
+    """How many of the first lines repeat a header, word for word. 0 if they do not."""
+    words: list[str] = []
+    for count, line in enumerate(lines, 1):
+        words += line.text.split()
+        if len(words) >= len(header_words):
+            return count if sorted(words) == header_words else 0
+    return 0
 
 
 def unstacked(part: Part) -> Part:
@@ -113,7 +129,7 @@ def unstacked(part: Part) -> Part:
             cells = cells_of([phrase for line in own for phrase in line.phrases], columns)
             row += [text_of(cells[c]) if c in cells else "" for c in range(len(columns))]
         rows.append(row)
-    return replace(part, rows=rows, header_rows=1)
+    return replace(part, rows=rows, header_rows=1, header_words=[])
 
 
 def _bands(phrases: list[Phrase], columns: Columns, horizontals: Sequence[Rule]) -> list[Band]:
@@ -189,6 +205,22 @@ def _header_end(
     font = usual_font(phrase for _, line in placed for phrase in line.phrases)
     styled = next((at for at in top if usual_font(placed[at][1].phrases[-1:]) == font), 0)
     return styled if 0 < styled <= 4 else 0
+
+
+def _before_plain_lines(lines: list[Line], cells: list[Cells], end: int) -> int:
+    """End a header in a font of its own where the rows' font begins, if a row begins there too."""
+    font = usual_font(phrase for line in lines[end:] for phrase in line.phrases)
+    plain = next((at for at in range(end) if any(phrase.font == font for phrase in lines[at].phrases)), end)
+    named = {column for line in cells[:plain] for column in line}
+    rest = [phrase for line in lines[plain:end] for phrase in line.phrases]
+    if not rest or len(named) < 0.8 * len(set().union(*cells)) or any(phrase.font != font for phrase in rest):
+        return end
+    is_row = len(set().union(*cells[plain:end])) > 0.6 * len(named) and (
+        any(0 in line for line in cells[plain:end])
+        or any(map(_AMOUNT_OR_DATE.search, (p.text for p in rest)))
+    )
+    starts = row_starts(dict(zip(lines[plain : end + 12], cells[plain : end + 12], strict=True)))
+    return plain if is_row or starts.get(lines[end]) is False else end
 
 
 def _names_above(record: int, cells: list[Cells], values: set[int]) -> int:

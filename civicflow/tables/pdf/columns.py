@@ -87,7 +87,28 @@ def unruled_columns(lines: Sequence[Line]) -> Columns:
     borders = _gutters([line.phrases for line in lines])
     while (spare := _spare_border(Columns.between(borders, [[]] * len(borders), lines), lines)) is not None:
         del borders[spare]
+    borders = _one_name_each(lines, len(borders)) or borders
     return Columns.between(borders, [[]] * len(borders), lines)
+
+
+def _one_name_each(lines: Sequence[Line], found: int) -> list[float]:
+    """Fewer borders than those found, if they give each column one name.
+
+    A name at the left of its column, over numbers at the right, is nearer to those of the column before.
+    """
+    start = max(1, next((at for at, line in enumerate(lines) if line.has_values), 0))
+    names = max(lines[:start], key=lambda line: len(line.phrases)).phrases
+    if len(lines) < start + 3 or not 1 < len(names) <= found:
+        return []
+    borders = _gutters([line.phrases for line in lines[start:]])
+    if len(borders) != len(names) - 1:
+        return []
+    extents = Columns.between(borders, [[]] * len(borders), lines[start:]).extents
+    spans = [
+        (min(left, p.left), max(right, p.right)) for (left, right), p in zip(extents, names, strict=True)
+    ]
+    gaps = [(a[1], b[0]) for a, b in pairwise(spans)]
+    return [(a + b) / 2 for a, b in gaps] if all(a < b for a, b in gaps) else []
 
 
 def ruled_columns(lines: Sequence[Line], verticals: Sequence[Rule]) -> Columns:

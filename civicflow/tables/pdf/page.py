@@ -5,6 +5,7 @@ import math
 import re
 import threading
 import unicodedata
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -134,6 +135,7 @@ def _read(page: Any, number: int) -> PdfPage:
 def _words(text: Any) -> list[tuple[int, Word]]:
     """Each word with its direction, placed as if the page were turned to read it. -1 is a slant."""
     words: list[tuple[int, Word]] = []
+    fonts: dict[int, int] = {}
     box, matrix = api.FS_RECTF(), api.FS_MATRIX()
     x, y = ctypes.c_double(), ctypes.c_double()
     get_code, get_box = api.FPDFText_GetUnicode, api.FPDFText_GetLooseCharBox
@@ -166,8 +168,10 @@ def _words(text: Any) -> list[tuple[int, Word]]:
             size = max(last_height, 1)
         cos, sin = _DIRECTIONS[max(direction, 0)]
         font = api.FPDFTextObj_GetFont(api.FPDFText_GetTextObject(text, at))
+        if (address := ctypes.addressof(font.contents) if font else 0) not in fonts:
+            fonts[address] = _font_id(font) or address
         middle = x.value * sin - y.value * cos - 0.3 * size
-        word = Word(letter, last_start, end, middle, size, _font_id(font), len(words), not typed)
+        word = Word(letter, last_start, end, middle, size, fonts[address], len(words), not typed)
         words.append((direction, word))
         spaced = typed = False
     has_spaces = 10 * sum(not word.is_placed for _, word in words) > len(words)
@@ -179,7 +183,10 @@ def _words(text: Any) -> list[tuple[int, Word]]:
 
 
 def _font_id(font: Any) -> int:
-    return ctypes.addressof(font.contents) if font else 0
+    """A number for a font that is the same on every page, or 0 if it has no name."""
+    name = ctypes.create_string_buffer(200)
+    api.FPDFFont_GetBaseFontName(font, name, len(name))
+    return zlib.crc32(name.value.rpartition(b"+")[2])
 
 
 def _along(box: Any, direction: int) -> tuple[float, float, float, float]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from civicflow.tables.pdf.columns import Columns
+from civicflow.tables.pdf.order import row_starts
 from civicflow.tables.pdf.text import Line, Phrase
 
 Cells = dict[int, list[Phrase]]
@@ -44,6 +45,7 @@ class Body:
         spaced = [pitch for pitch in pitches if pitch > 1.2 * self._line_pitch]
         if spaced and len(apart) < max(2, 0.2 * len(spaced)) and 6 * len(spaced) > len(pitches):
             self._row_pitch = max(self._row_pitch, 1.3 * self._line_pitch)
+        self._starts = row_starts(self._cells)
         self._wraps_up = self._has_figures_on_last_lines()
         self.is_ruled = self._has_a_band_for_each_row()
 
@@ -130,6 +132,8 @@ class Body:
         return [self._merged(row) for row in rows]
 
     def _starts_row(self, lines: list[Line], line: Line, following: Line | None) -> bool:
+        if line in self._starts:
+            return self._starts[line]
         row, cells = self._merged(lines[-8:] + lines[:1] * (len(lines) > 8)), self._cells[line]
         pitch = line.middle - lines[-1].middle
         if self._figures(row) & self._figures(cells):

@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 from civicflow.errors import InputError
 from civicflow.tables.header import is_figure
 from civicflow.tables.pdf.areas import find_parts, text_columns
-from civicflow.tables.pdf.cells import Part
+from civicflow.tables.pdf.cells import Part, repeated_lines
 from civicflow.tables.pdf.page import MAX_PAGES, Pdf, PdfPage
 from civicflow.tables.pdf.text import CAPTION, Line, Phrase, lines_of, phrases_of, usual_font
 
@@ -284,6 +284,8 @@ class _OpenTable:
         self.table = PdfTable(list(part.rows), part.header_rows, [page] * len(part.rows), title)
         self._known = {line.text for line in above}
         self._page = page
+        self._body_font = usual_font(part.phrases)
+        self._is_header_styled = part.header_rows and usual_font(part.lines[0].phrases) != self._body_font
         self._below: list[str] = []
         """What stands under the table on its last page, and is not on the page next to that."""
 
@@ -294,12 +296,15 @@ class _OpenTable:
             return False
         new = [line for line in above if line.text not in self._known and line.text not in sheet.repeated]
         repeats = _leading_repeats(table.rows[: max(table.header_rows, 1)], part.rows)
+        repeated = repeated_lines(self.part.header_words, part.lines) % len(part.lines)
         if not any(_CONTINUED.search(line.text) for line in above):
-            if _titles(part, new) and (repeats or any(CAPTION.match(line.text) for line in new)):
+            if _titles(part, new) and (repeats or repeated or any(CAPTION.match(line.text) for line in new)):
                 return False
             if sum(len(text.split()) for text in [*self._below, *(line.text for line in new)]) > 80:
                 return False
-        if not repeats:
+        if repeated:
+            part, repeats = part.without_header(repeated), 0
+        elif not repeats:
             if not self._has_same_columns(part) or self._has_own_header(part):
                 return False
             part = part.without_header()
@@ -315,6 +320,7 @@ class _OpenTable:
         ]
         self._known |= {line.text for line in above}
         part.values |= self.part.values if len(rows) < 3 else set()
+        part.header_words = self.part.header_words
         self.part, self._page = part, page
         return True
 
@@ -326,7 +332,7 @@ class _OpenTable:
             return False
         self.table.rows += part.rows
         self.table.pages += [self._page] * len(part.rows)
-        self.part = part
+        part.header_words, self.part = self.part.header_words, part
         return True
 
     def _has_same_columns(self, part: Part) -> bool:
@@ -347,6 +353,8 @@ class _OpenTable:
         if not part.header_rows or sum(map(bool, part.rows[0])) < 2:
             return False
         first, body = part.lines[0].phrases, [p for line in part.lines[1:] for p in line.phrases]
+        if self._is_header_styled and all(phrase.font == self._body_font for phrase in first):
+            return False
         if part.header_rows > 1 or (len(part.lines) > 2 and all(p.font != usual_font(body) for p in first)):
             return True
         named = [part.rows[0][column] for column in self.part.values if part.rows[0][column]]
@@ -354,15 +362,21 @@ class _OpenTable:
 
     def _is_rest_of_row(self, row: list[str]) -> bool:
         """Whether the page before ended inside a row, and this one holds the rest of its wrapped cells."""
-        last = self.table.rows[-1]
-        filled = [column for column, cell in enumerate(row) if cell]
-        if len(self.table.rows) <= self.table.header_rows or self.part.values & set(filled):
+        if len(self.table.rows) <= self.table.header_rows:
             return False
-        return (
-            all(last[c] for c in filled)
-            and len(filled) < sum(map(bool, last))
-            and (not row[0] or row[0][0].islower())
-        )
+        *earlier, last = self.table.rows[max(self.table.header_rows, len(self.table.rows) - 40) :]
+        filled = {column for column, cell in enumerate(row) if cell}
+        has_room = filled < {column for column, cell in enumerate(last) if cell}
+        if has_room and not self.part.values & filled and (not row[0] or row[0][0].islower()):
+            return True
+        # Otherwise the two must need each other to fill the columns that no other row leaves empty.
+        columns = list(zip(*earlier, strict=True))
+        always = [column for column, cells in enumerate(columns) if all(cells)]
+        lacks = max(sum(not half[column] for column in always) for half in (row, last))
+        if len(earlier) < 6 or lacks < 2 or not all(row[column] or last[column] for column in always):
+            return False
+        is_heading = any(not any(half[1:]) for half in (row, last))
+        return not is_heading and not any(_are_two(last[c], row[c], columns[c]) for c in filled)
 
     def note_strays(self, rest: list[Line], sheet: PageLines) -> None:
         part, page = self.part, sheet.page.number
@@ -390,6 +404,21 @@ class _OpenTable:
             figures = {columns.of(phrase) for phrase in line.phrases if phrase.is_value} & self.part.values
             if figures and len(line.phrases) > max(1, len(columns) / 2) and columns.fits(line):
                 self.table.strays.append((page, line.text))
+
+
+def _are_two(first: str, second: str, column: Sequence[str]) -> bool:
+    """Whether two texts are each a whole cell, judging by the other cells of their column."""
+    if is_figure(first) and is_figure(second):
+        return first[-1] not in "-/"
+    shapes = {_shape(first), _shape(second)}
+    return {first, second} <= set(column) - {""} or (
+        "9" in _shape(second) and shapes <= set(map(_shape, column)) - {""}
+    )
+
+
+def _shape(text: str) -> str:
+    """The text with 9 for each number and a for each run of words, so that all dates of a list look alike."""
+    return re.sub(r"[^\W\d]+( [^\W\d]+)*", "a", re.sub(r"\d[\d,]*", "9", text))
 
 
 def _titles(part: Part, above: list[Line]) -> list[Line]:

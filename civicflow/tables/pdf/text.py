@@ -152,7 +152,8 @@ def _levels(words: list[Word]) -> list[list[Word]]:
 def _without_leaders(words: list[Word]) -> list[Word]:
     """Drop the dots that lead the eye along a row, and words that are printed twice to look bold."""
     kept: list[Word] = []
-    dots = sum(word.text == "." for word in words) > 4
+    steps = [b.left - a.left < 1.5 * a.size for a, b in pairwise(words) if a.text == b.text == "."]
+    dots = sum(steps) > 3
     for word in words:
         if kept and kept[-1].text == word.text and word.left - kept[-1].left < 0.15 * word.size:
             continue

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median, median_high
 
-from civicflow.tables.pdf.cells import Part, part_of, unstacked
+from civicflow.tables.pdf.cells import Part, part_of, repeated_lines, unstacked
 from civicflow.tables.pdf.columns import Columns, aligned_share, split_at_columns, unruled_columns
 from civicflow.tables.pdf.page import PdfPage
 from civicflow.tables.pdf.rows import cells_of, value_columns
-from civicflow.tables.pdf.text import CAPTION, MARKER, NOTE, Line, Rule
+from civicflow.tables.pdf.text import CAPTION, MARKER, NOTE, Line, Rule, usual_font
 
 
 def unframed_parts(
@@ -84,6 +84,10 @@ def _pieces(lines: list[Line]) -> Iterator[list[Line]]:
         return
     size, start = median(line.size for line in lines), 0
     usual = max(median(b.middle - a.middle for a, b in pairwise(lines)), 1.1 * size)
+    # Where the header has a font of its own, that of another table would have one too.
+    font = usual_font(phrase for line in lines for phrase in line.phrases)
+    first = next(line for line in lines if _is_divided(line))
+    is_plain = len(first.phrases) > 2 and all(phrase.font != font for phrase in first.phrases)
     for at in range(1, len(lines) - 1):
         is_title = len(lines[at].phrases) < 3 and lines[at].size > 1.12 * size
         if lines[at].middle - lines[at - 1].middle < 1.5 * usual and not is_title:
@@ -96,6 +100,12 @@ def _pieces(lines: list[Line]) -> Iterator[list[Line]]:
         names = below[0]
         is_headed = len(lines[at].phrases) < 3 and len(names.phrases) > 2 and _has_only_words(names)
         is_styled = is_title or names.phrases[-1].font != above[-1].phrases[-1].font
+        if (
+            is_plain
+            and not is_title
+            and all(phrase.font == font for phrase in lines[at].phrases + names.phrases)
+        ):
+            continue
         if (is_headed and is_styled) or _differ(above, below, lines[at]):
             yield lines[start:at]
             start = at
@@ -133,14 +143,15 @@ def _aligned(lines: list[Line], page: PdfPage, carried: Part | None) -> Part | N
     core = lines[lines.index(divided[0]) : lines.index(divided[-1]) + 1]
     columns = unruled_columns(core)
     goes_on = False
-    if carried and not _has_new_header(divided, carried):
+    is_headed = carried and any(repeated_lines(carried.header_words, lines[at:]) for at in range(6))
+    if carried and (is_headed or not _has_new_header(divided, carried)):
         old = carried.columns
         fitting = [
             line
             for line in divided
             if len(set(map(old.of, line.phrases))) > max(1, 0.8 * len(line.phrases) - 0.1)
         ]
-        if goes_on := len(fitting) > 0.7 * len(divided) and _lines_up(fitting, old):
+        if goes_on := len(fitting) > 0.7 * len(divided) and (is_headed or _lines_up(fitting, old)):
             same = len(old) == len(columns) and all(
                 at in old.under(*e) for at, e in enumerate(columns.extents)
             )
@@ -281,8 +292,11 @@ def _is_table(part: Part, lines: list[Line], rules: int, page: PdfPage) -> bool:
     """Tell a table from a list, a table of contents, prose in columns and the labels of a chart."""
     columns, rows = part.columns, part.rows
     full = [row for row in rows if sum(map(bool, row)) > max(1, 0.4 * len(columns))]
+    is_styled = part.header_rows and usual_font(lines[0].phrases) != usual_font(part.phrases)
     is_plain = any(line.has_values for line in lines) or (part.header_rows and 0 in part.values)
-    if len(full) < (2 if rules > 1 and len(columns) > 2 and is_plain else 3) or len(full) < 0.35 * len(rows):
+    if len(full) < (2 if rules > 1 and len(columns) > 2 and is_plain else 3) or (
+        len(full) < 0.35 * len(rows) and not (is_styled and len(columns) > 2 and all(rows[0]))
+    ):
         return False
     left, right = columns.extents[0][0], columns.extents[-1][1]
     top, bottom = part.top, part.bottom

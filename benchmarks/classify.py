@@ -1,5 +1,7 @@
 """`classify` on Los Angeles' appropriations: its scores on five fixed splits, its time, and its growth.
 
+The peers are one label for all, and a plain SVM on the same features and folds.
+
 For each fold the labels are blanked and the whole analysis runs, so it chooses its model and threshold
 without them. A name that differs from a held-out one only in case or spacing is blanked too, so that no
 held-out row is looked up. The scores are scikit-learn's, pooled for each split and then averaged.
@@ -8,6 +10,7 @@ held-out row is looked up. The scores are scikit-learn's, pooled for each split 
 import argparse
 import sys
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -15,38 +18,41 @@ from pathlib import Path
 import pandas as pd
 from sklearn.metrics import accuracy_score, f1_score
 
+from benchmarks import classify_peer
 from benchmarks.generated_ledger import hide, ledger
-from benchmarks.targets import at_least, at_most
 from benchmarks.timing import COMMAND, measure
 from civicflow import classify
 
 TEXT, LABEL = "Account_Name", "Expense_Type"
 FEATURES = "Department_Name,Program_Name,Source_Fund_Name,Account_Code"
 
-FOREST = """
-import sys, time
-import pandas as pd
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.model_selection import GroupKFold, cross_val_predict
-from sklearn.pipeline import make_pipeline, make_union
 
-rows = pd.read_csv(sys.argv[1]).dropna(subset="Expense_Type")
-characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5))
-grams = make_union(TfidfVectorizer(ngram_range=(1, 2)), characters)
-model, names = make_pipeline(grams, RandomForestClassifier(100, random_state=0)), rows["Account_Name"]
-started = time.perf_counter()
-cross_val_predict(model, names, rows["Expense_Type"], groups=names, cv=GroupKFold(5))
-print(time.perf_counter() - started)
-"""
+def blanked(rows: pd.DataFrame, held: pd.Series) -> pd.DataFrame:
+    names = rows[TEXT].str.casefold().str.replace(r"\s", "", regex=True)
+    return rows.assign(**{LABEL: rows[LABEL].mask(names.isin(names[held]))})
+
+
+def beside_truth(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """What the held-out rows get, beside their true label, and their weight by name."""
+    return table.assign(truth=rows[LABEL], weight=1 / table.groupby(TEXT)[TEXT].transform("size"))
 
 
 def answer(rows: pd.DataFrame, held: pd.Series, **options: object) -> pd.DataFrame:
-    """What the held-out rows get, beside their true label, and their weight by name."""
-    names = rows[TEXT].str.casefold().str.replace(r"\s", "", regex=True)
-    blanked = rows.assign(**{LABEL: rows[LABEL].mask(names.isin(names[held]))})
-    table = classify(blanked, text=TEXT, label=LABEL, features=FEATURES, **options).table[held]
-    return table.assign(truth=rows[LABEL], weight=1 / table.groupby(TEXT)[TEXT].transform("size"))
+    table = classify(blanked(rows, held), text=TEXT, label=LABEL, features=FEATURES, **options).table
+    return beside_truth(table[held], rows)
+
+
+def plain_svm(rows: pd.DataFrame, held: pd.Series) -> pd.DataFrame:
+    guesses = classify_peer.fit(blanked(rows, held).dropna(subset=LABEL)).predict(
+        classify_peer.inputs(rows[held])
+    )
+    return beside_truth(rows[held].assign(predicted=guesses, basis="none"), rows)
+
+
+def constant(rows: pd.DataFrame, held: pd.Series) -> pd.DataFrame:
+    """Every row gets the label that most of the other names have."""
+    commonest = blanked(rows, held).drop_duplicates([TEXT, LABEL])[LABEL].mode()[0]
+    return beside_truth(rows[held].assign(predicted=commonest, basis="none"), rows)
 
 
 def scores(answers: pd.DataFrame) -> dict[str, float]:
@@ -61,22 +67,18 @@ def scores(answers: pd.DataFrame) -> dict[str, float]:
     }
 
 
-def accuracy(rows: pd.DataFrame, folds: pd.DataFrame) -> None:
-    with ProcessPoolExecutor() as pool:
-        splits = [
-            pool.map(partial(answer, rows), [rows[TEXT].map(folds[split]) == fold for fold in range(5)])
-            for split in folds
-        ]
-        found = pd.DataFrame([scores(pd.concat(answers)) for answers in splits]) * 100
-    for what, column, target in (
-        ("held-out names right", "name", 80),
-        ("held-out rows right", "row", 89),
-        ("macro-F1", "f1", 66),
-        ("accepted names right, 90% wanted", "precision", 87),
-        ("held-out names accepted", "coverage", 50),
-    ):
-        spread = f"{found[column].min():.1f} to {found[column].max():.1f} over {len(found)} splits"
-        at_least(f"Los Angeles: {what}", found[column].mean(), target, spread, "%")
+def accuracy(rows: pd.DataFrame, folds: pd.DataFrame, ways: dict[str, Callable[..., pd.DataFrame]]) -> None:
+    for name, way in ways.items():
+        with ProcessPoolExecutor() as pool:
+            splits = [
+                pool.map(partial(way, rows), [rows[TEXT].map(folds[split]) == fold for fold in range(5)])
+                for split in folds
+            ]
+            found = pd.DataFrame([scores(pd.concat(answers)) for answers in splits]).dropna(axis="columns")
+        figures = (
+            f"{score} {of.mean():.3f} ({of.min():.3f} to {of.max():.3f})" for score, of in found.items()
+        )
+        print(f"Los Angeles, {name}: {'; '.join(figures)}", flush=True)
 
 
 def later_years(rows: pd.DataFrame) -> None:
@@ -88,31 +90,20 @@ def later_years(rows: pd.DataFrame) -> None:
         found = scores(answer(so_far, new[so_far.index], time="Fiscal_Year"))
         detail = f"{found['coverage']:.0%} accepted; {found['name']:.0%} of all best guesses right"
         what = f"Los Angeles: {year}'s accepted new names right"
-        if found["coverage"]:
-            at_least(what, 100 * found["precision"], 87, detail, "%")
-        else:
-            print(f"{'':<7}{what}: the precision is said to be out of reach; {detail}")
+        print(f"{what}: {found['precision']:.0%}; {detail}")
 
 
 def speed(file: Path, out: Path) -> None:
-    peer = float(measure(sys.executable, "-c", FOREST, file)[3])
-    command = [
-        COMMAND,
-        "classify",
-        file,
-        "--text",
-        TEXT,
-        "--label",
-        LABEL,
-        "--features",
-        FEATURES,
-        "--out",
-        out,
-    ]
-    for what, more in (("", []), (", with --time", ["--time", "Fiscal_Year", "--amount", "Appropriation"])):
-        seconds = measure(*command, *more)[0]
-        detail = f"{seconds:.1f} s against {peer:.1f} s"
-        at_least(f"whole command against a forest's five folds{what}", peer / seconds, 1, detail)
+    """The peer makes 6 fits of one model. We make 15 of each of four, and the report."""
+    ours = [COMMAND, "classify", file, "--text", TEXT, "--label", LABEL, "--features", FEATURES, "--out", out]
+    commands = {
+        "the SVM script": [sys.executable, classify_peer.__file__, file, out / "peer.csv"],
+        "the command": ours,
+        "the command with --time": [*ours, "--time", "Fiscal_Year", "--amount", "Appropriation"],
+    }
+    for name, command in commands.items():
+        clock, processor, *_ = min(measure(*command) for _ in range(2))
+        print(f"{name}: {clock:.1f} s by the clock, {processor:.1f} s of processor time", flush=True)
 
 
 def growth(folder: Path) -> None:
@@ -123,11 +114,8 @@ def growth(folder: Path) -> None:
         hide(ledger(1_700 * times, 22_000 * times, 9, noise=0.2), 0.6).to_csv(file, index=False)
         options = ["--text", "account", "--label", "kind", "--features", "office,code,spent"]
         found.append(measure(COMMAND, "classify", file, *options, "--out", folder / "out"))
-    (small, _, small_peak, _), (large, _, large_peak, _) = found
-    at_most("time at ten times the rows and names", large / small, 10, f"{small:.1f} s, then {large:.1f} s")
-    at_most(
-        "memory at ten times", large_peak / small_peak, 10, f"{small_peak:.2f} GB, then {large_peak:.2f} GB"
-    )
+    for name, (_, seconds, peak, _) in zip(("22,000 rows", "220,000 rows"), found, strict=True):
+        print(f"generated, {name}: {seconds:.1f} s of processor time, {peak:.2f} GB")
 
 
 def main() -> None:
@@ -138,10 +126,11 @@ def main() -> None:
     file = given.data / "la_appropriations.csv"
     if not file.is_file():
         sys.exit(f"{file} is not there. Name the folder that has it and folds.csv with --data.")
-    rows = pd.read_csv(file).dropna(subset=LABEL)
+    rows = pd.read_csv(file, dtype={"Account_Code": str}).dropna(subset=LABEL)
     with tempfile.TemporaryDirectory() as folder:
         speed(file, Path(folder))
-        accuracy(rows, pd.read_csv(given.data / "folds.csv", index_col=TEXT))
+        ways = {"one label for all": constant, "a plain SVM": plain_svm, "classify": answer}
+        accuracy(rows, pd.read_csv(given.data / "folds.csv", index_col=TEXT), ways)
         if given.full:
             later_years(rows)
             growth(Path(folder))

@@ -30,6 +30,9 @@ def test_los_angeles_says_which_years_are_not_filled_and_its_counts_add_up(real_
         assert "2010 to 2013 are not filled: four whole years, 37% of the money." in part.findings[2]
         drawn = charts(part)[0].data
         assert set(drawn.loc[drawn["Fiscal year"].astype(str) < "2014", "Origin"]) == {"not filled"}
+        years = table.groupby("Fiscal_Year")["Appropriation"].sum().tolist()
+        bars = drawn.groupby("Fiscal year", observed=True)["Appropriation"].sum().tolist()
+        assert bars == pytest.approx(years, rel=0.03)
         assert not JARGON.search(" ".join(part.sentences))
     (filled, blank, copied, guessed), (left, _, unsure, nameless) = (
         [int(number.replace(",", "")) for number in re.findall(r"\d[\d,]*", sentence)]

@@ -107,7 +107,7 @@ def _headline(result: LeadsResult) -> str:
     return (
         f"Of {rows}, {leads:,} {'stands' if leads == 1 else 'stand'} out enough to ask about"
         + f", {strong:,} of them strongly" * (0 < strong < leads)
-        + f". {'It is an unverified lead' if leads == 1 else 'They are unverified leads'}, and no finding."
+        + (". It is an unverified lead." if leads == 1 else ". They are unverified leads.")
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from civicflow.analysis.classify.result import ClassifyResult
-from civicflow.report.blocks import COLOURS, INK, Block, Chart, Heading, Listing, Paragraph
+from civicflow.report.blocks import COLOURS, GREY, INK, Block, Chart, Heading, Listing, Paragraph
 from civicflow.report.publication import LEAST_GROUP, blurred, rests_on_few
 from civicflow.report.wording import heading
 
@@ -25,7 +25,7 @@ PALETTE = [*COLOURS[:-1], "#6F4E37", "#5D3A9B", INK]
 NO_TREND = (
     "A filled-in total lacks its part of what has no label, so a fall from a given one may not be real."
 )
-WITHHELD = "So the published parts may come to less than the whole."
+POOLED = "(several labels)"
 PALE_GREY = "#c4c9cf"
 
 
@@ -46,11 +46,9 @@ def totals(result: ClassifyResult, *, public: bool = False) -> list[Block]:
     table["basis"] = pd.Categorical(table["basis"].map(BASES), BASES.values())
     blocks: list[Block] = [Heading(f"Totals by {heading(options.label).lower()}")]
     if public:
-        few = ", or that a few rows make up, is left out. Each amount is rounded by itself"
+        few = ", or that a few rows make up, is left out or joined to others. Amounts are rounded"
         blocks.append(
-            Paragraph(
-                f"A total of under {LEAST_GROUP} rows{few if options.amount else ' is left out'}. " + WITHHELD
-            )
+            Paragraph(f"A total of under {LEAST_GROUP} rows{few if options.amount else ' is left out'}.")
         )
     by_basis = Listing(
         f"{what}, by where the label comes from",
@@ -64,6 +62,8 @@ def totals(result: ClassifyResult, *, public: bool = False) -> list[Block]:
     table["origin"] = (
         table["basis"].map({name: origins.get(name, "filled in") for name in BASES.values()}).astype("str")
     )
+    if public:
+        table["label"] = _pooled(table)
     if (sums := add_up(table, ["period", "origin", "label"])).empty:
         return [*blocks, by_basis]
     time = heading(options.time)
@@ -71,11 +71,34 @@ def totals(result: ClassifyResult, *, public: bool = False) -> list[Block]:
     return [*blocks, chart, by_basis, _by_period_listed(sums, what, time.lower())]
 
 
+def _may_be_published(values: pd.Series) -> bool:
+    return len(values) >= LEAST_GROUP and not rests_on_few(values)
+
+
+def _pooled(table: pd.DataFrame) -> pd.Series:
+    """Join the labels that a period may not publish, and the smallest others until the sum may be published.
+
+    Leaving them out would make the period's bar fall for no reason.
+    """
+    labels = table["label"].cat.add_categories(POOLED)
+    for _, period in table[table["label"] != NO_LABEL].groupby(["period", "origin"], observed=True):
+        parts = sorted(
+            (part for _, part in period.groupby("label", observed=True)["value"]), key=pd.Series.sum
+        )
+        shown = [part for part in parts if _may_be_published(part)]
+        pool = [part for part in parts if not _may_be_published(part)]
+        while pool and shown and not _may_be_published(pd.concat(pool)):
+            pool.append(shown.pop(0))
+        for part in pool:
+            labels[part.index] = POOLED
+    return labels
+
+
 def _sums(table: pd.DataFrame, keys: list[str], *, public: bool, amounts: bool) -> pd.Series:
     parts = table.groupby(keys, observed=True)["value"]
     if not public:
         return parts.sum()
-    large = parts.sum()[(parts.size() >= LEAST_GROUP) & ~parts.agg(rests_on_few).astype(bool)]
+    large = parts.sum()[parts.agg(_may_be_published).astype(bool)]
     return large.map(blurred) if amounts else large
 
 
@@ -95,14 +118,14 @@ def _by_period_listed(sums: pd.Series, what: str, time: str) -> Listing:
 
 
 def _by_period(table: pd.DataFrame, what: str, time: str, public: bool) -> Chart:
-    labels = [label for label in table["label"].cat.categories if label != NO_LABEL]
+    labels = [label for label in table["label"].cat.categories if label not in (NO_LABEL, POOLED)]
     if len(labels) > len(PALETTE):
         labels[len(PALETTE) - 1 :] = [SMALLER_LABELS]
-    colours = dict(zip(labels, cycle(PALETTE))) | {NO_LABEL: PALE_GREY}
+    colours = dict(zip(labels, cycle(PALETTE))) | {POOLED: GREY, NO_LABEL: PALE_GREY}
     drawn = table["label"].astype("str").where(table["label"].isin(colours), SMALLER_LABELS)
     traces: list[dict[str, Any]] = []
     for label, colour in colours.items():
-        for place, (origin, part) in enumerate(table[drawn == label].groupby("origin")):
+        for place, (origin, part) in enumerate(reversed([*table[drawn == label].groupby("origin")])):
             sums = part.groupby("period", observed=True)["value"].sum()
             hatching = {
                 "shape": "/" if origin == "filled in" else "",
@@ -124,7 +147,7 @@ def _by_period(table: pd.DataFrame, what: str, time: str, public: bool) -> Chart
             )
     periods = list(table["period"].cat.remove_unused_categories().cat.categories)
     axis = {"type": "category", "categoryorder": "array", "categoryarray": periods}
-    largest = table.groupby("label", observed=True)["value"].sum().drop(NO_LABEL, errors="ignore")
+    largest = table.groupby("label", observed=True)["value"].sum().drop([NO_LABEL, POOLED], errors="ignore")
     return Chart(
         f"{'In this chart' if public else 'Over all periods'}, {largest.idxmax()} has the largest total"
         if len(largest)
@@ -134,7 +157,7 @@ def _by_period(table: pd.DataFrame, what: str, time: str, public: bool) -> Chart
         what,
         {"barmode": "relative", "xaxis": axis, "height": 460},
         f"Solid bars are labels as given. Hatched bars were filled in here, and are not the source's own. "
-        f"Grey ones are not filled. {NO_TREND}" + f" {WITHHELD}" * public,
+        f"Pale grey ones are not filled. {NO_TREND}",
         table.set_axis([time, "Origin", "Label", what], axis="columns"),
         least_width=560,
     )

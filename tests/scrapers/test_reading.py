@@ -66,6 +66,12 @@ def test_a_row_across_the_table_is_named_when_it_is_left_out(gather, server):
     assert "Dane" in gather(server.url, TABLE).notes[0]
 
 
+def test_a_pager_in_the_table_is_no_row_and_needs_no_note(gather, server):
+    server.pages["/"] = f'<table>{HEADER}{BODY}<tr><td colspan=2>Page <a href="/?p=1">1</a> 2</table>'
+    result = gather(server.url, TABLE)
+    assert (cells(result), result.notes) == (ROWS, [])
+
+
 def test_hidden_rows_are_left_out_with_a_note_unless_they_are_asked_for(gather, server):
     server.pages["/"] = f"<table>{HEADER}{BODY}<tr hidden><td>Dane<td>4</table>"
     result = gather(server.url, TABLE)

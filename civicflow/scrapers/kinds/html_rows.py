@@ -105,7 +105,7 @@ def _layout(spec: HtmlRows) -> ReadOptions:
 
 
 def _without_totals(page: Page, rows: list[PageRow], spec: HtmlRows) -> list[PageRow]:
-    cells = [[markup.text(cell) for cell in row.node.iter() if cell.tag in ("td", "th")] for row in rows]
+    cells = [[cell.text().strip() for cell in row.node.iter() if cell.tag in ("td", "th")] for row in rows]
     kept = without_totals(Grid.from_rows(cells), _layout(spec), None, page.remarks.notes)
     return [rows[line - 1] for line in kept.lines]
 

@@ -14,6 +14,7 @@ from civicflow.tables.options import ReadOptions
 from civicflow.words import counted
 
 MAX_COLUMNS, MAX_CELLS = 2000, 10_000_000
+PAGER = re.compile(r"(?i)([\W\d]|(data )?pager|pages?|size|of|to|in|items?|next|prev(ious)?|first|last)*+")
 
 
 class TableRow(NamedTuple):
@@ -55,6 +56,9 @@ def table_rows(
     width = max((len(row.cells) for row in grid if not _is_banner(row)), default=1)
     banners = {at for at, row in enumerate(grid) if width > 1 and _is_banner(row)}
     banners |= {at for at in range(min(len(grid) - 1, 3)) if _is_title(grid[at], grid[at + 1])}
+    for at in banners:
+        if PAGER.fullmatch(grid[at].texts[0]) and grid[at].node.css_first("a, input, button"):
+            grid[at] = grid[at]._replace(texts=[])  # It holds no record, so it needs no note.
     top = [at for at in range(len(grid)) if at not in banners and any(grid[at].texts)]
     header = list(takewhile(lambda at: _is_header(grid[at]), top))
     if len(header) > 1 and not any(grid[at].group == "thead" for at in header):

@@ -4,25 +4,38 @@ import pandas as pd
 
 from civicflow.analysis.columns import reason_to_leave_out
 from civicflow.drafting.columns import CODE, enter_key, left_as_text, refusal_of
+from civicflow.drafting.contents import enter_contents
 from civicflow.drafting.draft import Draft
+from civicflow.scrapers.kinds import files
 from civicflow.scrapers.rows import read_options
+from civicflow.storage.archive import ArchivedPage
 from civicflow.tables.columns import column_type, fold
-from civicflow.tables.read import read_table
+from civicflow.tables.stack import stacked
 from civicflow.words import listed
 
 FEWEST_ROWS, FEWEST_QUESTIONS, WIDEST_SCALE = 12, 5, 10
 
 
 def draft_file(draft: Draft, content: bytes, name: str) -> None:
-    draft.source.keys["kind"] = "file"
-    options = read_options(draft.model())
-    rows = read_table(content, name, options, needed=[])
+    enter_contents(draft, content, name)
+    if draft.source.keys["kind"] == "documents":
+        return
+    source = draft.model()
+    tables, options = files.read(ArchivedPage(name, content, "file"), source), read_options(source)
+    is_stacked = len(tables) > 1 or "links" in draft.source.keys
+    if tables[0].is_feed:
+        return
+    rows = stacked(tables, name, options, needed=[])
     declared = {fold(column) for column in options.types}
     for column, cells in rows.items():
         if column_type(cells) == "text" and fold(column) not in declared and (why := refusal_of(cells)):
             draft.source.put("types", draft.source.keys.get("types", {}) | {column: "text"})
             draft.doubts.append(left_as_text(column, why))
-    enter_key(draft, rows, whole=True)
+    enter_key(draft, rows, whole=not is_stacked)
+    if "links" in draft.source.keys:
+        if key := draft.source.keys.pop("key", None):
+            draft.source.offer("key", ["file", *key], 'Leave out "file" if no record is in two files.')
+        return
     _enter_analysis(draft, rows)
 
 

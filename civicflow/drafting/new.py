@@ -16,6 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from civicflow.drafting.api import draft_api
 from civicflow.drafting.choice import Option, Wish
+from civicflow.drafting.contents import is_xml_file
 from civicflow.drafting.draft import Draft, TomlTable
 from civicflow.drafting.files import draft_file
 from civicflow.drafting.json_lists import lists_in
@@ -112,7 +113,7 @@ def _look(db: sa.Engine, draft: Draft) -> None:
             raise InputError(
                 f"{site.url} leads to another host. If you trust it, give --from {there}"
             ) from None
-        if page.is_html:
+        if page.is_html and not is_xml_file(page.content):
             return draft_page(db, site, draft, page)
         lists = []
         if page.content.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"[", b"{"):

@@ -15,6 +15,7 @@ from civicflow.drafting.doubts import row_doubts
 from civicflow.drafting.draft import Draft, TomlTable
 from civicflow.drafting.fields import Field, block_fields, block_links, labels_in, link_in, table_links
 from civicflow.drafting.headings import has_subheadings, headings_of
+from civicflow.drafting.index import draft_index
 from civicflow.drafting.json_lists import embedded_lists
 from civicflow.drafting.lists import ListFinder, PageList
 from civicflow.drafting.outline import DOCUMENT, Outline
@@ -71,6 +72,11 @@ def draft_page(db: sa.Engine, site: Site, draft: Draft, page: Page) -> None:
     if in_scripts and (survey.score < SLIGHT or len(in_scripts[0].rows) > 3 * len(survey.lists[0].rows)):
         return draft_api(site, draft, page, in_scripts)
     survey = _rendered_if_needed(site, draft, survey)
+    best = survey.lists[0] if survey.lists else None
+    ways = pager.ways_on(survey.page, survey.outline, best) if best else []
+    size = len(best.rows) if best and survey.score >= SLIGHT else 0
+    if draft_index(site, draft, survey.page, size, (way["next"] for way in ways if "next" in way)):
+        return None
     found = _chosen(db, draft, survey)
     draft.lists = [
         Option(other.where, len(other.rows), list(map(survey.outline.text, other.rows[:2])), other is found)

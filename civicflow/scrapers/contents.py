@@ -20,7 +20,7 @@ from civicflow.tables.records import SeveralLists, read_json
 from civicflow.tables.stack import RawTable
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FileTable:
     grid: Grid
     """Every cell as text, with the header and any totals."""

@@ -293,7 +293,8 @@ class SearchedSource(CrawledSource):
             marks = [f"{name}.from", f"{name}.to"] if isinstance(values, Days) else [name]
             if self.marks().isdisjoint(marks):
                 raise ValueError(f"each.{name} is not used. Put {{{marks[0]}}} in the url, params or form.")
-        for mark in TEMPLATE.findall(self.url or ""):
+        is_literal = getattr(self, "is_one_file", False) and (self.url or "").startswith("http")
+        for mark in [] if is_literal else TEMPLATE.findall(self.url or ""):
             if mark.partition(".")[0] not in [*self.each, self.page, self.offset]:
                 raise ValueError(f"the url has {{{mark}}}. Give its values as each.{mark} = [...].")
         return self

@@ -61,7 +61,7 @@ def test_a_row_that_breaks_across_pages_is_one_row():
 
 
 def test_names_at_the_left_belong_to_the_numbers_at_the_right_of_their_columns():
-    rows = [["T", "Cp", "S"], *([f"{n}00", f"{n}1", f"{n}2"] for n in range(1, 7))]
+    rows = [["T", "Cp", "S"], *([f"{n}00", f"{n}1", f"{n}2"] for n in (3, 1, 4, 2, 6, 5))]
     marks = [text(40 + 150 * c, 60, name, bold=True) for c, name in enumerate(rows[0])]
     marks += [text(165 + 150 * c, 60 + 12 * r, rows[r][c]) for r in range(1, 7) for c in range(3)]
     assert [found.rows for found in pdf_tables.find_tables(pdf([marks])).tables] == [rows]

@@ -1,7 +1,7 @@
-"""The whole `civicflow cluster` command, against a plain script that does a small part of its work.
+"""The whole `civicflow cluster` command, against a tuned script that does a part of its work.
 
-The script reads the same file, and runs only PCA, k-means for k = 2..10, their silhouettes and Ward linkage.
-Its silhouettes take most of its time, the same for each k, so by default one is timed and counted nine times.
+The script reads the same file, and runs PCA, k-means for k = 2..10, Ward linkage by fastcluster, and
+silhouettes on a sample of 10,000 rows. It tests nothing, compares no other methods, and draws nothing.
 """
 
 import argparse
@@ -17,8 +17,10 @@ from benchmarks.timing import COMMAND, measure
 from civicflow.tables.write import write_table
 
 ROWS, COLUMNS = 43_600, 24
-PLAIN_SCRIPT = """
-import sys, time
+TARGETS = {3_000: 1, ROWS: 4}
+RUNS = 2
+SCRIPT = """
+import sys
 import fastcluster, numpy as np, pandas as pd
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
@@ -27,12 +29,10 @@ from sklearn.preprocessing import StandardScaler
 
 table = np.log1p(pd.read_csv(sys.argv[1], index_col=0))
 points = PCA(16).fit_transform(StandardScaler().fit_transform(table))
-labelings = [KMeans(k, n_init=10, random_state=0).fit_predict(points) for k in range(2, 11)]
+for k in range(2, 11):
+    labels = KMeans(k, n_init=10, random_state=0).fit_predict(points)
+    silhouette_score(points, labels, sample_size=10_000, random_state=0)
 fastcluster.linkage_vector(points, "ward")
-timed, started = labelings[: int(sys.argv[2])], time.perf_counter()
-for labels in timed:
-    silhouette_score(points, labels)
-print((time.perf_counter() - started) * (len(labelings) / len(timed) - 1))
 """
 
 
@@ -47,34 +47,34 @@ def write_register(folder: Path, rows: int) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--full", action="store_true", help="let the script compute all nine silhouettes")
     parser.add_argument("--only", choices=["script", "growth"])
-    arguments = parser.parse_args()
+    only = parser.parse_args().only
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-
-        def command(rows: int) -> tuple[float, float, str]:
+        command = [COMMAND, "cluster", "--out", folder / "out"]
+        measure(*command, write_register(folder, min(TARGETS)))  # Compiles the kernels.
+        for rows, target in TARGETS.items() if only != "growth" else ():
             file = write_register(folder, rows)
-            seconds, processor, peak, _ = measure(COMMAND, "cluster", file, "--out", folder / "out")
-            report = (folder / "out" / "report.html").stat().st_size / 1e6
-            return (
-                seconds,
-                peak,
-                f"{seconds:.1f} s ({processor:.1f} of processor), {peak:.2f} GB, report {report:.1f} MB",
+            laps = [
+                [measure(*side, file)[:2] for side in (command, [sys.executable, "-c", SCRIPT])]
+                for _ in range(RUNS)
+            ]
+            (ours, our_processor), (theirs, their_processor) = np.min(laps, axis=0)
+            detail = (
+                f"{ours:.1f} s ({our_processor:.1f} processor) against {theirs:.1f} ({their_processor:.1f})"
             )
-
-        command(3000)  # Compiles the kernels.
-        ours, _, detail = command(ROWS)
-        if arguments.only != "growth":
-            script = [sys.executable, "-c", PLAIN_SCRIPT, write_register(folder, ROWS)]
-            seconds, _, _, skipped = measure(*script, 9 if arguments.full else 1)
-            theirs = seconds + float(skipped)
-            what = f"whole command against a plain script, {ROWS:,} x {COLUMNS}"
-            at_least(what, theirs / ours, 2, f"{detail}; script {theirs:.1f} s")
-        if arguments.only != "script":
-            seconds, peak, detail = command(10 * ROWS)
-            at_most(f"time for {10 * ROWS:,} rows, against {ROWS:,}", seconds / ours, 12, detail)
-            at_most(f"memory for {10 * ROWS:,} rows", peak, 4, unit=" GB")
+            at_least(f"whole command against a script, {rows:,} x {COLUMNS}", theirs / ours, target, detail)
+        if only != "script":
+            # Up to 50,000 rows, k-means, Ward and the silhouettes see them all. Ward and silhouettes are n².
+            for rows in (ROWS // 10, ROWS, 10 * ROWS):
+                seconds, processor, peak, _ = measure(*command, write_register(folder, rows))
+                at_most(
+                    f"memory for {rows:,} rows",
+                    peak,
+                    4,
+                    f"{seconds:.1f} s ({processor:.1f} processor)",
+                    " GB",
+                )
 
 
 if __name__ == "__main__":

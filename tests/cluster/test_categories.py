@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.generated_tables import answers, classes
 from benchmarks.verdict import tree_of
+from tests.methods.tables import REFERENCE
 
 
 @pytest.fixture
@@ -44,3 +47,18 @@ def test_one_category_beside_numbers_makes_no_groups_even_if_it_is_named(cluster
     table = table.assign(flag=table["x"] > 0.5, area=rng.choice(["north", "south", "east"], 200))
     assert cluster(table).left_out.keys() == {"area"}
     assert [cluster(table).verdict, cluster(table, columns=list(table)).verdict] == ["none", "none"]
+
+
+@pytest.mark.parametrize(("method", "first_column"), [("MCA", 2), ("FAMD", 0)])
+def test_the_components_of_categories_are_factominers(cluster, method, first_column):
+    theirs = json.loads((REFERENCE / "reference.json").read_text())[method]
+    result = cluster(pd.read_csv(REFERENCE / "mixed.csv").iloc[:, first_column:])
+    assert result.pca.explained_variance_ratio == pytest.approx(theirs["shares"])
+    assert abs(np.corrcoef(result.table["pc1"], theirs["first"])[0, 1]) == pytest.approx(1)
+
+
+def test_the_components_of_numbers_are_rs(cluster):
+    theirs = json.loads((REFERENCE / "reference.json").read_text())["prcomp"]["variances"]
+    assert cluster(pd.read_csv(REFERENCE / "numbers.csv"), scale="standard").pca.variance == pytest.approx(
+        theirs
+    )

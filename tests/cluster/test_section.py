@@ -1,12 +1,12 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.cluster import hierarchy
 
 from civicflow.analysis.cluster.section import section
+from civicflow.options import ColumnWords
 from civicflow.report.blocks import Chart
+from civicflow.report.wording import worded
 
 
 def block(blocks, words):
@@ -15,7 +15,9 @@ def block(blocks, words):
 
 def test_the_findings_name_what_matters_and_what_does_not_in_the_users_words(cluster, towns):
     result = cluster(towns[towns["kind"] != "large"].drop(columns="area").rename(columns={"rain": "rain_mm"}))
-    told = section(replace(result, labels={"income": "household income"}, rows_are="towns"))
+    with worded({"income": ColumnWords(label="household income", unit="$")}, "towns"):
+        told = section(result)
+    assert told.answer == 3 and "higher household income (typically $" in told.findings[4]
     assert told.findings[:2] == [
         "The 100 towns form at least 2 distinct groups.",
         "The groups differ most in household income.",
@@ -31,7 +33,7 @@ def test_no_mean_is_published_that_a_few_rows_make_up(cluster, towns):
     gifts = np.zeros(120)
     gifts[:15], gifts[60:80] = [1500, *[100] * 14], 100
     result = cluster(towns.assign(gifts=gifts / 1000), scale="none", columns="income,area,gifts", k=3)
-    published = block(section(result).public.blocks, "Profiles").table.set_index("Column").loc["gifts"]
+    published = block(section(result).public.blocks, "Profiles").table.set_index("Column").loc["Gifts"]
     assert pd.isna(published["Cluster 1"]) and published["Cluster 2"] == 0.05
 
 

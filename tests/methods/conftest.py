@@ -4,17 +4,30 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.methods.tables import REFERENCE
+
 
 @pytest.fixture(scope="session")
 def europe(real_data):
-    jobs = pd.read_csv(real_data / "europe/european_jobs.csv", index_col=0)
-    return ((jobs - jobs.mean()) / jobs.std()).to_numpy()
+    return with_r(real_data / "europe", "european_jobs.csv")
 
 
 @pytest.fixture(scope="session")
-def r_says(real_data):
-    """R's results on the European table."""
-    return json.loads((real_data / "europe/reference.json").read_text())
+def generated():
+    return with_r(REFERENCE, "numbers.csv")
+
+
+@pytest.fixture(scope="session", params=["generated", "europe"])
+def checked_by_r(request):
+    """A standardised table, and R's results on it."""
+    return request.getfixturevalue(request.param)
+
+
+def with_r(folder, name):
+    table = pd.read_csv(folder / name).select_dtypes("number")
+    return ((table - table.mean()) / table.std()).to_numpy(), json.loads(
+        (folder / "reference.json").read_text()
+    )
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,12 @@
 """Generated tables for the tests of the methods."""
 
+from pathlib import Path
+
 import numpy as np
 from hypothesis import strategies as st
+
+REFERENCE = Path(__file__).with_name("reference")
+"""Generated tables, and R's results on them."""
 
 
 def planted(rows, k=3, columns=5, apart=12.0, seed=0):

@@ -53,6 +53,7 @@ def slowly(table, labels, finer):
         W=sum(map(scatter, clusters)),
         m=divided.sum(),
         lone_half=np.unique_counts(finer[divided]).counts.min() == 1,
+        twin_half=len(set(np.bincount(labels)) & set(np.unique_counts(finer[divided]).counts)) > 0,
         before=before,
         after=after,
         d=distances,
@@ -137,11 +138,13 @@ DEPARTURES = {  # The definition, and what NbClust computes.
 SPLIT_TESTS = ("Duda-Hart", "Pseudo t2", "Beale")
 
 
-@pytest.fixture(scope="module", params=["europe", "hobbies"])
-def case(request, real_data, europe, r_says):
-    if request.param == "europe":
-        table, method, reference = europe, "complete", r_says["NbClust"]["complete"]
+@pytest.fixture(scope="module", params=["generated", "europe", "hobbies"])
+def case(request):
+    if request.param != "hobbies":
+        table, r_says = request.getfixturevalue(request.param)
+        method, reference = "complete", r_says["NbClust"]["complete"]
     else:
+        real_data = request.getfixturevalue("real_data")
         table = pd.read_csv(real_data / "hobbies/hobbies_imputed_mds3.csv", index_col=0).to_numpy()
         hobbies = json.loads((real_data / "hobbies/reference.json").read_text())
         method, reference = "ward", hobbies["imputed"]["NbClust_mds3"]
@@ -174,7 +177,8 @@ def test_an_index_follows_its_definition_and_the_noted_departure_explains_nbclus
             continue
         assert case.ours[index][k] == pytest.approx(definition(slow))
         # NbClust measures a half that is one row across its columns, as if they were rows.
-        if not (index in SPLIT_TESTS and slow.lone_half):
+        # It also looks for the halves by their sizes, and may take another cluster of the same size.
+        if not (index in SPLIT_TESTS and (slow.lone_half or slow.twin_half)):
             assert theirs[k] == pytest.approx(departure(slow), abs=6e-5, rel=1e-7), k
 
 
@@ -207,11 +211,10 @@ def test_the_vote_and_the_tests_of_a_split_find_planted_groups(k):
     assert list(found.graphs) == ["Hubert", "D index"] and len(found.ballots) == 24
 
 
-def test_the_vote_goes_on_where_nbclust_stops_with_an_error(europe, r_says):
-    tree = linkage(europe, "ward")
-    ballots = {
-        ballot.index: ballot for ballot in vote(europe, {k: cut(tree, k) for k in range(2, 9)}).ballots
-    }
+def test_the_vote_goes_on_where_nbclust_stops_with_an_error(europe):
+    table, r_says = europe
+    tree = linkage(table, "ward")
+    ballots = {ballot.index: ballot for ballot in vote(table, {k: cut(tree, k) for k in range(2, 9)}).ballots}
     theirs = r_says["NbClust"]["ward.D2"]["one_index_at_a_time_k2_to_7"]
     assert "error" in theirs["beale"] and ballots["Beale"].values[4] is None and ballots["Beale"].k
     for index in ballots.keys() - DEPARTURES:
@@ -236,14 +239,15 @@ def test_a_sample_for_the_vote_misses_no_cluster():
     assert found.rows == 2001 and found.ballots[1].values[3] > found.ballots[1].values[2]
 
 
-def test_the_gap_statistic_is_rs_and_picks_one_european_cluster(europe, r_says):
+def test_the_gap_statistic_is_rs(checked_by_r):
+    table, r_says = checked_by_r
     theirs = r_says["clusGap"]["d.power2"]
-    found = gap_statistic(europe, range(2, 11), references=500)
+    found = gap_statistic(table, range(2, 11), references=500)
     # R halves every sum of squares, which cancels in the gap.
     np.testing.assert_allclose(found.log_w[:7], np.log(2) + np.array(theirs["logW"][:7]))
     np.testing.assert_allclose(found.gap, theirs["gap"], atol=0.02)
     np.testing.assert_allclose(found.error, theirs["SE.sim"], atol=0.01)
-    assert found.k == theirs["best"]["Tibs2001SEmax"] == 1
+    assert found.k == theirs["best"]["Tibs2001SEmax"]
 
 
 def test_the_gap_statistic_finds_planted_groups_on_a_sample():

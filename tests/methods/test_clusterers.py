@@ -5,6 +5,8 @@ from typing import get_args
 import numpy as np
 import pytest
 from hypothesis import given, settings
+from scipy.spatial.distance import pdist
+from scipy.special import rel_entr
 from sklearn import cluster, datasets, manifold, mixture
 from threadpoolctl import threadpool_limits
 
@@ -16,7 +18,7 @@ from civicflow.analysis.methods.clusterers import CLUSTERERS, compare
 from civicflow.analysis.methods.kmeans import kmeans_sweep
 from civicflow.analysis.methods.options import Method, MethodOptions
 from civicflow.analysis.methods.silhouette import silhouettes
-from civicflow.analysis.methods.tsne import tsne
+from civicflow.analysis.methods.tsne import affinities, tsne
 from civicflow.errors import InputError
 from tests.methods.tables import planted, tables
 
@@ -167,7 +169,7 @@ AWKWARD = {
 def everything(table):
     labelings = {k: found.labels for k, found in kmeans_sweep(table, range(2, 6), starts=10).items()}
     results = [*compare(table, 3, MethodOptions()), gap_statistic(table, range(2, 6), references=3)]
-    results += filter(None, [vote(table, labelings), tsne(table, 3)])
+    results += [vote(table, labelings), *tsne(table, [3])]
     return [asdict(result) for result in results], silhouettes(table, list(labelings.values()))
 
 
@@ -214,12 +216,25 @@ def test_results_are_the_same_on_one_thread_as_from_several_callers_at_once(monk
 @pytest.mark.parametrize("dimensions", [2, 3])
 def test_tsne_keeps_neighbours_together_and_equal_rows_on_one_spot(dimensions):
     table = datasets.load_digits().data[:200]
-    drawn = tsne(np.vstack([table, table[:1]]), dimensions)
+    (drawn,) = tsne(np.vstack([table, table[:1]]), [dimensions])
     assert drawn.coordinates.shape == (201, dimensions)
     assert manifold.trustworthiness(table, drawn.coordinates[:200]) > 0.97
     assert (drawn.coordinates[0] == drawn.coordinates[200]).all()
 
 
+def test_tsne_fits_scikit_learns_objective_as_well_as_scikit_learn():
+    table = np.unique(planted(150, apart=5)[0], axis=0)
+    model = manifold.TSNE(perplexity=20, random_state=0).fit(table)
+    pulls = affinities(table, 20).toarray()[np.triu_indices(len(table), 1)]
+
+    def divergence(places):
+        similarities = 1 / (1 + pdist(places, "sqeuclidean"))
+        return 2 * rel_entr(pulls, similarities / (2 * similarities.sum())).sum()
+
+    assert divergence(model.embedding_) == pytest.approx(model.kl_divergence_, rel=0.05)
+    assert divergence(tsne(table, [2], perplexity=20)[0].coordinates) < 1.1 * divergence(model.embedding_)
+
+
 def test_tsne_draws_a_sample_of_a_large_table_and_lowers_a_perplexity_that_does_not_fit():
-    drawn = tsne(np.arange(5000.0)[:, None] % 10, 2, perplexity=50)
+    (drawn,) = tsne(np.arange(5000.0)[:, None] % 10, [2], perplexity=50)
     assert (len(drawn.rows), len(drawn.coordinates), drawn.perplexity) == (2000, 2000, 3)

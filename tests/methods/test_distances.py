@@ -24,9 +24,10 @@ def test_silhouettes_are_scikit_learns(table, squared):
     np.testing.assert_allclose(found, np.reshape(expected, (-1, len(table))), atol=1e-10)
 
 
-def test_each_european_countrys_silhouette_is_rs(europe, r_says):
+def test_each_rows_silhouette_is_rs(checked_by_r):
+    table, r_says = checked_by_r
     fits = [found["best_of_5000"] for found in r_says["kmeans"].values()]
-    found = silhouettes(europe, [fit["cluster"] for fit in fits])
+    found = silhouettes(table, [fit["cluster"] for fit in fits])
     np.testing.assert_allclose(found, [fit["silhouette"] for fit in fits], atol=1e-12)
 
 

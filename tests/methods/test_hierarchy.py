@@ -14,9 +14,10 @@ R_NAMES = {"ward": "ward.D2", "centroid": "centroid_on_squared_sqrt_height"}
 
 
 @pytest.mark.parametrize("method", ["ward", "complete", "average", "single", "centroid"])
-def test_heights_on_the_european_table_are_rs(europe, r_says, method):
+def test_heights_are_rs(checked_by_r, method):
+    table, r_says = checked_by_r
     expected = r_says["hclust"][R_NAMES.get(method, method)]["height"]
-    np.testing.assert_allclose(linkage(europe, method)[:, 2], expected)
+    np.testing.assert_allclose(linkage(table, method)[:, 2], expected)
 
 
 @pytest.mark.parametrize("method", LINEAR_MEMORY)
@@ -83,7 +84,7 @@ def test_a_cut_is_scipys(table):
 
 
 def test_a_cut_gives_k_clusters_although_centroid_heights_fall(europe):
-    tree = linkage(europe, "centroid")
+    tree = linkage(europe[0], "centroid")
     assert (np.diff(tree[:, 2]) < 0).any()
     assert [cut(tree, k).max() + 1 for k in range(1, 27)] == list(range(1, 27))
 

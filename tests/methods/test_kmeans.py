@@ -11,18 +11,20 @@ from civicflow.errors import InputError
 from tests.methods.tables import ANY_TABLE, planted
 
 
-def test_every_seed_finds_rs_optima_on_the_european_table(europe, r_says):
+def test_every_seed_finds_rs_optima(checked_by_r):
+    table, r_says = checked_by_r
     best = {int(k): found["best_of_5000"] for k, found in r_says["kmeans"].items()}
-    for seed in range(100):
-        for k, fit in kmeans_sweep(europe, range(2, 8), seed=seed).items():
+    for seed in range(25):
+        for k, fit in kmeans_sweep(table, range(2, 8), seed=seed).items():
             assert fit.inertia == pytest.approx(best[k]["tot.withinss"], rel=1e-12)
             assert agreement(fit.labels, best[k]["cluster"]) == 1
 
 
 @pytest.mark.parametrize("k", range(2, 8))
-def test_a_k_asked_for_alone_reaches_rs_optimum_too(europe, r_says, k):
-    found = [kmeans_sweep(europe, [k], seed=seed)[k].inertia for seed in range(50)]
-    assert found == pytest.approx([r_says["kmeans"][str(k)]["best_of_5000"]["tot.withinss"]] * 50)
+def test_a_k_asked_for_alone_reaches_rs_optimum_too(checked_by_r, k):
+    table, r_says = checked_by_r
+    found = [kmeans_sweep(table, [k], seed=seed)[k].inertia for seed in range(20)]
+    assert found == pytest.approx([r_says["kmeans"][str(k)]["best_of_5000"]["tot.withinss"]] * 20)
 
 
 @pytest.mark.parametrize("seed", range(5))

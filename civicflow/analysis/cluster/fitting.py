@@ -117,41 +117,32 @@ class Fits:
 
 def fit_all(space: Space, options: ClusterOptions) -> Fits:
     points, seed = space.points[space.fitted], options.seed
-    with progress("Clustering", "steps", 4) as steps:
+    with progress("Clustering", "steps", 4) as steps, one_thread():
         kmeans, ahead = sweep(points, options)
         by_k = {k: fit.labels for k, fit in kmeans.items()}
         steps.advance()
-        with one_thread():
+
+        def groups_and_methods() -> tuple[Groups, list[Clustering]]:
             groups = find_groups(space, by_k, options.k)
+            steps.advance()
+            k = len(groups.tree.leaves)
+            return groups, compare(points, k, options, kmeans[k])
+
+        voted = by_k | {more: fit.labels for more, fit in ahead.items()}
+        # The first job is mostly Python and the others mostly kernels, so they go well side by side.
+        jobs: list[Callable[[], Any]] = [
+            groups_and_methods,
+            partial(tsne, points, TSNE_DIMENSIONS[options.tsne], perplexity=options.perplexity, seed=seed),
+            partial(gap_statistic, points, kmeans, seed=seed),
+            partial(vote, points, voted, candidates=kmeans, seed=seed),
+        ]
+        (groups, methods), maps, gap, votes = spread(lambda job: job(), jobs)
+        steps.advance()
         leaves = sorted(groups.tree.leaves, key=lambda leaf: (-len(leaf.rows), leaf.rows[0]))
         labels = np.zeros(len(space.points), np.int64)
         for place, leaf in enumerate(leaves):
             labels[leaf.rows] = place
-        labels, k = labels[space.fitted], len(leaves)
-        steps.advance()
-        voted = by_k | {more: fit.labels for more, fit in ahead.items()}
-        maps = TSNE_DIMENSIONS[options.tsne]
-        jobs: list[Callable[[], Any]] = [
-            partial(compare, points, k, options, kmeans[k]),
-            partial(gap_statistic, points, kmeans, seed=seed),
-            partial(vote, points, voted, candidates=kmeans, seed=seed),
-            *(partial(tsne, points, n, perplexity=options.perplexity, seed=seed) for n in maps),
-        ]
-        methods, gap, votes, *drawn = spread(lambda job: job(), jobs)
-        steps.advance()
-        own, *scores = score(
-            points, [labels, *by_k.values(), *(method.labels for method in methods)], options
-        )
-    return Fits(
-        kmeans,
-        dict(zip(kmeans, scores, strict=False)),
-        groups,
-        leaves,
-        labels,
-        own,
-        gap,
-        votes,
-        methods,
-        scores[len(kmeans) :],
-        list(filter(None, drawn)),
-    )
+        labels = labels[space.fitted]
+        own, *scores = score(points, [labels, *by_k.values(), *(one.labels for one in methods)], options)
+    of_kmeans, of_methods = dict(zip(kmeans, scores, strict=False)), scores[len(kmeans) :]
+    return Fits(kmeans, of_kmeans, groups, leaves, labels, own, gap, votes, methods, of_methods, maps)

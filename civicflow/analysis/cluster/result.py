@@ -1,7 +1,6 @@
 """The result of a cluster analysis, and its parts. Loading a stored result needs no numerical code."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import pandas as pd
@@ -12,6 +11,7 @@ from civicflow.analysis.methods.choices import GapStatistic, Vote
 from civicflow.analysis.pca import PCA
 from civicflow.analysis.result import Displayed, Table, as_figures
 from civicflow.report.rounding import share
+from civicflow.report.wording import amount, capitalised, heading, label
 from civicflow.words import listed
 
 Grade = Literal["clear", "weak", "none"]
@@ -202,16 +202,14 @@ def figure(value: float, digits: int = 3) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e18 else f"{value:,.{digits}g}"
 
 
-def figures_in_words(statistic: Statistic, *values: float) -> list[str]:
+def figures_in_words(column: str, statistic: Statistic, *values: float) -> list[str]:
     """Write figures with as many digits as tell the first two apart, and say what the first one is."""
     digits = next((n for n in range(3, 17) if figure(values[0], n) != figure(values[1], n)), 3)
-    first, *others = (figure(value, digits) for value in values)
+    first, *others = (amount(column, figure(value, digits)) for value in values)
     return [f"{'on average' if statistic == 'mean' else 'typically'} {first}", *others]
 
 
-def traits_in_words(
-    traits: list[Trait], levels: dict[str, Level], label: Callable[[str], str] = str, *, figures: bool = True
-) -> str:
+def traits_in_words(traits: list[Trait], levels: dict[str, Level], *, figures: bool = True) -> str:
     """For example: higher income (typically 61 against 40 for the rest)."""
     phrases: list[str] = []
     for trait in traits:
@@ -224,7 +222,7 @@ def traits_in_words(
             first, second = (share(fraction) for fraction in (here, elsewhere))
         else:
             words = f"{'higher' if higher else 'lower'} {label(trait.column)}"
-            first, second = figures_in_words(trait.statistic, here, elsewhere)
+            first, second = figures_in_words(trait.column, trait.statistic, here, elsewhere)
         phrases.append(
             f"{words} ({first} against {second}{'' if phrases else ' for the rest'})" if figures else words
         )
@@ -294,20 +292,14 @@ class ClusterResult(Displayed):
     """Each row's k-means cluster for every k tried, numbered by size."""
     changes: ClusterChanges | None = None
 
-    labels: dict[str, str] = field(default_factory=dict)
-    """The report's words for the table's columns."""
-    rows_are: str = "rows"
-    """The report's word for the rows."""
-
     def label(self, name: str) -> str:
         """Return the report's words for a column, or for one value of a category."""
-        if level := self.levels.get(name):
-            return f"{self.column_label(level.column)}: {level.value}"
-        return self.column_label(name)
+        level = self.levels.get(name)
+        return f"{label(level.column)}: {level.value}" if level else label(name)
 
-    def column_label(self, column: str) -> str:
-        """Every column's name reaches the report through here."""
-        return self.labels.get(column) or column.replace("_", " ")
+    def heading(self, name: str) -> str:
+        """Return the same for a table or an axis, with the column's unit."""
+        return capitalised(self.label(name)) if name in self.levels else heading(name)
 
     def __repr__(self) -> str:
         return (
@@ -315,7 +307,7 @@ class ClusterResult(Displayed):
         )
 
     def figures(self) -> dict[str, Any]:
-        return as_figures(self, but={"table", "sample", "by_k", "labels", "rows_are"})
+        return as_figures(self, but={"table", "sample", "by_k"})
 
     def matched_to(self, previous: pd.DataFrame) -> Self:
         """The same clusters under the numbers that they had in an earlier run's `table`."""

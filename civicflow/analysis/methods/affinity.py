@@ -6,7 +6,7 @@ takes time, and the messages memory, that grow with the square of the distinct r
 
 import numpy as np
 
-from civicflow.analysis.methods.arrays import Floats, Labels, by_size, distinct_rows
+from civicflow.analysis.methods.arrays import Labels, Singles, by_size, distinct_rows
 from civicflow.analysis.methods.clustering import Clustering, Parameters, Subsample
 from civicflow.analysis.methods.distances import nearest, squared_distances
 from civicflow.analysis.methods.options import MethodOptions
@@ -18,6 +18,7 @@ WORTH_A_CLUSTER = 0.05
 # number of rounds would take a heavily damped run for finished before it had begun.
 STEADY_SPANS, FEWEST_STEADY_ROUNDS = 3, 15
 MOST_SPANS, MOST_ROUNDS = 100, 2_000
+BLOCK = 64
 
 
 def affinity(sample: Subsample, _k: int, options: MethodOptions) -> Clustering:
@@ -30,14 +31,17 @@ def affinity(sample: Subsample, _k: int, options: MethodOptions) -> Clustering:
     parameters: Parameters = {"preference": preference, "damping": options.damping}
 
     costs = squared_distances(points, points) * weights[:, None]
+    # Rounds wait on memory, so the matrices are in single precision, in a unit that fits its range.
+    unit = max(float(costs.max()), abs(preference)) or 1.0
+    similarity = (costs / -unit).astype(np.float32)
     # Other ties are broken by a disturbance too small to change any choice that is not one.
-    similarity = -costs * np.random.default_rng(options.seed).uniform(1, 1 + 1e-9, costs.shape)
-    np.fill_diagonal(similarity, preference)
+    similarity *= 1 + 1e-5 * np.random.default_rng(options.seed).random(costs.shape, np.float32)
+    np.fill_diagonal(similarity, preference / unit)
     chosen = np.ones(len(points), np.int64)
     span = 1 / (1 - options.damping)
     patience = max(round(STEADY_SPANS * span), FEWEST_STEADY_ROUNDS)
     rounds = min(round(MOST_SPANS * span), MOST_ROUNDS)
-    if len(points) > 1 and not _exchange(similarity, options.damping, rounds, patience, chosen):
+    if len(points) > 1 and not _exchange(similarity, np.float32(options.damping), rounds, patience, chosen):
         note = f"It did not converge in {rounds:,} rounds. Raise the damping or the preference."
         return sample.unconverged("affinity", parameters, note)
 
@@ -50,16 +54,16 @@ def affinity(sample: Subsample, _k: int, options: MethodOptions) -> Clustering:
 
 
 @kernel
-def _exchange(similarity: Floats, damping: float, rounds: int, patience: int, chosen: Labels) -> bool:
+def _exchange(similarity: Singles, damping: np.float32, rounds: int, patience: int, chosen: Labels) -> bool:
     """Pass messages until the exemplars stay the same, and mark those in `chosen`.
 
     A row's availabilities of one round and its responsibilities of the next are updated together, so that
     each matrix is read once a round.
     """
-    n, fresh = len(similarity), 1 - damping
-    responsibility, availability = np.zeros((n, n)), np.zeros((n, n))
+    n, fresh, zero = len(similarity), np.float32(1) - damping, np.float32(0)
+    responsibility, availability = np.zeros_like(similarity), np.zeros_like(similarity)
     # A row's support is its responsibility to itself, and the positive ones of the other rows to it.
-    support, next_support, offers = np.zeros(n), np.zeros(n), np.zeros(n)
+    support, next_support, offers = np.zeros(n, np.float32), np.zeros(n), np.zeros(n, np.float32)
     steady = 0
     for _ in range(rounds):
         exemplars = 0
@@ -68,22 +72,27 @@ def _exchange(similarity: Floats, damping: float, rounds: int, patience: int, ch
             s, r, a = similarity[i], responsibility[i], availability[i]
             own = damping * a[i] + fresh * (support[i] - r[i])
             for j in range(n):
-                a[j] = damping * a[j] + fresh * min(support[j] - max(r[j], 0.0), 0.0)
+                a[j] = damping * a[j] + fresh * min(support[j] - max(r[j], zero), zero)
                 offers[j] = a[j] + s[j]
             a[i], offers[i] = own, own + s[i]
             if chosen[i] != (own + r[i] > 0):
                 chosen[i], steady = 1 - chosen[i], 0
             exemplars += chosen[i]
 
-            favourite, best, second = 0, -np.inf, -np.inf
-            for j in range(n):
-                if offers[j] > second:
-                    second = min(offers[j], best)
-                    if offers[j] > best:
-                        favourite, best = j, offers[j]
+            favourite, best, second = 0, np.float32(-np.inf), np.float32(-np.inf)
+            for start in range(0, n, BLOCK):
+                # Counting vectorises, and shows that most blocks need no search.
+                block, higher = offers[start : start + BLOCK], 0
+                for j in range(len(block)):
+                    higher += block[j] > second
+                for j in range(start, start + len(block) if higher else start):
+                    if offers[j] > second:
+                        second = min(offers[j], best)
+                        if offers[j] > best:
+                            favourite, best = j, offers[j]
             for j in range(n):
                 r[j] = damping * r[j] + fresh * (s[j] - (second if j == favourite else best))
-                next_support[j] += r[j] if j == i else max(r[j], 0.0)
+                next_support[j] += r[j] if j == i else max(r[j], zero)
         for j in range(n):
             support[j], next_support[j] = next_support[j], 0.0
         if steady >= patience and exemplars:

@@ -8,12 +8,15 @@ from numpy.typing import ArrayLike, NDArray
 from civicflow.errors import InputError
 
 Floats: TypeAlias = NDArray[np.float64]
+Singles: TypeAlias = NDArray[np.float32]
 Labels: TypeAlias = NDArray[np.int64]
 """Cluster or row numbers, from 0."""
 
 NOISE = -1
 LARGE_SAMPLE = 50_000
 """The most rows for methods whose time grows with the square of the rows, and whose memory does not."""
+MIDDLE_SAMPLE = 5_000
+"""The most rows for such methods, where more rows would only add to one large cluster."""
 SMALL_SAMPLE = 2_000
 """The most rows for methods that hold every pairwise distance, or go over them many times."""
 LARGEST_VALUE = 1e60

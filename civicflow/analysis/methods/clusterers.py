@@ -8,6 +8,7 @@ from functools import partial
 from civicflow.analysis.methods.affinity import affinity
 from civicflow.analysis.methods.arrays import (
     LARGE_SAMPLE,
+    MIDDLE_SAMPLE,
     SMALL_SAMPLE,
     Floats,
     as_points,
@@ -50,8 +51,8 @@ CLUSTERERS: dict[Method, Clusterer] = {
     "ward": Clusterer("Ward linkage", partial(_agglomerate, "ward"), LARGE_SAMPLE),
     "complete": Clusterer("Complete linkage", partial(_agglomerate, "complete"), SMALL_SAMPLE),
     "average": Clusterer("Average linkage", partial(_agglomerate, "average"), SMALL_SAMPLE),
-    "single": Clusterer("Single linkage", partial(_agglomerate, "single"), LARGE_SAMPLE),
-    "centroid": Clusterer("Centroid linkage", partial(_agglomerate, "centroid"), LARGE_SAMPLE),
+    "single": Clusterer("Single linkage", partial(_agglomerate, "single"), MIDDLE_SAMPLE),
+    "centroid": Clusterer("Centroid linkage", partial(_agglomerate, "centroid"), MIDDLE_SAMPLE),
     "dbscan": Clusterer("DBSCAN", dbscan, SMALL_SAMPLE),
     "hdbscan": Clusterer("HDBSCAN", hdbscan, SMALL_SAMPLE),
     "mean-shift": Clusterer("Mean-shift", mean_shift, SMALL_SAMPLE),

@@ -8,11 +8,12 @@ number cannot change a result.
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from threading import Lock
 from typing import Any, TypeVar, cast
 
 import numba
+import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded before it can be limited.
 from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
@@ -54,28 +55,47 @@ def spread(
         return list(pool.map(function, jobs))
 
 
-_lock = Lock()
+class _OneThread:
+    """Holds BLAS to one thread, since its sums round differently on different numbers of them.
 
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Hold BLAS and OpenMP to one thread, since their sums round differently on different numbers of them.
-
-    BLAS has one limit for the whole process, so callers take turns.
+    The limit is the whole process's, so it lasts until the last of the callers who share it has left.
     """
-    with _lock, threadpool_limits(1):
-        yield
+
+    def __init__(self) -> None:
+        self._lock, self._callers, self._limit = Lock(), 0, ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._callers:
+                self._limit.enter_context(threadpool_limits(1, "blas"))
+            self._callers += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._callers -= 1
+                if not self._callers:
+                    self._limit.close()
+
+
+one_thread = _OneThread()
+_turns = Lock()
 
 
 @contextmanager
 def scikit_learn() -> Iterator[None]:
     """Import scikit-learn inside this, and fit. The import takes a second, so it waits until it is needed.
 
-    Taking turns also keeps a thread from finding the package half imported by another.
+    Callers take turns, which keeps a thread from finding the package half imported by another.
     """
-    with _lock:
+    with _turns:
         from sklearn.exceptions import ConvergenceWarning
 
-    # Callers read convergence from the fitted model, and report it in the result.
-    with one_thread(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        yield
+        # Callers read convergence from the fitted model, and report it in the result.
+        with (
+            one_thread(),
+            threadpool_limits(1, "openmp"),
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        ):
+            yield

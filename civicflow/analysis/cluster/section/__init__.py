@@ -4,7 +4,7 @@ import pandas as pd
 
 from civicflow.analysis.cluster.result import ClusterResult
 from civicflow.analysis.cluster.section import choice, columns, members, methods, public, tree, views
-from civicflow.analysis.cluster.section.findings import findings, trust
+from civicflow.analysis.cluster.section.findings import answer, findings, trust
 from civicflow.analysis.cluster.section.style import by_difference, noun, title_of
 from civicflow.analysis.gaps import filled_earlier
 from civicflow.report.blocks import Heading, Section
@@ -42,12 +42,14 @@ def section(result: ClusterResult, rows: pd.DataFrame | None = None, map: Sectio
     published = Section(
         list(findings(result, public=True)),
         [*public.clusters(result), *tree.tree(result, public=True), *evidence, *agreement, *components],
+        answer=len(answer(result, public=True)),
         trust=list(trust(result, public=True)),
     )
     return Section(
         list(findings(result)),
         blocks,
         glance={title_of(result, cluster.number): cluster.size for cluster in result.clusters},
+        answer=len(answer(result)),
         trust=list(trust(result)),
         figures={"histograms": bins.to_dict("list")} | ({"map": map.figures} if map else {}),
         public=published if result.fitted_rows >= LEAST_GROUP else TOO_FEW,

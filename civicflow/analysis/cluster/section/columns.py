@@ -35,7 +35,7 @@ BOX = {
 
 def ruler(result: ClusterResult, name: str) -> Ruler:
     return Ruler(
-        result.label(name),
+        result.heading(name),
         result.sample[name],
         1.0 if name in result.log1p else result.scales[name].logarithm_from,
     )
@@ -133,7 +133,7 @@ def distributions(result: ClusterResult, bins: pd.DataFrame) -> Chart:
         "",
         panels.layout | {"barmode": "stack", "bargap": 0.05},
         f"Filled gaps are not counted.{_about(result, names)}{on_sample(result, len(result.sample))}",
-        bins.assign(column=bins["column"].map(result.label)).set_axis(
+        bins.assign(column=bins["column"].map(result.heading)).set_axis(
             ["Column", noun(result).capitalize(), "From", "To", "Rows"], axis="columns"
         ),
         PANELS_WIDTH * (len(names) > 1),
@@ -169,7 +169,7 @@ def pairs(result: ClusterResult) -> Chart:
         "",
         layout | {"plot_bgcolor": "#f6f7f8"},
         f"Each mark is a row.{_about(result, names)}{on_sample(result, len(rows))}",
-        marks(result, rows, values.rename(columns=result.label)),
+        marks(result, rows, values.rename(columns=result.heading)),
         min(150 * last, 750),
     )
 
@@ -189,14 +189,15 @@ def strongest_columns(result: ClusterResult) -> Chart:
         panels.add(_dots(result, numbers, x, y, 8 if len(rows) < 100 else 4), *axes)
     scores = rows[["pc1", "pc2"]].set_axis(["Component 1", "Component 2"], axis="columns")
     return Chart(
-        f"The first component leans most on {rulers[0].name}, and the second on {rulers[1].name}",
+        f"The first component leans most on {result.label(names[0])}, "
+        f"and the second on {result.label(names[1])}",
         panels.traces,
         "",
         "",
         panels.layout,
         "The same rows by those two columns (left) and by the two components, which draw on all columns "
         f"(right).{_logarithmic(result, names)}{on_sample(result, len(rows))}",
-        marks(result, rows, result.sample[names].rename(columns=result.label), scores),
+        marks(result, rows, result.sample[names].rename(columns=result.heading), scores),
         PANELS_WIDTH,
     )
 

@@ -21,6 +21,7 @@ from civicflow.analysis.cluster.section.style import (
 )
 from civicflow.report.publication import LEAST_GROUP
 from civicflow.report.rounding import share
+from civicflow.report.wording import label, rows_are
 from civicflow.words import counted, keys_by_value, listed
 
 CLOSE_CALL = "a close call: a few rows more or less could change it"
@@ -30,19 +31,22 @@ LIKENESS = {0.75: "closely match", 0.4: "largely follow", 0.1: "loosely follow",
 """In words, for each adjusted Rand index from this one up."""
 
 
+def answer(result: ClusterResult, *, public: bool = False) -> list[str]:
+    """Say whether there are groups, and which columns they turn on."""
+    return [" ".join(_groups(result)), *_what_matters(result, public)]
+
+
 def findings(result: ClusterResult, *, public: bool = False) -> Iterator[str]:
-    """Give the answer and the columns that it turns on, and then each cluster."""
-    yield from _answer(result)
-    yield from _what_matters(result, public)
+    yield from answer(result, public=public)
     for cluster in result.clusters:
-        size = f"{_rows(result, cluster.size)}, {share(cluster.share)}"
+        size = f"{rows_are(cluster.size)}, {share(cluster.share)}"
         yield f"{title_of(result, cluster.number)} ({size}): {_description(result, cluster, public)}."
     for name, grouping in result.groupings.items():
         if grouping.own:
             likeness = next(words for least, words in LIKENESS.items() if grouping.agreement >= least)
             yield (
-                f"The {noun(result)}s {likeness} {result.column_label(name)}: "
-                f"{share(grouping.matched_share)} of the {result.rows_are} fall in matching groups."
+                f"The {noun(result)}s {likeness} {label(name)}: "
+                f"{share(grouping.matched_share)} of the {rows_are()} fall in matching groups."
             )
     if result.changes:
         yield changes_in_words(result.changes)
@@ -62,20 +66,20 @@ def trust(result: ClusterResult, *, public: bool = False) -> Iterator[str]:
     elif own == max(result.kmeans) and own < result.fitted_rows - 1:
         yield f"No more than {own} clusters were tried, and there may be more. See the option max_k."
     if result.rows_left_out:
-        yield f"Left out {_rows(result, result.rows_left_out)} for want of values."
+        yield f"Left out {rows_are(result.rows_left_out)} for want of values."
     if gaps := result.gaps_filled:
-        where = listed(map(result.column_label, gaps), 5)
+        where = listed(map(label, gaps), 5)
         yield f"Filled {counted(sum(gaps.values()), 'empty cell')} with estimates, in {where}."
     if extreme := result.extreme_rows:
         named = "" if public else f": {listed((name for name, _ in extreme), 5)}"
-        yield f"Set aside {_rows(result, len(extreme))} with extreme values while finding the groups{named}."
+        yield f"Set aside {rows_are(len(extreme))} with extreme values while finding the groups{named}."
     if result.left_out and not public:
         unused = (f"{listed(names, 5)} ({why})" for why, names in keys_by_value(result.left_out).items())
         yield f"Columns not used: {'; '.join(unused)}."
     if (pca := result.pca).components < len(pca.variance):
         yield f"The columns were simplified first, which kept {share(pca.kept_share)} of their variation."
     if seen := result.samples.get("the verdict"):
-        yield f"The verdict rests on a random sample of {_rows(result, seen)}."
+        yield f"The verdict rests on a random sample of {rows_are(seen)}."
 
 
 def _doubts_of_splits(result: ClusterResult) -> Iterator[str]:
@@ -117,8 +121,8 @@ def changes_in_words(changes: ClusterChanges) -> str:
     return " ".join(said)
 
 
-def _answer(result: ClusterResult) -> Iterator[str]:
-    rows = f"The {_rows(result, result.rows)}"
+def _groups(result: ClusterResult) -> Iterator[str]:
+    rows = f"The {rows_are(result.rows)}"
     match result.verdict:
         case "clear":
             yield f"{rows} form at least {result.at_least} distinct groups."
@@ -145,23 +149,17 @@ def _what_matters(result: ClusterResult, public: bool) -> Iterator[str]:
     if len(shares) < 2 or not most:
         return
     who = f"Cut into {result.k} parts all the same, they" if result.verdict == "none" else "The groups"
-    yield f"{who} differ most in {listed(map(result.column_label, most))}."
+    yield f"{who} differ most in {listed(map(label, most))}."
     if least := [name for name in reversed(shares) if shares[name] < LITTLE]:
-        sentence = f"They hardly differ in {listed(map(result.column_label, least), 4)}"
-        profiles = [one.profile.get(least[0]) for one in result.clusters]
-        if (
-            len(least) == 1
-            and result.k == 2
-            and all(profiles)
-            and least[0] not in result.levels
-            and not public
-        ):
-            statistic = result.statistics[least[0]]
-            values = figures_in_words(statistic, *(getattr(profile, statistic) for profile in profiles))
-            titles = (title_of(result, one.number) for one in result.clusters)
-            sentence += ": " + listed(
-                f"{value} in {title}" for value, title in zip(values, titles, strict=True)
+        sentence = f"They hardly differ in {listed(map(label, least), 4)}"
+        name = least[0]
+        profiles = {title_of(result, c.number): c.profile[name] for c in result.clusters if name in c.profile}
+        if len(least) == 1 and len(profiles) == result.k == 2 and name not in result.levels and not public:
+            statistic = result.statistics[name]
+            values = figures_in_words(
+                name, statistic, *(getattr(one, statistic) for one in profiles.values())
             )
+            sentence += ": " + listed(map("{} in {}".format, values, profiles))
         yield f"{sentence}."
 
 
@@ -170,11 +168,7 @@ def _description(result: ClusterResult, cluster: Cluster, public: bool) -> str:
     if public and cluster.size < LEAST_GROUP:
         return "too small to describe here"
     traits = [one for one in cluster.traits if not public or cluster.profile[one.column].count >= LEAST_GROUP]
-    return traits_in_words(traits, result.levels, result.column_label, figures=not public)
-
-
-def _rows(result: ClusterResult, count: int) -> str:
-    return counted(count, "row", result.rows_are)
+    return traits_in_words(traits, result.levels, figures=not public)
 
 
 def _ends_the_clear(result: ClusterResult, branch: Branch) -> bool:

@@ -19,6 +19,7 @@ from civicflow.report.blocks import COLOURS, Block, Chart, Heading, Listing
 from civicflow.report.drawing import grid_layout, heat_map, short
 from civicflow.report.publication import LEAST_GROUP
 from civicflow.report.rounding import decimals
+from civicflow.report.wording import heading, label
 from civicflow.words import listed
 
 MOST_COLUMNS_DRAWN, MOST_VALUES_DRAWN = 20, 36
@@ -56,14 +57,10 @@ def members(result: ClusterResult, rows: pd.DataFrame | None, *, follows_map: bo
 
     described = dict.fromkeys([*list(result.groupings)[:2], *own_columns(result)[:VALUES_LISTED]])
     parts = [
-        table.iloc[:, 0].rename(result.column_label(table.columns[0])),
+        table.iloc[:, 0].rename(heading(table.columns[0])),
         titles(table["cluster"]),
         table["silhouette"].round(2).rename("Silhouette"),
-        *(
-            given[n].rename(result.column_label(n))
-            for n in described
-            if n in given and len(given) == len(table)
-        ),
+        *(given[n].rename(heading(n)) for n in described if n in given and len(given) == len(table)),
         *([table["note"].rename("Note")] if table["note"].notna().any() else []),
     ]
     other_ks = result.by_k.reset_index(drop=True).drop(columns=str(result.k)) if follows_map else {}
@@ -110,7 +107,7 @@ def _answers(result: ClusterResult, clusters: list[Cluster], public: bool) -> Ch
     profiles = {title_of(result, one.number): one.profile for one in clusters} | {"All rows": result.profile}
     cells = [[percent(profile, name) for profile in profiles.values()] for name in names]
     labels = [
-        f"{short(result.column_label(level.column), 44)}: {short(level.value, 30)}"
+        f"{short(label(level.column), 44)}: {short(level.value, 30)}"
         for level in map(result.levels.get, names)
         if level
     ]
@@ -131,10 +128,10 @@ def _answers(result: ClusterResult, clusters: list[Cluster], public: bool) -> Ch
     if len(shown) < len(columns):
         caption += f" These are the {len(shown)} most telling of {len(columns)} categories."
     levels = pd.DataFrame(
-        [(result.column_label(result.levels[name].column), result.levels[name].value) for name in names],
+        [(label(result.levels[name].column), result.levels[name].value) for name in names],
         columns=["Column", "Value"],
     )
-    telling = listed(short(result.column_label(column)) for column in shown[:2])
+    telling = listed(short(label(column)) for column in shown[:2])
     return Chart(
         f"Of the categories, the {noun(result)}s differ most in {telling}",
         [heat_map(cells, list(profiles), list(range(len(names))), **look)],
@@ -186,7 +183,7 @@ def profiles(
     parts = {"large amounts": table[large].round(), "small amounts": table[~large]}
     for kind, part in parts.items():
         if len(part):
-            named = {"Column": part.index.map(result.label), "Figure": part.index.map(result.statistics)}
+            named = {"Column": part.index.map(result.heading), "Figure": part.index.map(result.statistics)}
             title = "Profiles" if len(part) == len(table) else f"Profiles of {kind}"
             rows = pd.concat([pd.DataFrame(named, part.index), part], axis="columns")
             yield Listing(f"{title}, in the table's own units", rows, caption)
@@ -219,7 +216,7 @@ def _make_up(result: ClusterResult, name: str) -> Listing:
         "(adjusted Rand index: 1 is the same groups, 0 is chance)."
     )
     return Listing(
-        f"Make-up by {result.column_label(name)}",
+        f"Make-up by {label(name)}",
         pd.DataFrame({"Value": list(grouping.values)} | cells),
         caption,
     )

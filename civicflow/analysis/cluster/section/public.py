@@ -10,6 +10,7 @@ from civicflow.analysis.cluster.section.style import mean_is_public, noun, title
 from civicflow.report.blocks import Block, Heading, Listing
 from civicflow.report.publication import LEAST_GROUP, blurred
 from civicflow.report.rounding import share
+from civicflow.report.wording import label
 
 FEW = f"under {LEAST_GROUP}"
 
@@ -30,9 +31,7 @@ def clusters(result: ClusterResult) -> Iterator[Block]:
         }
         if common:
             caption = f"Rows, and their share of each {noun(result)}. Rare values are left out."
-            yield Listing(
-                f"Make-up by {result.column_label(name)}", pd.DataFrame({"Value": common} | cells), caption
-            )
+            yield Listing(f"Make-up by {label(name)}", pd.DataFrame({"Value": common} | cells), caption)
 
 
 def _figures(result: ClusterResult, cluster: Cluster) -> Iterator[tuple[str, float]]:

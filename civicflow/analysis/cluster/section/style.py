@@ -4,6 +4,7 @@ import pandas as pd
 
 from civicflow.analysis.cluster.result import ClusterResult, ColumnSummary
 from civicflow.report.publication import LEAST_GROUP
+from civicflow.report.wording import heading
 
 NO_BREAK = "\N{NO-BREAK SPACE}"
 
@@ -50,9 +51,7 @@ def drawn_rows(result: ClusterResult) -> pd.DataFrame:
 
 def marks(result: ClusterResult, rows: pd.DataFrame, *values: pd.DataFrame | pd.Series) -> pd.DataFrame:
     """Make a chart's data: the id and cluster of each of these drawn `rows`, and the values beside them."""
-    named = rows.iloc[:, :2].set_axis(
-        [result.column_label(rows.columns[0]), noun(result).capitalize()], axis=1
-    )
+    named = rows.iloc[:, :2].set_axis([heading(rows.columns[0]), noun(result).capitalize()], axis=1)
     return pd.concat([part.reset_index(drop=True) for part in (named, *values)], axis="columns")
 
 

@@ -33,7 +33,7 @@ def tree(result: ClusterResult, *, public: bool = False) -> Iterator[Block]:
     for branch in result.tree:
         for one in children(result, branch):
             told = not public or min(one.size, branch.size - one.size) >= LEAST_GROUP
-            apart = traits_in_words(one.traits, result.levels, result.column_label, figures=not public)
+            apart = traits_in_words(one.traits, result.levels, figures=not public)
             apart = apart if told else "too few rows"
             rows.append((_name(result, branch), _grade(branch), _name(result, one), one.size, apart))
     yield Listing(

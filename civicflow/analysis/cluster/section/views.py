@@ -10,6 +10,7 @@ from civicflow.analysis.cluster.result import ClusterResult
 from civicflow.analysis.cluster.section.style import drawn_rows, marks, noun, on_sample, title_of
 from civicflow.report.blocks import COLOURS, GREY, Chart
 from civicflow.report.drawing import fitted_frame, marker, short
+from civicflow.report.wording import rows_are
 from civicflow.words import listed
 
 BORDER = 0.1
@@ -23,7 +24,7 @@ SPACE = {"height": 560, "margin": {"l": 0, "r": 0, "t": 40, "b": 8}}
 def on_components(result: ClusterResult) -> Chart:
     rows, shares = drawn_rows(result), result.pca.explained_variance_ratio
     title = {
-        "clear": f"The {result.rows_are} fall into at least {result.at_least} distinct groups",
+        "clear": f"The {rows_are()} fall into at least {result.at_least} distinct groups",
         "weak": f"The {result.k} clusters are only partly distinct",
         "none": f"The {result.k} parts are a split, with no proven gap between them",
     }[result.verdict]

@@ -12,6 +12,7 @@ def portal(
     port: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))] = 8765,
     people: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=500_000))] = 300,
     seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
+    weeks: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=1000))] = 0,
     latency: Annotated[float, Parameter(validator=validators.Number(gte=0, lte=600))] = 0,
     misbehave: Annotated[float, Parameter(validator=validators.Number(gte=0, lte=1))] = 0,
     fault: tuple[Fault, ...] = (),
@@ -26,6 +27,8 @@ def portal(
         The number of officials in the register of declarations.
     seed
         Another seed gives other records.
+    weeks
+        Serve the inspected places so many weeks later. Each week, one more fails.
     latency
         The seconds that each reply takes.
     misbehave
@@ -37,6 +40,7 @@ def portal(
 
     trouble = Trouble(*fault, share=misbehave or 1) if misbehave or fault else None
     with Portal(seed=seed, people=people, latency=latency, trouble=trouble, port=port) as running:
+        running.places.pass_weeks(weeks)
         print(f"The practice portal is at {running.url} until Ctrl-C. Its records are generated.")
         inputs = " ".join(f"--input {name}={running.url}" for name in ("schools", "incomes", "boundaries"))
         print(f"Try: civicflow run chicago-schools {inputs} --set rate=20")

@@ -57,6 +57,11 @@ class Places:
         self.padding = 0
         """Bytes of menu on each page, to make it as heavy as a real one."""
 
+    def pass_weeks(self, weeks: int) -> None:
+        """Each week, the next place on the list fails an inspection."""
+        for week, row in enumerate(self.rows[:weeks]):
+            row["score"] = 12.5 + week % 20
+
     def routes(self) -> Routes:
         return {
             "/places": self._list,

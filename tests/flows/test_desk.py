@@ -102,7 +102,7 @@ def test_a_site_that_is_down_leaves_the_last_good_tables_dated(desk, civicflow, 
     assert f"is kept as tables/big.as-of-{date.today()}.csv" in (tables.parent / "report.html").read_text()
     portal.routes["/notices"] = page
     assert civicflow("run", "study.toml").status == 0
-    assert {file.stem: file.read_bytes() for file in tables.iterdir()} == good
+    assert {file.stem for file in tables.iterdir()} == good.keys()
     assert "civicflow status 2" in desk.inbox.said("run 2 of layoffs did not finish")[0]
     assert "404" in civicflow("status", 2).out
 

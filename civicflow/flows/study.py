@@ -18,6 +18,7 @@ from civicflow.errors import CivicflowError
 from civicflow.flows.notifications import deliver_after_run, tell_of_change, tell_of_failure
 from civicflow.flows.run import Outcome, checked_request, outcome_of
 from civicflow.progress import interrupted, log, stop_if_interrupted
+from civicflow.report.wording import worded
 from civicflow.retention.prune import after_run
 from civicflow.steps import Step
 from civicflow.storage import blobs, runs
@@ -223,7 +224,9 @@ def _record(context: RunContext, *, reused: bool) -> None:
         log.warning("%s: skipped. %s", name, output.skipped)
         return
     summary, table = step.summary(output.result), None
-    step.record(output.result)
+    study = context.snapshot.study
+    with worded(study.columns, study.rows_are(name)):
+        step.record(output.result)
     if _is_revised(type(step)):
         with context.db.begin() as connection:
             table = blobs.put(connection, step.table(output.result).to_parquet())

@@ -42,14 +42,14 @@ def cautions(step: Operation | None, done: Account, *, public: bool) -> Iterator
         case None:
             for name in figures["text"]:
                 yield f"The query uses {label(name)}, which could not be read for sure, as text."
+        case Filter() if "latest" in figures:
+            latest = f"{label(step.column)}, {figures['latest']}"
+            yield f"The findings are for the latest {latest}, which may not be complete."
         case DropGaps() if dropped := done.rows_before - done.rows_after:
-            lacking = f"more than {step.most} of the" if step.most else "one of the"
-            what = (
-                f"{lacking} {len(step.columns)} {step.values_are}"
-                if step.columns[1:]
-                else label(step.columns[0])
-            )
-            yield f"{_were(rows_are(dropped))} dropped, of {done.rows_before:,}, for lacking {what}."
+            first, *others = figures["columns"]
+            lacking = f"more than {step.most}" if step.most else "any"
+            what = f"{lacking} of the {len(others) + 1} {step.values_are}" if others else label(first)
+            yield f"{_were(rows_are(dropped))} dropped for lacking {what}, which left {done.rows_after:,}."
         case Fill() if cells := {name: count for name, count in figures["cells"].items() if count}:
             words = {"row": singular(rows_are()), "rows": rows_are(), "values": step.values_are}
             how = FILLED_WITH[step.method].format(**words) if step.method else step.value
@@ -57,7 +57,7 @@ def cautions(step: Operation | None, done: Account, *, public: bool) -> Iterator
                 sum(cells.values()), f"missing {singular(step.values_are)}", f"missing {step.values_are}"
             )
             where = f" of {listed(map(label, cells), 3)}" * (step.values_are == "values")
-            yield f"{_were(missing, where)} filled in with {how}. Nobody published those figures."
+            yield f"{_were(missing, where)} filled in with {how}."
         case Join():
             yield from _of_join(step, done, public)
         case Correct() if figures["corrections"]:
@@ -87,29 +87,29 @@ def in_public(step: Operation | None, done: Account) -> str:
         case Extract():
             return f"Took {label(step.into)} from {label(step.column)}."
         case Fill():
-            return f"Filled the gaps in {listed(map(label, step.columns))}."
+            return f"Filled the gaps in {listed(map(label, done.figures['cells']))}."
         case Scale():
             return f"Put {listed(map(label, step.columns))} on another scale."
         case Gaps():
-            return f"Read the codes for no value as gaps, in {listed(map(label, step.columns))}."
+            return f"Read the codes for no value as gaps, in {listed(map(label, done.figures['cells']))}."
         case Python():
             return "Called a function of the study's own."
     return done.summary
 
 
 def _of_join(step: Join, done: Account, public: bool) -> Iterator[str]:
-    figures, other = done.figures, label(step.table)
+    figures, other = done.figures, step.table
     if missed := figures["unmatched"]:
         fate = "dropped" if step.unmatched == "drop" else "kept, with gaps"
         were = "was" if missed == 1 else "were"
         yield (
-            f"{missed:,} of the {rows_are(done.rows_before)} found no match in {other}, and {were} {fate}"
-            + _which(figures, "unmatched", public)
+            f"{missed:,} of the {rows_are(done.rows_before)} found no match in the table {other}, "
+            f"and {were} {fate}" + _which(figures, "unmatched", public)
         )
     if unused := figures["unused"]:
         yield (
-            f"{unused:,} of the {counted(figures['other_rows'], 'row')} of {other} matched nothing, and "
-            f"{'is' if unused == 1 else 'are'} not counted" + _which(figures, "unused", public)
+            f"{unused:,} of the {counted(figures['other_rows'], 'row')} in the table {other} matched "
+            f"nothing, and {'is' if unused == 1 else 'are'} not counted" + _which(figures, "unused", public)
         )
     if linked := sum(bool(link["match"]) and link["why"] != DECIDED for link in figures["links"]):
         yield f"{_were(counted(linked, 'name'))} linked to a similar name in {other}, by rule and unchecked."

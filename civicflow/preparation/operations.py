@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from civicflow.analysis.gaps import FILLED_WITH, fill_gaps, filled_earlier
+from civicflow.analysis.names import listed_columns
 from civicflow.analysis.pca import standardise
 from civicflow.analysis.python.call import call_function, plain_table
 from civicflow.errors import InputError
@@ -31,11 +32,16 @@ from civicflow.tables.options import CellOptions
 from civicflow.tables.problems import local_times, with_written
 from civicflow.words import counted, listed
 
+LEAST_TO_JUDGE = 20
+"""With fewer rows, a column that is mostly gaps may be so by chance."""
+
 
 def filter_rows(table: pd.DataFrame, step: Filter, context: Context) -> Change:
     name = find_column(table.columns, step.column)
     column, tests = table[name], {}
-    if step.equals is not None:
+    if is_latest := step.equals == ["latest"] and column_type(column) != "text":
+        tests[f"is the latest, {column.max()}"] = column == column.max()
+    elif step.equals is not None:
         tests[f"is {' or '.join(map(str, step.equals))}"] = _is_one_of(table, name, step.equals)
     if step.excludes is not None:
         tests[f"is not {' or '.join(map(str, step.excludes))}"] = ~_is_one_of(table, name, step.excludes)
@@ -54,7 +60,9 @@ def filter_rows(table: pd.DataFrame, step: Filter, context: Context) -> Change:
     if len(table) and not keep.any():
         seen = listed(column.dropna().drop_duplicates().tolist()) or "only gaps"
         raise InputError(f"There is no row where {condition}. The column holds {seen}.")
-    return Change(table[keep], f"Kept the rows where {condition}.")
+    return Change(
+        table[keep], f"Kept the rows where {condition}.", {"latest": str(column.max())} if is_latest else {}
+    )
 
 
 def _is_one_of(table: pd.DataFrame, name: str, values: Sequence[object]) -> pd.Series:
@@ -89,12 +97,12 @@ def latest(table: pd.DataFrame, step: Latest, context: Context) -> Change:
 
 
 def drop_gaps(table: pd.DataFrame, step: DropGaps, context: Context) -> Change:
-    columns = find_columns(table.columns, step.columns)
+    columns = listed_columns(table.columns, step.columns)
     keep = table[columns].isna().sum(axis=1) <= step.most
     gaps = f"more than {counted(step.most, 'gap')}" if step.most else "a gap"
     dropped = int((~keep).sum())
     summary = f"Dropped {counted(dropped, 'row')} with {gaps} in {listed(columns)}."
-    return Change(table[keep], summary)
+    return Change(table[keep], summary, {"columns": columns})
 
 
 def group(table: pd.DataFrame, step: Group, context: Context) -> Change:
@@ -163,7 +171,7 @@ def correct(table: pd.DataFrame, step: Correct, context: Context) -> Change:
 
 def mark_gaps(table: pd.DataFrame, step: Gaps, context: Context) -> Change:
     marked, counts = table.copy(), {}
-    for name in find_columns(table.columns, step.columns):
+    for name in listed_columns(table.columns, step.columns):
         coded = table[name].isin(like(table[name], step.codes))
         marked[name], counts[name] = table[name].mask(coded), int(coded.sum())
     summary = (
@@ -173,7 +181,7 @@ def mark_gaps(table: pd.DataFrame, step: Gaps, context: Context) -> Change:
 
 
 def fill(table: pd.DataFrame, step: Fill, context: Context) -> Change:
-    columns = find_columns(table.columns, step.columns)
+    columns = listed_columns(table.columns, step.columns)
     filled, wanting = table.copy(), table[columns].isna()
     figures = {}
     if step.method is None:
@@ -193,6 +201,10 @@ def fill(table: pd.DataFrame, step: Fill, context: Context) -> Change:
         if empty := int(wanting.all(axis=1).sum()):
             raise InputError(
                 f"There is no value to take a median of in {counted(empty, 'row')}. Add a drop-gaps step."
+            )
+        if len(given) >= LEAST_TO_JUDGE and (sparse := given.columns[wanting.mean() > 0.5].tolist()):
+            raise InputError(
+                f"Most rows lack {listed(sparse)}, and filling would make that up. Leave it out."
             )
         filled[given.columns] = fill_gaps(given, step.method)
         filling = "the median of the same row"

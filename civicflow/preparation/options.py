@@ -36,7 +36,7 @@ class Filter(BaseOperation):
     do: Literal["filter"]
     column: str
     equals: OneOrMore[Value] | None = None
-    """This value, or one of these."""
+    """This value, or one of these. In a column of years or dates, "latest" is its highest."""
     excludes: OneOrMore[Value] | None = None
     """Anything but these values. Gaps stay."""
     min: Value | None = None
@@ -291,7 +291,8 @@ class Preparation(StepOptions):
         return cached and not self.links_names() and (not self.sql or self.sql.is_pure())
 
     def fills(self) -> list[str]:
-        return [column for step in self.steps if isinstance(step, Fill) for column in step.columns]
+        lists = [listed for step in self.steps if isinstance(step, Fill) for listed in step.columns]
+        return [name.strip() for listed in lists for name in (listed, *listed.split(","))]
 
 
 @lru_cache(maxsize=1024)

@@ -1,40 +1,24 @@
 """A table that starts from SQL over the study's other tables."""
 
-import re
 from collections.abc import Mapping
 
 import pandas as pd
 
-from civicflow.errors import InputError
 from civicflow.options import Query
 from civicflow.preparation.change import Change
 from civicflow.tables.columns import column_type, fold
 from civicflow.tables.problems import misfits
-from civicflow.tables.sql import columns_ordered, query
+from civicflow.tables.sql import doubts_named, names, query
 from civicflow.words import counted, listed
 
 
 def answer(sql: Query, tables: Mapping[str, pd.DataFrame]) -> Change:
-    def is_named(column: str) -> bool:
-        return bool(re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", sql.text))
-
-    doubts = {name: why for table in tables.values() for name, why in table.attrs.get("doubts", {}).items()}
-    ordered = columns_ordered(sql.text) if doubts else set()
-    for name in (name for name in doubts if name.casefold() in ordered):
-        raise InputError(f"The query would put {name} in order as text, 9 after 10. {doubts[name]}")
-    try:
-        table = query(sql.text, tables, sql.parameters)
-    except InputError as error:
-        if "VARCHAR" in str(error) and (doubted := next(filter(is_named, doubts), None)):
-            raise InputError(
-                f"{str(error).splitlines()[0]}\n{' '.join(doubts[doubted].splitlines())}"
-            ) from None
-        raise
+    table, text = query(sql.text, tables, sql.parameters), sql.text
     table.attrs = _inherited(table, list(tables.values()))
     read = listed(f"{name} ({counted(len(rows), 'row')})" for name, rows in tables.items()) or "no table"
     figures = {
-        "misfits": {c: n for rows in tables.values() for c, n in misfits(rows).items() if is_named(c)},
-        "text": [name for name in doubts if is_named(name) and name not in table],
+        "misfits": {c: n for rows in tables.values() for c, n in misfits(rows).items() if names(text, c)},
+        "text": [name for name in doubts_named(text, tables) if name not in table],
     }
     return Change(table, f"Ran the query on {read}.", figures)
 
@@ -47,6 +31,7 @@ def _inherited(table: pd.DataFrame, read: list[pd.DataFrame]) -> dict[str, objec
         for topic in ("doubts", "reading")
     }
     attrs["filled"] = {c: n for rows in read for c, n in rows.attrs.get("filled", {}).items() if c in table}
+    attrs["ignore"] = [name for rows in read for name in rows.attrs.get("ignore", [])]
     key = read[0].attrs.get("key", []) if len(read) == 1 else []
     kept = [name for name in table if fold(name) in map(fold, key)]
     return attrs | {"key": key if key and len(kept) == len(key) and not table.duplicated(kept).any() else []}

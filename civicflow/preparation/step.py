@@ -176,7 +176,7 @@ def _texts(option: object) -> Iterator[str]:
 
 def _inherited(before: pd.DataFrame, after: pd.DataFrame) -> dict[str, Any]:
     """The `attrs` that still hold: the source's key, and what is known about each column that is left."""
-    attrs: dict[str, Any] = {"key": before.attrs.get("key", [])}
+    attrs: dict[str, Any] = {topic: before.attrs.get(topic, []) for topic in ("key", "ignore")}
     for topic, by_column in [*before.attrs.items(), *after.attrs.items()]:
         if isinstance(by_column, dict):
             attrs[topic] = attrs.get(topic, {}) | {c: said for c, said in by_column.items() if c in after}

@@ -1,6 +1,6 @@
 """What a report is made of. All text in a block is plain text: the page escapes it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -79,6 +79,8 @@ class Listing:
     caption: str = ""
     searchable: bool = False
     """A long one always is."""
+    as_stored: bool = False
+    """Whether it is a step's whole table, whose numbers are not rounded. It is left off paper."""
     variants: Mapping[str, Mapping[int, pd.Series | None]] = field(default_factory=dict)
     """For options of the Choice above a searchable table: the columns, by place, that change or go blank."""
 
@@ -103,8 +105,6 @@ class Section:
     blocks: list[Block]
     glance: dict[str, int] = field(default_factory=dict)
     """Rows by outcome, such as the size of each group: the chart on the run's page in Prefect."""
-    answer: int = 3
-    """How many of the findings answer the question, and so open the report."""
     trust: list[str] = field(default_factory=list)
     """How far to trust the findings."""
     figures: dict[str, Any] = field(default_factory=dict)
@@ -117,15 +117,29 @@ class Section:
     """What differs from the last run."""
     public: "Section | None" = None
     """What is known to hold aggregates only. Nothing else reaches the version for publication."""
+    answer: int = 3
+    """How many of the findings answer the question, and so open the report."""
 
     @property
     def sentences(self) -> list[str]:
         return [*self.findings, *self.trust]
 
     @classmethod
-    def of_source(cls, name: str, summary: str, facts: Mapping[str, str | None], notes: list[str]) -> Self:
-        """Where rows came from. A note may quote a record, so the public version only counts them."""
-        stated = [f"{label}: {fact}" for label, fact in facts.items() if fact]
-        withheld = [f"The working version has {counted(len(notes), 'note')} on {name}."] * bool(notes)
-        public = Section([summary], [Bullets([*stated, *withheld])], cautions=withheld)
-        return cls([summary], [Bullets([*stated, *notes])], cautions=notes, public=public)
+    def of_source(
+        cls,
+        summary: str,
+        facts: Mapping[str, str | None],
+        notes: list[str],
+        *,
+        private: Collection[str] = (),
+        counts: Sequence[str] = (),
+    ) -> Self:
+        """Where rows came from. A note may quote a record, so the public version has `counts` in their place.
+
+        It also lacks the facts whose labels are `private`.
+        """
+        stated = {label: f"{label}: {fact}" for label, fact in facts.items() if fact}
+        shown = [fact for label, fact in stated.items() if label not in private]
+        withheld = [f"The working version has {counted(len(notes), 'note')} on this source."] * bool(notes)
+        public = Section([summary], [Bullets([*shown, *counts, *withheld])], cautions=[*counts])
+        return cls([summary], [Bullets([*stated.values(), *notes])], cautions=notes, public=public)

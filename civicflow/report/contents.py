@@ -40,6 +40,8 @@ class Report:
     entries: list[Entry]
     command: str
     """The command that repeats the run."""
+    public_command: str = ""
+    """The same for the version for publication, where that must differ."""
     description: str = ""
     failed: dict[str, str] = field(default_factory=dict)
     """The cause, for each step that failed or could not start."""

@@ -10,13 +10,19 @@ import pandas as pd
 from markupsafe import Markup
 
 from civicflow.report.blocks import Listing
+from civicflow.report.packing import packed
 
 LONG = 100
 """A listing with more rows is searchable."""
-PAGE = 15
-"""The rows that a searchable listing shows at first."""
-LONGEST_WORD = 22
+PAGE, PAGE_OF_ALL = 15, 8
+"""The rows that a searchable listing shows at first, and a step's whole table."""
+LONGEST_WORD, LONGEST_CELL = 22, 300
 MOST_BYTES = 6_000_000
+"""Of a listing's data, before it is packed."""
+PLAIN_BYTES = 100_000
+"""More data than this is packed."""
+SAMPLE = 1000
+"""The rows that tell how many will fit, so that a huge table is never written out."""
 _COUNTS = re.compile(r"(?i)\b(rows|names)\b")
 _FIGURE = re.compile(r"$|-?\d[\d,.]*%?( to .*|\s\(.*\))?$|under \d+$")
 
@@ -32,20 +38,26 @@ class Printed:
     data: Markup
 
 
-def printed(listing: Listing) -> Printed:
+def printed(listing: Listing, most_bytes: int = MOST_BYTES) -> Printed:
     table, searchable = listing.table, listing.searchable or len(listing.table) > LONG
     columns = [cells for _, cells in table.items()]
-    places = [_places(cells) for cells in columns]
+    places = [None if listing.as_stored else _places(cells) for cells in columns]
+    first = PAGE_OF_ALL if listing.as_stored else PAGE if searchable and len(table) > 2 * PAGE else LONG
     shown = [
-        [
-            _cell(value, decimals)
-            for value in cells.iloc[: PAGE if searchable and len(table) > 2 * PAGE else LONG]
-        ]
+        [_cell(value, decimals, cut=searchable) for value in cells.iloc[:first]]
         for cells, decimals in zip(columns, places, strict=True)
     ]
-    held = len(table)
-    while len(data := embedded(_data(listing, held) | {"places": places})) > MOST_BYTES:
-        held = int(0.95 * held * MOST_BYTES / len(data))
+
+    def first_rows(count: int) -> Markup:
+        return embedded(_data(listing, count) | {"places": places})
+
+    data = first_rows(held := min(len(table), SAMPLE))
+    if held < len(table):
+        data = first_rows(held := min(len(table), SAMPLE * most_bytes // len(data)))
+    while held and len(data) > most_bytes:
+        data = first_rows(held := int(0.95 * held * most_bytes / len(data)))
+    if len(data) > PLAIN_BYTES:
+        data = Markup(f'{{"packed":{packed(data.encode())}}}')
     return Printed(list(zip(*shown, strict=True)), list(map(_style, shown)), searchable, held, data)
 
 
@@ -71,7 +83,7 @@ def _data(listing: Listing, rows: int) -> dict[str, Any]:
 def _values(cells: pd.Series) -> list[Any]:
     if pd.api.types.is_integer_dtype(cells) and (cells.abs() >= 2**53).any():
         cells = cells.astype("str")  # A browser would round so long a code.
-    return list(cells.astype(object).where(cells.notna(), None))
+    return cells.astype(object).where(cells.notna(), None).tolist()
 
 
 def _places(cells: pd.Series) -> int | None:
@@ -95,9 +107,12 @@ def _style(texts: list[str]) -> str:
     return "prose" if max(map(len, texts), default=0) > LONGEST_WORD else "word"
 
 
-def _cell(value: Any, places: int | None) -> str:
+def _cell(value: Any, places: int | None, *, cut: bool) -> str:
     if pd.isna(value) is True:
         return ""
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
-    return str(value) if places is None else f"{value:z,.{places}f}"
+    if places is not None:
+        return f"{value:z,.{places}f}"
+    text = f"{value:z.12g}" if isinstance(value, float) and abs(value) < 1e12 else str(value)
+    return f"{text[:LONGEST_CELL]}…" if cut and len(text) > LONGEST_CELL else text

@@ -8,15 +8,30 @@ from importlib.metadata import version
 from importlib.resources import files
 
 import jinja2
+import pandas as pd
 from markupsafe import Markup
 
 from civicflow.report import charts, listings, publication
-from civicflow.report.blocks import Block, Bullets, Chart, Choice, Heading, Paragraph, Section
+from civicflow.report.blocks import Block, Bullets, Chart, Choice, Heading, Listing, Paragraph, Section
 from civicflow.report.contents import Entry, Report
-from civicflow.report.wording import singular
+from civicflow.report.packing import packed
+from civicflow.report.wording import capitalised, readable, singular
 from civicflow.words import to_the_minute
 
 LIBRARIES = ("civicflow", "pandas", "numpy", "scipy", "scikit-learn")
+WHOLE_TABLES = ("sources", "extractions", "tables")
+"""The groups of steps whose tables the working version holds."""
+BYTES_OF_WHOLE_TABLES = 24_000_000
+"""Before packing. They share it equally."""
+
+
+@dataclass(frozen=True)
+class Opening:
+    """The first screen. Sentences stand under their analysis's title, or under none if it is the only one."""
+
+    answers: dict[str, list[str]]
+    trust: dict[str, list[str]]
+    further: dict[str, list[str]]
 
 
 @dataclass(frozen=True)
@@ -27,8 +42,8 @@ class Chapter:
 
 @cache
 def plotly() -> str:
-    """The library that draws the charts: 5 MB of each page."""
-    return (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+    """The library that draws the charts, packed: 1.8 MB of each page."""
+    return packed((files("plotly") / "package_data" / "plotly.min.js").read_bytes())
 
 
 @cache
@@ -57,7 +72,11 @@ def render(report: Report) -> str:
         .get_template("report.html")
         .render(
             report=report,
+            opening=_opening(report.group("analyses")),
             chapters=chapters,
+            bytes_of_a_table=min(
+                listings.MOST_BYTES, BYTES_OF_WHOLE_TABLES // max(len(_with_tables(report)), 1)
+            ),
             publication=publication,
             written=datetime.now(UTC),
             versions={name: version(name) for name in LIBRARIES},
@@ -78,6 +97,25 @@ def framed(page: str, sentences: Iterable[str]) -> str:
     return templates().get_template("notebook.html").render(page=page, sentences=sentences)
 
 
+def _opening(analyses: list[Entry]) -> Opening:
+    """What bears on every analysis is said once."""
+    titles = [capitalised(readable(entry.name)) for entry in analyses]
+    if len(set(titles)) < len(titles):
+        titles = [entry.name for entry in analyses]
+    sections = {
+        title * (len(analyses) > 1): entry.section for title, entry in zip(titles, analyses, strict=True)
+    }
+    first, *others = [section.trust for section in sections.values()] or [[]]
+    shared = [sentence for sentence in first if others and all(sentence in trust for trust in others)]
+    parts = (
+        {title: section.findings[: section.answer] for title, section in sections.items()},
+        {title: [said for said in section.trust if said not in shared] for title, section in sections.items()}
+        | {"All of the findings": shared},
+        {title: section.findings[section.answer :] for title, section in sections.items()},
+    )
+    return Opening(*({title: said for title, said in part.items() if said} for part in parts))
+
+
 def _chapters(report: Report) -> Iterator[Chapter]:
     """All that follows the findings."""
     changes = [entry.section.changes for entry in report.entries if entry.section.changes]
@@ -96,6 +134,20 @@ def _method(report: Report) -> Iterator[Block]:
             yield Heading(f"{singular(entry.group).title()}: {entry.name}")
             yield Paragraph(" ".join(entry.section.sentences))
             yield from entry.section.blocks
+            if entry.table is not None and entry.group in WHOLE_TABLES:
+                yield _whole_table(entry.name, entry.table)
     if report.skipped:
         yield Heading("Skipped")
         yield Bullets([f"{name}: {why}" if why else name for name, why in report.skipped.items()])
+
+
+def _with_tables(report: Report) -> list[Entry]:
+    return [entry for entry in report.entries if entry.table is not None and entry.group in WHOLE_TABLES]
+
+
+def _whole_table(name: str, table: pd.DataFrame) -> Listing:
+    """Outlines would fill the page, and only a map can read them."""
+    shown = table.drop(columns="geometry", errors="ignore") if table.shape[1] > 1 else table
+    lacking = " The outlines are left out here." * (shown.shape != table.shape)
+    caption = f"The whole table is in tables/{name}.csv.{lacking}"
+    return Listing(f"The table {name}", shown, caption, searchable=True, as_stored=True)

@@ -24,6 +24,7 @@ def for_publication(report: Report) -> Report:
     return replace(
         report,
         entries=[_public(entry) for entry in report.entries],
+        command=report.public_command or report.command,
         failed=dict.fromkeys(report.failed, ""),
         skipped=dict.fromkeys(report.skipped, ""),
         public=True,

@@ -26,6 +26,9 @@ from civicflow.tables.keys import find_duplicates, join_keys
 from civicflow.tables.options import CellOptions
 from civicflow.words import counted
 
+WITHOUT_A_KEY = "so it is stored without a key."
+"""The end of a note that concerns the history, and no finding."""
+
 
 @dataclass
 class Draft:
@@ -49,7 +52,7 @@ class Draft:
         rows, key, notes = result.table(job).reset_index(drop=True), job.source.key, result.log.notes
         present = {fold(name) for name in rows.columns}
         if job.input and result.file and (lacking := [name for name in key if fold(name) not in present]):
-            notes.append(f"{result.address} lacks {', '.join(lacking)}, so it is stored without a key.")
+            notes.append(f"{result.address} lacks {', '.join(lacking)}, {WITHOUT_A_KEY}")
             key = []
         if len(rows):
             key = find_columns(rows.columns, key)

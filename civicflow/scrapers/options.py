@@ -173,6 +173,8 @@ class BaseSource(ReadOptions, StepOptions):
     """Columns that are added to rows which lack them."""
     credit: str | None = None
     """The citation for the report."""
+    public: bool = Field(False, exclude=True)
+    """Anyone may open the address, so the version for publication gives it."""
     optional: bool = False
     """Carry on without this source when it cannot be had."""
     expect: Expect = Field(default_factory=Expect)

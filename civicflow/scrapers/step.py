@@ -1,6 +1,7 @@
 """A source as a step: collecting it, settling its types, and its section of the report."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from hashlib import sha256
@@ -11,6 +12,7 @@ import pandas as pd
 from civicflow.errors import CivicflowError
 from civicflow.progress import interrupted
 from civicflow.report.blocks import Listing, Section
+from civicflow.scrapers.batches import WITHOUT_A_KEY
 from civicflow.scrapers.collect import Collected, collect, fetch_share
 from civicflow.scrapers.job import Job
 from civicflow.scrapers.options import AnySource
@@ -162,8 +164,18 @@ class SourceStep(Step[AnySource, SourceResult]):
         since, problems = self._changes(collected), result.problems
         listed = f"tables/{self.name}-problems.csv lists {counted(len(problems), 'problem')}."
         notes = [*result.notes, *[listed] * bool(len(problems))]
+        is_public = (
+            self.options.public and not self.context.input and re.match("https?://", collected.address)
+        )
         return replace(
-            Section.of_source(self.name, f"{self.summary(result).text}.", facts, notes),
+            Section.of_source(
+                f"{self.summary(result).text}.",
+                facts,
+                notes,
+                private=[] if is_public else ["From"],
+                counts=list(self._counts(result)),
+            ),
+            cautions=[note for note in notes if not note.endswith(WITHOUT_A_KEY)],
             problems=problems,
             figures=counts
             | figures
@@ -171,6 +183,14 @@ class SourceStep(Step[AnySource, SourceResult]):
             | (since.figures if since else {}),
             changes=since,
         )
+
+    def _counts(self, result: SourceResult) -> Iterator[str]:
+        """What bears on the findings, in words that quote no record."""
+        collected = result.collected
+        if stale := len(collected.stale):
+            yield f"In {self.name}, {counted(stale, 'record')} could not be fetched, and may be stale."
+        if repeats := collected.load.repeats:
+            yield f"Left out {counted(repeats, 'row')} of {self.name}, as repeated or erased on request."
 
     def _changes(self, collected: Collected) -> Section | None:
         """What differs from the source's last load; None for its first."""

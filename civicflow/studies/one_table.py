@@ -102,7 +102,7 @@ def report_on(file: Path, reading: ReadOptions, options: AnalysisOptions, out: P
     result = step.revise(step.run())
     checksum, notes = sha256(file.expanduser().read_bytes()).hexdigest(), table.attrs.get("notes", [])
     size = f"{counted(len(table), 'row')} and {counted(table.shape[1], 'column')}."
-    section = Section.of_source(file.name, size, {"SHA-256": checksum}, notes)
+    section = Section.of_source(size, {"SHA-256": checksum}, notes)
     figures = {"rows": len(table), "checksum": checksum, "notes": notes}
     source = Entry("sources", file.name, replace(section, figures=figures))
     problems = list_problems(table, table.attrs.get("doubts", {}), reading)

@@ -16,7 +16,7 @@ SQL_KEY = re.compile(r": (tables\.[^.]+\.sql|watches\.[^.]+\.where)$")
 SQL_PIECE = re.compile(rf"""--.*|"[^"]*"|'(?:[^']|'')*'|{PLACE.pattern}""")
 MANNER = {
     *("rate", "pause", "connections", "timeout", "retries", "browser", "shares"),
-    *("expect", "credit", "sha256"),
+    *("expect", "credit", "public", "sha256"),
 }
 """The keys of a source that say how its rows are fetched, and not which."""
 
@@ -36,7 +36,9 @@ def parse_study(text: str, where: str, parameters: Mapping[str, Parameter]) -> S
         if name not in values:
             raise InputError(f"{where} has no parameter {name!r}. {suggest(name, values)}")
         try:
-            values[name] = TypeAdapter(type(values[name])).validate_python(value)
+            values[name] = TypeAdapter(
+                type(values[name]), config={"coerce_numbers_to_str": True}
+            ).validate_python(value)
         except ValidationError:
             raise InputError(
                 f"The parameter {name} should be like {values[name]!r}, not {value!r}."

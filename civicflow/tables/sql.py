@@ -14,8 +14,9 @@ import pyarrow.compute as pc
 
 from civicflow.errors import InputError
 from civicflow.tables.cells import typed
-from civicflow.tables.columns import fold
+from civicflow.tables.columns import fold, written_name
 from civicflow.tables.options import CellOptions
+from civicflow.tables.problems import local_times
 
 MOST_ROWS = 20_000_000
 COMMENT = re.compile(r"--.*|/\*[\s\S]*?\*/")
@@ -34,10 +35,16 @@ CLOSED: dict[str, Any] = {
 
 def query(sql: str, tables: Mapping[str, pd.DataFrame], parameters: Mapping[str, Any] = {}) -> pd.DataFrame:
     """Answer one SELECT over these tables. `$name` is a parameter, which is bound and never pasted."""
+    doubts = doubts_named(sql, tables)
+    for name in (name for name in doubts if name.casefold() in _columns_ordered(sql)):
+        raise InputError(f"The query would put {name} in order as text, 9 after 10. {doubts[name]}")
     try:
         with closing(_connect()) as connection:
             for name, table in tables.items():
-                connection.register(name, pa.Table.from_pandas(table, preserve_index=False))
+                clocks = {
+                    column: local_times(table, column) for column in table if written_name(column) in table
+                }
+                connection.register(name, pa.Table.from_pandas(table.assign(**clocks), preserve_index=False))
             select = _select(connection, sql)
             if missing := sorted(select.named_parameters - parameters.keys()):
                 raise InputError(f"The query has ${missing[0]}, which is not under [parameters].")
@@ -46,7 +53,20 @@ def query(sql: str, tables: Mapping[str, pd.DataFrame], parameters: Mapping[str,
     except duckdb.PermissionException:
         raise InputError("A query can read no file or address. Add it to the study as a source.") from None
     except duckdb.Error as error:
+        if doubts and "VARCHAR" in str(error):
+            cause = " ".join(next(iter(doubts.values())).splitlines())
+            raise InputError(f"{_plain(error).splitlines()[0]}\n{cause}") from None
         raise InputError(_plain(error)) from None
+
+
+def names(sql: str, column: str) -> bool:
+    return bool(re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", sql))
+
+
+def doubts_named(sql: str, tables: Mapping[str, pd.DataFrame]) -> dict[str, str]:
+    """The cause and remedy for each column that a query names, and that could be read only as text."""
+    doubts = (table.attrs.get("doubts", {}).items() for table in tables.values())
+    return {name: why for own in doubts for name, why in own if names(sql, name)}
 
 
 def tables_read(sql: str) -> list[str]:
@@ -64,7 +84,7 @@ def tables_read(sql: str) -> list[str]:
     return list({name.casefold(): name for name in names}.values())
 
 
-def columns_ordered(sql: str) -> set[str]:
+def _columns_ordered(sql: str) -> set[str]:
     """The columns, in lower case, that a query sorts by, compares for size, or takes the extremes of."""
 
     def within(node: Any, ordered: bool) -> set[str]:

@@ -1,5 +1,6 @@
 """The last task of a run. It is never cached, since it describes this run."""
 
+import re
 import shlex
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from prefect import task
 
 from civicflow.report.contents import Entry, Report
 from civicflow.report.folder import written
-from civicflow.report.page import plotly
+from civicflow.report.packing import PACKED
 from civicflow.report.wording import worded
 from civicflow.report.write import write_report
 from civicflow.storage import blobs, deployments, runs
@@ -32,6 +33,7 @@ def report(run: int, done: dict[str, Output], failed: dict[str, str]) -> dict[st
         description=study.description,
         entries=list(entries.values()),
         command=_command(current),
+        public_command=_command(current, public=True),
         generated=any(entry.section.figures.get("generated") for entry in entries.values()),
         failed=failed,
         skipped=skipped,
@@ -66,20 +68,21 @@ def _entry(context: RunContext) -> Entry:
 
 
 def _parts(file: Path) -> list[bytes]:
-    """The chart library is a part by itself, and so is stored once, not twice for each run."""
-    content, library = file.read_bytes(), plotly().encode()
-    start = content.find(library[:1000])
-    if start < 0 or not content.startswith(library, start):
-        return [content]
-    return [content[:start], library, content[start + len(library) :]]
+    """The chart library and each packed table is a part by itself, and so is stored once for all runs."""
+    content = file.read_bytes()
+    return PACKED.split(content) if file.suffix == ".html" else [content]
 
 
-def _command(run: Run) -> str:
-    """Files are named without their folders, which say nothing to a reader and much about the author."""
+def _command(run: Run, *, public: bool = False) -> str:
+    """Files are named without their folders, which say nothing to a reader and much about the author.
+
+    The public version has no input or parameter that is an address or a path: it may open the raw rows.
+    """
     snapshot = run.snapshot
     words = ["civicflow", "run", snapshot.called]
     for name, value in snapshot.parameters.items():
-        words += ["--set", f"{name}={value}"]
+        is_withheld = public and re.search(r"[/\\]", str(value))
+        words += ["--set", f"{name}={'ADDRESS' if is_withheld else value}"]
     for name, given in snapshot.inputs.items():
-        words += ["--input", f"{name}={given.name or given.origin}"]
+        words += ["--input", f"{name}={'FILE_OR_URL' if public else given.name or given.origin}"]
     return shlex.join(words + ["--offline"] * run.options.offline)

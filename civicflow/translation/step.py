@@ -4,11 +4,13 @@ from typing import ClassVar, TypeVar
 
 from civicflow.errors import MissingColumn
 from civicflow.report.blocks import Block, Bullets, Section
+from civicflow.report.wording import label
 from civicflow.steps import Reuse, Skip, Step, Summary
 from civicflow.storage.database import open_database
 from civicflow.translation.asking import ModelJob, ModelResult, ModelRun
 from civicflow.translation.options import ColumnOptions, Translation
 from civicflow.translation.translator import Translator
+from civicflow.words import counted
 
 ColumnOptionsT = TypeVar("ColumnOptionsT", bound=ColumnOptions)
 
@@ -40,11 +42,16 @@ class ModelStep(Step[ColumnOptionsT, ModelResult]):
         return Summary(result.notes[0], result.notes[1:])
 
     def section(self, result: ModelResult) -> Section:
-        """The first note only counts, so it alone is published and passed on to the findings."""
+        """The first note only counts, so it alone is published."""
         counts, others = result.notes[:1], result.notes[1:]
         blocks: list[Block] = [*[Bullets(others)] * bool(others), *self.evidence(result)]
-        public = Section(counts, [], cautions=counts)
-        return Section(counts, blocks, figures=result.figures, cautions=counts, public=public)
+        cautions = self.cautions(result)
+        public = Section(counts, [], cautions=cautions)
+        return Section(counts, blocks, figures=result.figures, cautions=cautions, public=public)
+
+    def cautions(self, result: ModelResult) -> list[str]:
+        """What the findings must say of this step, in words that quote no record."""
+        return result.notes[:1]
 
     def evidence(self, result: ModelResult) -> list[Block]:
         """What the working version of the report shows of the answers."""
@@ -53,3 +60,9 @@ class ModelStep(Step[ColumnOptionsT, ModelResult]):
 
 class TranslationStep(ModelStep[Translation]):
     job = Translator
+
+    def cautions(self, result: ModelResult) -> list[str]:
+        column, left = self.options.column, result.figures["remaining_rows"]
+        counts = result.notes[0].replace(f" of {column} ", f" of {label(column)} ", 1)
+        verb = "untranslated" if self.options.to else "without a category"
+        return [counts, *[f"The {label(column)} of {counted(left, 'row')} remains {verb}."] * bool(left)]

@@ -57,13 +57,14 @@ def test_unmatched_rows_of_both_sides_are_named_with_their_share_of_the_amounts(
     with worded({}, "towns"):
         section = step.section(step.run())
     assert section.cautions == [
-        "2 of the 3 towns found no match in right, and were kept, with gaps: c and b. "
+        "2 of the 3 towns found no match in the table right, and were kept, with gaps: c and b. "
         "They hold 30% of the amount.",
-        "1 of the 2 rows of right matched nothing, and is not counted: z. It holds 25% of the killings.",
+        "1 of the 2 rows in the table right matched nothing, and is not counted: z. "
+        "It holds 25% of the killings.",
     ]
     assert section.public.cautions == [
-        "2 of the 3 towns found no match in right, and were kept, with gaps.",
-        "1 of the 2 rows of right matched nothing, and is not counted.",
+        "2 of the 3 towns found no match in the table right, and were kept, with gaps.",
+        "1 of the 2 rows in the table right matched nothing, and is not counted.",
     ]
 
 

@@ -285,3 +285,9 @@ def test_a_join_is_sqls_left_join_or_is_refused_where_that_multiplies(left, righ
             prepared("{ do = 'join', table = 'other', on = ['a', 'b'] }", **tables)
     else:
         assert tuples(prepared("{ do = 'join', table = 'other', on = ['a', 'b'] }", **tables)) == expected
+
+
+def test_a_column_that_most_rows_lack_is_not_made_up_from_the_others():
+    rows = pd.DataFrame({"a": range(30), "b": range(30), "c": [1.0] * 5 + [None] * 25})
+    with pytest.raises(InputError, match="Most rows lack c"):
+        prepared("{ do = 'fill', columns = 'a,b,c', method = 'row-median' }", rows=rows)

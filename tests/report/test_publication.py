@@ -2,7 +2,10 @@
 
 import json
 import re
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 
 import numpy as np
 import pandas as pd
@@ -108,3 +111,30 @@ def test_a_section_that_declares_nothing_public_is_left_out(tmp_path):
     write_report(tmp_path, report)
     assert "Zq" not in (page := (tmp_path / "public.html").read_text())
     assert "Left out of this version" in page
+
+
+def test_an_address_is_published_only_where_the_study_says_that_it_is_public(civicflow, tmp_path):
+    (folder := tmp_path / "Zq folder").mkdir()
+    for name in ("open", "Zq-share", "Zq-given"):
+        (folder / f"{name}.csv").write_text("year,n\n2020,1\n2021,2\n2021,3\n")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        site = f"http://127.0.0.1:{server.server_port}"
+        Path("study.toml").write_text(f"""
+            name = "links"
+            parameters = {{ link = "{site}" }}
+            sources.open = {{ kind = "file", url = "{site}/open.csv", rate = 500, public = true }}
+            sources.shared = {{ kind = "file", url = "${{link}}", rate = 500, credit = "The council" }}
+            sources.given = {{ kind = "file", url = "{site}/open.csv", rate = 500, public = true }}
+            sources.local = {{ kind = "file", path = "Zq folder/open.csv", public = true }}
+            tables.last.source = "open"
+            tables.last.steps = [{{ do = "filter", column = "year", equals = "latest" }}]
+        """)
+        given = ["--set", f"link={site}/Zq-share.csv", "--input", f"given={site}/Zq-given.csv"]
+        called = civicflow("run", "study.toml", "--out", "out", *given)
+        server.shutdown()
+    assert called.status == 0, called.err
+    public = numbers_and_text("public.html")[1]
+    assert "Zq" not in public
+    assert f"From: {site}/open.csv" in public and "Credit: The council" in public
+    assert "Kept 2 of 3 rows, chosen by year." in public

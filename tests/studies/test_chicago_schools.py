@@ -38,6 +38,15 @@ def check_published(outcome, real_data):
 
 def test_the_real_files_give_the_published_figures(prefect_server, files, real_data, tmp_path):
     check_published(civicflow.run("chicago-schools", inputs=files, out=tmp_path), real_data)
+    for page in ("report.html", "public.html"):
+        first_screen = (tmp_path / page).read_text().partition("<nav")[0]
+        for words in (
+            "form one continuous range",
+            "income",
+            "15 schools were dropped",
+            "94 missing scores were filled in",
+        ):
+            assert words in first_screen
 
 
 def test_the_same_rows_scraped_from_pages_give_the_same_figures(prefect_server, files, real_data, tmp_path):

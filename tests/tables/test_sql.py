@@ -2,6 +2,8 @@ import pandas as pd
 import pytest
 
 from civicflow.errors import InputError
+from civicflow.tables.options import ReadOptions
+from civicflow.tables.read import read_table
 from civicflow.tables.sql import query, tables_read
 
 GIFTS = pd.DataFrame({"donor": ["Ann", "Bo", "Ann"], "amount": [5, 7, 11]})
@@ -32,3 +34,10 @@ def test_the_tables_that_a_query_defines_are_not_among_those_that_it_reads():
 
 def test_a_division_by_zero_is_a_gap():
     assert query("select 1 / 0 as rate, 1 // 0 as whole", {}).isna().all(axis=None)
+
+
+def test_a_time_falls_on_the_day_that_it_was_written_with():
+    rows = read_table(
+        b"id,paid\n1,2021-03-01T23:30:00-06:00\n", "a.csv", ReadOptions(types={"paid": "datetime"}), needed=[]
+    )
+    assert query("select day(paid) as day from t", {"t": rows})["day"].tolist() == [1]

@@ -8,6 +8,8 @@ const unescaped = (value) =>
 // Plotly breaks no line by itself.
 const lines = (text, letters) => text.match(new RegExp(`\\S.{0,${letters}}(?=\\s|$)|\\S{1,${letters}}`, "g")) ?? [];
 
+const library = unpacked(PLOTLY).then((text) => document.head.append(Object.assign(document.createElement("script"), { text })));
+
 let turning = null; // Browsers allow few WebGL contexts, so at most one chart has one.
 
 class Drawing {
@@ -32,6 +34,7 @@ class Drawing {
   }
 
   async draw(room = this.figure.clientWidth) {
+    if (!window.Plotly) await library; // Before printing, there is no time to wait.
     const view = this.view;
     const width = Math.max(room, view.leastWidth);
     const height = Math.min(view.layout.height, view.layout.scene || view.layout.yaxis.scaleanchor ? width + 80 : Infinity);

@@ -32,6 +32,10 @@ PAGES = Path(__file__).parents[2] / "shared" / "data" / "pages"
 TYPES = {".html": "text/html", ".json": "application/json", ".xml": "application/xml"}
 ON_THE_PAGE = {
     "court-ca4.json": 16,
+    "court-ca8.html": 76,
+    "court-connappct.html": 210,
+    "court-haw.html": 50,
+    "court-tex.html": 21,
     "court-hawapp.html": 50,
     "court-michctapp.json": 100,
     "court-miss.html": 11,
@@ -40,6 +44,7 @@ ON_THE_PAGE = {
 }
 """The records on a page whose scraper keeps only some. These counts are model-labelled."""
 EXAMPLES = {
+    "meetings-chi-boardofethics.html": "May 10",
     "meetings-chi-fire-benefit-fund.html": "April 22, 2019",
     "meetings-chi-ssa-26.html": "May 22",
     "meetings-chi-standards-tests.html": "July 17",

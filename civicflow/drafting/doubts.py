@@ -52,7 +52,7 @@ def _oddities(outline: Outline, found: PageList) -> Iterator[str]:
     elif found.form == "siblings" and found.nodes[0].tag in ("ul", "ol", "a"):
         yield "It is not clear where each record starts. See whether each row is one whole record."
     elif worth.misfits:
-        yield f"{counted(worth.misfits, 'row')} of {rows:,} may be no record. `matching` leaves rows out."
+        yield f"{counted(len(worth.misfits), 'row')} of {rows:,} may be no record. See `matching`."
 
 
 def _is_close(outline: Outline, found: PageList, rival: PageList) -> bool:

@@ -50,7 +50,10 @@ def headings_of(outline: Outline, found: PageList) -> list[Heading]:
             YEAR.search(texts[0])
             and sum(bool(YEAR.search(outline.text(row))) for row in found.rows) < len(texts) / 2
         )
-        is_new = all(_changes(spans) != _changes(other.spans) for other in kept)
+        # A second kind must lie wholly within or around the first. Else one of them would outlast its rows.
+        is_new = all(
+            (own := _changes(spans)) < (theirs := _changes(other.spans)) or own > theirs for other in kept
+        )
         if is_new and (len(set(texts) - {""}) > 1 or (dates_them and len(texts[0]) < 40)):
             name = name_by_content(texts)
             kept.append(Heading(name if name in ("date", "month", "year") else "heading", selector, spans))
@@ -83,8 +86,8 @@ def _is_heading(words: str, column: Sequence[str]) -> bool:
     )
 
 
-def _changes(spans: list[Span]) -> list[bool]:
-    return [one != other for one, other in pairwise(spans)]
+def _changes(spans: list[Span]) -> set[int]:
+    return {at for at, (one, other) in enumerate(pairwise(spans)) if one != other}
 
 
 def _selectors(outline: Outline, found: PageList) -> Iterator[str]:
@@ -102,7 +105,7 @@ def _selectors(outline: Outline, found: PageList) -> Iterator[str]:
                         node.mem_id
                     ] = node
     for step, nodes in sorted(alike.items(), key=lambda pair: pair[0] not in HEADINGS):
-        yield from [step] * ("." in step or step in TAGS)
+        yield from ["b, strong" if step in ("b", "strong") else step] * ("." in step or step in TAGS)
         if (exact := selecting(outline.root, [*nodes.values()])) and ":nth-of-type" not in exact:
             yield exact
     if found.form == "table" and len(found.nodes) > 1:

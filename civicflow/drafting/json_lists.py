@@ -53,12 +53,17 @@ class JsonList:
         return self.children or self.records
 
     @cached_property
+    def varying(self) -> int:
+        """The number of columns that differ among the rows."""
+        columns = (values for _, values in _leaves(some_of(self.rows), ()))
+        return sum(len(set(map(str, values))) >= min(2, len(self.rows)) for values in columns)
+
+    @cached_property
     def score(self) -> float:
-        """It grows with the rows and with the columns that differ among them, and is doubled by dates."""
-        columns = [values for _, values in _leaves(some_of(self.rows), ())]
-        varying = sum(len(set(map(str, values))) >= min(2, len(self.rows)) for values in columns)
         is_beside = any(map(BESIDE.search, self.path.split(".")))
-        return len(self.rows) * min(varying, 12) * (2 if self.is_dated else 1) * (0.05 if is_beside else 1)
+        return (
+            len(self.rows) * min(self.varying, 12) * (2 if self.is_dated else 1) * (0.05 if is_beside else 1)
+        )
 
     @property
     def is_dated(self) -> bool:
@@ -144,7 +149,8 @@ def _within(outer: JsonList) -> Iterator[JsonList]:
             and not BESIDE.search(key)
         ):
             own = JsonList("", [{k: v for k, v in record.items() if k != key} for record in outer.records])
-            if len(outer.records) == 1 or inner.score / len(inner.rows) >= own.score / len(own.rows):
+            # A record with many values of its own is no mere group, and what it lists are its documents.
+            if len(outer.records) == 1 or own.varying <= min(inner.varying, 3):
                 yield inner
 
 

@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise, permutations
 from math import inf
 from typing import Any, Literal
@@ -31,7 +32,7 @@ from civicflow.scrapers.kinds.html_rows import NUMBERED, are_one_header, is_furn
 from civicflow.scrapers.pages.html_table import TableRow, table_rows
 from civicflow.scrapers.pages.markup import INLINE, Node
 from civicflow.scrapers.pages.selectors import select
-from civicflow.scrapers.pages.splitting import holding, outermost, runs
+from civicflow.scrapers.pages.splitting import holding, outermost, runs, text_lines
 
 Form = Literal["table", "elements", "siblings", "lines", "blank-lines", "rules"]
 PLAINNESS: dict[Form, float] = {
@@ -44,6 +45,7 @@ PLAINNESS: dict[Form, float] = {
 }
 """Of two ways to read the same rows, the plainer is taken."""
 CUTS: dict[Form, Gap] = {"lines": Gap.BREAK, "blank-lines": Gap.EDGE, "rules": Gap.RULE}
+NUMBER_FORMS = [r"\d", r"\d+/\d+/\d+", r"\d-\d", r"\d{4}", r"\d{5}"]
 TRIED = 24
 """Selectors are tried for so many of the likeliest lists."""
 
@@ -150,12 +152,14 @@ class ListFinder:
             starts[path, _shape(node)].append(node)
             if node.tag == "table" and (header := self._header(node)):
                 tables[header].append(node)
-            if node.tag not in INLINE and node.css_first("br, hr") and not self._only_wraps(node):
+            if node.tag not in INLINE and node.css_first("br, hr, pre") and not self._only_wraps(node):
                 yield from ((form, [node]) for form in CUTS)
         for group in tables.values():
             yield from (("table", nodes) for nodes in [group[::-1], *([table] for table in group[-3:])])
         for group in (group[::-1] for group in alike.values() if len(group) > 1 and group[0].tag != "th"):
             yield "elements", group
+            if group[0].tag in ("tr", "p", "div") and len(group) > 7:
+                yield "siblings", group
             if group[0].tag in ("p", "td", "div") and sum(bool(node.css_first("br")) for node in group) > 1:
                 yield "lines", group
         yield from (("siblings", group[::-1]) for group in starts.values() if len(group) > 1)
@@ -215,6 +219,16 @@ class ListFinder:
         counts = Counter(step for own in kinds for step in own)
         ends = [step for step, n in counts.items() if step[:2] in HEADINGS and 2 * n < len(found)]
         ends += [s for s in kinds[-1] if counts[s] == 1 and len(found) > 3 and kinds[-1][s].tag not in INLINE]
+        # What seldom stands in a run, and then last and with a date, heads the records that follow.
+        lasts = [next((n for n in run[:0:-1] if n.text().strip()), run[0]) for run in found]
+        dated = Counter(
+            _step(n) for n in lasts if n.is_element_node and len(n.text()) < 60 and DATE.search(n.text())
+        )
+        ends += [
+            step
+            for step, n in dated.items()
+            if n == counts[step] < 0.4 * len(found) and step != _step(starts[0])
+        ]
         until = ", ".join(dict.fromkeys(ends))
         if starts[0].tag not in HEADINGS and any(step[:2] in HEADINGS for step in counts.keys() - ends):
             return [], {}  # The headings are where these records start.
@@ -226,7 +240,7 @@ class ListFinder:
             for node in loose:
                 if not node.is_text_node:
                     break
-                end += 1
+                end += sum(bool(line.strip()) for line in text_lines(node))
             rows.append((outline.span(run[0])[0], min(end, len(outline.pieces))))
         return rows, {"until": until} if until else {}
 
@@ -251,9 +265,49 @@ class ListFinder:
                 choices += [
                     (kept, {"matching": pattern}) for kept, pattern in self._filters(rows) if kept != rows
                 ]
+            if form == "siblings" and nodes[0].tag not in (*HEADINGS, *INLINE):
+                choices += self._runs_by_pattern(nodes)
             lists = filter(None, (self._weighed(form, nodes, *choice) for choice in choices))
-            self._judged[key] = max(lists, key=lambda found: found.score, default=None)
+            best = max(lists, key=lambda found: found.score, default=None)
+            self._judged[key] = best and self._without_misfits(best)
         return self._judged[key]
+
+    def _without_misfits(self, found: PageList) -> PageList:
+        """Leave out the stray rows of a loose list, if the others hold a form of number that they lack."""
+        misfits = set(found.worth.misfits)
+        if not misfits or found.form == "table" or (found.form == "elements" and _are_marked(found.nodes)):
+            return found
+        # In runs of siblings, the pattern is looked for in each run's first element.
+        firsts = (
+            {span[0]: span for span in map(self._outline.span, found.nodes)}
+            if found.form == "siblings"
+            else {}
+        )
+        texts = [self._outline.text(firsts.get(row[0], row)) for row in found.rows]
+        for pattern in NUMBER_FORMS:
+            if all(bool(re.search(pattern, text)) != (at in misfits) for at, text in enumerate(texts)):
+                if found.form == "siblings":
+                    rows, options = self._runs(holding(found.nodes, pattern))
+                else:
+                    every = self._rows(found.form, found.nodes)[0]
+                    rows, options = [r for r in every if re.search(pattern, self._outline.text(r))], {}
+                better = self._weighed(found.form, found.nodes, rows, options | {"matching": pattern})
+                if better and better.score > found.score:
+                    return better
+        return found
+
+    def _runs_by_pattern(self, nodes: list[Node]) -> Iterator[tuple[list[Span], dict[str, str]]]:
+        """Yield the runs that start at those of the elements which open with a date or a number."""
+        spans = list(map(self._outline.span, nodes))
+        heads = [(start, min(start + 2, end)) for start, end in spans]
+        opened = sum(any(self._outline.count(trait, head) for trait in ("date", "number")) for head in heads)
+        if not 3 < opened < 0.8 * len(nodes):
+            return
+        texts = list(map(self._outline.text, spans))
+        for pattern in filter(None, [date_pattern([text[:40] for text in texts], 0.1), r"^\S*\d"]):
+            starts = [node for node, text in zip(nodes, texts, strict=True) if re.search(pattern, text)]
+            if 3 < len(starts) < 0.7 * len(nodes) and (found := self._runs(starts))[0]:
+                yield found[0], found[1] | {"matching": pattern}
 
     def _filters(self, rows: list[Span]) -> Iterator[tuple[list[Span], str]]:
         outline = self._outline
@@ -276,6 +330,7 @@ class ListFinder:
             return None
         worth = worth_of(self._outline, rows, is_table=form == "table", full=self._full_weight)
         score = worth.score * PLAINNESS[form] * (0.99 if "matching" in options else 1)
+        score *= 0.99 if nodes[0].tag == "body" else 1
         if form == "siblings" and nodes[0].tag not in (*HEADINGS, "dt"):
             score *= 0.3 if _starts_late(nodes) else 0.7 if nodes[0].tag in INLINE else 1
         elif form == "elements" and nodes[0].tag in INLINE and not _are_marked(nodes):
@@ -297,7 +352,8 @@ class ListFinder:
                 continue
             if seed.form in CUTS or seed.form == "table":
                 nodes = outermost(nodes)
-            if (found := self._judge(seed.form, nodes)) and not self._loses_records(found, seed):
+            found = self._judge(seed.form, nodes)
+            if found and not self._loses_records(found, seed) and not self._mixes(found, seed):
                 score = found.score * (0.8 if is_by_position(selector) else 0.995 if ":" in selector else 1)
                 if not best or score > best.score * 1.001:
                     best = replace(found, selector=selector, score=score)
@@ -332,7 +388,7 @@ class ListFinder:
             if len(holders) == len(held):
                 if outer.score > 0.4 * inner.score and self._is_fuller(outer, inner, holders):
                     highest[o] = max(highest[o], 1.01 * inner.score)
-                elif self._mixes(outer, inner, held):
+                elif self._mixes(outer, inner):
                     lowest[o] = min(lowest[o], 0.45 * inner.score)
             elif 2 * len(held) >= len(outer.rows):
                 if self._only_groups(outer, inner):
@@ -348,17 +404,22 @@ class ListFinder:
         further = [row for at, row in enumerate(outer.rows) if at not in held]
         if inner.form == "table" and outer.form != "table" and further:
             return False
-        if further and self._share_like(further, inner) > 0.9 and outer.worth.misfits <= len(further) / 5:
+        if (
+            further
+            and self._share_like(further, inner) > 0.9
+            and len(outer.worth.misfits) <= len(further) / 5
+        ):
             return outer.worth.regularity > 0.3
         if len(further) > 0.05 * len(outer.rows):
             return False
         pairs = zip((outer.rows[at] for at in holders), inner.rows, strict=False)
         return sum(a[1] - a[0] > b[1] - b[0] for a, b in pairs) > 0.7 * len(holders)
 
-    def _mixes(self, outer: PageList, inner: PageList, held: set[int]) -> bool:
+    def _mixes(self, outer: PageList, inner: PageList) -> bool:
         """Say whether a list is the other one together with a list of something else."""
         if not (outer.form == inner.form == "elements" and inner.worth.has_facts and len(inner.rows) > 4):
             return False
+        held = set(outer.holders(inner))
         further = [row for at, row in enumerate(outer.rows) if at not in held]
         parents = {node.parent.mem_id for node in inner.nodes if node.parent}
         is_apart = sum(getattr(node.parent, "mem_id", 0) in parents for node in outer.nodes) == len(
@@ -369,15 +430,18 @@ class ListFinder:
     def _only_groups(self, outer: PageList, inner: PageList) -> bool:
         """Say whether the rows within a list's rows are whole records."""
         own, usual, length = inner.worth, outer.worth.usual, self._outline.length
-        if own.variety < 0.8 or own.regularity < 0.6:
+        if own.variety < 0.8 or own.regularity < 0.6 or inner.score < 0.2 * outer.score:
             return False
-        if sum(map(length, inner.rows)) < 0.7 * sum(map(length, outer.rows)):
+        links = partial(self._outline.count, "link")
+        if any(sum(map(size, inner.rows)) < 0.7 * sum(map(size, outer.rows)) for size in (length, links)):
             return False
         if inner.form == "table":
             return True
         if outer.nodes[0].tag in ("table", "tr") and inner.nodes[0].tag != "tr":
             # A table's cells are records only in a calendar, or where each holds all that its row has.
-            return "date" in own.usual and (own.usual & FACTS == {"date"} or own.usual >= usual)
+            dated = sum(bool(self._outline.count("date", row)) for row in inner.rows)
+            is_calendar = inner.form == "elements" and dated > 0.9 * len(inner.rows)
+            return is_calendar and (own.usual & FACTS == {"date"} or own.usual >= usual)
         is_rich = own.columns > 1 or own.usual >= {"number", "words"} or own.usual >= usual | {"words"}
         # A heading may hold their date.
         return own.usual >= usual - {"date"} and (own.columns > 2 or (own.has_facts and is_rich))

@@ -12,7 +12,7 @@ from civicflow.drafting.choice import plain
 from civicflow.drafting.dates import DATE, MONTH_ALONE, TIME
 from civicflow.scrapers.kinds.html_rows import own_link_targets
 from civicflow.scrapers.pages.markup import Node
-from civicflow.scrapers.pages.splitting import BLOCK_TAGS
+from civicflow.scrapers.pages.splitting import BLOCK_TAGS, text_lines
 from civicflow.scrapers.pages.styles import NEVER_SHOWN, is_hidden
 
 Span = tuple[int, int]
@@ -126,16 +126,16 @@ class Outline:
         while ahead:
             node, weight, start = ahead.pop()
             if node.is_text_node:
-                if (
-                    text := " ".join((node.text_content or "").replace("\u200b", "").split())
-                ) and node.parent:
-                    pieces.append(Piece(node.parent, text, "", gap, weight, set()))
-                    gap = Gap.NONE
+                for number, line in enumerate(text_lines(node)):
+                    gap = _after_break(gap) if number else gap
+                    if (text := " ".join(line.replace("\u200b", "").split())) and node.parent:
+                        pieces.append(Piece(node.parent, text, "", gap, weight, set()))
+                        gap = Gap.NONE
                 continue
             if not node.is_element_node or node.tag in NEVER_SHOWN or node.tag in ("select", "svg"):
                 continue
             if node.tag == "br":
-                gap = max(gap, Gap.BLANK_LINE if gap == Gap.BREAK else Gap.BREAK)
+                gap = _after_break(gap)
             elif node.tag == "hr" or node.tag in BLOCK_TAGS:
                 gap = max(gap, Gap.RULE if node.tag == "hr" else Gap.EDGE)
             if start is not None:
@@ -172,6 +172,10 @@ class Outline:
         for piece in self.pieces:
             if piece.link:
                 piece.traits |= {"link", "document"} if DOCUMENT.search(piece.link) else {"link"}
+
+
+def _after_break(gap: Gap) -> Gap:
+    return max(gap, Gap.BLANK_LINE if gap == Gap.BREAK else Gap.BREAK)
 
 
 def _blanked(found: re.Match[str]) -> str:

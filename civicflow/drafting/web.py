@@ -227,9 +227,9 @@ def _check_repeats(draft: Draft, records: list[dict[str, str]], headings: set[st
         own = ({name: v for name, v in row.items() if name not in left_out} for row in records)
         return len(records) - len(Counter(map(fingerprint, own)))
 
-    if 3 * repeats(headings) >= len(records):
+    if repeats(headings) >= 0.45 * len(records):
         # The copy of a list may stand under a heading of its own, which would tell its rows apart.
-        for name in headings if repeats(set()) < repeats(headings) >= len(records) / 2 - 1 else ():
+        for name in headings if repeats(set()) < repeats(headings) else ():
             del draft.source.keys["fields"][name]
         draft.source.put("distinct", True, "The page holds its list twice.")
         outcome = "Each is read once."

@@ -28,7 +28,8 @@ class Worth:
     """The share of rows whose texts differ."""
     regularity: float
     """The share of the rows' kinds of element that most rows have."""
-    misfits: int
+    misfits: list[int]
+    """The positions of the rows that are unlike the others."""
 
     @property
     def has_facts(self) -> bool:
@@ -55,10 +56,11 @@ def worth_of(outline: Outline, rows: Sequence[Span], *, is_table: bool, full: fl
         values.append((points + COLUMN_POINTS * max(min(columns, MOST_COLUMNS, end - start) - 1, 0)) ** 2)
     weights = [min(outline.weight(row) / full, 1) for row in rows]
     typical, typical_weight = median(values), median(weights)
-    score, misfits = 0.0, 0
-    for (start, end), value, weight in zip(rows, values, weights, strict=True):
+    score, misfits = 0.0, []
+    for at, ((start, end), value, weight) in enumerate(zip(rows, values, weights, strict=True)):
         if value < MISFIT * typical or weight < 0.15 * typical_weight:
-            score, misfits = score - typical * typical_weight / 2, misfits + 1
+            score -= typical * typical_weight / 2
+            misfits.append(at)
         else:  # A large part of a page has every trait by chance.
             score += weight * value * min(LONG_ROW / (end - start), 1) ** (0.5 if len(rows) > 4 else 1)
     score *= min(distinct * 1.25, 1) * min(0.5 + variety, 1) * min(0.4 + regularity, 1)
@@ -79,6 +81,7 @@ def _compare(outline: Outline, rows: Sequence[Span]) -> tuple[int, float]:
     """Lay rows side by side. Return the number of their columns, and their regularity."""
     values: dict[object, list[str]] = defaultdict(list)
     places: Counter[object] = Counter()
+    openings: Counter[object] = Counter()
     for start, end in rows:
         seen: Counter[object] = Counter()
         for piece in outline.pieces[start : min(end, start + 60)]:
@@ -87,7 +90,14 @@ def _compare(outline: Outline, rows: Sequence[Span]) -> tuple[int, float]:
                 seen[place] += 1
                 values[place, seen[place]].append(piece.text)
         places.update(seen.keys())
+        openings[
+            tuple(
+                (p.node.tag, p.node.attrs.get("class")) for p in outline.pieces[start : min(end, start + 2)]
+            )
+        ] += 1
     usual = [texts for texts in values.values() if len(texts) >= USUAL * len(rows)]
     shared = sum(n for n in places.values() if n >= USUAL * len(rows))
     varying = sum(len(rows) == 1 or max(Counter(texts).values()) <= 0.8 * len(texts) for texts in usual)
-    return min(varying, 2 * len(rows)), shared / max(places.total(), 1)
+    # Records may open alike and then run on in free text.
+    opening = 0.7 * max(openings.values()) / len(rows) if varying > 1 else 0
+    return min(varying, 2 * len(rows)), max(shared / max(places.total(), 1), opening)

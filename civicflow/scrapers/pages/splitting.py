@@ -13,7 +13,7 @@ from civicflow.scrapers.pages.selectors import forget_copies, select
 
 ROW = "civicflow-row"
 """The element that is put around each such record, in a copy of the page."""
-BLOCKS = "p, div, li, ul, ol, dl, dt, dd, table, tr, blockquote, section, center, h1, h2, h3, h4, h5, h6"
+BLOCKS = "p, div, li, ul, ol, dl, dt, dd, table, tr, blockquote, section, center, pre, h1, h2, h3, h4, h5, h6"
 BLOCK_TAGS = frozenset(BLOCKS.split(", "))
 _BREAK, _EDGE, _RULE = "<br>", "<p>", "<hr>"
 """What ends a line: a line break, the edge of a block, or a horizontal rule."""
@@ -110,6 +110,12 @@ def lines_of(node: Node) -> list[Node]:
     return parsed(parts_of(node, "lines"))
 
 
+def text_lines(text: Node) -> list[str]:
+    """Return the lines of a text node. It has several only in a <pre>."""
+    content = text.text_content or ""
+    return content.split("\n") if "\n" in content and getattr(text.parent, "tag", "") == "pre" else [content]
+
+
 def parsed(parts: list[str]) -> list[Node]:
     return LexborHTMLParser("".join(f"<{ROW}>{part}</{ROW}>" for part in parts)).css(ROW)
 
@@ -118,7 +124,8 @@ def _pieces(parent: Node, depth: int) -> Iterator[str]:
     """Yield the content as pieces of HTML that each lie within one line, and the ends of those lines."""
     for node in parent.iter(include_text=True):
         if node.is_text_node:
-            yield escape(node.text_content or "", quote=False)
+            for number, line in enumerate(text_lines(node)):
+                yield from [*[_BREAK] * bool(number), escape(line, quote=False)]
         elif node.tag in ("br", "hr"):
             yield f"<{node.tag}>"
         elif not node.is_element_node or node.tag in markup.UNSEEN:

@@ -114,7 +114,8 @@ def test_a_failed_step_fails_the_run_and_a_retry_redoes_only_that(
     assert flow_run(prefect_server)["state_type"] == "FAILED"
     results = json.loads((tmp_path / "out/results.json").read_text())
     assert (set(results["analyses"]), set(results["failed"])) == ({"second"}, {"tidy", "first"})
-    assert {path.stem for path in tmp_path.glob("out/tables/*")} == {"points", "places", "second"}
+    current = {path.stem for path in tmp_path.glob("out/tables/*") if ".as-of-" not in path.stem}
+    assert current == {"points", "places", "second"}
     assert "tidy failed: KeyError" in civicflow("status").out
     assert "civicflow retry 2" in civicflow("status").out
 

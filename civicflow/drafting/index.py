@@ -1,13 +1,14 @@
 """Drafts a source from a page that is little but links to files."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
 from civicflow.drafting.draft import Draft
 from civicflow.drafting.files import draft_file
-from civicflow.drafting.selectors import selectors_for
+from civicflow.drafting.selectors import children, selectors_for
 from civicflow.errors import CivicflowError
 from civicflow.scrapers.messages import PageFault
 from civicflow.scrapers.pages import forms, markup
@@ -20,18 +21,23 @@ from civicflow.words import counted
 DATA = (".csv", ".tsv", ".xls", ".ods", ".parquet", ".zip", ".xml")
 DOCUMENTS = (".pdf", ".doc")
 """The starts of suffixes, in the order of preference where a page offers each file in several formats."""
-MOST_OTHER_TEXT = 30
-"""Rows with more characters than this beside their links to documents are records in their own right."""
+BESIDE_A_DOCUMENT, BESIDE_A_TABLE = 6, 50
+"""Rows with more letters and digits than this beside their links to PDFs are records in their own right."""
+_FILE_DETAILS = re.compile(r"(?i)\b(pdf|docx?|download|[\d.,]+ ?[km]b)\b|\W")
 
 
-def draft_index(site: Site, draft: Draft, page: Page, listed_rows: int, next_links: Iterator[str]) -> bool:
-    """Draft from the first linked file, if the page is an index. Its main list has `listed_rows` rows."""
+def draft_index(site: Site, draft: Draft, page: Page, rows: list[str], next_links: Iterator[str]) -> bool:
+    """Draft from the first linked file, if the page is an index. `rows` are its main list's texts."""
     if not (found := _file_links(page)) or draft.wish.pick or draft.wish.example:
         return False
     suffix, links, of_any_format = found
     addresses = list(dict.fromkeys(page.address(forms.href(link) or "") for link in links))
-    is_bare = suffix in DATA or 2 * sum(_other_text(link) <= MOST_OTHER_TEXT for link in links) > len(links)
-    if not is_bare or listed_rows > 1.5 * of_any_format or not (css := _selector(page, suffix, links)):
+    beside = 0 if suffix in DATA else _text_beside(links, rows)
+    if (
+        beside > BESIDE_A_TABLE
+        or len(rows) > 1.5 * of_any_format
+        or not (css := _selector(page, suffix, links))
+    ):
         return False
     trial = deepcopy(draft)
     trial.source.put("links", css, f"It matches {counted(len(addresses), 'file')} on the first page.")
@@ -43,6 +49,8 @@ def draft_index(site: Site, draft: Draft, page: Page, listed_rows: int, next_lin
     except (CivicflowError, PageFault):
         return False
     if trial.source.keys["kind"] == "documents":
+        if beside > BESIDE_A_DOCUMENT:
+            return False
         trial.source.put("fields", {"title": {}}, "The words of each link.")
     if next_link := next(next_links, None):
         trial.source.put("next", next_link, "It leads to the index's next page.")
@@ -67,10 +75,19 @@ def _file_links(page: Page) -> tuple[str, list[Node], int] | None:
     )
 
 
-def _other_text(link: Node) -> int:
-    """Count the characters of a link's row that are in no link."""
-    row = markup.enclosing(link, "tr", "li", "p", "dd", "article") or link.parent or link
-    return len(markup.text(row)) - sum(len(markup.text(other)) for other in row.css("a"))
+def _text_beside(links: list[Node], rows: list[str]) -> float:
+    """Count the letters and digits that a row has besides its links' words, on average."""
+
+    def size(texts: Iterable[str]) -> int:
+        return sum(len(_FILE_DETAILS.sub("", text)) for text in texts)
+
+    holders = (
+        markup.enclosing(link, "tr", "li", "p", "dd", "article") or link.parent or link for link in links
+    )
+    around = [markup.text(node) for node in {node.mem_id: node for node in holders}.values()]
+    # A link around several elements is a whole record.
+    own = size(markup.text(link) for link in links if len(children(link)) < 2)
+    return max((size(texts) - own) / len(texts) for texts in (around, rows) if texts)
 
 
 def _selector(page: Page, suffix: str, links: list[Node]) -> str | None:

@@ -74,8 +74,8 @@ def draft_page(db: sa.Engine, site: Site, draft: Draft, page: Page) -> None:
     survey = _rendered_if_needed(site, draft, survey)
     best = survey.lists[0] if survey.lists else None
     ways = pager.ways_on(survey.page, survey.outline, best) if best else []
-    size = len(best.rows) if best and survey.score >= SLIGHT else 0
-    if draft_index(site, draft, survey.page, size, (way["next"] for way in ways if "next" in way)):
+    texts = list(map(survey.outline.text, best.rows)) if best and survey.score >= SLIGHT else []
+    if draft_index(site, draft, survey.page, texts, (way["next"] for way in ways if "next" in way)):
         return None
     found = _chosen(db, draft, survey)
     draft.lists = [

@@ -58,20 +58,24 @@ def with_civicflow(path: Path) -> Tables:
     return [table.rows for table in find_tables(path.read_bytes()).tables]
 
 
-def compare(folder: Path) -> None:
+def with_camelot(path: Path) -> Tables:
     import camelot
+
+    return [table.data for table in camelot.read_pdf(str(path), pages="all", flavor="hybrid")]
+
+
+def with_pdfplumber(path: Path) -> Tables:
     import pdfplumber
 
-    def with_camelot(path: Path) -> Tables:
-        return [table.data for table in camelot.read_pdf(str(path), pages="all", flavor="hybrid")]
+    with pdfplumber.open(path) as pdf:
+        return [table for page in pdf.pages for table in page.extract_tables()]
 
-    def with_pdfplumber(path: Path) -> Tables:
-        with pdfplumber.open(path) as pdf:
-            return [table for page in pdf.pages for table in page.extract_tables()]
 
+def compare(folder: Path) -> None:
     paths, labelled = icdar(folder)
     results = []
     for read in (with_civicflow, with_camelot, with_pdfplumber):
+        read(paths[0])  # Imports are not timed.
         started = time.process_time()
         found = [read(path) for path in paths]
         results.append((time.process_time() - started, f1(found, labelled)))

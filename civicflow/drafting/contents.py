@@ -19,7 +19,7 @@ from civicflow.tables.xml import XmlFile
 _HTML = re.compile(rb"(?i)<(div|span|td|li|br|a href)\b")
 CHOICES = {"sheet", "member", "table", "records"}
 FEWEST_ROWS_OF_A_LIST = 8
-"""A PDF whose largest table has fewer rows, and less than half of its text, is a document."""
+"""A PDF that is mostly running text is a document, unless it is given alone and has a table this long."""
 
 
 def enter_contents(draft: Draft, content: bytes, name: str) -> None:
@@ -58,7 +58,7 @@ def _enter_table(draft: Draft, content: bytes, name: str) -> None:
     tables = sorted(contents_of(content, name, options, notes), key=lambda table: -_size(table))
     is_chosen = bool(wish.pick or wish.example)
     if not is_chosen and (
-        (is_pdf and _is_prose(content, tables)) or (not tables and _has_documents(content))
+        (is_pdf and _is_prose(draft, content, tables)) or (not tables and _has_documents(content))
     ):
         return _enter_documents(draft)
     if wish.example and not (tables := [table for table in tables if _holds(table, wish.example)]):
@@ -114,10 +114,10 @@ def _choice(alike: list[FileTable], tables: list[FileTable]) -> dict[str, Any]:
     return first | {key: f"*{suffix}" if is_all else names}
 
 
-def _is_prose(content: bytes, tables: list[FileTable]) -> bool:
+def _is_prose(draft: Draft, content: bytes, tables: list[FileTable]) -> bool:
     from civicflow.tables.pdf.tables import page_texts
 
-    if tables and len(tables[0].grid) > FEWEST_ROWS_OF_A_LIST:
+    if tables and len(tables[0].grid) > FEWEST_ROWS_OF_A_LIST and "links" not in draft.source.keys:
         return False
     in_tables = sum(len(cell) for table in tables for row in table.grid.rows(0) for cell in row)
     return 2 * in_tables < sum(map(len, page_texts(content)[0]))

@@ -13,7 +13,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError, InputError
-from civicflow.scrapers.options import BaseSource
+from civicflow.scrapers.options import BaseSource, IndexedSource
 from civicflow.storage import archive, blobs, records
 from civicflow.storage.archive import Crawl
 from civicflow.storage.batch import Batch
@@ -122,7 +122,8 @@ class Baseline:
         if not (figures.rows and alike):
             return
         all_declared = getattr(self.source, "fields", None) and not getattr(self.source, "table", None)
-        stated, last = {fold(name) for name in self.source.expect.filled}, alike[0]
+        all_declared = all_declared and not isinstance(self.source, IndexedSource)
+        stated, last = {fold(name) for name in [*self.source.expect.filled, *self.source.rename]}, alike[0]
         for name, count in last.filled.items():
             if name in stated or (all_declared and name not in figures.filled):
                 continue

@@ -60,6 +60,15 @@ def test_a_row_that_breaks_across_pages_is_one_row():
     assert frame.to_numpy().tolist()[8:] == [[*last[:2], "Harbor Summit Freight", *rest[3:]], rows[9]]
 
 
+def test_a_wrapped_line_that_recurs_at_one_height_is_no_page_furniture():
+    rows = [[name, f"{day} 00:00:00", town, jobs] for _, day, name, town, jobs in notices(24, longest=1)]
+    pages = [[["Employer", "Filed", "City", "Workers"], *rows[at : at + 8]] for at in (0, 8, 16)]
+    [found] = pdf_tables.find_tables(
+        pdf([table(page, [14, 13, 12, 9], style="rules") for page in pages])
+    ).tables
+    assert found.rows[1:] == rows
+
+
 def test_names_at_the_left_belong_to_the_numbers_at_the_right_of_their_columns():
     rows = [["T", "Cp", "S"], *([f"{n}00", f"{n}1", f"{n}2"] for n in (3, 1, 4, 2, 6, 5))]
     marks = [text(40 + 150 * c, 60, name, bold=True) for c, name in enumerate(rows[0])]

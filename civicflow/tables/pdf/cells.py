@@ -32,6 +32,8 @@ class Part:
     horizontals: Sequence[Rule] = field(repr=False)
     header_words: list[str] = field(default_factory=list, repr=False)
     """The words of the table's header, sorted."""
+    is_styled: bool = False
+    """Whether that header has a font of its own."""
 
     @property
     def phrases(self) -> list[Phrase]:
@@ -75,13 +77,15 @@ def part_of(
     cells = [cells_of(line.phrases, columns) for _, line in placed]
     values = value_columns(cells[len(cells) // 3 :])
     end = _header_end(bands, placed, cells, values, columns, is_framed) if has_header else 0
-    end = _before_plain_lines([line for _, line in placed], cells, end)
+    if has_header:
+        end = _before_plain_lines([line for _, line in placed], cells, end)
     if end == 1 and _is_like_its_rows(cells[0], cells[1:], values):
         end = 0
     header = _header(placed[:end], bands, columns, horizontals)
     body = _body(placed[end:], bands, columns, is_framed) if placed[end:] else []
+    is_styled = bool(end) and usual_font(lines[0].phrases) != usual_font(phrases)
     words = sorted(word for _, line in placed[:end] for word in line.text.split())
-    return Part(header + body, len(header), columns, is_framed, values, lines, horizontals, words)
+    return Part(header + body, len(header), columns, is_framed, values, lines, horizontals, words, is_styled)
 
 
 def repeated_lines(header_words: list[str], lines: Sequence[Line]) -> int:
@@ -104,6 +108,8 @@ def unstacked(part: Part) -> Part:
     starts = [at for at, pitch in enumerate(pitches, 1) if pitch > 1.4 * min(pitches)]
     sizes = [end - start for start, end in pairwise([*starts, len(lines)])]
     depth = median_low(sizes) if len(sizes) > 2 else 0
+    if row_starts({line: cells_of(line.phrases, part.columns) for line in lines[:60]}):
+        return part
     if depth not in (2, 3) or sizes.count(depth) < 0.6 * len(sizes):
         return part
     records = [lines[start:end] for start, end in pairwise([*starts, len(lines)]) if start >= depth]
@@ -210,8 +216,11 @@ def _header_end(
 def _before_plain_lines(lines: list[Line], cells: list[Cells], end: int) -> int:
     """End a header in a font of its own where the rows' font begins, if a row begins there too."""
     font = usual_font(phrase for line in lines[end:] for phrase in line.phrases)
-    plain = next((at for at in range(end) if any(phrase.font == font for phrase in lines[at].phrases)), end)
+    plain = next((at for at, line in enumerate(lines) if any(p.font == font for p in line.phrases)), 0)
     named = {column for line in cells[:plain] for column in line}
+    if not end and plain < MAX_HEADER_LINES and len(named) == len(set().union(*cells)):
+        styled = [phrase for line in lines[:plain] for phrase in line.phrases]
+        return 0 if any(p.is_value and any(map(str.isdigit, p.text)) for p in styled) else plain
     rest = [phrase for line in lines[plain:end] for phrase in line.phrases]
     if not rest or len(named) < 0.8 * len(set().union(*cells)) or any(phrase.font != font for phrase in rest):
         return end

@@ -239,6 +239,12 @@ def split_at_columns(lines: list[Line], earlier: Sequence[Line] = ()) -> list[Li
 
     def pieces(phrase: Phrase) -> list[Phrase]:
         cuts = [at for at, (a, b) in enumerate(pairwise(phrase.words), 1) if apart(a, b)]
+        if cuts and not phrase.words[cuts[0]].is_placed:
+            # With nothing above or below its first words, it is one wide name over narrow numbers.
+            others = bisect_left(word_starts, phrase.words[cuts[0] - 1].right) - bisect_left(
+                word_ends, phrase.left
+            )
+            cuts = cuts[others <= cuts[0] :]
         bounds = pairwise([0, *cuts, len(phrase.words)])
         return [Phrase(phrase.words[start:end]) for start, end in bounds] if cuts else [phrase]
 

@@ -269,6 +269,11 @@ def _is_set_apart(lines: list[Line], at: int) -> bool:
     )
     if len(lines[at].phrases) < 2 and _PAGE_NUMBER.search(lines[at].text):
         return True
+    near = [
+        line for line in lines[max(at - 1, 0) : at + 2] if len(line.phrases) > 2 and line is not lines[at]
+    ]
+    if lined_up and any(abs(line.middle - lines[at].middle) < 1.4 * line.size for line in near):
+        return False  # It is a line of a row's wrapped cells.
     return not lined_up or (
         len(lines[at].phrases) < 3 and max(pitches[:2]) > 1.7 * sorted(pitches)[len(pitches) // 2]
     )
@@ -285,7 +290,6 @@ class _OpenTable:
         self._known = {line.text for line in above}
         self._page = page
         self._body_font = usual_font(part.phrases)
-        self._is_header_styled = part.header_rows and usual_font(part.lines[0].phrases) != self._body_font
         self._below: list[str] = []
         """What stands under the table on its last page, and is not on the page next to that."""
 
@@ -309,7 +313,7 @@ class _OpenTable:
                 return False
             part = part.without_header()
         rows = part.rows[repeats:]
-        if rows and self._is_rest_of_row(rows[0]):
+        if rows and self._is_rest_of_row(rows[0], part.lines[0]):
             table.rows[-1] = [f"{a} {b}".strip() for a, b in zip(table.rows[-1], rows[0], strict=True)]
             rows = rows[1:]
         table.rows += rows
@@ -320,7 +324,7 @@ class _OpenTable:
         ]
         self._known |= {line.text for line in above}
         part.values |= self.part.values if len(rows) < 3 else set()
-        part.header_words = self.part.header_words
+        part.header_words, part.is_styled = self.part.header_words, self.part.is_styled
         self.part, self._page = part, page
         return True
 
@@ -332,7 +336,8 @@ class _OpenTable:
             return False
         self.table.rows += part.rows
         self.table.pages += [self._page] * len(part.rows)
-        part.header_words, self.part = self.part.header_words, part
+        part.header_words, part.is_styled = self.part.header_words, self.part.is_styled
+        self.part = part
         return True
 
     def _has_same_columns(self, part: Part) -> bool:
@@ -353,14 +358,14 @@ class _OpenTable:
         if not part.header_rows or sum(map(bool, part.rows[0])) < 2:
             return False
         first, body = part.lines[0].phrases, [p for line in part.lines[1:] for p in line.phrases]
-        if self._is_header_styled and all(phrase.font == self._body_font for phrase in first):
+        if self.part.is_styled and all(phrase.font == self._body_font for phrase in first):
             return False
         if part.header_rows > 1 or (len(part.lines) > 2 and all(p.font != usual_font(body) for p in first)):
             return True
         named = [part.rows[0][column] for column in self.part.values if part.rows[0][column]]
         return 2 * sum(any(map(str.isdigit, name)) or len(name) < 2 for name in named) < len(named)
 
-    def _is_rest_of_row(self, row: list[str]) -> bool:
+    def _is_rest_of_row(self, row: list[str], line: Line) -> bool:
         """Whether the page before ended inside a row, and this one holds the rest of its wrapped cells."""
         if len(self.table.rows) <= self.table.header_rows:
             return False
@@ -369,6 +374,9 @@ class _OpenTable:
         has_room = filled < {column for column, cell in enumerate(last) if cell}
         if has_room and not self.part.values & filled and (not row[0] or row[0][0].islower()):
             return True
+        if filled == {0} and has_room and line.phrases[0].font == self._body_font and len(earlier) > 5:
+            # It could be the heading of a group, but a table that has groups starts with one.
+            return all(any(other[1:]) for other in [self.table.rows[self.table.header_rows], *earlier])
         # Otherwise the two must need each other to fill the columns that no other row leaves empty.
         columns = list(zip(*earlier, strict=True))
         always = [column for column, cells in enumerate(columns) if all(cells)]

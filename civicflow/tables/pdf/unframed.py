@@ -17,7 +17,8 @@ def unframed_parts(
 ) -> Iterator[Part]:
     for block in _blocks(lines, found):
         goes_on = carried is not None and not any(part.top < block[0].middle for part in found)
-        for piece in _pieces(split_at_columns(block, carried.lines[-40:] if carried and goes_on else ())):
+        earlier = carried if goes_on else None
+        for piece in _pieces(split_at_columns(block, earlier.lines[-40:] if earlier else ()), earlier):
             if part := _aligned(piece, page, carried if goes_on else None):
                 carried = None
                 yield part
@@ -77,7 +78,7 @@ def _heads_a_group(lines: list[Line], at: int) -> bool:
     )
 
 
-def _pieces(lines: list[Line]) -> Iterator[list[Line]]:
+def _pieces(lines: list[Line], carried: Part | None) -> Iterator[list[Line]]:
     """Split a block where, after a gap or a title, another table begins."""
     if sum(map(_is_divided, lines)) < 4:
         yield lines
@@ -88,6 +89,7 @@ def _pieces(lines: list[Line]) -> Iterator[list[Line]]:
     font = usual_font(phrase for line in lines for phrase in line.phrases)
     first = next(line for line in lines if _is_divided(line))
     is_plain = len(first.phrases) > 2 and all(phrase.font != font for phrase in first.phrases)
+    is_plain |= bool(carried and carried.is_styled)
     for at in range(1, len(lines) - 1):
         is_title = len(lines[at].phrases) < 3 and lines[at].size > 1.12 * size
         if lines[at].middle - lines[at - 1].middle < 1.5 * usual and not is_title:
@@ -292,10 +294,9 @@ def _is_table(part: Part, lines: list[Line], rules: int, page: PdfPage) -> bool:
     """Tell a table from a list, a table of contents, prose in columns and the labels of a chart."""
     columns, rows = part.columns, part.rows
     full = [row for row in rows if sum(map(bool, row)) > max(1, 0.4 * len(columns))]
-    is_styled = part.header_rows and usual_font(lines[0].phrases) != usual_font(part.phrases)
     is_plain = any(line.has_values for line in lines) or (part.header_rows and 0 in part.values)
     if len(full) < (2 if rules > 1 and len(columns) > 2 and is_plain else 3) or (
-        len(full) < 0.35 * len(rows) and not (is_styled and len(columns) > 2 and all(rows[0]))
+        len(full) < 0.35 * len(rows) and not (part.is_styled and len(columns) > 2 and all(rows[0]))
     ):
         return False
     left, right = columns.extents[0][0], columns.extents[-1][1]

@@ -106,10 +106,11 @@ class ColumnWords(Options):
     label: str = ""
     unit: str = ""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _may_be_a_label_alone(cls, given: Any) -> Any:
-        return {"label": given} if isinstance(given, str) else given
+
+LabelOrWords = Annotated[
+    ColumnWords,
+    BeforeValidator(lambda given: {"label": given} if isinstance(given, str) else given, ColumnWords | str),
+]
 
 
 class AreaOptions(Options):

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from civicflow.analysis.names import heading_has
@@ -42,13 +43,14 @@ def join(table: pd.DataFrame, step: Join, context: Context) -> Change:
         )
 
     keys, other_keys = join_keys(table[on]), join_keys(other[other_on]).reset_index(drop=True)
-    ours, theirs = keys.value_counts(sort=False).index, other_keys.value_counts(sort=False).index
+    (codes, ours), (other_codes, theirs) = keys.factorize(), other_keys.factorize()
     is_key = {*map(fold, table.attrs.get("key", []))} == {*map(fold, on)}
     found, links = partners(ours, theirs, keys_differ=is_key), list[dict[str, Any]]()
     if step.match == "similar":
         refuse_people(table[on[-1]], other[other_on[-1]])
         found, links = link_keys(keys, other_keys, found, step.table, decisions(context))
-    used = other_keys[other_keys.isin(theirs[found[found >= 0]])]
+    unused = ~np.isin(other_codes, found[found >= 0])
+    used = other_keys[~unused]
     if used.duplicated().any():
         raise InputError(
             f"The join would multiply rows: {step.table} has several rows for {listed(other_on)} "
@@ -60,9 +62,10 @@ def join(table: pd.DataFrame, step: Join, context: Context) -> Change:
             f"and {_shown(other_keys, 3)} there. Check the columns in on"
             + (', or for names set match = "similar".' if step.match == "exact" else ".")
         )
-    matched = keys.map(pd.Series(theirs[found[found >= 0]], ours[found >= 0])).astype("str")
-    partner = pd.Index(used).get_indexer(matched)
-    missed, unused = partner < 0, ~other_keys.index.isin(used.index)
+    row_of = np.full(len(theirs) + 1, -1)  # The last place is for a key with no match.
+    row_of[other_codes[~unused]] = np.arange(len(used))
+    partner = row_of[np.append(found, -1)[codes]]
+    missed, matched = partner < 0, used.reset_index(drop=True).reindex(partner).set_axis(keys.index)
     unmatched = f"{counted(int(missed.sum()), 'row')} found no match in {step.table} ({_shown(keys[missed])})"
     if missed.any() and step.unmatched == "fail":
         remedy = 'Correct the keys, or set unmatched to "keep" or "drop".'

@@ -5,6 +5,8 @@ import unicodedata
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from civicflow.tables.keys import SEPARATOR
@@ -37,7 +39,7 @@ def partners(keys: pd.Index, other_keys: pd.Index, *, keys_differ: bool) -> NDAr
     A key that has no exact match takes the one that it equals loosely, if there is just one. With
     `keys_differ`, the keys are known to name different things, so no two of them may share a match.
     """
-    found: NDArray[np.intp] = other_keys.get_indexer(keys)
+    found = _places(keys, other_keys)
     if not len(missed := np.flatnonzero(found < 0)) or other_keys.empty:
         return found
     theirs = pd.Series(range(len(other_keys)), other_keys.map(loose))
@@ -46,3 +48,9 @@ def partners(keys: pd.Index, other_keys: pd.Index, *, keys_differ: bool) -> NDAr
     if keys_differ:
         found[missed[pd.Series(found).duplicated(keep=False).to_numpy()[missed]]] = -1
     return found
+
+
+def _places(keys: pd.Index, among: pd.Index) -> NDArray[np.intp]:
+    """As `among.get_indexer(keys)`, which would first turn each text into a Python object."""
+    ours, theirs = (pa.array(side, pa.large_string()) for side in (keys, among))
+    return np.array(pc.index_in(ours, theirs).fill_null(-1), np.intp)

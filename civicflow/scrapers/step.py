@@ -67,7 +67,7 @@ class SourceResult:
         """What was left out or assumed, in collecting and in settling the types."""
         return [*self.collected.notes, *self.table.attrs.get("notes", [])]
 
-    @property
+    @cached_property
     def problems(self) -> pd.DataFrame:
         return list_problems(self.table, self.table.attrs["doubts"], self.cells, self.key)
 
@@ -175,7 +175,7 @@ class SourceStep(Step[AnySource, SourceResult]):
                 private=[] if is_public else ["From"],
                 counts=list(self._counts(result)),
             ),
-            cautions=[note for note in notes if not note.endswith(WITHOUT_A_KEY)],
+            cautions=_bearing_on_findings(result, listed),
             problems=problems,
             figures=counts
             | figures
@@ -224,3 +224,15 @@ class SourceStep(Step[AnySource, SourceResult]):
         figures = {"since": found.before.loaded_at, **counts, "fields": fields.fillna("").to_dict("list")}
         blocks = [listing] if len(fields) else []
         return Section([said], [*blocks], figures={"changes": figures}, public=Section([said], []))
+
+
+def _bearing_on_findings(result: SourceResult, listed: str) -> list[str]:
+    """A column that stayed text stops whatever would compute with it, so its note bears on no finding."""
+    table = result.table
+    as_text = [name for name in table.attrs["doubts"] if name in table and column_type(table[name]) == "text"]
+    notes = [
+        note
+        for note in result.notes
+        if not note.endswith(WITHOUT_A_KEY) and not any(f"column {name!r}" in note for name in as_text)
+    ]
+    return notes + [listed] * bool((~result.problems["column"].isin(as_text)).any())

@@ -20,7 +20,7 @@ from pydantic import (
 )
 
 from civicflow.errors import suggest
-from civicflow.options import ColumnWords, Options, StepOptions, marked
+from civicflow.options import LabelOrWords, Options, StepOptions, marked
 from civicflow.preparation.options import Preparation
 from civicflow.scrapers.options import SearchedSource, Source
 from civicflow.studies.kinds import KINDS, VERBS, Kind
@@ -117,7 +117,7 @@ class Study(Options):
     tables: dict[Name, Preparation] = {}
     analyses: dict[Name, AnyAnalysis] = {}
     watches: dict[Name, Watch] = {}
-    columns: dict[str, ColumnWords] = {}
+    columns: dict[str, LabelOrWords] = {}
     """The report's label and unit for a column, in whichever table it stands."""
 
     @cached_property

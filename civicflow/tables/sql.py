@@ -77,7 +77,7 @@ def tables_read(sql: str) -> list[str]:
             rf"(?i)'[^']*'|{COMMENT.pattern}|\b(extract|trim|substring)\s*\([^()]*|distinct\s+from", " ", sql
         )
         own = re.findall(r'(?i)("[^"]+"|\w+)\s+as\s*\(', text)
-        named = re.findall(r'(?i)\b(?:from|join|pivot|pivot_wider)\s+("[^"]+"|\w+\b)(?!\s*\()', text)
+        named = re.findall(r'(?i)\b(?:from|join|(?:un)?pivot\w*)\s+("[^"]+"|\w+\b)(?!\s*\()', text)
         names = [name.strip('"') for name in named if name.casefold() not in map(str.casefold, own)]
     else:
         names = _tables_in(parsed, frozenset())
@@ -138,7 +138,7 @@ def _select(connection: duckdb.DuckDBPyConnection, sql: str) -> duckdb.Statement
     """The one SELECT. A PIVOT that finds its own columns counts as several statements in one."""
     statements = connection.extract_statements(sql)
     kinds = [statement.type for statement in statements]
-    reads = re.match(r"(?i)[\s(]*(select|from|with|pivot\w*)\b", COMMENT.sub("", sql))
+    reads = re.match(r"(?i)[\s(]*(select|from|with|(un)?pivot\w*)\b", COMMENT.sub("", sql))
     if kinds != [duckdb.StatementType.SELECT] and not (kinds == [duckdb.StatementType.MULTI] and reads):
         raise InputError("Write one SELECT. A query changes nothing, and ends at its first semicolon.")
     return statements[0]

@@ -25,10 +25,13 @@ def whole_study(fragment):
             '[tables.it]\nsource = "rows"\n' if first == "steps" else f"[sources.it]\n{PAGE}"
         ) + fragment
     for name, table in given.get("tables", {}).items():
-        fragment += "" if "source" in table else f'\n[tables.{name}]\nsource = "rows"\n'
+        fragment += "" if {"source", "sql"} & {*table} else f'\n[tables.{name}]\nsource = "rows"\n'
     given = tomllib.loads(fragment)
     known = {*given.get("sources", ()), *given.get("tables", ())}
-    named = set(re.findall(r'\b(?:source|tables) = \[?"(\w+)"', fragment)) - known
+    joined = {
+        step.get("table") for table in given.get("tables", {}).values() for step in table.get("steps", [])
+    }
+    named = {*re.findall(r'\b(?:source|tables) = \[?"(\w+)"', fragment), *filter(None, joined)} - known
     stand_ins = "".join(f"\n[sources.{name}]\n{FILE}" for name in named or ([] if known else ["rows"]))
     return ("" if "name" in given else 'name = "example"\n') + fragment + stand_ins
 

@@ -89,16 +89,20 @@ class Drawing {
 // A row for each mark of a chart, or each cell of a heat map. Guide lines are not data.
 function valuesOf({ traces, layout }) {
   const rows = traces.filter((trace) => trace.hoverinfo !== "skip").flatMap((trace) => {
-    const { name, x, y, z } = trace;
-    if (trace.type === "heatmap") return z.flatMap((row, j) => row.map((cell, i) => [name, null, x[i], y[j], cell]));
-    const labels = [trace.hovertext, trace.text].find(Array.isArray);
-    return x.map((_, n) => [name, labels?.[n], x[n], y?.[n], z?.[n]]);
+    const { name, x = trace.labels, y = trace.values, z } = trace;
+    if (trace.type === "heatmap") return z.flatMap((row, j) => row.map((cell, i) => [name, null, x?.[i], y?.[j], cell]));
+    const labels = [trace.hovertext, trace.text, trace.locations].find(Array.isArray);
+    return (x ?? y ?? z ?? []).map((_, n) => [name, labels?.[n], x?.[n], y?.[n], z?.[n]]);
   });
-  const title = (axis, otherwise) => (layout.scene ?? layout)[`${axis}axis`]?.title?.text || otherwise;
-  const names = ["Series", "Label", title("x", "Across"), title("y", "Down"), title("z", "Value")];
+  const isGrid = traces.some((trace) => trace.type === "heatmap");
+  const title = (axis, n, inGrid) =>
+    (layout.scene ?? layout)[`${axis}axis`]?.title?.text ||
+    (isGrid ? inGrid : rows.some((row) => typeof row[n] === "string") ? "Name" : "Value");
+  const colours = (traces[0]?.colorbar ?? layout.coloraxis?.colorbar)?.title?.text;
+  const names = ["Series", "Label", title("x", 2, "Column"), title("y", 3, "Row"), title("z", 4, colours || "Value")];
   const used = [...names.keys()].filter((n) => rows.some((row) => row[n] != null));
   return {
-    names: used.map((n) => unescaped(names[n])),
+    names: used.map((n) => unescaped(names[n].replaceAll("<br>", " "))),
     columns: used.map((n) => rows.map((row) => unescaped(row[n]))),
   };
 }

@@ -17,6 +17,7 @@ def origin_of(url: str) -> str:
     return origin[0] if (origin := ORIGIN.match(url)) else ""
 
 
+@lru_cache(256)  # Each rule that a request must follow asks for its host.
 def host_of(url: str) -> str:
     """Return the host, with its port where that is not the usual one, or else an empty text."""
     return _host(origin_of(url))

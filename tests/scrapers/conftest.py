@@ -65,6 +65,21 @@ class Collector:
             return connection.execute(loads.loads.select()).all()
 
 
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    """The bytes of a new SQLite database. Making its tables takes as long as most of these tests do."""
+    path = tmp_path_factory.mktemp("empty") / "civicflow.db"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("CIVICFLOW_DATABASE_URL", raising=False)
+        patch.setenv("CIVICFLOW_HOME", str(path.parent))
+        open_database().dispose()
+    return path.read_bytes()
+
+
 @pytest.fixture
-def gather():
+def gather(home, empty_database):
+    if not home.exists():
+        home.mkdir(0o700)
+        (home / "civicflow.db").touch(0o600)
+        (home / "civicflow.db").write_bytes(empty_database)
     return Collector()

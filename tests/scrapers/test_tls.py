@@ -87,7 +87,7 @@ def test_a_proxy_is_asked_for_a_tunnel_and_the_site_is_still_verified(read, pems
         asked.wire.write(b"HTTP/1.1 200 OK\r\n\r\n")
         with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as far:
             ends = {far: asked.wire._sock, asked.wire._sock: far}
-            while (ready := select.select(list(ends), [], [], 5)[0]) and (data := ready[0].recv(9999)):
+            while (ready := select.select(list(ends), [], [], 60)[0]) and (data := ready[0].recv(9999)):
                 ends[ready[0]].sendall(data)
 
     server.pages |= {"other.example:443": tunnel, "wrong.example:443": tunnel}

@@ -88,7 +88,8 @@ def draft_api(site: Site, draft: Draft, page: Page, lists: list[JsonList]) -> No
         enter_total(draft, seen, total, totals[total])
     elif more and len(seen.pages) == 1:
         seen.whole = False
-        source.put("all_pages", False, "Take this out once the source can reach any further pages.")
+        if any(value and (MORE.search(path) or CURSOR.search(path)) for path, value in values.items()):
+            source.put("all_pages", False, "Take this out once the source can reach the further pages.")
         draft.doubts.append(
             f"One reply of {len(items):,} rows is read. If there are more, set page or offset."
         )

@@ -49,7 +49,7 @@ def _tells_apart(cells: pd.Series) -> bool:
         return False
     # Rows that are numbered as they stand all get other numbers when one is added.
     numbers = [str(n) for n in range(1, min(len(cells), 10) + 1)]
-    counted = cells.head(10).astype("str").str.rstrip(".").tolist() == numbers
+    counted = cells.head(10).astype("str").str.strip(" .-#()").tolist() == numbers
     return not counted or bool(re.search(r"(?i)id$", str(cells.name)))
 
 

@@ -49,6 +49,8 @@ def _oddities(outline: Outline, found: PageList) -> Iterator[str]:
         yield f"Only {counted(rows, 'row')} could be compared. See whether they are the page's records."
     elif worth.regularity < 0.6 or (worth.columns < 2 and "date" not in worth.usual):
         yield "The rows have little structure in common. See whether each is one whole record."
+    elif worth.columns < 2 and "link" in worth.usual and "document" not in worth.usual:
+        yield "Each row is only a link to another page. See whether the records are on those pages."
     elif found.form == "siblings" and found.nodes[0].tag in ("ul", "ol", "a"):
         yield "It is not clear where each record starts. See whether each row is one whole record."
     elif worth.misfits:

@@ -19,6 +19,7 @@ from civicflow.scrapers.pages.splitting import ROW, ancestors, lines_of
 Field = dict[str, Any]
 Named = tuple[str, Field]
 DEEPEST, MOST_FIELDS, LONGEST_LABEL, COMPARED = 12, 30, 40, 60
+UNSEEN = re.compile(r"icon|sr-only|visually-?hidden|screen-?reader", re.I)
 BUTTON = re.compile(r"\W*(download|pdf|view|open|details?|(read|learn|see) more|more( info\w*)?)\W*", re.I)
 
 
@@ -44,6 +45,9 @@ def block_fields(page: Page, rows: Sequence[PageRow]) -> list[Named]:
         for row, text in zip(rows, texts, strict=True)
     ]
     lost = _lost_words(words, columns, labels)
+    for at in reversed([at for at, (_, field) in enumerate(found) if "join" in field and labels]):
+        if _lost_words(words, columns[:at] + columns[at + 1 :], labels) == lost:
+            del found[at], columns[at]  # It only strings together what the labels give one by one.
     for line in _lines(some) if 2 * sum(map(bool, lost)) > len(rows) else ():
         own = values({"line": line})
         if 2 * sum(bool(gone & _words(text)) for gone, text in zip(lost, own, strict=True)) > len(rows):
@@ -199,6 +203,7 @@ def _below(
         if len(path) < DEEPEST and not several and (holds_blocks or not is_leaf):
             yield from _below(rows, nodes, path, taken)
         is_button = len(set(texts)) == 1 and len(nodes) > 1 and nodes[0].tag in ("a", "button")
+        is_button |= len(set(texts)) == 1 and bool(UNSEEN.search(nodes[0].attrs.get("class") or ""))
         is_button |= all(map(BUTTON.fullmatch, filter(None, texts)))
         # Stress on a word here and there makes no column.
         is_stray = nodes[0].tag in markup.INLINE and "." not in step and len(nodes) < len(rows) / 2

@@ -117,7 +117,7 @@ class ListFinder:
         return ranked
 
     def _may_be_records(self, found: PageList) -> bool:
-        if self._example or found.worth.has_facts:
+        if self._example or (found.worth.has_facts and found.worth.usual != {"number"}):
             return True
         is_main = max(map(self._outline.weight, found.rows)) > BESIDE_MAIN + 0.01
         return is_main and (len(found.rows) > 2 or found.form == "table")
@@ -402,7 +402,7 @@ class ListFinder:
         """Say whether a list has the other's rows, and also more of each record or more such records."""
         held = set(holders)
         further = [row for at, row in enumerate(outer.rows) if at not in held]
-        if inner.form == "table" and outer.form != "table" and further:
+        if (inner.form == "table" != outer.form and further) or is_by_position(outer.selector):
             return False
         if (
             further
@@ -443,8 +443,13 @@ class ListFinder:
             is_calendar = inner.form == "elements" and dated > 0.9 * len(inner.rows)
             return is_calendar and (own.usual & FACTS == {"date"} or own.usual >= usual)
         is_rich = own.columns > 1 or own.usual >= {"number", "words"} or own.usual >= usual | {"words"}
-        # A heading may hold their date.
-        return own.usual >= usual - {"date"} and (own.columns > 2 or (own.has_facts and is_rich))
+        # A heading may hold their date, unless every row has as many of them, as it has of its parts.
+        is_uneven = len(set(Counter(outer.holders(inner)).values())) > 1 or len(inner.rows) > 3 * len(
+            outer.rows
+        )
+        return own.usual >= usual - ({"date"} if is_uneven else set()) and (
+            own.columns > 2 or (own.has_facts and is_rich)
+        )
 
     def _are_records(self, outer: PageList, inner: PageList) -> bool:
         """Say whether a list's rows are records, of which the other list has the links or the cells."""

@@ -191,11 +191,18 @@ def _prose(element: Node) -> int:
     return size(element) - sum(map(size, element.css("a, script, style, select")))
 
 
+def _is_date_picker(table: Node) -> bool:
+    if not 4 < len(rows := table.css("tr")) < 12:
+        return False
+    days = [text for row in rows for cell in row.iter() if (text := cell.text(strip=True)).isdecimal()]
+    return len(days) < 50 and {*days} >= {*map(str, range(1, 29))} and len(table.text(strip=True)) < 300
+
+
 def _weight_of(element: Node) -> float:
     attributes = element.attributes
     words = " ".join(attributes.get(name) or "" for name in ("id", "role", "class")).split()
     names = [name for name in [element.tag or "", *words] if not LAYOUT.search(name)]
-    if any(map(FRAME.search, names)):
+    if any(map(FRAME.search, names)) or (element.tag == "table" and _is_date_picker(element)):
         return IN_FRAME
     if any(map(BESIDE.search, names)):
         return BESIDE_MAIN

@@ -87,6 +87,7 @@ def enter_total(draft: Draft, seen: Seen, where: str, total: int) -> None:
     scrolls = isinstance(draft.source.keys.get("browser"), dict)
     if total > len(seen.rows) and (seen.whole or (len(seen.pages) == 1 and not scrolls)):
         seen.whole = False
+        draft.source.put("expect", {"total": where}, "Each run says how many rows it lacks.")
         draft.source.put("all_pages", False, "Take this out once the source can reach the further pages.")
         draft.doubts.append(
             f"The site speaks of {total:,} rows, but no way past the first {len(seen.rows):,} was found. "

@@ -138,7 +138,12 @@ class Declared:
             raise Refused(url, f"the search reaches the site's cap of {cap:,} results. Narrow it with `each`")
         if count.total is not None and count.shown < count.total and not self._site.sampling:
             where = f"{url} ({search})" if search.values else url
-            self._site.log.shortfalls.append((where, count.total, count.shown))
+            if self._source.all_pages:
+                self._site.log.shortfalls.append((where, count.total, count.shown))
+            else:
+                self._site.note(
+                    f"{where} speaks of {count.total:,} rows, of which {count.shown:,} were read."
+                )
 
     def _sum_up(self) -> None:
         log = self._site.log

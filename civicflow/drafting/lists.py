@@ -13,9 +13,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise, permutations
 from math import inf
+from statistics import median
 from typing import Any, Literal
 
-from civicflow.drafting.dates import DATE, date_pattern
+from civicflow.drafting.dates import DATE, WEEKDAY, date_pattern
 from civicflow.drafting.outline import BESIDE_MAIN, IN_FRAME, Gap, Outline, Span
 from civicflow.drafting.selectors import (
     HEADINGS,
@@ -149,6 +150,8 @@ class ListFinder:
             for step in [node.tag, *(f"{node.tag}.{name}" for name in classes(node))]:
                 alike[parent, step].append(node)
                 alike[path, step].append(node)
+            if node.tag == "td" and node.parent.parent:
+                alike[node.parent.parent.mem_id, "td"].append(node)
             starts[path, _shape(node)].append(node)
             if node.tag == "table" and (header := self._header(node)):
                 tables[header].append(node)
@@ -182,7 +185,8 @@ class ListFinder:
         names = tuple(rows[0].texts) if (rows := self._table(table)) else ()
         named = [name for name in names if not NUMBERED.fullmatch(name) and len(name) < 80]
         is_header = len(named) > 1 and not any(map(DATE.search, names))
-        return names if is_header else ()
+        is_calendar = sum(bool(WEEKDAY.fullmatch(name)) for name in names) >= 5
+        return names if is_header and not is_calendar else ()
 
     def _rows(self, form: Form, nodes: list[Node]) -> tuple[list[Span], dict[str, str]]:
         """Return the rows that a source would make of these elements, and the further keys that it needs."""
@@ -425,18 +429,27 @@ class ListFinder:
         is_apart = sum(getattr(node.parent, "mem_id", 0) in parents for node in outer.nodes) == len(
             inner.nodes
         )
-        return bool(further) and is_apart and self._share_like(further, inner) < 0.2
+        if not (further and is_apart):
+            return False
+        sizes = [median(end - start for start, end in rows) for rows in (further, inner.rows)]
+        return self._share_like(further, inner) < 0.2 or max(sizes) > 6 * min(sizes)
 
     def _only_groups(self, outer: PageList, inner: PageList) -> bool:
         """Say whether the rows within a list's rows are whole records."""
         own, usual, length = inner.worth, outer.worth.usual, self._outline.length
         if own.variety < 0.8 or own.regularity < 0.6 or inner.score < 0.2 * outer.score:
             return False
+        ends = [outer.rows[at][1] for at in outer.holders(inner)]
+        straddling = sum(row[1] > end for row, end in zip(inner.rows, ends, strict=False))
+        if outer.form == inner.form == "siblings" and (straddling or len(inner.rows) < 1.3 * len(outer.rows)):
+            return False
         links = partial(self._outline.count, "link")
         if any(sum(map(size, inner.rows)) < 0.7 * sum(map(size, outer.rows)) for size in (length, links)):
             return False
         if inner.form == "table":
             return True
+        if outer.form == "table":
+            return False
         if outer.nodes[0].tag in ("table", "tr") and inner.nodes[0].tag != "tr":
             # A table's cells are records only in a calendar, or where each holds all that its row has.
             dated = sum(bool(self._outline.count("date", row)) for row in inner.rows)

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from civicflow.scrapers.collect import collect
+from civicflow.storage.database import open_database
+from civicflow.studies.load import load_study
 from tests.drafting import shapes
 from tests.drafting.shapes import RECORDS
 from tests.scrapers.scripted import Scripted, redirect
@@ -96,6 +99,8 @@ def test_a_list_that_is_longer_than_could_be_followed_is_said_to_be(new, site):
     rows = [(f"item {n}", n) for n in range(5)]
     drafted = new(paged(site, ["Item", "Fee"], rows, more="<p class=n>Showing 1-5 of 1,200 results</p>"))
     assert "1,200 rows" in drafted.out and "# CHECK: The site speaks of 1,200" in drafted.text
+    snapshot = load_study("mine.toml")
+    assert "1,200 rows, of which 5" in " ".join(collect(open_database(), snapshot.job("mine")).notes)
 
 
 def test_a_sites_words_stay_text(new, site):

@@ -87,6 +87,23 @@ def test_a_heading_with_what_follows_it_is_a_record_and_no_word_is_lost(draft, s
     assert rows["link"][0] == f"{site.url}/1.pdf" and f"ward {TWELVE[0].ward}" in str(rows.iloc[0].tolist())
 
 
+def test_a_page_that_opens_with_many_blank_lines_is_still_a_page(draft):
+    assert draft("\n\t" * 500 + framed(TABLE)).source["table"] == "table.cases"
+
+
+def test_records_in_preformatted_text_are_found(draft):
+    record = "<a href=/{r.n}.pdf>{r.code}.pdf</a> {r.day:%m/%d/%Y} {r.name}\n   Case No: 24-{r.code}\n\n"
+    rows = draft(f"<html><pre>{each(TWELVE, record)}</pre>").collected()
+    assert rows["date"].tolist() == [record.day for record in TWELVE]
+
+
+def test_a_table_with_two_dates_in_a_row_is_no_calendar_and_a_date_picker_is_no_list(draft):
+    days = "".join(f"{'<tr>' * (n % 7 == 0)}<td>{n + 1}" for n in range(31))
+    picker = f"<table><tr>{''.join(f'<th>{day}' for day in 'MTWTFSS')}{days}</table>"
+    table = f"<table><tr><th>Filed<th>Case{each(TWELVE[:3], '<tr><td>{r.day}<td>{r.name}, {r.day}')}</table>"
+    assert list(draft(framed(picker + table)).collected()) == ["Filed", "Case"]
+
+
 def test_a_record_without_a_link_is_not_selected_away(draft):
     line = "<p>{r.day}: {r.name} <a href=/{r.n}.pdf>Minutes</a></p>"
     page = framed(f"<p>Welcome.</p>{each(TWELVE[:8], line)}{each(TWELVE[8:], '<p>{r.day}: {r.name}</p>')}")

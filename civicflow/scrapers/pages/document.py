@@ -17,6 +17,8 @@ REPLACEMENT = "\ufffd"
 """Decoding puts this character in place of bytes that it cannot read."""
 FEW_BYTES = 3
 MAX_NESTING = 20_000
+_HTML_START = re.compile(rb"(\xef\xbb\xbf|\s)*+(<|[^<{\[\n]{1,300}\s*<(?i:!doctype html|html))")
+"""Templates put pages of blank lines before a page, and a failing script a line of warning."""
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]")
 _UTF8_MISREAD = re.compile("[ÃÐÑ][\x80-\xbf]|â€.")
 _TAG = re.compile(
@@ -77,7 +79,7 @@ class Document:
 
     @property
     def is_html(self) -> bool:
-        return self.content[:200].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
+        return bool(_HTML_START.match(self.content))
 
     @property
     def tree(self) -> LexborHTMLParser:

@@ -18,10 +18,11 @@ from civicflow.flows.prefect_server import server_process
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 BUDGET = {"text": "Account_Name", "label": "Expense_Type", "features": "Department_Name,Account_Code"}
+TITLES = {"text": "position_name", "label": "category_model_labelled"}
 CASES = [
     ("leads", DATA / "europe" / "european_jobs.csv", {}),
     ("leads", Path("county_murders.csv"), {"entity": "countyid", "period": "year"}),
-    ("classify", DATA / "declarations" / "job_titles.csv", {"text": "english", "label": "category"}),
+    ("classify", DATA / "declarations" / "job_titles.csv", TITLES),
     ("classify", DATA / "budget" / "la_appropriations.csv", BUDGET),
     ("relate", DATA / "europe" / "european_jobs.csv", {}),
     ("relate", DATA / "hobbies" / "young_people_responses.csv", {}),

@@ -143,6 +143,20 @@ def test_named_parts_need_not_add_up_to_their_total_and_rounding_is_no_excess():
     assert "parts" in result.checks and not leads_of(result, "parts")
 
 
+def test_ticked_boxes_that_add_up_to_a_yes_or_no_by_accident_are_no_parts_of_it():
+    boxes = pd.get_dummies(np.arange(200) % 4, prefix="box", dtype=int).assign(agrees=[1] * 199 + [0])
+    assert "parts" not in civicflow.leads(boxes).checks
+
+
+def test_a_row_is_called_by_a_name_rather_than_by_its_dates():
+    frame = tables.schools()[["pupils"]].assign(
+        when=[f"{n} thru {n + 1}" for n in [0, *range(299)]], town=["Alba", "Brest", "Cork"] * 100
+    )
+    frame["school"] = tables.payments()["supplier"].str.replace(r"\d", "", regex=True)
+    first = civicflow.leads(frame).ranked[0]
+    assert first.name == f"row {first.row}, {frame.at[first.row - 1, 'school']}"
+
+
 def test_a_row_of_totals_is_left_out_and_named():
     frame = tables.schools()[["pupils", "girls"]]
     result = civicflow.leads(pd.concat([frame, frame.sum().to_frame().T]))

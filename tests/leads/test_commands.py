@@ -100,6 +100,8 @@ def test_on_the_real_sample_the_study_skips_jumps_and_says_why(civicflow, real_d
     sample = real_data / "declarations" / "declarations_2021_sample.csv"
     assert civicflow(*RUN, "--input", f"declarations={sample}").status == 0
     assert "there is no column for entity, and the table has only one year" in page()
+    assert "may be typed in the wrong unit" in page("public")
+    assert "R261" not in page("public")
     first = figures()["unit_errors"][0]
     assert (first["name"], figures()["pages"][str(first["row"])]) == ("R261, 2021", f"{sample.name}, row 261")
 

@@ -79,7 +79,10 @@ def judge_lookups(
     expected = found["confidence"].sort_values(ascending=False).expanding().mean()
     expected = expected.groupby(found["confidence"]).min().reindex(levels, method="bfill").fillna(1)
     holds = (tested["right"] >= wanted * tested["names"]) & (expected >= wanted)
-    reached = levels[holds.where(tested["names"] >= FEWEST_ACCEPTED, levels >= wanted)]
+    # Where few names were tested, they count by row, and each confidence must reach the precision itself.
+    by_row = cuts(trials.assign(name=np.arange(len(trials)))).sort_index().reindex(levels, method="bfill")
+    alone = (levels >= wanted) & ~(by_row["right"] < wanted * by_row["names"])
+    reached = levels[holds.where(tested["names"] >= FEWEST_ACCEPTED, alone)]
     threshold = float(reached[0]) if len(reached) else None
     right, taken = is_right(trials), passes(trials["confidence"], threshold).to_numpy()
     figures = Lookups(

@@ -134,7 +134,8 @@ def _parts_that_add_up(sample: pd.DataFrame, total: str) -> list[str]:
     smaller = given.drop(columns=total).fillna(0)
     smaller = smaller.loc[:, (smaller.le(totals, axis=0).mean() >= NEARLY_ALL) & smaller.any()]
     smaller = smaller.loc[:, smaller.eq(totals, axis=0).mean() < NEARLY_ALL]
-    if len(given) < FEWEST_ROWS or smaller.shape[1] < 2:
+    # A total with few different values, such as a yes or no, is the sum of something by accident.
+    if given[total].nunique() < FEWEST_ROWS or smaller.shape[1] < 2:
         return []
     step, cells = last_digit(given[total]), smaller.to_numpy()
 

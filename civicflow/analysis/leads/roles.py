@@ -206,8 +206,9 @@ def holds_names(column: pd.Series) -> bool:
 
 
 def _most_telling_text(cells: pd.DataFrame) -> str | None:
-    """Return the column of short words that has the most different values."""
+    """Return the column of short words that has the most different values, names before any other."""
     texts = cells.head(2000)[[name for name in cells if column_type(cells[name]) == "text"]].astype("str")
     short = [name for name in texts if texts[name].str.len().median() <= LONGEST_NAME]
     short = [name for name in short if texts[name].dropna().str.contains(r"[^\d\s.,/:-]{3}").mean() > 0.5]
-    return max(short, key=lambda name: texts[name].nunique(), default=None)
+    short = [name for name in short if 10 * texts[name].nunique() >= texts[short].nunique().max()]
+    return max(short, key=lambda name: (holds_names(texts[name]), texts[name].nunique()), default=None)

@@ -27,16 +27,16 @@ def test_los_angeles_says_which_years_are_not_filled_and_its_counts_add_up(real_
     assert result.evaluation.name_accuracy > 0.8 and result.evaluation.macro_f1 > 0.66
     assert result.basis["lookup"] > 7_850 and result.lookups.accuracy > 0.98
     for part in (section(result), section(result).public):
-        assert "2010 to 2013 are not filled: four whole years, 37% of the money." in part.findings[2]
+        assert "2010 to 2013 are not filled: four whole years, 37% of the money." in part.findings[1]
         drawn = charts(part)[0].data
         assert set(drawn.loc[drawn["Fiscal year"].astype(str) < "2014", "Origin"]) == {"not filled"}
         years = table.groupby("Fiscal_Year")["Appropriation"].sum().tolist()
         bars = drawn.groupby("Fiscal year", observed=True)["Appropriation"].sum().tolist()
         assert bars == pytest.approx(years, rel=0.03)
         assert not JARGON.search(" ".join(part.sentences))
-    (filled, blank, copied, guessed), (left, _, unsure, nameless) = (
+    (filled, blank, copied, guessed), (left, unsure, nameless) = (
         [int(number.replace(",", "")) for number in re.findall(r"\d[\d,]*", sentence)]
-        for sentence in section(result).findings[:2]
+        for sentence in section(result).findings[0].split(" Not filled")
     )
     assert (copied + guessed, unsure + nameless, filled + left) == (filled, left, blank)
     assert (blank, unsure) == (table["Expense_Type"].isna().sum(), result.review["rows"].sum())
@@ -52,7 +52,8 @@ def test_a_total_that_a_few_rows_make_up_is_not_published_and_unlabelled_money_i
         max(each.select_dtypes("number").max(axis=None) for each in [*figures, charts(public)[0].data])
         == 800_000
     )
-    assert public.findings[1:] == ["Not filled: 20 rows, 9% of the money (with no account to go by)."]
+    [finding] = public.findings
+    assert finding.endswith("Not filled: 20 rows, 9% of the money (with no account to go by).")
 
 
 def test_each_charts_data_is_what_it_shows_under_its_labels(usual):

@@ -245,7 +245,8 @@ def _notes_on_time(records: LeadRecords, options: LeadsOptions, has_changes: boo
         lacking = [part for part in parts if not parts[part]]
         reasons = [f"there is no column for {listed(lacking)}"] * bool(lacking)
         reasons += ["the table has only one year"] * (records.years.nunique() == 1)
-        yield f"Jumps in net worth were not looked for: {', and '.join(reasons)}."
+        unlinked = " So nothing links one person's records." * (not roles.entity)
+        yield f"Jumps in net worth were not looked for: {', and '.join(reasons)}.{unlinked}"
     elif roles.assets:
         yield "No income is named, so a rise in assets is ranked by its size, not against earnings."
     if not roles.entity:

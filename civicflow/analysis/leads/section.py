@@ -21,7 +21,7 @@ from civicflow.report.blocks import (
     Paragraph,
     Section,
 )
-from civicflow.report.wording import capitalised, heading, label, rows_are
+from civicflow.report.wording import capitalised, heading, label, rows_are, singular
 from civicflow.words import counted
 
 UNVERIFIED = (
@@ -81,16 +81,19 @@ def section(result: LeadsResult, commands: Mapping[int, str] | None = None) -> S
     public = Section(
         [_headline(result)],
         [],
-        trust=[*_on_unit_errors(errors), *(note for note in result.notes if note not in left_out)],
+        trust=[
+            *_on_unit_errors(errors),
+            *(_in_words(result, note) for note in result.notes if note not in left_out),
+        ],
     )
     return Section(
-        findings=[_headline(result), *_findings(result), *_on_unit_errors(errors)],
+        findings=[_headline(result), *_findings(result)],
         blocks=blocks,
         glance={
             **{f"{name.capitalize()} leads": count for name, count in result.grades.items()},
             "Suspected unit errors": errors,
         },
-        trust=[caution, *result.notes],
+        trust=[caution, *_on_unit_errors(errors), *(_in_words(result, note) for note in result.notes)],
         public=public,
     )
 
@@ -122,23 +125,20 @@ def _findings(result: LeadsResult) -> Iterator[str]:
         else:
             yield "No two filings could be compared, so nothing is known about jumps in net worth."
         if unlinked := sum(linking.unlinked.values()):
-            yield f"{counted(unlinked, 'row')} could not be compared over time: {_tally(linking.unlinked)}."
+            yield f"{rows_are(unlinked)} could not be compared over time: {_tally(linking.unlinked)}."
+    one, many = singular(rows_are()), rows_are()
     sentences = {
-        "change": ("row changes", "rows change", "sharply from an earlier period"),
-        "unusual": (
-            f"of {rows_are(result.compared)} lies",
-            f"of {rows_are(result.compared)} lie",
-            "unusually far from the rest",
-        ),
+        "change": (f"{one} changes", f"{many} change", "sharply from an earlier period"),
+        "unusual": (f"{one} has a value", f"{many} have values", "unusually far from the rest"),
         "percentage": ("percentage is", "percentages are", "outside the range that a share can have"),
-        "parts": ("row has", "rows have", "parts that come to more than their total"),
+        "parts": (f"{one} has", f"{many} have", "parts that come to more than their total"),
         "rate": ("rate does", "rates do", "not match the figures in the same row"),
         "repeat": ("payment appears", "payments appear", "more than once"),
         "bunching": ("set of amounts bunches", "sets of amounts bunch", "just under a threshold"),
     }
-    for name, (one, many, rest) in sentences.items():
+    for name, (single, several, rest) in sentences.items():
         if count := leads.get(name):
-            yield f"Unverified: {counted(count, one, many)} {rest}."
+            yield f"Unverified: {counted(count, single, several)} {rest}."
         if name == "change" and (moved := result.movement) and moved.tenfold:
             yield (
                 f"In {moved.tenfold:,} of the {counted(moved.pairs, 'pair')} of consecutive records "
@@ -149,7 +149,7 @@ def _findings(result: LeadsResult) -> Iterator[str]:
 def _on_unit_errors(errors: int) -> Iterator[str]:
     if errors:
         yield (
-            f"{counted(errors, 'row')} may be typed in the wrong unit, and so cannot be a lead. "
+            f"{rows_are(errors)} may be typed in the wrong unit, and so cannot be a lead. "
             "Check each before you quote a total or a mean."
         )
 

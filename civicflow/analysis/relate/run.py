@@ -187,7 +187,7 @@ def notes(rows: int, items: Items, correlations: Correlations, options: RelateOp
     if cells := int(gaps.sum(axis=None)):
         filled = f"Filled {counted(cells, 'gap')} with the"
         if options.missing == "pmm":
-            yield f"{filled} answers of similar rows, {options.imputations} times over, and took the average."
+            yield f"{filled} answers of similar rows."
         else:
             yield f"{filled} {FILLED_WITH[options.missing]}. That distorts the links between columns."
     if sparse := [f"{name} ({share:.0%})" for name, share in gaps.mean().items() if share >= MUCH_FILLED]:

@@ -24,12 +24,9 @@ WAYS = {
 
 def findings(result: ClassifyResult, *, public: bool = False) -> list[str]:
     """Say what was filled and what was not. The counts add up to the blank rows."""
-    return [
-        _filled(result),
-        *_unfilled(result, public),
-        *_whole_periods(result, public),
-        *_largest(result, public),
-    ]
+    periods = list(_whole_periods(result, public))
+    unfilled = _unfilled(result, public, periods)
+    return [" ".join([_filled(result), *unfilled]), *periods, *_largest(result, public)]
 
 
 def _filled(result: ClassifyResult) -> str:
@@ -47,13 +44,14 @@ def _filled(result: ClassifyResult) -> str:
     )
 
 
-def _unfilled(result: ClassifyResult, public: bool) -> Iterator[str]:
+def _unfilled(result: ClassifyResult, public: bool, said: list[str]) -> Iterator[str]:
     if not (left := result.basis["none"]):
         return
     text, nameless = label(result.options.text), result.counts.nameless_rows
     reasons = {"too unsure to fill": left - nameless, f"with no {text} to go by": nameless}
     parts = [f"{count:,} {reason}" for reason, count in reasons.items() if count]
     money = _of_the_money(result, result.answers["basis"] == "none", public)
+    money = "" if any(f", {money}." in sentence for sentence in said) else money
     yield (
         f"Not filled: {rows_are(left)}{f', {money}' * bool(money)}"
         f" ({listed(parts) if len(parts) > 1 else parts[0].partition(' ')[2]})."

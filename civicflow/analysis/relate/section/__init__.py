@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from civicflow.analysis.columns import left_out_in_words
 from civicflow.analysis.relate.result import ALPHA, RelateResult
 from civicflow.analysis.relate.section import answers, groups, maps
-from civicflow.analysis.relate.section.style import named, quoted
+from civicflow.analysis.relate.section.style import named, noun, quoted
 from civicflow.report.blocks import Section
 from civicflow.report.publication import LEAST_GROUP, TOO_FEW
 from civicflow.report.wording import label, rows_are
@@ -43,10 +43,10 @@ def section(result: RelateResult) -> Section:
 
 
 def _pairs(result: RelateResult) -> Iterator[str]:
-    table = f"{len(result.columns)} columns and {rows_are(result.rows)}"
+    table = f"{len(result.columns)} {noun(result)}s and {rows_are(result.rows)}"
     sure = [pair for pair in result.pairs if pair.beyond_chance][:PAIRS_NAMED]
     if not sure:
-        yield f"Among {table}, no single pair of columns is more related than chance could make it."
+        yield f"Among {table}, no single pair of {noun(result)}s is more related than chance could make it."
         return
     first, second, link = quoted(sure[0].first), quoted(sure[0].second), sure[0].correlation
     strength = next(word for least, word in STRENGTHS.items() if abs(link) >= least)
@@ -80,8 +80,8 @@ def _groups(result: RelateResult) -> Iterator[str]:
         )
     else:
         yield (
-            f"The columns can be sorted into {result.groups.k} groups that tend to go together. The largest "
-            f"has {named(result.groups.kmeans[0], MEMBERS_NAMED)}."
+            f"The {noun(result)}s can be sorted into {result.groups.k} groups that tend to go together. "
+            f"The largest has {named(result.groups.kmeans[0], MEMBERS_NAMED)}."
         )
 
 
@@ -105,8 +105,8 @@ def _doubts(result: RelateResult) -> Iterator[str]:
     elif len(tally) > 1 and 2 * tally.get(found.k, 0) <= sum(tally.values()):
         yield f"The {found.k} groups are one reading among several: the data does not settle their number."
     if found.disputed:
-        count = len(result.columns)
-        yield f"A second method puts {count - len(found.disputed)} of the {count} columns in the same groups."
+        count, same = len(result.columns), len(result.columns) - len(found.disputed)
+        yield f"A second method puts {same} of the {count} {noun(result)}s in the same groups."
     if themes > found.k:
         yield f"There seem to be {themes} themes, so a group may mix several. Try a larger k."
 
@@ -115,7 +115,7 @@ def _differences(result: RelateResult, least: int = 1) -> Iterator[str]:
     for name, breakdown in result.by.items():
         differing = {column: each for column, each in breakdown.columns.items() if each.p < ALPHA}
         if not differing:
-            yield f"By {label(name)}, no column's answers differ beyond chance."
+            yield f"By {label(name)}, no {noun(result)}'s answers differ beyond chance."
             continue
         most = []
         for column, contrast in list(differing.items())[:PAIRS_NAMED]:
@@ -123,7 +123,7 @@ def _differences(result: RelateResult, least: int = 1) -> Iterator[str]:
             top = max(means, key=means.__getitem__)
             is_large = sum(contrast.groups[top].counts) >= least
             most.append(quoted(column) + f" (highest for {top})" * is_large)
-        columns = counted(len(breakdown.columns), "column")
+        columns = counted(len(breakdown.columns), noun(result))
         yield f"By {label(name)}, answers differ in {len(differing)} of {columns}, most in {listed(most)}."
 
 
@@ -131,8 +131,8 @@ def _gaps(result: RelateResult) -> Iterator[str]:
     missing = result.missing
     if missing.cells:
         doubted = any(p is not None and p < ALPHA for p in (missing.little.p, missing.jamshidian_jalal.p))
-        differ = " Those rows seem to differ from the others, which may tilt the results." * doubted
-        yield f"{answers.rows_with_gaps(missing)}.{differ}"
+        differ = " They seem to differ from the others, which may tilt the results." * doubted
+        yield f"{answers.rows_with_gaps(result)}.{differ}"
     moved = list(dict.fromkeys(name for one in result.imputations for name in one.moved))
     if moved and result.factors.suggested:
         yield f"The group of {named(moved, 4)} depends on how the gaps are filled."

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from civicflow.analysis.relate.result import ALPHA, Answers, Breakdown, Missing, RelateResult
-from civicflow.analysis.relate.section.style import named, one_row_each, quoted
+from civicflow.analysis.relate.section.style import named, noun, one_row_each, quoted
 from civicflow.report.blocks import COLOURS, Block, Bullets, Chart, Heading, Listing, Paragraph
 from civicflow.report.drawing import Panels, marker, short, titled
 from civicflow.report.publication import LEAST_GROUP
@@ -190,9 +190,11 @@ def _means(by: str, breakdown: Breakdown, names: list[str]) -> Chart:
 MOST_COLUMNS_DRAWN = 40
 
 
-def rows_with_gaps(missing: Missing) -> str:
+def rows_with_gaps(result: RelateResult) -> str:
+    missing = result.missing
     some, have = missing.rows_with_gaps, "has" if missing.rows_with_gaps == 1 else "have"
-    return f"{some:,} of {rows_are(missing.rows)} ({share(some / missing.rows)}) {have} a gap"
+    lack = "left a question unanswered" if noun(result) == "question" else f"{have} a gap"
+    return f"{some:,} of {rows_are(missing.rows)} ({share(some / missing.rows)}) {lack}"
 
 
 def variation_in_words(result: RelateResult) -> str:
@@ -220,7 +222,7 @@ def gaps(result: RelateResult) -> Iterator[Block]:
         return
     yield _by_column(missing)
     yield Chart(
-        rows_with_gaps(missing),
+        rows_with_gaps(result),
         [
             {
                 "type": "bar",

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from civicflow.analysis.relate.result import RelateResult
 from civicflow.report.drawing import LONGEST_NAME, short
 from civicflow.report.wording import label
 from civicflow.words import listed
@@ -15,6 +16,12 @@ UNDER_LEGEND = {
     "margin": {"l": 60, "r": 16, "t": 36, "b": 52},
 }
 """This layout keeps the legend close above a tall chart."""
+
+
+def noun(result: RelateResult) -> str:
+    """Call the columns questions where most are answered on a scale."""
+    rated = sum(bool(answers.labels) for answers in result.answers.values())
+    return "question" if 2 * rated > len(result.answers) else "column"
 
 
 def quoted(column: str) -> str:

@@ -46,13 +46,17 @@ class Analysis(Step[OptionsT, ResultT]):
         rows = self.context.rows()
         for column, doubt in rows.attrs.get("doubts", {}).items():
             if self._names(column) or (not self.options.names_numbers and _could_be_measured(rows[column])):
-                raise InputError(doubt)
+                self.settle(rows[column], doubt)
         times = {
             name: local_times(rows, name) for name in rows if written_name(name) in rows and self._names(name)
         }
         rows = rows.assign(**times)[[name for name in rows if not is_as_written(name)]].reset_index(drop=True)
         rows.attrs = {}
         return self.analyse(rows)
+
+    def settle(self, cells: pd.Series, doubt: str) -> None:
+        """Refuse a needed column whose type is in doubt, unless this analysis can read its text."""
+        raise InputError(doubt)
 
     def _names(self, column: str) -> bool:
         return fold(column) in map(fold, possible_names(self.options.named))

@@ -47,6 +47,7 @@ KINDS = [
     Kind("analyses", "analysis.relate", "RelateOptions", "RelateStep", at_once=True),
     Kind("analyses", "analysis.classify", "ClassifyOptions", "ClassifyStep", at_once=True),
     Kind("analyses", "analysis.leads", "LeadsOptions", "LeadsStep", at_once=True),
+    Kind("analyses", "analysis.compare", "CompareOptions", "CompareStep", at_once=True),
     Kind("analyses", "analysis.python", "PythonOptions", "PythonStep"),
     Kind("watches", "watches", "Watch", "WatchStep"),
 ]

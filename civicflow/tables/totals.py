@@ -19,7 +19,7 @@ _NEVER_A_NAME = re.compile(
     rf"(?i)(?:(?:grand |sub-? ?)(?:{TOTAL_WORDS})|{_PLAIN_WORDS}) ?:?|(?:{TOTAL_WORDS}) ?:"
 )
 _MAYBE_TOTAL = re.compile(rf"(?i)\b({TOTAL_WORDS}|all|overall)\b")
-_WHOLE = re.compile(
+WHOLE = re.compile(
     r"(?i:all(?: \w+){0,3}|overall|\w+[- ]?wide|national|united states|total[ ,:-].{1,30}|.{1,30} totals?)"
 )
 _AVERAGE = re.compile(r"(?i)(average|avg\.?|mean|median):?")
@@ -57,7 +57,7 @@ def without_totals(body: Grid, options: ReadOptions, footer: int | None, notes: 
         )
     if not told and len(body) > 2 and (found := _unlabelled_total(body)) is not None:
         row, option = body.row(found), {0: "first_row", len(body) - 1: "last_row"}.get(found, "")
-        label = next(filter(_WHOLE.fullmatch, row), None) or row[_words(row)[0]]
+        label = next(filter(WHOLE.fullmatch, row), None) or row[_words(row)[0]]
         rows, means = ("the other", f"the option {option}") if option else ("other", "a filter")
         notes.append(
             f"{body.place(found)} is the sum of {rows} rows ({label[:40]!r}), but is kept. If it is a total, "
@@ -70,12 +70,12 @@ def _unlabelled_total(body: Grid) -> int | None:
     """Find a row such as Citywide that adds up the whole table, or the rows above or below it."""
     for at in (len(body) - 1, 0):
         row = body.row(at)
-        if _words(row) and _adds_up(body, at, labelled=any(map(_WHOLE.fullmatch, row))):
+        if _words(row) and _adds_up(body, at, labelled=any(map(WHOLE.fullmatch, row))):
             return at
     if len(body) > _MOST_ROWS_SEARCHED:
         return None
     for cells in body.cells[:4]:
-        if len(alike := matches(cells, f"^(?:{_WHOLE.pattern})$").nonzero()[0].tolist()) > 1:
+        if len(alike := matches(cells, f"^(?:{WHOLE.pattern})$").nonzero()[0].tolist()) > 1:
             first, second = alike[:2]
             if first > 1 and _adds_up(body[: first + 1], first, labelled=True):
                 return int(first)
@@ -88,7 +88,7 @@ def _unlabelled_total(body: Grid) -> int | None:
         amounts = np.asarray(pc.utf8_lpad(whole, 1, "0").cast(pa.float64()))
         if 2.5 * amounts[at := int(amounts.argmax())] < amounts.sum():
             continue
-        is_proof = len(body) > 5 or any(map(_WHOLE.fullmatch, body.row(at)))
+        is_proof = len(body) > 5 or any(map(WHOLE.fullmatch, body.row(at)))
         if is_proof and 0 < len(_words(body.row(at))) <= 3 and _adds_up(body, at):
             return at
     return None

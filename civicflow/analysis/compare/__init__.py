@@ -1,0 +1,1 @@
+"""Compares places or categories: rates, ranks, change and trend."""

@@ -1,0 +1,74 @@
+"""Numbers the places or categories that rows belong to."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from civicflow.analysis.columns import words_of
+from civicflow.analysis.methods.arrays import Labels
+from civicflow.tables.columns import column_type
+
+KINDS = re.compile(
+    r"\b(count(r)?y|state|city|town|village|borough|ward|district|region|province|municipality|precinct|tract"
+    r"|neighbou?rhood|area|school|hospital|agency|department|company|industry|vendor|supplier|category|type"
+    r"|cause|airport|station|facility|party|place|sector|team)(?=( ?(name|id|code|fips))?$)"
+)
+
+
+@dataclass(frozen=True)
+class Groups:
+    codes: Labels
+    """Each row's group, or -1 where it has none."""
+    keys: pd.DataFrame
+    """A row for each group."""
+    respelled: int
+    """How many rows were joined to a group that is written with other capitals or spaces."""
+
+
+def find_groups(rows: pd.DataFrame, by: list[str], names: list[str]) -> Groups:
+    numbered = {name: _numbered(rows[name]) for name in by}
+    codes = combined([own for own, _, _ in numbered.values()], len(rows))
+    first = first_rows(codes)
+    keys = pd.DataFrame({name: values.take(own[first]) for name, (own, values, _) in numbered.items()})
+    if extra := [name for name in names if name not in by]:
+        keys[extra] = rows[extra].groupby(codes).last().drop(index=-1, errors="ignore")
+    return Groups(codes, keys.reindex(range(len(first))), sum(count for _, _, count in numbered.values()))
+
+
+def kind_of_group(heading: str) -> str | None:
+    """Return `county` for a heading such as CountyID."""
+    return kind[0] if (kind := KINDS.search(words_of(heading))) else None
+
+
+def combined(columns: list[Labels], length: int) -> Labels:
+    """Number the combinations of several columns' codes from 0. A row with any -1 gets -1."""
+    codes = np.zeros(length, np.int64)
+    for own in columns:
+        blank = (codes < 0) | (own < 0)
+        pairs = codes * (own.max(initial=0) + 1) + own
+        codes = np.full(length, -1)
+        codes[~blank] = pd.factorize(pairs[~blank])[0]
+    return codes
+
+
+def first_rows(codes: Labels) -> Labels:
+    """Return where each code from 0 up first stands."""
+    first = np.zeros(codes.max(initial=-1) + 2, np.int64)
+    first[codes[::-1]] = np.arange(len(codes))[::-1]
+    return first[:-1]
+
+
+def _numbered(cells: pd.Series) -> tuple[Labels, pd.Index, int]:
+    """`Cook` and `COOK` are one place, under the commoner spelling. A code keeps its case."""
+    codes, values = pd.factorize(cells)
+    if column_type(cells) != "text" or values.empty:
+        return codes, values, 0
+    spaced = values.str.replace(r"\s+", " ", regex=True).str.strip()
+    plain = spaced.str.lower().where(~spaced.str.fullmatch(r"\S*\d\S*"), spaced)
+    if plain.is_unique:
+        return codes, values, 0
+    uses = pd.Series(np.bincount(codes + 1)[1:])
+    usual = uses.groupby(plain).transform("idxmax").to_numpy("int64")
+    return np.append(usual, -1)[codes], values, int(uses[usual != uses.index].sum())

@@ -1,0 +1,64 @@
+"""Reads the columns of values and populations, and tells counts from amounts and averages."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from civicflow.analysis.columns import refusal_of_named
+from civicflow.analysis.compare.options import CompareOptions, Measure
+from civicflow.analysis.methods.arrays import LARGEST_VALUE, Floats
+from civicflow.analysis.names import heading_has
+from civicflow.errors import InputError
+
+RATE = re.compile(r"\b(rate|ratio|\w*pct|percent\w*|per|median|mean|average|avg)\b|%")
+LEVEL = re.compile(
+    r"\b(share|perc\w+|score|rating|index|age|speed|temp|temperature|density|expect\w*|prevalence|incidence|grade)\b"
+)
+AMOUNT = re.compile(
+    r"\b(amount|amt|costs?|paid|pay|payments?|spen[dt]\w*|prices?|salar\w+|wages?|earnings|income|revenues?"
+    r"|budget\w*|dollars?|usd|eur|gbp|fees?|fines?|tax|taxes|appropriations?|sales|expen[sd]\w+|fund\w*|debts?"
+    r"|assets?|balance|gdp|profits?|overtime|compensation|damages|money|[kmg]wh|tons?|tonnes|kg|km|miles"
+    r"|acres|hectares|area|gallons|lit(re|er)s|hours|minutes|seconds|days)\b|[$£€]"
+)
+COUNT = re.compile(r"\b(count|number|num|n)\b")
+TOTAL = re.compile(r"\b(total|sum)\b")
+GAP_CODE = re.compile(r"-(1|(\d)\2+|9)")
+
+
+def read_numbers(cells: pd.Series) -> Floats:
+    if refusal_of_named(cells) == "empty":
+        raise InputError(f"Column {cells.name!r} is empty. Name another.")
+    numbers: Floats = cells.to_numpy("float64", na_value=np.nan)
+    if (largest := np.nanmax(np.abs(numbers))) > LARGEST_VALUE:
+        raise InputError(
+            f"Column {cells.name!r} holds {largest:g}, which is no measurement. Blank that cell."
+        )
+    return numbers
+
+
+def may_be_level(name: str) -> bool:
+    """Say whether nothing shows that these figures could be added up: they may be heights or prices."""
+    return not (heading_has(name, AMOUNT) or heading_has(name, COUNT) or heading_has(name, TOTAL))
+
+
+def measure_of(name: str, numbers: Floats, options: CompareOptions) -> Measure:
+    are_whole, negatives = not (numbers != np.floor(numbers))[~np.isnan(numbers)].any(), numbers[numbers < 0]
+    if options.value_is == "count" and (len(negatives) or not are_whole):
+        raise InputError(f"Column {name!r} holds fractions or negative numbers. Set value_is to amount.")
+    if options.value_is:
+        return options.value_is
+    if len(negatives) and np.ptp(negatives) == 0 and GAP_CODE.fullmatch(code := f"{negatives[0]:.15g}"):
+        raise InputError(
+            f"The only negative number in {name!r} is {code}, which often stands for a withheld figure. "
+            f"If so, set gaps to {code}. If it is a real value, set value_is to amount or average."
+        )
+    if options.per and heading_has(name, RATE):
+        raise InputError(
+            f"Column {name!r} seems to be a rate or an average already, so per would divide it twice. "
+            "Name the count as the value, or remove per. If it is right as it is, set value_is."
+        )
+    if not options.per and (heading_has(name, RATE) or heading_has(name, LEVEL)):
+        return "average"
+    is_amount = heading_has(name, AMOUNT) and not heading_has(name, COUNT)
+    return "count" if are_whole and not (len(negatives) or is_amount) else "amount"

@@ -1,0 +1,307 @@
+"""Draws a comparison: ranked bars, lines over time and a funnel plot, with the tables behind them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from civicflow.analysis.compare import chance
+from civicflow.analysis.compare.result import SMALL
+from civicflow.analysis.compare.run import grid_of
+from civicflow.analysis.compare.section.findings import headline, large_enough
+from civicflow.analysis.compare.section.phrases import Phrases
+from civicflow.analysis.compare.standings import throughout
+from civicflow.report.blocks import COLOURS, GREY, INK, Block, Chart, Choice, Heading, Listing
+from civicflow.report.drawing import short
+from civicflow.report.wording import capitalised, singular
+
+MOST_BARS, MOST_LINES, MOST_POINTS, MOST_LISTED, MOST_TICKS = 20, 5, 4000, 20_000, 5
+LONGEST_NAME = 30
+LEADER, PALE = COLOURS[5], "#b6bec7"
+LOW, HIGH = "Margin from", "Margin to"
+
+
+def shown(say: Phrases, rows: pd.DataFrame, groups: Any) -> pd.DataFrame:
+    """Return rows of the table under the reader's headings. `groups` gives each row's group."""
+    method, rows = say.result.method, rows.reset_index(drop=True)
+    columns = {}
+    if method.by:
+        columns = {"Rank": rows["rank"], say.group_heading: say.result.groups["name"].take(groups).array}
+    columns[say.rate_heading] = say.rates(rows["rate"].astype("float64"))
+    if rows["low"].notna().any():
+        columns |= {LOW: say.rounded(rows["low"] * say.scale), HIGH: say.rounded(rows["high"] * say.scale)}
+    if method.per:
+        columns[say.value_heading] = say.rounded(rows["value"].astype("float64"), is_count=True)
+        columns[say.per_heading] = say.rounded(rows["per"])
+    if method.measure == "average" and rows["rows"].max() > 1:
+        columns["Rows"] = rows["rows"]
+    if rows["change"].notna().any():
+        columns |= {
+            "Change": say.rates(rows["change"]),
+            "Change (%)": say.rounded(rows["change_percent"].round()),
+        }
+    if rows["status"].notna().any():
+        columns["Note"] = rows["status"]
+    return pd.DataFrame(columns)
+
+
+def ranking(say: Phrases) -> Iterator[Block]:
+    result, found = say.result, say.result.standings
+    if not result.method.by:
+        return
+    now = result.in_period(result.periods.latest)
+    yield Heading("The ranking")
+    if found.second:
+        eligible = now[now["rate"].notna() & (now["status"] != SMALL)].sort_values("rank", kind="stable")
+        charts = {"Highest": _bars(say, eligible.head(MOST_BARS), headline(say))}
+        if len(eligible) > MOST_BARS and not found.lacks_zeros:
+            title = f"The {MOST_BARS} {say.plural} with the lowest {say.subject}{say.when}"
+            charts["Lowest"] = _bars(say, eligible.tail(MOST_BARS), title)
+        yield Choice("Show", charts, "Highest")
+    rows = now.head(MOST_LISTED)
+    table, trends = shown(say, rows, rows.index), result.groups.head(MOST_LISTED)
+    caption = f"Rank 1 is the highest, and equal figures share a rank. {_on_margins(table)}"
+    if trends["trend_is_clear"].any():
+        step = "year" if result.periods.unit else "period"
+        table[f"Trend (% a {step})"] = say.rounded(trends["trend"].where(trends["trend_is_clear"]).round(1))
+        caption += " A trend is given only where it is clear."
+    if len(rows) < len(now):
+        caption += f" These are the first {len(rows):,}; the full table has all {len(now):,}."
+    yield Listing(f"Every {singular(say.plural)}{say.when}", table, caption.strip())
+
+
+def _on_margins(table: pd.DataFrame) -> str:
+    return "The margin is how far chance could have moved the figure." * (LOW in table)
+
+
+def _bars(say: Phrases, rows: pd.DataFrame, title: str) -> Chart:
+    found, data = say.result.standings, shown(say, rows, rows.index)
+    names, rates = data[say.group_heading], data[say.rate_heading].to_numpy()
+    leads = rows.index.isin([one.group for one in found.leaders])
+    trace: dict[str, Any] = {
+        "type": "bar",
+        "orientation": "h",
+        "x": rates,
+        "y": np.arange(len(rows)),
+        "marker": {"color": [LEADER if first else COLOURS[4] for first in leads]},
+        "hovertext": [f"{name}: {say.rate(rate)}" for name, rate in zip(names, rows["rate"], strict=True)],
+        "hoverinfo": "text",
+    }
+    caption = f"Only {say.plural} with {large_enough(say)}. " * (found.eligible < found.rated)
+    if LOW in data:
+        reach = {"array": data[HIGH].to_numpy() - rates, "arrayminus": rates - data[LOW].to_numpy()}
+        trace["error_x"] = reach | {"color": INK, "thickness": 1, "width": 0}
+        caption += "Each thin line shows how far chance could have moved the figure. "
+    # Names stand over their bars, so that a phone has the whole width for both.
+    labels = [
+        {"text": f"{short(name, 40)}: {say.rate(rate)}", "x": 0, "xref": "paper", "y": place, "yshift": 13}
+        | {"xanchor": "left", "showarrow": False, "borderpad": 0, "font": {"size": 12}}
+        for place, (name, rate) in enumerate(zip(names, rows["rate"], strict=True))
+    ]
+    layout: dict[str, Any] = {
+        "height": 80 + 32 * len(rows),
+        "bargap": 0.68,
+        "annotations": labels,
+        "margin": {"l": 8, "r": 16, "t": 8, "b": 48},
+        "xaxis": {"rangemode": "tozero", "nticks": 6, "tickangle": 0},
+        "yaxis": {"range": [len(rows) - 0.5, -0.9], "visible": False},
+    }
+    if found.overall is not None and not found.lacks_zeros:
+        at = say.rates(pd.Series([found.overall])).item()
+        line = {"color": GREY, "dash": "dot", "width": 1.5}
+        layout["shapes"] = [
+            {
+                "type": "line",
+                "x0": at,
+                "x1": at,
+                "yref": "paper",
+                "y0": 0,
+                "y1": 1,
+                "line": line,
+                "layer": "below",
+            }
+        ]
+        caption += f"The dotted line is all the {say.plural} together: {say.rate(found.overall)}."
+    return Chart(title, [trace], say.rate_heading, say.group_heading, layout, caption.strip(), data)
+
+
+def over_time(say: Phrases, *, of_all: bool) -> Iterator[Block]:
+    result, periods = say.result, say.result.periods
+    if len(periods.names) < 2:
+        return
+    grid, found, charts = grid_of(result), result.standings, {}
+    span = f"{periods.names[0]} to {periods.names[-1]}"
+    rates = {name: say.rates(pd.Series(grid.rate[group])) for group, name in _highest(say).items()}
+    if (
+        of_all
+        and result.method.by
+        and grid.has_overall
+        and not found.lacks_zeros
+        and (steady := throughout(grid)).sum() > 1
+    ):
+        values, bases = grid.pooled(steady)
+        in_total = bool(result.method.per) and not grid.adds_bases
+        overall = pd.Series(values / bases * ((result.method.times or 1) if grid.adds_bases else 1))
+        name = (
+            f"All {say.groups(int(steady.sum()))}"
+            if steady.all()
+            else f"The {say.groups(int(steady.sum()))} with every {say.unit}"
+        )
+        line = {name: say.rounded(overall, is_count=True) if in_total else say.rates(overall)}
+        title = f"The {say.whole if in_total else say.subject}, {span}, in {name[0].lower()}{name[1:]}"
+        charts["All together"] = _lines(say, title, line, say.value_heading if in_total else say.rate_heading)
+    if rates:
+        whose = f", in the {say.groups(len(rates))} where it was highest{say.when}" * (
+            found.rated > len(rates)
+        )
+        charts["The highest"] = _lines(say, f"The {say.subject}, {span}{whose}", rates, say.rate_heading)
+    if charts:
+        yield Heading("Over time")
+        yield from charts.values()
+    if not result.method.by:
+        table = shown(say, result.table, None)
+        table.insert(0, capitalised(say.unit), periods.names)
+        yield Listing(f"Every {say.unit}", table, _on_margins(table))
+
+
+def _highest(say: Phrases) -> pd.Series:
+    now = say.result.in_period(say.result.periods.latest)
+    eligible = now[now["rate"].notna() & (now["status"] != SMALL)].sort_values("rank", kind="stable")
+    return say.result.groups["name"][eligible.index[:MOST_LINES]]
+
+
+def _lines(say: Phrases, title: str, lines: dict[str, pd.Series], y_label: str) -> Chart:
+    periods, traces = say.result.periods, []
+    times, places = np.array(periods.times), np.arange(len(periods.names))
+    whole = (places >= periods.first) & (places <= periods.latest)
+    few = len(places) <= 40
+    for (name, rates), colour in zip(lines.items(), [LEADER, *COLOURS[:3], COLOURS[3]], strict=False):
+        look = {
+            "x": times,
+            "name": short(name, LONGEST_NAME),
+            "legendgroup": name,
+            "hovertext": periods.names,
+        }
+        look |= {"hoverinfo": "text+y+name", "line": {"color": colour, "width": 2}, "mode": "lines+markers"}
+        traces.append(look | {"y": rates.where(whole).to_numpy(), "marker": {"size": 6 if few else 2}})
+        if not whole.all():
+            hollow = {"symbol": "circle-open", "size": 8, "color": colour}
+            traces.append(
+                look
+                | {
+                    "y": rates.mask(whole).to_numpy(),
+                    "mode": "markers",
+                    "marker": hollow,
+                    "showlegend": False,
+                }
+            )
+    ticks = places[:: len(places) // -MOST_TICKS][::-1]
+    texts = [_tick(name) for name in np.array(periods.names)[ticks]]
+    layout = {
+        "height": 340 + 20 * len(lines),
+        "showlegend": len(lines) > 1,
+        "xaxis": {
+            "tickvals": times[ticks],
+            "ticktext": texts,
+            "tickfont": {"size": 11},
+            "showgrid": False,
+            "zeroline": False,
+        },
+        "yaxis": {"rangemode": "tozero"},
+    }
+    caption = f"A hollow mark is a {say.unit} that is not whole. " * (not whole.all())
+    caption += "A break in a line is a missing figure, not a zero." * any(
+        own[whole].hasnans for own in lines.values()
+    )
+    data = pd.DataFrame({capitalised(say.unit): periods.names} | lines)
+    return Chart(title, traces, capitalised(say.unit), y_label, layout, caption.strip(), data)
+
+
+def _tick(period: str) -> str:
+    """Such as `Q1 2021` and `3 May 2021`."""
+    for number, word in enumerate(["first", "second", "third", "fourth"], 1):
+        period = period.replace(f"the {word} quarter of", f"Q{number}")
+    words = period.removeprefix("the week of ").split()
+    return " ".join(
+        word[:3] if word.istitle() and word.isalpha() and len(words) > 1 else word for word in words
+    )
+
+
+def funnel(say: Phrases) -> Iterator[Block]:
+    result, found = say.result, say.result.standings
+    if found.above is None or found.below is None or not found.overall or found.rated < 3:
+        return
+    now = result.in_period(result.periods.latest).dropna(subset="rate")
+    times, counts, bases = result.method.times or 1, now["value"].to_numpy("float64"), now["per"].to_numpy()
+    few, many = chance.tails(counts, bases * found.overall / times)
+    outer = chance.LEVEL / found.rated
+    sides = pd.Series(
+        np.select([many < outer / 2, few < outer / 2], ["Clearly above", "Clearly below"], "Within chance"),
+        now.index,
+    )
+    sizes = np.geomspace(bases.min() / 1.1, bases.max() * 1.1, 80)
+    traces: list[dict[str, Any]] = []
+    for level, name, dash in ((chance.LEVEL, "Usual range", "dot"), (outer, "Outer limit", "dash")):
+        limits = chance.usual_counts(sizes * found.overall / times, level)
+        y = np.concatenate([limits[0] / sizes, [np.nan], limits[1] / sizes]) * times * say.scale
+        traces.append(_guide(name, np.concatenate([sizes, [np.nan], sizes]), y, dash))
+    traces.append(
+        _guide("Overall", sizes[[0, -1]], np.full(2, say.rates(pd.Series([found.overall])).item()), "solid")
+    )
+    drawn = []
+    for side, colour in (("Within chance", PALE), ("Clearly below", COLOURS[0]), ("Clearly above", LEADER)):
+        rows = now[sides == side]
+        if len(rows := rows.iloc[:: len(rows) // MOST_POINTS + 1]):
+            drawn.append(data := shown(say, rows, rows.index).assign(**{"Against the overall rate": side}))
+            marks = {
+                "x": data[say.per_heading].to_numpy(),
+                "y": data[say.rate_heading].to_numpy(),
+                "name": side,
+            }
+            marker = {"color": colour, "size": 5 if len(now) > 300 else 8, "opacity": 0.8}
+            traces.insert(
+                len(drawn) - 1,
+                marks
+                | {
+                    "mode": "markers",
+                    "marker": marker,
+                    "hovertext": data[say.group_heading],
+                    "hoverinfo": "text+y",
+                },
+            )
+    # A few tiny places would flatten all the others.
+    rates, steady = now["rate"] * say.scale, (now["status"] != SMALL) | (sides == "Clearly above")
+    top = 1.08 * min(rates.max(), max(1.5 * rates[steady].max() if steady.any() else 0, rates.quantile(0.99)))
+    beyond = int((rates > top).sum())
+    caption = (
+        f"Each point is a {singular(say.plural)}. The smaller it is, the further chance can move its rate, "
+        "so the "
+        "lines form a funnel. If all had the same risk, 19 in 20 would lie within the usual range, and most "
+        "likely "
+        "none beyond the outer limit." + f" {capitalised(say.groups(beyond))} with a higher rate, all small, "
+        f"{'is' if beyond == 1 else 'are'} off the top."
+        * bool(beyond)
+        + f" {capitalised(say.plural)} with no {say.what} are not in the table, so the overall line is too "
+        "high."
+        * found.lacks_zeros
+        + f" It shows a sample of {sum(map(len, drawn)):,}." * (sum(map(len, drawn)) < len(now))
+    )
+    wide = bases.max() > 30 * bases.min()
+    layout = {
+        "height": 460,
+        "xaxis": {"type": "log", "dtick": 1, "tickformat": "~s", "tickangle": 0} if wide else {"nticks": 6},
+        "yaxis": {"range": [-0.03 * top, top]},
+    }
+    outside = found.above + found.below
+    title = (
+        f"{outside:,} of {say.groups(found.rated)} {'differs' if outside == 1 else 'differ'} from the "
+        "overall rate by more than chance"
+    )
+    yield Heading("Size and chance")
+    yield Chart(title, traces, say.per_heading, say.rate_heading, layout, caption, pd.concat(drawn[::-1]))
+
+
+def _guide(name: str, x: np.ndarray, y: np.ndarray, dash: str) -> dict[str, Any]:
+    line = {"color": INK, "width": 1, "dash": dash}
+    return {"name": name, "x": x, "y": y, "mode": "lines", "line": line, "hoverinfo": "skip"}

@@ -1,0 +1,238 @@
+"""Works out who leads, whether the lead is more than chance, and what has changed."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from civicflow.analysis.compare import chance
+from civicflow.analysis.compare.result import Method, Movement, Periods, Standing, Standings
+from civicflow.analysis.methods.arrays import Floats, Labels
+
+STEADY_EXPECTED, STEADY_COUNT, STEADY_ROWS = 5, 20, 10
+MOST_TIED = 1000
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Each array has a row for each group and a column for each period. A gap in `rate` is no figure."""
+
+    names: pd.Series
+    rows: Floats
+    value: Floats
+    per: Floats
+    """This is 1 where there is no population."""
+    rate: Floats
+    low: Floats
+    high: Floats
+    error: Floats
+    method: Method
+    periods: Periods
+
+    @cached_property
+    def threshold(self) -> tuple[float, float | None]:
+        """The base below which a group is small, and the count that makes up for it."""
+        rated = ~np.isnan(self.rate[:, self.periods.latest])
+        rows, value, per = (grid[rated, self.periods.latest] for grid in (self.rows, self.value, self.per))
+        if self.method.min_per is not None or len(per) < 2:
+            return self.method.min_per or 0, None
+        if self.method.measure == "average":
+            return STEADY_ROWS * float(rows[rows >= STEADY_ROWS].sum() > rows.sum() / 2), None
+        if not self.method.per or not value.any():
+            return 0, None
+        if self.method.measure == "amount":
+            return _one_digit(np.median(per) / 10), None
+        # Where events are rare, five expected would leave hardly any place. Half the people then stay in.
+        one_event = per.sum() / value.sum()
+        half = np.quantile(per, 0.5, weights=per, method="inverted_cdf")
+        return _one_digit(np.clip(half, one_event, STEADY_EXPECTED * one_event)), STEADY_COUNT
+
+    @cached_property
+    def small(self) -> NDArray[np.bool_]:
+        least, enough = self.threshold
+        if self.method.measure == "average":
+            return self.rows < least
+        return np.asarray((self.per < least) & (self.value < (enough or np.inf)))
+
+    @cached_property
+    def ranks(self) -> Floats:
+        """Rates that differ only by rounding share a rank."""
+        fraction, exponent = np.frexp(self.rate)
+        rounded = pd.DataFrame(np.ldexp(fraction.round(12), exponent))
+        return np.asarray(rounded.rank(method="min", ascending=False))
+
+    @cached_property
+    def trends(self) -> tuple[Floats, NDArray[np.bool_]]:
+        """Each group's growth over the whole periods, and whether it is clear."""
+        values = np.where(np.isnan(self.rate), np.nan, self.value)
+        growth, chances = self.trend_of(values, self.per)
+        return growth, chance.beyond_chance(chances)
+
+    def trend_of(self, values: Floats, bases: Floats) -> tuple[Floats, Floats]:
+        whole, counted = self.periods.whole, self.method.measure == "count"
+        times = np.array(self.periods.times[whole])
+        return chance.trends(values[:, whole], bases[:, whole], times, counted=counted)
+
+    def differ(self, groups: Labels, period: int, others: Labels, other_period: int) -> Floats:
+        """Return the p-values of pairs of figures, or gaps where there is no test."""
+        one, other = (groups, period), (others, other_period)
+        if self.method.measure == "count":
+            return chance.rates_differ(self.value[one], self.per[one], self.value[other], self.per[other])
+        gap = self.rate[one] - self.rate[other]
+        return chance.means_differ(gap, self.error[one], self.rows[one], self.error[other], self.rows[other])
+
+    def pooled(self, groups: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+        """Return the value and the base of these groups together, in each period. Gaps spread."""
+        values = np.where(np.isnan(self.rate), np.nan, self.value)[groups]
+        if self.method.measure == "average":
+            return (values * self.rows[groups]).sum(axis=0), self.rows[groups].sum(axis=0)
+        return values.sum(axis=0), self.per[groups].sum(axis=0) if self.adds_bases else np.ones(
+            values.shape[1]
+        )
+
+    @property
+    def adds_bases(self) -> bool:
+        return bool(self.method.per) and not self.method.shared_base
+
+    @property
+    def has_overall(self) -> bool:
+        """The mean of places' own rates or medians is not that of the whole."""
+        return (
+            self.method.measure != "average" or len(self.rate) == 1 or np.median(self.rows[self.rows > 0]) > 1
+        )
+
+
+def standings(grid: Grid) -> Standings:
+    now, method = grid.periods.latest, grid.method
+    rated = ~np.isnan(grid.rate[:, now])
+    eligible = np.flatnonzero(rated & ~grid.small[:, now])
+    eligible = eligible[np.argsort(grid.ranks[eligible, now], kind="stable")]
+    least, enough = grid.threshold
+    is_made_up_for = (grid.per[eligible, now] < least).any()
+    found = Standings(int(rated.sum()), len(eligible), least, enough if is_made_up_for else None)
+    if not rated.any():
+        return found
+    value, base = (float(sums[now]) for sums in grid.pooled(rated))
+    if method.measure != "average":
+        found = replace(found, total=value)
+    if grid.adds_bases or (method.measure == "average" and grid.has_overall):
+        found = replace(found, overall=value / base * (method.times or 1))
+    if method.measure == "count" and method.per and method.by:
+        counts = grid.value[rated, now]
+        never_none = np.nanmin(np.nansum(grid.value, axis=1)) > 0
+        lacks = (counts.min() < STEADY_EXPECTED) if not method.value else (counts == 1).mean() > 0.25
+        found = replace(
+            found, lacks_zeros=bool(never_none and lacks and (not method.value or len(counts) > 9))
+        )
+        if grid.adds_bases and value:
+            expected = grid.per[rated, now] * value / base
+            few, many = chance.tails(counts, expected)
+            found = replace(found, odd_zeros=int(((counts == 0) & (expected >= STEADY_COUNT)).sum()))
+            limit = chance.LEVEL / 2 / len(counts)
+            found = replace(found, above=int((many < limit).sum()), below=int((few < limit).sum()))
+    if len(eligible) and method.by:
+        found = _with_leaders(found, grid, eligible, rated)
+    return _with_changes(found, grid, rated) if now > grid.periods.first else found
+
+
+def _with_leaders(found: Standings, grid: Grid, eligible: Labels, rated: NDArray[np.bool_]) -> Standings:
+    now = grid.periods.latest
+    ranks = grid.ranks[eligible, now]
+    leaders, rest = eligible[ranks == ranks[0]], eligible[ranks > ranks[0]]
+    chances = grid.differ(leaders[:1], now, rest, now)
+    higher = np.flatnonzero(rated & (grid.ranks[:, now] < ranks[0]))
+    lowest = eligible[ranks == ranks[-1]] if len(rest) > 1 else rest[:0]
+    return replace(
+        found,
+        leaders=[_standing(grid, group) for group in leaders[:MOST_TIED]],
+        second=_standing(grid, rest[0]) if len(rest) else None,
+        second_is_close=bool(chances[0] >= chance.LEVEL) if len(rest) and not np.isnan(chances[0]) else None,
+        close=int((chances >= chance.LEVEL).sum()),
+        lowest=[_standing(grid, group) for group in lowest[:MOST_TIED]],
+        passed_over=_standing(grid, higher[grid.rate[higher, now].argmax()]) if len(higher) else None,
+    )
+
+
+def _standing(grid: Grid, group: int) -> Standing:
+    rate, value, per, low, high = (
+        float(own[group, grid.periods.latest])
+        for own in (grid.rate, grid.value, grid.per, grid.low, grid.high)
+    )
+    limits = (None, None) if np.isnan(low) else (low, high)
+    return Standing(
+        int(group), grid.names.iloc[group], rate, value, per if grid.method.per else None, *limits
+    )
+
+
+def _with_changes(found: Standings, grid: Grid, rated: NDArray[np.bool_]) -> Standings:
+    periods, now = grid.periods, grid.periods.latest
+    before = _to_compare_with(grid)
+    if before is None:
+        return found
+    if grid.has_overall:
+        found = replace(found, change=_overall(grid, before))
+        if periods.first < before and periods.unit in ("year", None):
+            longer = _overall(grid, periods.first)
+            found = replace(
+                found, since_first=longer if longer and 2 * longer.groups >= rated.sum() else None
+            )
+        if (steady := throughout(grid)).any():
+            values, bases = grid.pooled(steady)
+            growth, chances = (float(one[0]) for one in grid.trend_of(values[None], bases[None]))
+            if not np.isnan(growth) and 2 * steady.sum() >= rated.sum():
+                found = replace(found, trend=growth, trend_is_clear=chances < chance.LEVEL)
+    if not grid.method.by:
+        return found
+    both = np.flatnonzero(rated & ~np.isnan(grid.rate[:, before]) & ~grid.small[:, [before, now]].all(axis=1))
+    chances, gaps = grid.differ(both, now, both, before), grid.rate[both, now] - grid.rate[both, before]
+    clear = np.isnan(chances) | chance.beyond_chance(chances)
+
+    def furthest(sign: int) -> Movement | None:
+        """It is marked as clear where a larger one was passed over."""
+        if not (clear & (sign * gaps > 0)).any():
+            return None
+        at = int(np.where(clear, sign * gaps, 0).argmax())
+        rates = grid.rate[both[at], [before, now]].tolist()
+        name = grid.names.iloc[both[at]]
+        is_largest = sign * gaps[at] == np.nanmax(sign * (grid.rate[:, now] - grid.rate[:, before]))
+        return Movement(name, periods.names[before], rates[0], rates[1], 1, None if is_largest else True)
+
+    growth, is_clear = grid.trends
+    rising, falling = (int((is_clear & (sign * growth > 0)).sum()) for sign in (1, -1))
+    return replace(found, rise=furthest(1), fall=furthest(-1), rising=rising, falling=falling)
+
+
+def throughout(grid: Grid) -> NDArray[np.bool_]:
+    """Say which groups have a figure in every whole period that has any."""
+    known = ~np.isnan(grid.rate[:, grid.periods.whole])
+    return np.asarray(known[:, known.any(axis=0)].all(axis=1))
+
+
+def _to_compare_with(grid: Grid) -> int | None:
+    """A month or a quarter is held against the same one a year before, so that seasons cancel."""
+    periods, now = grid.periods, grid.periods.latest
+    shared = (~np.isnan(grid.rate) & ~np.isnan(grid.rate[:, [now]])).any(axis=0)
+    earlier = [period for period in range(periods.first, now) if shared[period]]
+    if periods.unit in ("month", "quarter", "week"):
+        year_ago = [n for n in earlier if abs(periods.times[now] - periods.times[n] - 1) < 0.009]
+        earlier = year_ago or earlier
+    return earlier[-1] if earlier else None
+
+
+def _overall(grid: Grid, before: int) -> Movement | None:
+    """Only groups with a figure in both periods count, or one that stopped reporting would be a fall."""
+    pair = [before, grid.periods.latest]
+    if not (both := ~np.isnan(grid.rate[:, pair]).any(axis=1)).any():
+        return None
+    values, bases = (sums[pair] for sums in grid.pooled(both))
+    rates = (values / bases * ((grid.method.times or 1) if grid.adds_bases else 1)).tolist()
+    clear = None
+    if grid.method.measure == "count":
+        clear = bool(chance.rates_differ(values[1], bases[1], values[0], bases[0])[0] < chance.LEVEL)
+    return Movement("", grid.periods.names[before], rates[0], rates[1], int(both.sum()), clear)
+
+
+def _one_digit(number: float) -> float:
+    return float(f"{number:.1g}")

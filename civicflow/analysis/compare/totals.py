@@ -1,0 +1,86 @@
+"""Finds the rows that sum up others, such as `All causes` or a state among its counties."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from civicflow.analysis.methods.arrays import Floats
+from civicflow.tables.columns import column_type
+from civicflow.tables.totals import TOTAL_WORDS, WHOLE
+
+TOTAL = re.compile(rf"(?i)(?:grand |sub-? ?)?(?:{TOTAL_WORDS}|all|overall|both sexes|\w+[- ]?wide):?")
+MAY_BE_TOTAL = re.compile(rf"{TOTAL.pattern}|{WHOLE.pattern}|world|both|u\.?s\.?a?\.?")
+MOST_LEVELS = 4
+
+
+@dataclass(frozen=True)
+class TotalRows:
+    column: str
+    label: str
+    rows: int
+
+
+def find_totals(
+    rows: pd.DataFrame, by: list[str], value: Floats, per: Floats | None, *, adds_up: bool
+) -> tuple[NDArray[np.bool_], list[TotalRows]]:
+    """Return which rows are totals. `rows` holds the columns that could mark them.
+
+    The largest value is a total if any is, so only the rows that share a cell with it are added up.
+    """
+    totals, found = np.zeros(len(rows), bool), list[TotalRows]()
+    if not adds_up:
+        for name in by:
+            labels = [label for label in rows[name].dropna().unique() if TOTAL.fullmatch(str(label))]
+            found += [TotalRows(name, label, int((rows[name] == label).sum())) for label in labels]
+            totals |= rows[name].isin(labels).to_numpy()
+        return totals, found
+    amounts, has_gaps = np.nan_to_num(value), bool(np.isnan(value).any())
+    bases = None if per is None else np.nan_to_num(per)
+    for _ in range(MOST_LEVELS):
+        largest = int(amounts.argmax())
+        # A total stands in any column, but is best named by one of those that are compared.
+        for name in sorted(rows, key=lambda name: (name not in by, column_type(rows[name]) != "text")):
+            if pd.isna(label := rows[name].iloc[largest]):
+                continue
+            alike = (rows[name] == label).to_numpy(bool, na_value=False) & ~totals
+            others = len(rows) - int(totals.sum()) - (count := int(alike.sum()))
+            if others >= 2 * count and _sums_up(str(label), name in by, alike, amounts, bases, has_gaps):
+                found.append(TotalRows(name, str(label), count))
+                totals, amounts = totals | alike, np.where(alike, 0, amounts)
+                bases = None if bases is None else np.where(alike, 0, bases)
+                break
+        else:
+            break
+    return totals, found
+
+
+def _sums_up(
+    label: str,
+    compared: bool,
+    alike: NDArray[np.bool_],
+    amounts: Floats,
+    bases: Floats | None,
+    has_gaps: bool,
+) -> bool:
+    """The less its name says, the more exactly it must add up. Over subtotals, the rest count twice."""
+    own, rest = _split(amounts, alike)
+    if own <= 0 or rest <= 0:
+        return False
+    if MAY_BE_TOTAL.fullmatch(label):
+        if any(abs(own * levels / rest - 1) < 0.02 / levels**2 for levels in (1, 2, 3)):
+            return True
+        if own > rest and (has_gaps or (compared and TOTAL.fullmatch(label))):
+            return bool(TOTAL.fullmatch(label)) or own < 1.25 * rest
+    if bases is not None and np.isclose(*_split(bases, alike), rtol=1e-4):
+        return abs(own / rest - 1) < 1e-3 and np.count_nonzero(bases) > 4 * alike.sum()
+    # Round figures add up by accident.
+    exact = abs(own / rest - 1) < 1e-9 and len(f"{own:.2f}".replace(".", "").strip("0")) > 2
+    return bases is None and exact and np.count_nonzero(amounts) > 5 * alike.sum()
+
+
+def _split(numbers: Floats, alike: NDArray[np.bool_]) -> tuple[float, float]:
+    own = float(numbers[alike].sum())
+    return own, float(numbers.sum()) - own

@@ -45,7 +45,7 @@ def rates_differ(count: ArrayLike, base: ArrayLike, other: ArrayLike, other_base
         start, end = np.where(rare, start, np.minimum(middle + 1, end)), np.where(rare, middle, end)
     upper = np.where(end > total, 0, special.betainc(end, total - end + 1, share))
     lower = special.betainc(total - seen, seen + 1, 1 - share)
-    return np.where(seen >= total * share, 1, np.minimum(lower + upper, 1))
+    return np.asarray(np.where(seen >= total * share, 1, np.minimum(lower + upper, 1)))
 
 
 def means_differ(gap: Floats, error: Floats, rows: Floats, other_error: Floats, other_rows: Floats) -> Floats:

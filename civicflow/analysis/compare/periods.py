@@ -211,7 +211,7 @@ def _of_dates(
 
 
 def _gaps(distinct: pd.DatetimeIndex) -> Labels:
-    return np.diff(distinct.to_numpy().astype("datetime64[D]").astype(np.int64))
+    return np.asarray(np.diff(distinct.to_numpy().astype("datetime64[D]")), np.int64)
 
 
 def _spacing(distinct: pd.DatetimeIndex) -> Unit:

@@ -46,7 +46,7 @@ def pool(
     own[units[known]] = per[known]
     if (own[units] != per)[known].any():
         raise InputError(f"{name} differs between rows of one {listed(owners)}. Add a column to per_each.")
-    return np.bincount(cells[first_rows(units)], own, size), "added once each"
+    return np.bincount(cells[first_rows(units)], own, size).astype(np.float64), "added once each"
 
 
 def is_shared(keys: pd.DataFrame, bases: Floats) -> bool:

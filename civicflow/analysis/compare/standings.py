@@ -100,7 +100,9 @@ class Grid:
     def has_overall(self) -> bool:
         """The mean of places' own rates or medians is not that of the whole."""
         return (
-            self.method.measure != "average" or len(self.rate) == 1 or np.median(self.rows[self.rows > 0]) > 1
+            self.method.measure != "average"
+            or len(self.rate) == 1
+            or bool(np.median(self.rows[self.rows > 0]) > 1)
         )
 
 
@@ -180,9 +182,9 @@ def _with_changes(found: Standings, grid: Grid, rated: NDArray[np.bool_]) -> Sta
             )
         if (steady := throughout(grid)).any():
             values, bases = grid.pooled(steady)
-            growth, chances = (float(one[0]) for one in grid.trend_of(values[None], bases[None]))
-            if not np.isnan(growth) and 2 * steady.sum() >= rated.sum():
-                found = replace(found, trend=growth, trend_is_clear=chances < chance.LEVEL)
+            trend, p = (float(one[0]) for one in grid.trend_of(values[None], bases[None]))
+            if not np.isnan(trend) and 2 * steady.sum() >= rated.sum():
+                found = replace(found, trend=trend, trend_is_clear=p < chance.LEVEL)
     if not grid.method.by:
         return found
     both = np.flatnonzero(rated & ~np.isnan(grid.rate[:, before]) & ~grid.small[:, [before, now]].all(axis=1))
@@ -224,7 +226,7 @@ def _to_compare_with(grid: Grid) -> int | None:
 def _overall(grid: Grid, before: int) -> Movement | None:
     """Only groups with a figure in both periods count, or one that stopped reporting would be a fall."""
     pair = [before, grid.periods.latest]
-    if not (both := ~np.isnan(grid.rate[:, pair]).any(axis=1)).any():
+    if not (both := ~np.isnan(grid.rate[:, before] + grid.rate[:, pair[1]])).any():
         return None
     values, bases = (sums[pair] for sums in grid.pooled(both))
     rates = (values / bases * ((grid.method.times or 1) if grid.adds_bases else 1)).tolist()

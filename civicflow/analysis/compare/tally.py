@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -124,7 +125,9 @@ def tally(rows: pd.DataFrame, options: CompareOptions) -> tuple[Tally, Calendar,
             nearest = pd.DataFrame(bases.T).ffill().bfill().to_numpy().T
             bases = np.where(zero.reshape(shape), nearest, bases)
 
-    grids = [grid.reshape(shape) for grid in (used, present - used, sums, error, complete, safe)]
+    figures = {"rows": used, "gaps": present - used, "value": sums, "error": error}
+    grids: dict[str, Any] = figures | {"complete": complete, "safe": safe}
+    grids = {name: grid.reshape(shape) for name, grid in grids.items()}
     shared = bases is not None and is_shared(groups.keys[by], bases)
     method = Method(
         by, names, value_name, per_name, period, options.times, measure, pooling, shared, absent_is_zero,
@@ -141,7 +144,7 @@ def tally(rows: pd.DataFrame, options: CompareOptions) -> tuple[Tally, Calendar,
         totals=totals,
         respelled=groups.respelled,
     )
-    return Tally(groups.keys, *grids[:3], bases, *grids[3:]), calendar, method, account
+    return Tally(groups.keys, per=bases, **grids), calendar, method, account
 
 
 def _column_of_times(rows: pd.DataFrame, by: list[str]) -> str | None:
@@ -165,7 +168,7 @@ def _repeats(rows: pd.DataFrame, cells: Labels) -> NDArray[np.bool_]:
     crowded = sizes[cells] > 1
     if crowded.any() and (sizes > 1).sum() <= (sizes == 1).sum():
         repeats[crowded] = rows[crowded].duplicated()
-    return repeats & (np.bincount(cells[~repeats]).max() == 1)
+    return repeats if np.bincount(cells[~repeats]).max() == 1 else np.zeros(len(rows), bool)
 
 
 def _never_empty(rows: Floats) -> NDArray[np.bool_]:

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from contextvars import copy_context
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -64,7 +63,7 @@ def execute(db: sa.Engine, flow_run: FlowRun) -> State[Any]:
     flow: Any = share_flow if "share" in flow_run.parameters else study_flow
     logging.getLogger("prefect.task_runs").addFilter(_echo_prints)
     state: Any = None
-    with get_client(sync_client=True) as client, _sending_history(), _heeding_the_ui(flow_run.id):
+    with get_client(sync_client=True) as client, _sending_history(), _heeding_the_ui(client, flow_run.id):
         try:
             state = run_flow(flow, flow_run, flow_run.parameters, return_type="state")
         except (Abort, Pause):
@@ -121,17 +120,17 @@ def _sending_history() -> Iterator[None]:
 
 
 @contextmanager
-def _heeding_the_ui(flow_run: UUID) -> Iterator[None]:
+def _heeding_the_ui(client: SyncPrefectClient, flow_run: UUID) -> Iterator[None]:
     """Prefect's Cancel and Pause only set a state. The steps stop when they see `interrupted`."""
     ended = threading.Event()
 
     def watch() -> None:
         while not ended.wait(SECONDS_BETWEEN_LOOKS) and not interrupted.is_set():
-            with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
+            with suppress(httpx.HTTPError):
                 if _is_unwanted(client, flow_run) and not ended.is_set():
                     interrupted.set()
 
-    threading.Thread(target=copy_context().run, args=[watch], daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
     try:
         yield
     finally:

@@ -126,13 +126,15 @@ def _own_server() -> Server | None:
 def connected(server: Server) -> Iterator["SyncPrefectClient"]:
     """Point Prefect at a server."""
     import httpx
-    from prefect import get_client
+    from prefect.context import SyncClientContext
     from prefect.settings import temporary_settings
 
     # An empty text, since Prefect would pass over None and keep what a profile says.
     settings: dict[Any, str] = {"api.url": server.api_url, "api.key": server.api_key or ""}
     settings["api.auth_string"] = server.login or ""
-    with temporary_settings(settings), get_client(sync_client=True) as client:
+    # All who ask for a client in here get this one. Making each takes 30 ms.
+    with temporary_settings(settings), SyncClientContext() as shared:
+        client = shared.client
         try:
             client.hello()
         except httpx.HTTPStatusError as error:

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -158,7 +158,7 @@ def declared_tables() -> sa.MetaData:
 
 def open_database(settings: Settings | None = None) -> sa.Engine:
     """Open the database that the settings name, in the current format. A process shares one engine."""
-    url = _url(settings or Settings())
+    url = _url(settings) if settings else _url_in(Path.cwd(), frozenset(os.environ.items()))
     with _opening:
         return _open(url, os.getpid())  # A forked child must not share its parent's connections.
 
@@ -190,6 +190,12 @@ def transaction(db: sa.Engine) -> Iterator[sa.Connection]:
 def upsert(connection: sa.Connection, table: sa.Table) -> Any:
     """Return an INSERT that takes `on_conflict_do_nothing` and `on_conflict_do_update`."""
     return importlib.import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
+
+
+@lru_cache(1)
+def _url_in(folder: Path, environment: frozenset[tuple[str, str]]) -> sa.URL:
+    """A run asks for its database dozens of times, and reading the settings takes milliseconds."""
+    return _url(Settings())
 
 
 def _url(settings: Settings) -> sa.URL:

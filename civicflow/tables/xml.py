@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from io import BytesIO
 from itertools import chain, islice
 from typing import Any
@@ -319,6 +320,7 @@ def in_any_namespace(path: str) -> str:
     return "".join(parts)
 
 
+@lru_cache(maxsize=4096)
 def _local(tag: str) -> str:
     return tag.rpartition("}")[2]
 
@@ -355,6 +357,9 @@ def flattened(element: Element) -> dict[str, str]:
             return
         for child in node:
             tag = _local(child.tag)
+            if not (len(child) or child.keys()):  # Most elements hold only text.
+                add(prefix + tag, (child.text or "").strip())
+                continue
             visit(
                 child,
                 prefix + (child.get("name") or tag if tag.lower() in ("field", "column", "col") else tag),

@@ -1,6 +1,8 @@
 from hashlib import sha256
 
 import pytest
+import sqlalchemy as sa
+import zstandard
 
 from civicflow.cli import main
 from civicflow.errors import CivicflowError
@@ -9,6 +11,7 @@ from civicflow.scrapers.pages import files as page_module
 from civicflow.scrapers.sample import sample
 from civicflow.storage import archive
 from civicflow.storage.database import open_database
+from civicflow.storage.readings import readings
 from tests import pdfs
 from tests.scrapers.scripted import Answer
 from tests.tables.test_stack import zipped
@@ -242,3 +245,12 @@ def test_a_replaced_document_is_a_difference_of_text_and_both_copies_are_saved(
         "source.csv",
     ]
     assert (tmp_path / "e" / "Ann Lee.pdf").read_bytes() == old
+
+
+def test_a_forgotten_document_leaves_no_remembered_text(server, gather):
+    publish(server, {"a.pdf": letter(["Private"]), "b.pdf": letter(["Public"])})
+    gather(server.url, DOCUMENTS)
+    assert main(["forget", "study", "source", f"{server.url}/a.pdf", "--reason", "Sealed"]) == 0
+    with open_database().connect() as connection:
+        kept = [zstandard.decompress(body) for body in connection.scalars(sa.select(readings.c.body))]
+    assert [b"Public" in body for body in kept] == [True]

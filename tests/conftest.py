@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import tempfile
@@ -14,6 +15,9 @@ os.environ.update(NO_TELEMETRY | CLIENT, PREFECT_HOME=tempfile.mkdtemp(prefix="c
 
 # A shell's background job ignores Ctrl-C, and so would the commands that tests start and then interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# As in the command: with so many modules loaded, each full collection takes a third of a second.
+gc.set_threshold(200_000, 20, 20)
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 

@@ -168,7 +168,7 @@ def forget(
     erased = [
         f"{counted(done.versions, 'version')} of {listed(done.labels)}. Later runs leave it out.",
         f"{counted(done.pages, 'archived page')}, of which only the times and checksums stay.",
-        f"The stored results and reports of {counted(done.runs, 'run')}. Run the study for a new report.",
+        *[f"The results and reports of {counted(done.runs, 'run')}. Run the study again."] * bool(done.runs),
         *[f"{counted(done.answers, 'answer')} of a model."] * bool(done.answers),
         *(f"What runs wrote to {folder}." for folder in done.folders),
     ]

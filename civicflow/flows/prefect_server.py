@@ -39,6 +39,7 @@ SERVER = {
     "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": "",
     "PREFECT_SERVER_UI_API_URL": "/api",
     "PREFECT_SERVER_UI_STATIC_DIRECTORY": "ui",  # By default it writes into its own installation.
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",  # Runs are kept for 90 days.
     "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "15",
     # Task runs are stored in batches. Prefect rounds the interval down, so below 1 it would spin.
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "100",

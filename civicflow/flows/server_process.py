@@ -24,6 +24,8 @@ async def serve(host: str = "127.0.0.1", port: str = "0", *, temporary: bool) ->
     gc.disable()  # Importing the server makes a million objects and no garbage.
     import uvicorn
     from prefect.server.api.server import create_app
+    from prefect.server.database import provide_database_interface
+    from prefect.server.services.db_vacuum import vacuum_old_flow_runs
 
     app = retrying(create_app(ephemeral=temporary, final=True))
     server = uvicorn.Server(
@@ -34,6 +36,8 @@ async def serve(host: str = "127.0.0.1", port: str = "0", *, temporary: bool) ->
         serving = asyncio.create_task(server.serve([listener]))
         while not server.started:
             await asyncio.sleep(0.02)
+        if temporary:  # Only a lasting server drops old runs by itself.
+            await vacuum_old_flow_runs(db=provide_database_interface())
     gc.freeze()
     gc.enable()
     try:

@@ -15,7 +15,7 @@ from civicflow.errors import InputError
 from civicflow.progress import progress
 from civicflow.report import folder
 from civicflow.retention import prune
-from civicflow.retention.traces import Signature, Traces, found_in, plain, text_of
+from civicflow.retention.traces import Signature, Traces, found_in, plain, shows, text_of
 from civicflow.settings import Settings
 from civicflow.storage import archive, blobs, forgotten, runs, translations
 from civicflow.storage.archive import ERASED, crawls, pages
@@ -28,6 +28,8 @@ from civicflow.storage.messages import alerts, messages
 from civicflow.storage.versions import Versions
 from civicflow.words import counted, listed
 
+MOST_SOUGHT = 20
+"""How many of a record's values are looked for in other records. The shortest include its names."""
 _PREFECT_TEXTS = {
     "log": "message",
     "artifact": "data",
@@ -114,7 +116,7 @@ def _pages_with(db: sa.Engine, record: Record, traces: Traces) -> tuple[set[int]
         for page in every.values():
             if page.digest not in by_content:
                 text = text_of(archive.page(db, page.id))
-                by_content[page.digest] = None if text is None else any(s.is_in(text) for s in known)
+                by_content[page.digest] = None if text is None else shows(text, known)
             is_like = (page.url, page.asked) in addresses or page.way == "file"
             is_unsure = by_content[page.digest] is None or has_opaque
             if (page.url, page.asked) in alone:
@@ -253,8 +255,8 @@ def _beyond_reach(
 ) -> Iterator[str]:
     with transaction(db) as connection:
         for other in connection.execute(datasets.select()).all():
-            if other.id not in record.ids and Versions(connection, other.id).has_any(traces.telling):
-                yield f"The source {other.source} of {other.study} has some of its values too."
+            if Versions(connection, other.id).mentions(sorted(traces.telling, key=len)[:MOST_SOUGHT]):
+                yield f"Other records of {other.source} in {other.study}, which mention some of its values."
         shared = len(blobs.present(connection, contents))
         files = sa.select(pages.c.url).join(crawls).distinct().where(pages.c.erased, pages.c.way == "file")
         names = connection.scalars(

@@ -13,6 +13,8 @@ from civicflow.text import normalise
 
 MOST_WORDS = 12
 """A long value is recognised by its first words."""
+ENOUGH = 3
+"""So many of a record's own values are on no page by chance."""
 SHORTEST = 4
 """A shorter value is in any text by chance."""
 _WORD = re.compile(r"[^\W_]+")
@@ -46,8 +48,9 @@ class Traces:
 
     def signature(self, text: str) -> "Signature | None":
         """Return what shows the record on pages like this one, which is known to hold it."""
-        if len(own := found_in(text, [value for value in self.own if len(value) >= SHORTEST])) > 1:
-            return Signature(frozenset(own), len(own) // 2 + 1)
+        own = frozenset(found_in(text, [value for value in self.own if len(value) >= SHORTEST]))
+        if len(own) > 1:
+            return Signature(own, min(len(own) // 2 + 1, ENOUGH))
         found = found_in(text, self.values)
         return Signature(frozenset(found), len(found)) if own or len(found) > 1 else None
 
@@ -56,9 +59,13 @@ class Traces:
 class Signature:
     values: frozenset[str]
     needed: int
+    """How many of them a page must have."""
 
-    def is_in(self, text: str) -> bool:
-        return len(found_in(text, self.values)) >= self.needed
+
+def shows(text: str, signatures: Collection[Signature]) -> bool:
+    """Tell whether a page has any of these signatures. They share most values, so each is sought once."""
+    found = set(found_in(text, {value for signature in signatures for value in signature.values}))
+    return any(len(found & signature.values) >= signature.needed for signature in signatures)
 
 
 def text_of(page: ArchivedPage) -> str | None:
@@ -83,5 +90,7 @@ def _sought(value: str) -> tuple[str, re.Pattern[str]] | None:
     """Return a value's longest word, which rules most texts out quickly, and its pattern."""
     if not (words := _WORD.findall(plain(value))[:MOST_WORDS]):
         return None
-    between = r"(?:<[^<>]*>|[\W_])+"
-    return max(words, key=len), re.compile(rf"(?<![^\W_]){between.join(words)}(?![^\W_])")
+    # A pattern that starts with plain letters is sought far faster, so what precedes them is checked next.
+    start = rf"{words[0]}(?<![^\W_]{words[0]})"
+    pattern = r"(?:[\W_]|<[a-z/][^<>]*>){1,40}?".join([start, *words[1:]])
+    return max(words, key=len), re.compile(rf"{pattern}(?![^\W_])")

@@ -99,14 +99,19 @@ def read_options(source: BaseSource) -> ReadOptions:
     return ReadOptions(**given | {"types": types})
 
 
-def converted(frame: pd.DataFrame, source: BaseSource) -> pd.DataFrame:
+def converted(rows: pd.DataFrame | Rows, source: BaseSource) -> pd.DataFrame:
     """Give the declared columns their types. A cell that does not fit is kept as written."""
     options = read_options(source)
     if isinstance(source, JsonSource | PortalSource):
         options = options.model_copy(update={"decimal": source.decimal or "."})
     new = {fold(old): name for old, name in source.rename.items()}
-    frame = frame.rename(columns=lambda name: new.get(fold(name), name)) if new else frame
-    return typed(frame, options, infer=False, needed=[], formats=date_formats(source))
+
+    def renamed() -> pd.DataFrame:
+        """Nothing here holds on to the frame, so `typed` can free a large crawl's columns one by one."""
+        frame = rows.frame() if isinstance(rows, Rows) else rows
+        return frame.rename(columns=lambda name: new.get(fold(name), name)) if new else frame
+
+    return typed(renamed(), options, infer=False, needed=[], formats=date_formats(source))
 
 
 def date_formats(source: BaseSource) -> dict[str, list[str]]:

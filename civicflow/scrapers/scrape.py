@@ -107,7 +107,7 @@ class ScrapeResult:
 
     def _converted(self, job: Job) -> pd.DataFrame:
         try:
-            return converted(self.records.frame(), job.source)
+            return converted(self.records, job.source)
         except InputError as error:
             raise InputError(f"{self.address}: {error}") from None
 

@@ -298,7 +298,7 @@ class CrawlPages:
             rows = connection.execute(query if with_suspects else query.where(~pages.c.suspect))
             self._ids: dict[str | None, int] = {row.identity: row.id for row in rows}
             self._add_blobs = upsert(connection, blobs.blobs).on_conflict_do_nothing()
-        self._add_pages = pages.insert().values(crawl=crawl.id)
+        self._add_pages = pages.insert().values(crawl=crawl.id).returning(pages.c.id)
 
     @property
     def is_empty(self) -> bool:
@@ -354,7 +354,7 @@ class CrawlPages:
                 if len(content) > blobs.LARGE:
                     blobs.put(connection, content)
             # One statement draws its ids in the order of its rows, but may return them in any.
-            ids = sorted(connection.scalars(self._add_pages.returning(pages.c.id), rows))
+            ids = sorted(connection.scalars(self._add_pages, rows))
         for page, id in zip(batch, ids, strict=True):
             page.id = id
             if page.identity and not page.suspect:

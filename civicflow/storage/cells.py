@@ -78,6 +78,12 @@ def converted(column: pa.Array, to: pa.DataType) -> pa.Array | None:
     return None if not_a_number or not as_text(result).equals(text) else result
 
 
+def in_batches(table: pa.Table) -> list[pa.RecordBatch]:
+    """Split a table into parts whose cells take little memory as Python's objects."""
+    batches: list[pa.RecordBatch] = table.to_batches(ROWS_AT_ONCE if table.num_columns < 20 else 2_000)
+    return batches
+
+
 def pick(table: pa.Table, name: str) -> pa.ChunkedArray:
     """Return the column of that name in any spelling, or a blank one if there is none."""
     for known in table.column_names:
@@ -107,7 +113,7 @@ def fingerprints(table: pa.Table) -> pa.Array:
     """Hash each row's filled cells. The columns' order, types and spelling make no difference."""
     tags = sorted((_tag(name), name) for name in table.column_names)
     hashes = bytearray()
-    for batch in table.to_batches(ROWS_AT_ONCE):
+    for batch in in_batches(table):
         cells = [part for tag, name in tags for part in _tagged(pa.scalar(tag, TEXT), as_text(batch[name]))]
         rows = pc.binary_join_element_wise(_NOTHING, *cells, _NOTHING, null_handling="replace")
         hashes += b"".join([sha256(row).digest()[:16] for row in rows.cast(pa.large_binary()).tolist()])

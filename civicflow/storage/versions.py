@@ -132,7 +132,7 @@ class Versions:
 
     def add(self, ids: Ids, columns: Sequence[StoredColumn], values: Sequence[pa.Array]) -> None:
         """Store the rows that have an id above zero. They are picked a batch at a time, to spare memory."""
-        for batch in _by_field(ids, columns, values).to_batches(cells.ROWS_AT_ONCE):
+        for batch in cells.in_batches(_by_field(ids, columns, values)):
             if (is_new := batch["id"].to_numpy() > 0).any():
                 _insert(self.connection, self.table, _stored(batch.filter(is_new)))
 
@@ -152,12 +152,19 @@ class Versions:
         queries = (f"SELECT {page.field} FROM {self.table} WHERE {page.field} >= {since}" for page in PAGES)
         return set(self.connection.exec_driver_sql(" UNION ".join(queries)).scalars())
 
-    def has_any(self, texts: Sequence[str]) -> bool:
-        """Tell whether any version has a cell that is one of these texts."""
+    def mentions(self, texts: Sequence[str]) -> bool:
+        """Tell whether any cell is one of these texts, or contains one that has several words."""
         fields = self.connection.execute(sa.select(datasets.c.fields).filter_by(id=self.dataset)).scalar_one()
-        columns = [sa.column(f"c{n}", sa.Text) for n, (_, kind) in enumerate(fields, 1) if kind == "text"]
         query = sa.select(sa.true()).select_from(sa.table(self.table)).limit(1)
-        return any(self.connection.scalar(query.where(column.in_(texts[:900]))) for column in columns)
+        for column in (
+            sa.column(f"c{n}", sa.Text) for n, (_, kind) in enumerate(fields, 1) if kind == "text"
+        ):
+            tests = [
+                column.contains(text, autoescape=True) if " " in text else column == text for text in texts
+            ]
+            if tests and self.connection.scalar(query.where(sa.or_(*tests))):
+                return True
+        return False
 
     def take_back(self, load_ids: Sequence[int]) -> None:
         """Delete the versions that these loads began, and reopen those that they ended."""
@@ -282,12 +289,12 @@ def _update(connection: sa.Connection, table: str, rows: pa.Table) -> None:
     """Set columns of the rows that the first column, `id`, names."""
     driver: Any = connection.connection.driver_connection
     if connection.dialect.name == "sqlite":
-        for batch in rows.to_batches(cells.ROWS_AT_ONCE):
+        for batch in cells.in_batches(rows):
             _update_sqlite(driver, table, _stored(batch))
         return
     names = rows.column_names
     driver.execute(f"CREATE TEMPORARY TABLE staged AS SELECT {', '.join(names)} FROM {table} LIMIT 0")
-    for batch in rows.to_batches(cells.ROWS_AT_ONCE):
+    for batch in cells.in_batches(rows):
         _copy_in(driver, "staged", _stored(batch))
     settings = ", ".join(f"{name} = staged.{name}" for name in names[1:])
     driver.execute(f"UPDATE {table} SET {settings} FROM staged WHERE {table}.id = staged.id")

@@ -70,14 +70,17 @@ def typed(
     or by its label if the index has a name. `formats` gives some columns date formats of their own.
     """
 
+    index = frame.index
+
     def place(position: int) -> str:
-        return f"{frame.index.name} {frame.index[position]}" if frame.index.name else f"row {position + 1}"
+        return f"{index.name} {index[position]}" if index.name else f"row {position + 1}"
 
     columns = [from_series(name, cells, place) for name, cells in merge_alike(frame).items()]
+    del frame  # If the caller has let go of it too, each column is freed as soon as it is typed.
     result = convert(
         columns, Conversion(options, keeps_all(needed), formats=formats or {}), infer=infer, needed=needed
     )
-    result.index = frame.index
+    result.index = index
     return result
 
 

@@ -93,7 +93,7 @@ def to_column(series: pd.Series) -> pa.Array:
     column = pa.array(series.astype("str") if kind == "text" else series, from_pandas=True)
     column = column.cast(ARROW_TYPES[kind])
     # Adding zero turns -0.0 into 0.0, as SQLite would.
-    if kind == "number" and pc.any(pc.equal(column, 0.0)).as_py():
+    if kind == "number" and np.signbit(column.filter(pc.equal(column, 0.0))).any():
         return pc.add(column, 0.0)
     return replaced(column, ESCAPES)
 

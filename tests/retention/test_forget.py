@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 import zstandard
+from prefect.server.database.orm_models import Base, Log
 
 from civicflow.cli import main
 from civicflow.errors import InputError
@@ -138,6 +139,33 @@ def test_without_a_key_the_condition_keeps_the_record_out(gather, server):
     erase(f"name={NAME}")
     server.pages["/"] = people(city="Shelbyville")
     assert NAME not in gather(server.url, 'kind = "json"').column("name")
+
+
+def test_other_records_that_mention_it_are_named(gather, server):
+    server.pages["/"] = [*people(), {"id": 99, "name": "A firm", "city": f"Care of {NAME}"}]
+    gather(server.url, KEYED)
+    assert not any("Other records" in place for place in erase("8").beyond_reach)
+    assert "Other records of source in study" in erase("7").beyond_reach[0]
+
+
+def test_prefects_logs_in_the_home_lose_it(gather, server, home):
+    server.pages["/"] = people()
+    gather(server.url, KEYED)
+    (home / "prefect").mkdir()
+    prefect = sa.create_engine(f"sqlite:///{home}/prefect/prefect.db")
+    with prefect.begin() as connection:
+        for table in Base.metadata.tables.values():
+            connection.execute(sa.schema.CreateTable(table))
+        for message in (f"{NAME} is unusual", "Stale: id = 7", "30 rows"):
+            connection.execute(
+                sa.insert(Log),
+                {"name": "civicflow", "level": 30, "message": message, "timestamp": archive.now()},
+            )
+    erase("7")
+    with prefect.connect() as connection:
+        assert connection.scalars(sa.select(Log.message)).all() == ["30 rows"]
+    prefect.dispose()
+    assert places_with(NAME, home) == set()
 
 
 def test_it_asks_first_on_a_terminal(gather, server, monkeypatch, capsys):

@@ -24,6 +24,7 @@ def test_the_real_sample_gives_the_reference_figures_without_a_model(civicflow, 
     assert "institution_en: skipped" in called.err and "'org_names'" in called.err
     assert "remain untranslated" in called.err
     groups, best = results()["analyses"]["groups"], reference["kmeans_k3_n_init50_seed0"]["2_components"]
+    assert groups["verdict"] == "none"
     shares = groups["pca"]["explained_variance_ratio"]
     assert shares[:23] == pytest.approx(reference["explained_variance_ratio"][:23], abs=1e-6)
     assert groups["kmeans"]["3"]["silhouette"] == pytest.approx(best["silhouette"], abs=1e-3)

@@ -27,6 +27,8 @@ from civicflow.analysis.methods.arrays import Labels
 SIGNIFICANT = 0.02
 SUGGESTIVE = 0.05
 """For overlapping bells, which are never more than a weak sign, and are sought only among all the rows."""
+TAIL = 0.1
+"""A bell with a smaller share of the rows may be no more than a lump in a heavy tail."""
 MOST_TABLES, FEWEST_TABLES = 99, 49
 ENOUGH_MATCHES = 10
 RESAMPLES = {"kmeans": 50, "mixture": 20, "ward": 20}
@@ -86,8 +88,8 @@ class Split:
         """Whether the parts look like overlapping bells, though the gaps are too shallow to prove it."""
         if self.method != "mixture" or self.in_two or self.evidence.space.categorical or self.surplus >= 0:
             return False
-        narrowest = self.gaps.narrowest
-        return narrowest is not None and narrowest.separation >= FLAT and narrowest.tails
+        narrowest, least = self.gaps.narrowest, np.bincount(self.labels).min() / len(self.labels)
+        return narrowest is not None and narrowest.separation >= FLAT and narrowest.tails and least >= TAIL
 
     @property
     def crossings(self) -> dict[tuple[int, int], Separation]:

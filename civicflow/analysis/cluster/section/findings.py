@@ -25,6 +25,8 @@ from civicflow.report.wording import label, rows_are
 from civicflow.words import counted, keys_by_value, listed
 
 CLOSE_CALL = "a close call: a few rows more or less could change it"
+FEWEST_FOR_A_RANGE = 30
+"""Fewer rows could hide groups, so they are not said to form a range."""
 MUCH, LITTLE = 0.1, 0.02
 """The shares of a column's variance between clusters from which it matters, and under which it does not."""
 LIKENESS = {0.75: "closely match", 0.4: "largely follow", 0.1: "loosely follow", -1: "have little to do with"}
@@ -133,8 +135,9 @@ def _groups(result: ClusterResult) -> Iterator[str]:
                 blended = ", and clusters ".join(listed(sorted(one.clusters), result.k) for one in unsure)
                 yield f"There are signs of {result.k} in all, but clusters {blended} may blend together."
         case "weak":
-            yield f"{rows} show signs of {result.k} groups, but too little to call them distinct."
-        case "none" if result.reason == ONE_RANGE:
+            count = f"{result.k} " * (result.choices["separation"] == result.k)
+            yield f"{rows} show signs of {count}groups, but too little to call them distinct."
+        case "none" if result.reason == ONE_RANGE and result.rows >= FEWEST_FOR_A_RANGE:
             yield f"{rows} form one continuous range, not {result.k} distinct kinds."
         case "none":
             yield f"{rows} give no evidence of distinct kinds."

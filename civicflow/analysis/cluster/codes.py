@@ -18,7 +18,10 @@ CODE, COORDINATE, DATE_PART = "a code", "a coordinate", "part of a date"
 FEWEST_ROWS = 20
 """Fewer values than this show no pattern."""
 
-CODE_NAME = re.compile(r"\b(fp|ce|cd|ref|nbr|(page|user|case|object|item|record|site|station)id|[gpu]id|guid|sku|isbn|ein|npi|beat|zone|sector|cbsa|msa|puma)$")
+CODE_NAME = re.compile(
+    r"\b(fp|ce|cd|ref|nbr|sku|isbn|ein|npi|beat|zone|sector|cbsa|msa|puma"
+    r"|(g|p|u|gu|page|user|case|object|item|record|site|station)id)$"
+)
 COORDINATE_NAME = re.compile(
     r"\b(lat|latitude|lon|lng|longitude|easting|northing|intptlat|intptlon)\b"
     r"|^long$|\b[xy] ?coord|^point [xy]$"

@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from civicflow.flows.run import Outcome, run_all
+from civicflow.flows.outcome import Outcome
+from civicflow.flows.run import run_all
 from civicflow.practice.portal import Portal
 from civicflow.progress import log
 from civicflow.scrapers.browser import chrome

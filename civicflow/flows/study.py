@@ -16,7 +16,7 @@ from prefect.utilities.annotations import allow_failure
 
 from civicflow.errors import CivicflowError
 from civicflow.flows.notifications import deliver_after_run, tell_of_change, tell_of_failure
-from civicflow.flows.run import Outcome, checked_request, outcome_of
+from civicflow.flows.outcome import Outcome, checked_request, outcome_of
 from civicflow.progress import interrupted, log, stop_if_interrupted
 from civicflow.report.wording import worded
 from civicflow.retention.prune import after_run

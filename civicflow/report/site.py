@@ -52,7 +52,7 @@ ARCHIVED_PAGE = {"Content-Security-Policy": f"{LOADS_NOTHING}; sandbox"}
 @contextmanager
 def serving_reports(db: sa.Engine, host: str, port: int, login: str) -> Iterator[None]:
     config = uvicorn.Config(
-        Site(db, login).app, log_config=None, access_log=False, timeout_graceful_shutdown=2
+        ReportsSite(db, login).app, log_config=None, access_log=False, timeout_graceful_shutdown=2
     )
     server, listener = uvicorn.Server(config), socket.create_server((host, port))
     thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
@@ -64,7 +64,7 @@ def serving_reports(db: sa.Engine, host: str, port: int, login: str) -> Iterator
         thread.join()
 
 
-class Site:
+class ReportsSite:
     def __init__(self, db: sa.Engine, login: str) -> None:
         self.db, self._authorization = db, b"Basic " + b64encode(login.encode())
         routes = {

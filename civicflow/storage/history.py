@@ -55,9 +55,9 @@ def versions(study: str | Path, source: str, origin: str | Path | None = None) -
             began[ids[np.isnat(began[ids])]] = state.loaded_at.astimezone(UTC).replace(tzinfo=None)
             later = current_ids(connection, following)
             if len(ended := ids[~np.isin(ids, later)]) or not following:
-                end = following and following.loaded_at.astimezone(UTC).replace(tzinfo=None)
+                until = following.loaded_at.astimezone(UTC).replace(tzinfo=None) if following else None
                 rows = cells.to_frame(table.as_of(state, ended, state.columns))
-                parts.append((rows, began[ended], np.full(len(ended), np.datetime64(end, "us"))))
+                parts.append((rows, began[ended], np.full(len(ended), until, "datetime64[us]")))
             ids = later
     frames, starts, ends = zip(*parts, strict=True)
     spelled = {fold(name): name for frame in frames for name in frame}

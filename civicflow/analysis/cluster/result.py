@@ -204,7 +204,8 @@ def figure(value: float, digits: int = 3) -> str:
 
 def figures_in_words(column: str, statistic: Statistic, *values: float) -> list[str]:
     """Write figures with as many digits as tell the first two apart, and say what the first one is."""
-    digits = next((n for n in range(3, 17) if figure(values[0], n) != figure(values[1], n)), 3)
+    least = 2 if max(map(abs, values)) < 10 else 3
+    digits = next((n for n in range(least, 17) if figure(values[0], n) != figure(values[1], n)), least)
     first, *others = (amount(column, figure(value, digits)) for value in values)
     return [f"{'on average' if statistic == 'mean' else 'typically'} {first}", *others]
 

@@ -99,7 +99,7 @@ def find_groups(space: Space, kmeans: Mapping[int, Labels], k: int | None) -> Gr
     elif (top := tree.pruned(k)) and top.verdict and GRADES.index(top.grade) > GRADES.index(verdict.grade):
         return Groups(top, top.verdict, own_k, separations, rows_seen)
     elif verdict.grade == "none" and tree.children:
-        reason = f"These {k} clusters do not stand apart, though the table has a gap at k = {own_k}."
+        reason = f"These {k} clusters do not stand apart, though there are signs of {own_k} groups."
         verdict = replace(verdict, grade="weak", reason=reason, close=False)
     root = Node(rows, verdict, children_of(rows, kmeans[parts], split, jaccards))
     return Groups(root, verdict, own_k, separations, rows_seen)

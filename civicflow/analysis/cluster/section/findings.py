@@ -56,10 +56,11 @@ def findings(result: ClusterResult, *, public: bool = False) -> Iterator[str]:
 
 def trust(result: ClusterResult, *, public: bool = False) -> Iterator[str]:
     """Say how sure the answer is, and what was done to the table that bears on it."""
-    advice = {"clear": "", "weak": " Do not report them as distinct kinds."}
-    yield f"Verdict: {result.verdict}. {result.reason}" + advice.get(
-        result.verdict, " Do not report the parts as kinds."
-    )
+    yield {
+        "clear": f"The evidence for groups is clear. {result.reason}",
+        "weak": f"The evidence for groups is weak. {result.reason} Do not report them as distinct kinds.",
+        "none": f"No groups were shown. {result.reason} Do not report the parts as kinds.",
+    }[result.verdict]
     if result.close:
         yield f"The verdict is {CLOSE_CALL}."
     yield from _doubts_of_splits(result)
@@ -76,10 +77,12 @@ def trust(result: ClusterResult, *, public: bool = False) -> Iterator[str]:
         named = "" if public else f": {listed((name for name, _ in extreme), 5)}"
         yield f"Set aside {rows_are(len(extreme))} with extreme values while finding the groups{named}."
     if result.left_out and not public:
-        unused = (f"{listed(names, 5)} ({why})" for why, names in keys_by_value(result.left_out).items())
+        reasons = keys_by_value(result.left_out)
+        unused = (f"{listed(map(label, names), 5)} ({why})" for why, names in reasons.items())
         yield f"Columns not used: {'; '.join(unused)}."
     if (pca := result.pca).components < len(pca.variance):
-        yield f"The columns were simplified first, which kept {share(pca.kept_share)} of their variation."
+        kept = share(pca.kept_share)
+        yield f"The {noun(result)}s rest on a summary that holds {kept} of how the {rows_are()} differ."
     if seen := result.samples.get("the verdict"):
         yield f"The verdict rests on a random sample of {rows_are(seen)}."
 

@@ -101,6 +101,6 @@ def scale(folder: Path, style: str) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with TemporaryDirectory() as name:
-        compare(Path(name))
-        for style in ("grid", "plain"):
+        for style in ("grid", "plain"):  # First, or a child's peak would count the peers' memory.
             scale(Path(name), style)
+        compare(Path(name))

@@ -1,1 +1,1 @@
-from tests.scrapers.conftest import gather, server  # noqa: F401
+from tests.scrapers.conftest import empty_database, gather, server  # noqa: F401

@@ -14,7 +14,13 @@ from benchmarks.timing import best, python
 from civicflow.flows.prefect_server import server_process
 
 SMALL, LARGE, SEED = 50, 30_000, 2027
-OPTIONS = {"cluster": {}, "relate": {}, "classify": {"text": "item", "label": "kind"}, "leads": {}}
+OPTIONS = {
+    "cluster": {},
+    "relate": {},
+    "classify": {"text": "item", "label": "kind"},
+    "leads": {},
+    "compare": {"by": "item"},
+}
 
 
 def generated(rows):

@@ -154,3 +154,20 @@ def test_too_many_figures_are_refused_at_once(compared):
     days = pd.date_range("2010-01-01", periods=3000)
     with pytest.raises(InputError, match="set every to a longer period"):
         compared({"who": np.arange(3000), "day": days}, by="who", period="day", every="day")
+
+
+def test_running_totals_are_not_added_up_over_dates(compared):
+    rows = log("2021-01-01", "2021-04-30").drop_duplicates().assign(cases=5 * np.arange(240))
+    for options in ({}, {"period": "day", "every": "month"}):
+        with pytest.raises(InputError, match="running total"):
+            compared(rows, by="town", value="cases", **options)
+    assert (
+        "Birch had the most cases on 30 April 2021"
+        in compared(rows, by="town", value="cases", period="day")[1]
+    )
+
+
+def test_weeks_are_named_by_their_monday(compared):
+    table, told = compared(log("2021-03-01", "2021-03-17"), period="day", every="week")
+    assert table["day"].tolist() == ["2021-03-01", "2021-03-08", "2021-03-15"]
+    assert "the week of 15 March 2021 is unfinished" in told

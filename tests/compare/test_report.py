@@ -122,7 +122,7 @@ def test_the_map_tells_none_from_no_figure_and_names_what_it_lacks():
     blocks = section(result, areas).blocks
     (choice,) = (block for block in blocks if isinstance(block, Choice) and block.outlines)
     fills = {trace.get("name"): trace["outlines"] for trace in choice.charts[choice.chosen].traces[:-1]}
-    assert fills == {None: [1, 4], "None": [0], "Under 20": [2], "20 or more": [3]}
+    assert fills == {"No figure": [1, 4], "None": [0], "Under 20": [2], "20 or more": [3]}
     assert Notice("Not drawn, since the boundaries lack them: Ward 9.") in blocks
 
 

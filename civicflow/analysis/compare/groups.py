@@ -29,7 +29,8 @@ class Groups:
 
 def find_groups(rows: pd.DataFrame, by: list[str], names: list[str]) -> Groups:
     numbered = {name: _numbered(rows[name]) for name in by}
-    codes = combined([own for own, _, _ in numbered.values()], len(rows))
+    columns = [own for own, _, _ in numbered.values()]
+    codes = columns[0] if len(by) == 1 else combined(columns, len(rows))
     first = first_rows(codes)
     keys = pd.DataFrame({name: values.take(own[first]) for name, (own, values, _) in numbered.items()})
     if extra := [name for name in names if name not in by]:
@@ -65,10 +66,12 @@ def _numbered(cells: pd.Series) -> tuple[Labels, pd.Index, int]:
     codes, values = pd.factorize(cells)
     if column_type(cells) != "text" or values.empty:
         return codes, values, 0
-    spaced = values.str.replace(r"\s+", " ", regex=True).str.strip()
-    plain = spaced.str.lower().where(~spaced.str.fullmatch(r"\S*\d\S*"), spaced)
-    if plain.is_unique:
+    spaced = values.str.strip()
+    if spaced.str.contains("  ", regex=False).any():
+        spaced = spaced.str.replace(" +", " ", regex=True)
+    if len((lower := spaced.str.lower()).unique()) == len(values):
         return codes, values, 0
+    merged = pd.factorize(lower.where(~spaced.str.fullmatch(r"\S*\d\S*"), spaced))[0]
     uses = pd.Series(np.bincount(codes + 1)[1:])
-    usual = uses.groupby(plain).transform("idxmax").to_numpy("int64")
-    return np.append(usual, -1)[codes], values, int(uses[usual != uses.index].sum())
+    usual = uses.groupby(merged).idxmax().to_numpy("int64")
+    return np.append(merged, -1)[codes], values.take(usual), int(uses.sum() - uses[usual].sum())

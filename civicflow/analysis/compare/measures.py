@@ -7,9 +7,10 @@ import pandas as pd
 
 from civicflow.analysis.columns import refusal_of_named
 from civicflow.analysis.compare.options import CompareOptions, Measure
-from civicflow.analysis.methods.arrays import LARGEST_VALUE, Floats
+from civicflow.analysis.methods.arrays import LARGEST_VALUE, Floats, Labels
 from civicflow.analysis.names import heading_has
 from civicflow.errors import InputError
+from civicflow.tables.columns import column_type
 
 RATE = re.compile(r"\b(rate|ratio|\w*pct|percent\w*|per|median|mean|average|avg)\b|%")
 LEVEL = re.compile(
@@ -23,6 +24,7 @@ AMOUNT = re.compile(
 )
 COUNT = re.compile(r"\b(count|number|num|n)\b")
 TOTAL = re.compile(r"\b(total|sum)\b")
+LONG_RUN = 30
 GAP_CODE = re.compile(r"-(1|(\d)\2+|9)")
 
 
@@ -62,3 +64,27 @@ def measure_of(name: str, numbers: Floats, options: CompareOptions) -> Measure:
         return "average"
     is_amount = heading_has(name, AMOUNT) and not heading_has(name, COUNT)
     return "count" if are_whole and not (len(negatives) or is_amount) else "amount"
+
+
+def refuse_running_totals(
+    rows: pd.DataFrame, name: str, numbers: Floats, groups: Labels, cells: Labels
+) -> None:
+    """Cases to date would be counted again for each date. The group with the largest figure is examined."""
+    dates = next((own for _, own in rows.items() if column_type(own) in ("date", "datetime")), None)
+    own = np.flatnonzero(groups == groups[np.nan_to_num(numbers).argmax()])
+    if dates is None or len(own) < LONG_RUN or len(np.unique(cells[own])) >= dates.iloc[own].nunique():
+        return
+    daily = pd.Series(numbers[own]).groupby(dates.iloc[own].array).sum()
+    steps = np.diff(daily)
+    if (
+        len(steps) >= LONG_RUN
+        and (steps < 0).mean() < 0.05
+        and (steps > 0).mean() > 0.3
+        and daily.iloc[-1] > 3 * daily.iloc[0]
+    ):
+        raise InputError(
+            f"Column {name!r} hardly ever falls from one date to the next, so it seems to be a running "
+            "total, "
+            "which cannot be added up over dates. Name the date as the period and set every to day. "
+            "If each row is new, set value_is."
+        )

@@ -52,8 +52,10 @@ class Calendar:
     """The last date, if the last period goes on well after it."""
 
 
-def read_calendar(rows: pd.DataFrame, columns: list[str], every: Unit | None, series: int) -> Calendar:
-    """`series` is the number of groups if the rows hold values, and 0 if they are counted."""
+def read_calendar(
+    rows: pd.DataFrame, columns: list[str], every: Unit | None, series: Labels | None = None
+) -> Calendar:
+    """`series` is each row's group, if the rows hold values and are not just counted."""
     if not columns:
         return Calendar(np.zeros(len(rows), np.int64), pd.Series([""]), [""], np.zeros(1))
     codes, values = _distinct(rows, columns)
@@ -61,10 +63,13 @@ def read_calendar(rows: pd.DataFrame, columns: list[str], every: Unit | None, se
         raise InputError(f"No row has a value in {listed(columns)}. Name another period.")
     if column_type(values) in ("date", "datetime"):
         return _of_dates(codes, values, pd.DatetimeIndex(values).tz_localize(None).normalize(), every, series)
-    texts = values.astype("str").str.strip().str.lower().str.removesuffix(".0")
-    if not _are_split_years(texts) and (dated := _as_dates(texts)):
-        return _of_dates(codes, values, dated[0], every, series, dated[1])
-    found = _of_numbers(codes, values, texts, columns)
+    if column_type(values) == "integer" and values.between(1000, 2999).all():
+        found = _in_order(codes, values, values.astype("float64"), "year")
+    else:
+        texts = values.astype("str").str.strip().str.lower().str.removesuffix(".0")
+        if not _are_split_years(texts) and (dated := _as_dates(texts)):
+            return _of_dates(codes, values, dated[0], every, series, dated[1])
+        found = _of_numbers(codes, values, texts, columns)
     if every not in (None, found.unit):
         raise InputError(f"{listed(columns)} holds no dates to gather into {every}s. Remove every.")
     return _with_dates_beside(found, rows) if found.unit == "year" else found
@@ -74,7 +79,7 @@ def are_periods(cells: pd.Series) -> bool:
     """Say whether a column of text holds periods, and nothing else with a figure in it."""
     texts = cells.dropna().drop_duplicates().astype("str").to_frame("period")
     try:
-        unread = read_calendar(texts, ["period"], None, 0).codes < 0
+        unread = read_calendar(texts, ["period"], None).codes < 0
     except InputError:
         return False
     return column_type(cells) == "text" and not texts["period"][unread].str.contains(r"\d").any()
@@ -134,19 +139,24 @@ def _of_numbers(codes: Labels, values: pd.Series, texts: pd.Series, columns: lis
     ]
     for times, unit in ways:
         if times.count() >= max(len(stems), len(texts) / 2) and times.dropna().is_unique:
-            order = times.dropna().sort_values().index.to_numpy()
-            place = np.full(len(values) + 1, -1)
-            place[order] = range(len(order))
-            kept = values[order].reset_index(drop=True)
-            names = kept.astype("str").str.removesuffix(".0")
-            if unit is None and values.dtype.kind in "if":
-                names = f"{columns[0]} " + names
-            return Calendar(place[codes], kept, names.tolist(), times[order].to_numpy(), unit)
+            is_bare = unit is None and values.dtype.kind in "if"
+            return _in_order(codes, values, times, unit, f"{columns[0]} " * is_bare)
     raise InputError(
         f"The order of {listed(columns)} is not known: it holds "
         f"{listed(map(repr, values.astype('str')), 4)}. "
         "Give dates, or periods in one form, such as 2021, FY2021, 2021-07 or 2021 Q3."
     )
+
+
+def _in_order(
+    codes: Labels, values: pd.Series, times: pd.Series, unit: Unit | None, prefix: str = ""
+) -> Calendar:
+    order = times.dropna().sort_values().index.to_numpy()
+    place = np.full(len(values) + 1, -1)
+    place[order] = range(len(order))
+    kept = values[order].reset_index(drop=True)
+    names = [prefix + str(period).removesuffix(".0") for period in kept]
+    return Calendar(place[codes], kept, names, times[order].to_numpy(), unit)
 
 
 def _with_dates_beside(years: Calendar, rows: pd.DataFrame) -> Calendar:
@@ -155,7 +165,7 @@ def _with_dates_beside(years: Calendar, rows: pd.DataFrame) -> Calendar:
         if column_type(cells) in ("date", "datetime") and cells.count() > len(cells) / 2:
             own = cells.dt.year.to_numpy("float64", na_value=np.nan)
             if ((own == years.times[years.codes]) | np.isnan(own))[years.codes >= 0].all():
-                dated = read_calendar(cells[years.codes >= 0].to_frame("date"), ["date"], "year", 0)
+                dated = read_calendar(cells[years.codes >= 0].to_frame("date"), ["date"], "year")
                 return replace(years, starts=dated.starts, ends=dated.ends, is_log=dated.is_log)
     return years
 
@@ -165,15 +175,14 @@ def _of_dates(
     values: pd.Series,
     days: pd.DatetimeIndex,
     every: Unit | None,
-    series: int,
+    series: Labels | None,
     own: Unit = "day",
 ) -> Calendar:
     distinct = days.dropna().unique().sort_values()
     if distinct.empty:
         raise InputError(f"The periods, such as {values.iloc[0]!r}, are no dates. Name another period.")
     own = _spacing(distinct) if own == "day" else own
-    steady = series > 1 or _gaps(distinct).max(initial=0) <= 4
-    is_log = own == "day" and not (steady and 0.8 <= len(codes) / max(series * len(distinct), 0.1) <= 1)
+    is_log = own == "day" and not (series is not None and _is_panel(series, codes, distinct))
     if is_log:
         days = days.where(_plausible(days, codes))
         distinct = distinct[distinct.isin(days)]
@@ -191,7 +200,7 @@ def _of_dates(
     elif unit == "year":
         shown = every_one.year.astype("int64")
     else:
-        shown = every_one.strftime("%Y-%m-%d") if unit == "week" else every_one.astype("str")
+        shown = beginnings.strftime("%Y-%m-%d") if unit == "week" else every_one.astype("str")
     times = (every_one.start_time - pd.Timestamp(0)).days.to_numpy() / DAYS_IN_YEAR + 1970
     covered = distinct.to_period(FREQUENCIES[own])
     first, last = covered[0].start_time, covered[-1].end_time.normalize()
@@ -208,6 +217,15 @@ def _of_dates(
         _name(first, "day") if (first - seen[0].start_time).days > allowed else None,
         _name(last, "day") if (seen[-1].end_time - last).days > allowed else None,
     )
+
+
+def _is_panel(series: Labels, codes: Labels, distinct: pd.DatetimeIndex) -> bool:
+    """Say whether each group has one figure for most dates. It may be a level, which cannot be added up."""
+    groups = series.max() + 1
+    if not 0.5 <= len(codes) / max(groups * len(distinct), 1) <= 1.02:
+        return False
+    repeats = pd.Series(series * (codes.max() + 2) + codes).duplicated().mean()
+    return bool(repeats < 0.02 and (groups > 1 or _gaps(distinct).max(initial=0) <= 4))
 
 
 def _gaps(distinct: pd.DatetimeIndex) -> Labels:

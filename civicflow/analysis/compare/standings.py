@@ -60,8 +60,12 @@ class Grid:
     def ranks(self) -> Floats:
         """Rates that differ only by rounding share a rank."""
         fraction, exponent = np.frexp(self.rate)
-        rounded = pd.DataFrame(np.ldexp(fraction.round(12), exponent))
-        return np.asarray(rounded.rank(method="min", ascending=False))
+        falling = -np.ldexp(fraction.round(12), exponent).T
+        order = falling.argsort(axis=1)
+        ordered, ranks = np.take_along_axis(falling, order, 1), np.empty(falling.shape)
+        places = np.where(np.diff(ordered, prepend=np.nan) != 0, np.arange(1, len(self.rate) + 1), 0)
+        np.put_along_axis(ranks, order, np.maximum.accumulate(places, axis=1), 1)
+        return np.where(np.isnan(self.rate), np.nan, ranks.T)
 
     @cached_property
     def trends(self) -> tuple[Floats, NDArray[np.bool_]]:

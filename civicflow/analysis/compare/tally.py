@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from civicflow.analysis.columns import named_as
 from civicflow.analysis.compare.groups import find_groups
-from civicflow.analysis.compare.measures import may_be_level, measure_of, read_numbers
+from civicflow.analysis.compare.measures import may_be_level, measure_of, read_numbers, refuse_running_totals
 from civicflow.analysis.compare.options import CompareOptions, Measure
 from civicflow.analysis.compare.periods import Calendar, read_calendar
 from civicflow.analysis.compare.populations import Pooling, is_shared, pool
@@ -70,7 +70,7 @@ def tally(rows: pd.DataFrame, options: CompareOptions) -> tuple[Tally, Calendar,
         is_total, totals = find_totals(rows[marks], by, value, per, adds_up=measure != "average")
         rows, value, per = _kept(~is_total, rows, value, per)
     groups = find_groups(rows, by, names)
-    calendar = read_calendar(rows, period, options.every, len(groups.keys) * bool(value_name))
+    calendar = read_calendar(rows, period, options.every, groups.codes if value_name else None)
     shape = len(groups.keys), len(calendar.names)
     if (size := shape[0] * shape[1]) > MOST_CELLS:
         raise InputError(
@@ -90,6 +90,8 @@ def tally(rows: pd.DataFrame, options: CompareOptions) -> tuple[Tally, Calendar,
     present = np.bincount(cells, minlength=size).astype(np.float64)
     if measure == "amount" and present.max() == 1 and not (options.value_is or per_name):
         measure = "average" if may_be_level(value_name or "") else measure
+    if value_name and measure != "average" and not options.value_is and present.max() > 1:
+        refuse_running_totals(rows, value_name, value, cells // shape[1], cells)
     known = ~np.isnan(value)
     no_value, bases = int((~known).sum()), None
     pooling: Pooling | None = None

@@ -54,21 +54,40 @@ def ranking(say: Phrases) -> Iterator[Block]:
     yield Heading("The ranking")
     if found.second:
         eligible = now[now["rate"].notna() & (now["status"] != SMALL)].sort_values("rank", kind="stable")
-        charts = {"Highest": _bars(say, eligible.head(MOST_BARS), headline(say))}
-        if len(eligible) > MOST_BARS and not found.lacks_zeros:
-            title = f"The {MOST_BARS} {say.plural} with the lowest {say.subject}{say.when}"
+        among = f", among {say.plural} with {large_enough(say)}" * (found.eligible < found.rated)
+        charts = {"Highest": _bars(say, eligible.head(MOST_BARS), headline(say) + among)}
+        if len(eligible) > MOST_BARS >= len(found.lowest) and not (found.lacks_zeros or found.odd_zeros):
+            title = f"The {MOST_BARS} {say.plural} with the lowest {say.subject}{say.when}{among}"
             charts["Lowest"] = _bars(say, eligible.tail(MOST_BARS), title)
         yield Choice("Show", charts, "Highest")
     rows = now.head(MOST_LISTED)
     table, trends = shown(say, rows, rows.index), result.groups.head(MOST_LISTED)
     caption = f"Rank 1 is the highest, and equal figures share a rank. {_on_margins(table)}"
+    if found.passed_over:
+        larger = rows["rank"].where(rows["status"] != SMALL).rank(method="min").astype("Int64")
+        table.insert(1, "Among the larger", larger)
     if trends["trend_is_clear"].any():
         step = "year" if result.periods.unit else "period"
         table[f"Trend (% a {step})"] = say.rounded(trends["trend"].where(trends["trend_is_clear"]).round(1))
         caption += " A trend is given only where it is clear."
     if len(rows) < len(now):
         caption += f" These are the first {len(rows):,}; the full table has all {len(now):,}."
-    yield Listing(f"Every {singular(say.plural)}{say.when}", table, caption.strip())
+    yield Listing(
+        f"Every {singular(say.plural)}{say.when}",
+        _tidied(say, table),
+        caption.strip(),
+        len(table) > MOST_BARS,
+    )
+
+
+def _tidied(say: Phrases, table: pd.DataFrame) -> pd.DataFrame:
+    """Round a rate, its margin and its change alike, to three digits of a usual rate."""
+    sizes = table[say.rate_heading].abs()
+    places = max(2 - int(np.floor(np.log10(sizes[sizes > 0].median()))), 0) if sizes.any() else 2
+    own = [say.rate_heading] * bool(
+        say.result.method.per or (say.combines_rows and say.result.method.measure == "average")
+    )
+    return table.round(dict.fromkeys([*own, LOW, HIGH, *["Change"] * bool(own)], places))
 
 
 def _on_margins(table: pd.DataFrame) -> str:
@@ -88,7 +107,7 @@ def _bars(say: Phrases, rows: pd.DataFrame, title: str) -> Chart:
         "hovertext": [f"{name}: {say.rate(rate)}" for name, rate in zip(names, rows["rate"], strict=True)],
         "hoverinfo": "text",
     }
-    caption = f"Only {say.plural} with {large_enough(say)}. " * (found.eligible < found.rated)
+    caption = ""
     if LOW in data:
         reach = {"array": data[HIGH].to_numpy() - rates, "arrayminus": rates - data[LOW].to_numpy()}
         trace["error_x"] = reach | {"color": INK, "thickness": 1, "width": 0}
@@ -96,7 +115,7 @@ def _bars(say: Phrases, rows: pd.DataFrame, title: str) -> Chart:
     # Names stand over their bars, so that a phone has the whole width for both.
     labels = [
         {"text": f"{short(name, 40)}: {say.rate(rate)}", "x": 0, "xref": "paper", "y": place, "yshift": 13}
-        | {"xanchor": "left", "showarrow": False, "borderpad": 0, "font": {"size": 12}}
+        | {"xanchor": "left", "showarrow": False, "borderpad": 0, "bgcolor": "#fff", "font": {"size": 12}}
         for place, (name, rate) in enumerate(zip(names, rows["rate"], strict=True))
     ]
     layout: dict[str, Any] = {
@@ -152,9 +171,8 @@ def over_time(say: Phrases, *, of_all: bool) -> Iterator[Block]:
         title = f"The {say.whole if in_total else say.subject}, {span}, in {name[0].lower()}{name[1:]}"
         charts["All together"] = _lines(say, title, line, say.value_heading if in_total else say.rate_heading)
     if rates:
-        whose = f", in the {say.groups(len(rates))} where it was highest{say.when}" * (
-            found.rated > len(rates)
-        )
+        some = f"{len(rates)} {'larger ' * bool(found.passed_over)}{say.plural}"
+        whose = f", in the {some} where it was highest{say.when}" * (found.rated > len(rates))
         charts["The highest"] = _lines(say, f"The {say.subject}, {span}{whose}", rates, say.rate_heading)
     if charts:
         yield Heading("Over time")
@@ -162,7 +180,7 @@ def over_time(say: Phrases, *, of_all: bool) -> Iterator[Block]:
     if not result.method.by:
         table = shown(say, result.table, None)
         table.insert(0, capitalised(say.unit), periods.names)
-        yield Listing(f"Every {say.unit}", table, _on_margins(table))
+        yield Listing(f"Every {say.unit}", _tidied(say, table), _on_margins(table), len(table) > MOST_BARS)
 
 
 def _highest(say: Phrases) -> pd.Series:
@@ -294,10 +312,8 @@ def funnel(say: Phrases) -> Iterator[Block]:
         "yaxis": {"range": [-0.03 * top, top]},
     }
     outside = found.above + found.below
-    title = (
-        f"{outside:,} of {say.groups(found.rated)} {'differs' if outside == 1 else 'differ'} from the "
-        "overall rate by more than chance"
-    )
+    some = f"{outside:,} of {say.groups(found.rated)}" if outside else f"No {singular(say.plural)}"
+    title = f"{some} {'differ' if outside > 1 else 'differs'} from the overall rate by more than chance"
     yield Heading("Size and chance")
     yield Chart(title, traces, say.per_heading, say.rate_heading, layout, caption, pd.concat(drawn[::-1]))
 

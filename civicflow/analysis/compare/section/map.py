@@ -1,7 +1,7 @@
 """Draws each place's figure on a map, in a few classes of colour."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -18,11 +18,11 @@ from civicflow.report import outlines
 from civicflow.report.blocks import Block, Chart, Choice, Heading, Notice
 from civicflow.report.maps import centres_of, land, map_chart
 from civicflow.tables.columns import find_column
-from civicflow.words import listed
+from civicflow.words import counted, listed
 
-SHADES = ["#fde3a7", "#fbb25c", "#ee7733", "#c2401c", "#731b0e"]
+SHADES = ["#fdd98a", "#fbab50", "#ee7733", "#c2401c", "#731b0e"]
 FALLS, RISES = ["#1f5f99", "#9cc5e4"], ["#fbb25c", "#c2401c"]
-NONE, TOO_SMALL = "#fbf6ea", "#c3c9d0"
+NONE, NO_FIGURE, TOO_SMALL = "#fdf4dc", "#d3d8de", "#a5afbd"
 MOST_NAMED = 20
 
 
@@ -62,64 +62,85 @@ def on_the_map(say: Phrases, areas: Areas) -> Iterator[Block]:
     drawn = names.isin(areas.features)
     if (rows := now[drawn & now["rate"].notna()]).empty:
         return
-    data = shown(say, rows, rows.index).set_axis(rows.index)
-    frame = outlines.view(
-        [[ring for n in areas.features[name] for ring in areas.shapes[n]] for name in names[rows.index]]
-    )
-    features = names[rows.index].map(areas.features).explode().astype("int64")
-    centres = centres_of([areas.shapes[n] for n in features], frame)
+    canvas = Canvas(say, areas, rows)
     small, title = rows["status"] == SMALL, f"{say.rate_heading}{say.when}"
-
-    def chart(title: str, classes: pd.Series, colours: dict[str, str], figures: pd.Series) -> Chart:
-        classes = classes.reindex(rows.index)
-        coloured = classes[features.index].notna().to_numpy()
-        traces = [land(sorted(set(range(len(areas.shapes))) - set(features[coloured])))]
-        line = {"color": "#aab1b9", "width": 0.2 if len(features) > 500 else 0.6}
-        for name, colour in colours.items():
-            if own := features[classes[features.index] == name].tolist():
-                traces.append(
-                    land(own) | {"fillcolor": colour, "line": line, "name": name, "showlegend": True}
-                )
-        texts = (names[rows.index] + ": " + figures)[features.index]
-        marks = {
-            "x": centres[:, 0],
-            "y": centres[:, 1],
-            "mode": "markers",
-            "marker": {"opacity": 0, "size": 8},
-        }
-        traces.append(marks | {"hovertext": texts, "hoverinfo": "text", "showlegend": False})
-        caption = f"Areas are matched by their {areas.property}. Pale grey ones have no figure."
-        if small.any():
-            caption += (
-                f" A large area may hold few {say.people if result.method.per else 'rows'}, and then its "
-                "figure swings by chance."
-            )
-        return map_chart(title, traces, frame, caption, data)
-
-    rates = data[say.rate_heading]
-    figures = rows["rate"].map(say.rate)
-    charts = {f"All {say.plural}": chart(title, *_classes(say, rates), figures)}
-    chosen = next(iter(charts))
+    rates, figures = canvas.data[say.rate_heading], rows["rate"].map(say.rate)
+    chosen = f"All {say.plural}"
+    charts = {chosen: canvas.chart(title, *_classes(say, rates), figures)}
+    if canvas.out_of_sight:
+        charts["Zoomed out"] = canvas.chart(title, *_classes(say, rates), figures, whole=True)
     if small.any() and not small.all():
         classes, colours = _classes(say, rates[~small])
         classes, colours = classes.reindex(rows.index).fillna("Too small"), colours | {"Too small": TOO_SMALL}
-        charts["Only the larger"] = chart(
-            f"{title}, where there are {large_enough(say)}", classes, colours, figures
-        )
+        title = f"{title}, where there are {large_enough(say)}"
+        charts["Only the larger"] = canvas.chart(title, classes, colours, figures)
         chosen = "Only the larger" if 2 * found.eligible >= found.rated else chosen
-    if "Change" in data:
-        before = result.periods.names[result.periods.latest - 1]
-        changes = rows["change"].map(say.rate, na_action="ignore").fillna("no figure").astype("str")
-        title = f"{say.rate_heading}: change from {before} to {say.now}"
-        charts["Change"] = chart(title, *_change_classes(say, data["Change"].dropna()), changes)
+    if "Change" in canvas.data:
+        title = (
+            f"{say.rate_heading}: change from {result.periods.names[result.periods.latest - 1]} to {say.now}"
+        )
+        changes = rows["change"].map(say.rate, na_action="ignore").astype("str").fillna("no figure")
+        charts["Change"] = canvas.chart(title, *_change_classes(say, canvas.data["Change"].dropna()), changes)
     yield Heading("On the map")
-    yield Choice("Show", charts, chosen, outlines.thinned(areas.shapes, frame))
-    missing = [
-        *names[~drawn],
-        *(f"{name} in part ({listed(codes)})" for name, codes in areas.lacking.items() if name in set(names)),
-    ]
-    if missing:
+    yield Choice("Show", charts, chosen, outlines.thinned(areas.shapes, canvas.close))
+    in_part = [f"{name} in part ({listed(areas.lacking[name])})" for name in names if name in areas.lacking]
+    if missing := [*names[~drawn], *in_part]:
         yield Notice(f"Not drawn, since the boundaries lack them: {listed(missing, MOST_NAMED)}.")
+
+
+class Canvas:
+    """What the views of one map share. Where a few places lie far from the rest, it closes in on the rest."""
+
+    def __init__(self, say: Phrases, areas: Areas, rows: pd.DataFrame) -> None:
+        self.say, self.areas, self.names = say, areas, say.result.groups["name"][rows.index]
+        self.data = shown(say, rows, rows.index).set_axis(rows.index)
+        self.features = self.names.map(areas.features).explode().astype("int64")
+        places = [[ring for n in areas.features[name] for ring in areas.shapes[n]] for name in self.names]
+        shapes = [areas.shapes[n] for n in self.features]
+        self.whole = self.close = outlines.view(shapes if len(shapes) > 2 * len(places) else places)
+        self.centres = centres_of(shapes, self.whole)
+        low, high = np.quantile(self.centres, [0.04, 0.96], axis=0)
+        near = (np.abs(self.centres - (low + high) / 2) <= 0.75 * (high - low)).all(axis=1)
+        self.out_of_sight = 0
+        if len(shapes) > 20 and not near.all():
+            close = outlines.view([shape for shape, is_near in zip(shapes, near, strict=True) if is_near])
+            if np.ptp(close, axis=0).prod() < np.ptp(self.whole, axis=0).prod() / 2:
+                self.close, self.out_of_sight = close, int((~near).sum())
+
+    def chart(
+        self,
+        title: str,
+        classes: pd.Series,
+        colours: dict[str, str],
+        figures: pd.Series,
+        *,
+        whole: bool = False,
+    ) -> Chart:
+        classes, line = classes.reindex(self.features.index), {"color": "#fff", "width": 0.3}
+        blank = sorted(set(range(len(self.areas.shapes))) - set(self.features[classes.notna()]))
+        fills = [(name, colour, self.features[classes == name].tolist()) for name, colour in colours.items()]
+        traces = [
+            land(own) | {"fillcolor": colour, "line": line, "name": name, "showlegend": True}
+            for name, colour, own in [("No figure", NO_FIGURE, blank), *fills]
+            if own
+        ]
+        marks = {
+            "x": self.centres[:, 0],
+            "y": self.centres[:, 1],
+            "mode": "markers",
+            "marker": {"opacity": 0},
+        }
+        texts = (self.names + ": " + figures)[self.features.index]
+        traces.append(marks | {"hovertext": texts, "hoverinfo": "text", "showlegend": False})
+        caption = f"Areas are matched by their {self.areas.property}."
+        if self.out_of_sight:
+            caption += f" Only Zoomed out shows {counted(self.out_of_sight, 'far-off area')}."
+        if self.say.result.standings.passed_over:
+            caption += " A large area may have a small base, and then its colour swings by chance."
+        chart = map_chart(title, traces, self.whole if whole else self.close, caption, self.data)
+        bare = {axis: chart.layout[axis] | {"visible": False} for axis in ("xaxis", "yaxis")}
+        margin = {"l": 0, "r": 0, "t": 8, "b": 0}
+        return replace(chart, layout=chart.layout | bare | {"height": 540, "margin": margin})
 
 
 def map_figures(result: CompareResult, areas: Areas) -> dict[str, Any]:

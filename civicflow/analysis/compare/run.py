@@ -30,13 +30,13 @@ from civicflow.tables.columns import distinct_names
 @np.errstate(all="ignore")  # A figure that cannot be had is a gap.
 def compare(rows: pd.DataFrame, options: CompareOptions) -> CompareResult:
     sums, calendar, method, account = tally(rows, options)
-    periods = whole_periods(sums, calendar, method, options.last)
     rates = _rates(sums, method)
     if np.isnan(rates).all():
         raise InputError(
             f"No group has {'both a population above 0 and ' * bool(method.per)}all of its values. "
             "Check value and per, or leave out the rows that have gaps."
         )
+    periods = whole_periods(sums, calendar, method, rates, options.last)
     order = np.argsort(-rates[:, periods.latest], kind="stable")
     arrays = {field.name: getattr(sums, field.name) for field in fields(sums)}
     sums = Tally(**{name: None if own is None else own.take(order, axis=0) for name, own in arrays.items()})

@@ -11,7 +11,9 @@ LOOKBACK = 12
 SUDDEN, HALVED, STRAGGLERS = 0.8, 0.6, 0.1
 
 
-def whole_periods(tally: Tally, calendar: Calendar, method: Method, last: str | None) -> Periods:
+def whole_periods(
+    tally: Tally, calendar: Calendar, method: Method, rates: Floats, last: str | None
+) -> Periods:
     end = latest = len(calendar.names) - 1
     ends, shortfall = None if last == "finished" else calendar.ends, None
     if last == "unfinished" or ends:
@@ -24,9 +26,8 @@ def whole_periods(tally: Tally, calendar: Calendar, method: Method, last: str | 
         if filled[latest] and (_share(tally, method, latest) or 1) > HALVED:
             break
         latest -= 1
-    while latest > 0 and np.isnan(tally.value[:, latest]).all():
-        latest -= 1
-    latest = max(latest, 0)
+    rated = np.flatnonzero(~np.isnan(rates).all(axis=0))
+    latest = int(rated[rated <= latest].max(initial=rated[0]))
     first = min(int(bool(calendar.starts)), latest)
     return Periods(
         calendar.names,

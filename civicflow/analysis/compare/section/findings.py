@@ -143,7 +143,7 @@ def _all(say: Phrases, count: int) -> str:
 
 def _change(say: Phrases, moved: Movement) -> str:
     method = say.result.method
-    if not method.by:
+    if len(say.result.groups) == 1:
         start = "The"
     elif moved.groups == len(say.result.groups):
         start = f"Across {_all(say, moved.groups)}, the"

@@ -72,7 +72,7 @@ def _unfinished(say: Phrases) -> Iterator[str]:
             f"less than the {say.unit} before. If it is whole, set last to finished."
         )
     elif later:
-        yield f"{capitalised(later)} is unfinished, and is left out of the findings."
+        yield f"{capitalised(later)} is unfinished or has no figures, and is left out of the findings."
     if periods.starts:
         yield (
             f"The records begin on {periods.starts}, so {periods.names[0]} is not whole and no change is "

@@ -1,4 +1,4 @@
-"""`compare` against the pandas and SciPy that give the same table, as a call and as a whole command.
+"""`compare` against the pandas and SciPy that give the same table, as a call and a command, in processor time.
 
 The peer's script stops at the table. It looks for no total rows or unfinished periods, tests nothing, fits no
 trend and writes no report.
@@ -20,8 +20,12 @@ from scipy import stats
 import civicflow
 from benchmarks.targets import at_least, at_most
 from benchmarks.timing import best, measure
+from civicflow.flows.prefect_server import server_process
 
 OPTIONS = {"by": "place", "per": "people", "period": "year", "times": 100_000}
+STUDY = (
+    'sources.rows = { kind = "file", path = "rows.csv" }\n[analyses.it]\nkind = "compare"\nsource = "rows"\n'
+)
 SHAPES = [("counts", 10, 5), ("counts", 3000, 5), ("counts", 30_000, 10), ("counts", 300_000, 10)]
 SHAPES += [("events", 3000, 10)]
 
@@ -78,17 +82,26 @@ def race(kind, places, years):
     command = measure(sys.executable, "-m", "civicflow", "compare", "rows.csv", *flags)[1]
     script = measure(sys.executable, "peer.py")[1]
     at_least(f"{what}: the command", script / command, 2, f"{command:.2f} s, {script:.2f} s")
+    keys = "".join(f"{name} = {value!r}\n" for name, value in options.items())
+    Path("study.toml").write_text(f'name = "{kind}-{places}"\n{STUDY}{keys}')
+    if len(rows) < 10**6:
+        flow = measure(sys.executable, "-m", "civicflow", "run", "study.toml")[1]
+        print(f"{'':7}{what}: the flow's first run, {flow:.2f} s", flush=True)
     return call, peak(ours)
 
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
+        os.environ["CIVICFLOW_HOME"] = str(Path(folder, "home"))
         Path("peer.py").write_text(
             "import numpy as np, pandas as pd\nfrom scipy import stats\n"
             f"{inspect.getsource(with_pandas)}with_pandas(pd.read_csv('rows.csv')).to_csv('peer.csv')\n"
         )
-        _, _, usual, large, _ = (race(*shape) for shape in SHAPES)
+        with server_process("bench:mark") as (_, port):
+            os.environ["PREFECT_API_URL"] = f"http://127.0.0.1:{port()}/api"
+            os.environ["PREFECT_API_AUTH_STRING"] = "bench:mark"
+            _, _, usual, large, _ = (race(*shape) for shape in SHAPES)
     at_most("time at ten times the rows", large[0] / usual[0], 15)
     at_most("memory at ten times the rows", large[1] / usual[1], 12)
 

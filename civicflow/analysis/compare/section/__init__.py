@@ -15,7 +15,7 @@ from civicflow.report.blocks import Block, Bullets, Heading, Notice, Section
 from civicflow.report.publication import LEAST_GROUP
 
 ALL_PUBLIC = (
-    "The study declares these figures public, so they are given in full, however few rows they rest on."
+    "Unlike the rest of this version, these figures are given in full: their author declares them public."
 )
 NONE_PUBLIC = (
     f"Left out of this version, since the leading figure rests on under {LEAST_GROUP} rows, or mostly on a "
@@ -31,7 +31,7 @@ def section(
     say = Phrases(result, groups_are)
     statuses = result.in_period(result.periods.latest)["status"].fillna("ranked").value_counts()
     own = Section(findings(say), _blocks(say, areas), statuses.to_dict(), trust=trust(say))
-    public = replace(own, blocks=[Notice(ALL_PUBLIC), *own.blocks]) if all_public else _public(say, areas)
+    public = replace(own, trust=[*own.trust, ALL_PUBLIC]) if all_public else _public(say, areas)
     return replace(own, public=public, figures={"map": map_figures(result, areas)} if areas else {})
 
 

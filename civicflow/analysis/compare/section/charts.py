@@ -63,9 +63,10 @@ def ranking(say: Phrases) -> Iterator[Block]:
     rows = now.head(MOST_LISTED)
     table, trends = shown(say, rows, rows.index), result.groups.head(MOST_LISTED)
     caption = f"Rank 1 is the highest, and equal figures share a rank. {_on_margins(table)}"
+    title = f"The {say.plural} in this version" if say.blur else f"Every {singular(say.plural)}"
     if found.passed_over:
         larger = rows["rank"].where(rows["status"] != SMALL).rank(method="min").astype("Int64")
-        table.insert(1, "Among the larger", larger)
+        table["Rank among the larger"] = larger
     if trends["trend_is_clear"].any():
         step = "year" if result.periods.unit else "period"
         table[f"Trend (% a {step})"] = say.rounded(trends["trend"].where(trends["trend_is_clear"]).round(1))
@@ -73,7 +74,7 @@ def ranking(say: Phrases) -> Iterator[Block]:
     if len(rows) < len(now):
         caption += f" These are the first {len(rows):,}; the full table has all {len(now):,}."
     yield Listing(
-        f"Every {singular(say.plural)}{say.when}",
+        title + say.when,
         _tidied(say, table),
         caption.strip(),
         len(table) > MOST_BARS,
@@ -141,7 +142,10 @@ def _bars(say: Phrases, rows: pd.DataFrame, title: str) -> Chart:
                 "layer": "below",
             }
         ]
-        caption += f"The dotted line is all the {say.plural} together: {say.rate(found.overall)}."
+        caption += (
+            f"The dotted line is all {'these' if say.blur else 'the'} {say.plural} together: "
+            f"{say.rate(found.overall)}."
+        )
     return Chart(title, [trace], say.rate_heading, say.group_heading, layout, caption.strip(), data)
 
 
@@ -202,7 +206,9 @@ def _lines(say: Phrases, title: str, lines: dict[str, pd.Series], y_label: str) 
             "hovertext": periods.names,
         }
         look |= {"hoverinfo": "text+y+name", "line": {"color": colour, "width": 2}, "mode": "lines+markers"}
-        traces.append(look | {"y": rates.where(whole).to_numpy(), "marker": {"size": 6 if few else 2}})
+        alone = (rates.shift().isna() & rates.shift(-1).isna()).to_numpy()
+        sizes = {"size": np.where(alone | few, 6, 0), "opacity": 1, "line": {"width": 0}}
+        traces.append(look | {"y": rates.where(whole).to_numpy(), "marker": sizes})
         if not whole.all():
             hollow = {"symbol": "circle-open", "size": 8, "color": colour}
             traces.append(
@@ -219,13 +225,7 @@ def _lines(say: Phrases, title: str, lines: dict[str, pd.Series], y_label: str) 
     layout = {
         "height": 340 + 20 * len(lines),
         "showlegend": len(lines) > 1,
-        "xaxis": {
-            "tickvals": times[ticks],
-            "ticktext": texts,
-            "tickfont": {"size": 11},
-            "showgrid": False,
-            "zeroline": False,
-        },
+        "xaxis": axis | {"tickangle": 0, "tickfont": {"size": 11}, "showgrid": False, "zeroline": False},
         "yaxis": {"rangemode": "tozero"},
     }
     caption = f"A hollow mark is a {say.unit} that is not whole. " * (not whole.all())

@@ -1,4 +1,4 @@
-"""`compare` against the pandas and SciPy that give the same table, as a call and a command, in processor time.
+"""`compare` against the pandas and SciPy that give the same table, in processor time.
 
 The peer's script stops at the table. It looks for no total rows or unfinished periods, tests nothing, fits no
 trend and writes no report.

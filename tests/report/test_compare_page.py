@@ -10,7 +10,7 @@ MARKUP = "<img src=x onerror=alert(1)> and a very long name for a ward"
 def test_a_comparisons_charts_fit_a_phone_and_its_names_stay_text(verb, opened, reader):
     """Generated: twelve wards over fourteen months."""
     wards, people = [MARKUP, *(f"Ward {n}" for n in range(11))], np.geomspace(900_000, 2000, 12).round()
-    rows = pd.DataFrame({"ward": wards, "people": people, "risk": np.linspace(3e-4, 1e-4, 12)})
+    rows = pd.DataFrame({"ward": wards, "people": people, "risk": [6e-4, *[2e-4] * 11]})
     rows = rows.merge(pd.Series(pd.date_range("2020-01", periods=14, freq="MS"), name="month"), how="cross")
     rows["fires"] = np.random.default_rng(0).poisson(rows["people"] * rows.pop("risk"))
     options = ["--by", "ward", "--value", "fires", "--per", "people", "--period", "month", "--boundaries"]

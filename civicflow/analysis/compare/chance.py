@@ -52,7 +52,8 @@ def means_differ(gap: Floats, error: Floats, rows: Floats, other_error: Floats, 
     """Return the p-value of Welch's test."""
     variance = error**2 + other_error**2
     freedom = variance**2 / (error**4 / (rows - 1) + other_error**4 / (other_rows - 1))
-    return np.where(variance == 0, gap == 0, 2 * special.stdtr(freedom, -np.abs(gap) / np.sqrt(variance)))
+    chances: Floats = 2 * special.stdtr(freedom, -np.abs(gap) / np.sqrt(variance))
+    return np.where(variance == 0, gap == 0, chances)
 
 
 def beyond_chance(chances: Floats) -> NDArray[np.bool_]:

@@ -1,6 +1,6 @@
 """Runs a comparison: tallies the rows, turns the tally into rates, and ranks them."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -38,8 +38,9 @@ def compare(rows: pd.DataFrame, options: CompareOptions) -> CompareResult:
         )
     periods = whole_periods(sums, calendar, method, rates, options.last)
     order = np.argsort(-rates[:, periods.latest], kind="stable")
-    arrays = {field.name: getattr(sums, field.name) for field in fields(sums)}
-    sums = Tally(**{name: None if own is None else own.take(order, axis=0) for name, own in arrays.items()})
+    sums = replace(
+        sums, **{name: own.take(order, axis=0) for name, own in vars(sums).items() if own is not None}
+    )
     grid = _grid(sums, rates[order], method, periods)
 
     count = len(periods.names)

@@ -219,7 +219,7 @@ def throughout(grid: Grid) -> NDArray[np.bool_]:
 def _to_compare_with(grid: Grid) -> int | None:
     """A month or a quarter is held against the same one a year before, so that seasons cancel."""
     periods, now = grid.periods, grid.periods.latest
-    shared = (~np.isnan(grid.rate) & ~np.isnan(grid.rate[:, [now]])).any(axis=0)
+    shared = np.count_nonzero(~np.isnan(grid.rate + grid.rate[:, [now]]), axis=0)
     earlier = [period for period in range(periods.first, now) if shared[period]]
     if periods.unit in ("month", "quarter", "week"):
         year_ago = [n for n in earlier if abs(periods.times[now] - periods.times[n] - 1) < 0.009]

@@ -1,8 +1,7 @@
 """Adds up the rows into a grid of groups and periods, and accounts for every row."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -24,6 +23,8 @@ from civicflow.tables.columns import column_type, find_column
 from civicflow.words import listed
 
 TIME_NAME = re.compile(r"^((fiscal|calendar|school) )?(year|yr|fy|quarter|month|week|date|period)$")
+MARKS = ("text", "integer")
+"""The types of column that may mark a row as a total."""
 MOST_CELLS = 5_000_000
 NEVER_BY_CHANCE = 10
 """A place that usually has so many rows does not have none by chance."""
@@ -49,104 +50,153 @@ class Tally:
     """Whether it rests on enough rows to be published."""
 
 
+@dataclass(frozen=True)
+class Placed:
+    """Rows with their value, their population, and their cell: one group in one period."""
+
+    rows: pd.DataFrame
+    value: Floats
+    per: Floats | None
+    cells: Labels
+
+    def only(self, kept: NDArray[np.bool_]) -> "Placed":
+        if kept.all():
+            return self
+        per = None if self.per is None else self.per[kept]
+        return Placed(self.rows[kept].reset_index(drop=True), self.value[kept], per, self.cells[kept])
+
+
 def tally(rows: pd.DataFrame, options: CompareOptions) -> tuple[Tally, Calendar, Method, Account]:
     by, names, period = (listed_columns(rows, given) for given in (options.by, options.names, options.period))
-    value_name, per_name = (name and find_column(rows.columns, name) for name in (options.value, options.per))
-    roles = [*by, *period, *filter(None, [value_name, per_name])]
+    value, per = (find_column(rows.columns, name) if name else None for name in (options.value, options.per))
+    roles = [*by, *period, *filter(None, [value, per])]
     if twice := {name for name in roles if roles.count(name) > 1}:
         raise InputError(f"{listed(sorted(twice))} can be only one of by, value, per and period.")
     if rows.empty:
         raise InputError("The table has no rows to compare.")
-    given = len(rows)
-    value = read_numbers(rows[value_name]) if value_name else np.ones(given)
-    per = read_numbers(rows[per_name]) if per_name else None
-    measure: Measure = measure_of(value_name, value, options) if value_name else "count"
+    numbers = read_numbers(rows[value]) if value else np.ones(len(rows))
+    own = Placed(rows, numbers, read_numbers(rows[per]) if per else None, np.zeros(len(rows), np.int64))
+    measure: Measure = measure_of(value, numbers, options) if value else "count"
 
     totals = list[TotalRows]()
-    if value_name:
-        marks = [
-            n for n in rows if n in by or (n not in roles and column_type(rows[n]) in ("text", "integer"))
-        ]
-        is_total, totals = find_totals(rows[marks], by, value, per, adds_up=measure != "average")
-        rows, value, per = _kept(~is_total, rows, value, per)
-    groups = find_groups(rows, by, names)
-    calendar = read_calendar(rows, period, options.every, groups.codes if value_name else None)
-    shape = len(groups.keys), len(calendar.names)
-    if (size := shape[0] * shape[1]) > MOST_CELLS:
-        raise InputError(
-            f"{shape[0]:,} groups in {shape[1]:,} periods make over {MOST_CELLS:,} figures. "
-            "Compare broader groups, or set every to a longer period."
-        )
+    if value:
+        marks = [n for n in rows if n in by or (n not in roles and column_type(rows[n]) in MARKS)]
+        is_total, totals = find_totals(rows[marks], by, own.value, own.per, adds_up=measure != "average")
+        own = own.only(~is_total)
+    groups = find_groups(own.rows, by, names)
+    calendar = read_calendar(own.rows, period, options.every, groups.codes if value else None)
+    shape = _shape(len(groups.keys), len(calendar.names))
     no_group, no_period = groups.codes < 0, (groups.codes >= 0) & (calendar.codes < 0)
-    if not (placed := ~(no_group | no_period)).any():
+    own = replace(own, cells=groups.codes * shape[1] + calendar.codes).only(~(no_group | no_period))
+    if not (placed := len(own.cells)):
         raise InputError(f"No row has a value in {listed([*by, *period])}. Name other columns.")
-    cells = groups.codes * shape[1] + calendar.codes
-    repeats = np.zeros(len(rows), bool)
-    if value_name and (per_name or period) and not calendar.is_log:
-        repeats = _repeats(rows, np.where(placed, cells, size))
-    cells = cells[placed & ~repeats]
-    rows, value, per = _kept(placed & ~repeats, rows, value, per)
+    if value and (per or period) and not calendar.is_log:
+        own = own.only(~_repeats(own))
+    if value and measure != "average" and not options.value_is:
+        if np.bincount(own.cells).max() > 1:
+            refuse_running_totals(own.rows, value, own.value, own.cells // shape[1], own.cells)
+        elif measure == "amount" and not per and may_be_level(value):
+            measure = "average"
 
-    present = np.bincount(cells, minlength=size).astype(np.float64)
-    if measure == "amount" and present.max() == 1 and not (options.value_is or per_name):
-        measure = "average" if may_be_level(value_name or "") else measure
-    if value_name and measure != "average" and not options.value_is and present.max() > 1:
-        refuse_running_totals(rows, value_name, value, cells // shape[1], cells)
-    known = ~np.isnan(value)
-    no_value, bases = int((~known).sum()), None
+    bases, known = None, ~np.isnan(own.value)
     pooling: Pooling | None = None
-    if per_name and per is not None:
-        per = np.where(per < 0, np.nan, per)
-        others = rows.drop(columns=[value_name] if value_name else [])
-        bases, pooling = pool(others, per_name, per, cells, size, options.per_each, counting=not value_name)
-        if pooling == "added":  # A part counts on both sides of the rate, or on neither.
-            paired = known & ~np.isnan(per)
-            has_pairs = np.bincount(cells, paired, size) > 0
-            bases = np.where(has_pairs, np.bincount(cells[paired], per[paired], size), bases)
-            known = np.where(has_pairs[cells], paired, known)
-    if not known.all():
-        cells, value = cells[known], value[known]
-    used = np.bincount(cells, minlength=size).astype(np.float64)
-    sums, error = np.where(used > 0, np.bincount(cells, value, size), np.nan), np.full(size, np.nan)
-    if measure == "average":
-        sums /= used
-        error = np.sqrt(np.bincount(cells, (value - sums[cells]) ** 2, size) / (used - 1) / used)
-    complete = (present - used <= FEW_GAPS * present) | (measure == "average") | (pooling == "added")
-    safe = used >= LEAST_GROUP
-    if value_name:
-        safe &= ~_rest_on_few(cells, np.abs(value), safe)
-
-    is_events = not value_name or (calendar.is_log and measure != "average" and pooling != "added")
+    if per:
+        bases, pooling, known = _populations(own, per, value, shape[0] * shape[1], options.per_each)
+    sums = _add_up(groups.keys, own, known, bases, shape, measure, is_paired=pooling == "added")
+    is_events = not value or (calendar.is_log and measure != "average" and pooling != "added")
     absent_is_zero = bool(period) and (options.absent == "zero" or (is_events and not options.absent))
-    if absent_is_zero:
-        zero = (present == 0) & (bool(options.absent) | ~_never_empty(present.reshape(shape)).ravel())
-        sums[zero] = 0
-    if bases is not None:
-        bases = np.where(present > 0, bases, np.nan).reshape(shape)
-        if absent_is_zero:
-            nearest = pd.DataFrame(bases.T).ffill().bfill().to_numpy().T
-            bases = np.where(zero.reshape(shape), nearest, bases)
-
-    figures = {"rows": used, "gaps": present - used, "value": sums, "error": error}
-    grids: dict[str, Any] = figures | {"complete": complete, "safe": safe}
-    grids = {name: grid.reshape(shape) for name, grid in grids.items()}
-    shared = bases is not None and is_shared(groups.keys[by], bases)
     method = Method(
-        by, names, value_name, per_name, period, options.times, measure, pooling, shared, absent_is_zero,
-        options.min_per, None if period else _column_of_times(rows, by),
-    )  # fmt: skip
+        by=by,
+        names=names,
+        value=value,
+        per=per,
+        period=period,
+        times=options.times,
+        measure=measure,
+        pooling=pooling,
+        shared_base=sums.per is not None and is_shared(groups.keys[by], sums.per),
+        absent_is_zero=absent_is_zero,
+        min_per=options.min_per,
+        spans=None if period else _column_of_times(own.rows, by),
+    )
     account = Account(
-        rows=given,
-        used=len(cells),
+        rows=len(rows),
+        used=int(known.sum()),
         no_group=int(no_group.sum()),
         no_period=int(no_period.sum()),
-        no_value=no_value,
+        no_value=(no_value := int(np.isnan(own.value).sum())),
         no_base=int((~known).sum()) - no_value,
-        repeats=int(repeats.sum()),
+        repeats=placed - len(own.cells),
         totals=totals,
         respelled=groups.respelled,
     )
-    return Tally(groups.keys, per=bases, **grids), calendar, method, account
+    if absent_is_zero:
+        sums = _with_zeros(sums, everywhere=bool(options.absent))
+    if value:
+        few = _rest_on_few(own.cells[known], np.abs(own.value[known]), sums.safe.ravel())
+        sums = replace(sums, safe=sums.safe & ~few.reshape(shape))
+    return sums, calendar, method, account
+
+
+def _shape(groups: int, periods: int) -> tuple[int, int]:
+    if groups * periods > MOST_CELLS:
+        raise InputError(
+            f"{groups:,} groups in {periods:,} periods make over {MOST_CELLS:,} figures. "
+            "Compare broader groups, or set every to a longer period."
+        )
+    return groups, periods
+
+
+def _populations(
+    own: Placed, name: str, value: str | None, size: int, each: list[str]
+) -> tuple[Floats, Pooling, NDArray[np.bool_]]:
+    """Return each cell's population, how it was had, and the rows whose values go with it."""
+    assert own.per is not None
+    per, known = np.where(own.per < 0, np.nan, own.per), ~np.isnan(own.value)
+    others = own.rows.drop(columns=[value] if value else [])
+    bases, pooling = pool(others, name, per, own.cells, size, each, counting=not value)
+    if pooling == "added":  # A part counts on both sides of the rate, or on neither.
+        paired = known & ~np.isnan(per)
+        has_pairs = np.bincount(own.cells, paired, size) > 0
+        bases = np.where(has_pairs, np.bincount(own.cells[paired], per[paired], size), bases)
+        known = np.where(has_pairs[own.cells], paired, known)
+    return bases, pooling, known
+
+
+def _add_up(
+    keys: pd.DataFrame,
+    own: Placed,
+    known: NDArray[np.bool_],
+    bases: Floats | None,
+    shape: tuple[int, int],
+    measure: Measure,
+    *,
+    is_paired: bool,
+) -> Tally:
+    def by_cell(cells: Labels, weights: Floats | None = None) -> Floats:
+        return np.bincount(cells, weights, shape[0] * shape[1]).astype(np.float64).reshape(shape)
+
+    cells, value = (own.cells, own.value) if known.all() else (own.cells[known], own.value[known])
+    used, gaps = by_cell(cells), by_cell(own.cells[~known])
+    sums, error = np.where(used > 0, by_cell(cells, value), np.nan), np.full(shape, np.nan)
+    if measure == "average":
+        sums /= used
+        error = np.sqrt(by_cell(cells, (value - sums.ravel()[cells]) ** 2) / (used - 1) / used)
+    complete = (gaps <= FEW_GAPS * (used + gaps)) | (measure == "average" or is_paired)
+    per = None if bases is None else np.where(used + gaps > 0, bases.reshape(shape), np.nan)
+    return Tally(keys, used, gaps, sums, per, error, complete, used >= LEAST_GROUP)
+
+
+def _with_zeros(sums: Tally, *, everywhere: bool) -> Tally:
+    """Take a cell with no row for zero. Its population is that of the period before, or else after."""
+    present = sums.rows + sums.gaps
+    if not (zero := present == 0).any():
+        return sums
+    zero &= everywhere | ~_never_empty(present)
+    per = sums.per
+    if per is not None:
+        per = np.where(zero, pd.DataFrame(per.T).ffill().bfill().to_numpy().T, per)
+    return replace(sums, value=np.where(zero, 0, sums.value), per=per)
 
 
 def _column_of_times(rows: pd.DataFrame, by: list[str]) -> str | None:
@@ -156,21 +206,13 @@ def _column_of_times(rows: pd.DataFrame, by: list[str]) -> str | None:
     return None
 
 
-def _kept(
-    kept: NDArray[np.bool_], rows: pd.DataFrame, value: Floats, per: Floats | None
-) -> tuple[pd.DataFrame, Floats, Floats | None]:
-    if kept.all():
-        return rows, value, per
-    return rows[kept].reset_index(drop=True), value[kept], None if per is None else per[kept]
-
-
-def _repeats(rows: pd.DataFrame, cells: Labels) -> NDArray[np.bool_]:
+def _repeats(own: Placed) -> NDArray[np.bool_]:
     """Find rows that were entered twice, in a table that otherwise has one for each group and period."""
-    repeats, sizes = np.zeros(len(rows), bool), np.bincount(cells)
-    crowded = sizes[cells] > 1
+    repeats, sizes = np.zeros(len(own.cells), bool), np.bincount(own.cells)
+    crowded = sizes[own.cells] > 1
     if crowded.any() and (sizes > 1).sum() <= (sizes == 1).sum():
-        repeats[crowded] = rows[crowded].duplicated()
-    return repeats if np.bincount(cells[~repeats]).max() == 1 else np.zeros(len(rows), bool)
+        repeats[crowded] = own.rows[crowded].duplicated()
+    return repeats if np.bincount(own.cells[~repeats]).max() == 1 else np.zeros(len(repeats), bool)
 
 
 def _never_empty(rows: Floats) -> NDArray[np.bool_]:

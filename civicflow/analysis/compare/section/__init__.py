@@ -11,7 +11,7 @@ from civicflow.analysis.compare.section.findings import findings
 from civicflow.analysis.compare.section.map import Areas, map_figures, on_the_map
 from civicflow.analysis.compare.section.phrases import Phrases
 from civicflow.analysis.compare.section.trust import method_notes, trust
-from civicflow.report.blocks import Block, Bullets, Heading, Notice, Section
+from civicflow.report.blocks import Block, Bullets, Heading, Section
 from civicflow.report.publication import LEAST_GROUP
 
 ALL_PUBLIC = (
@@ -38,7 +38,7 @@ def section(
 def _blocks(say: Phrases, areas: Areas | None, *, of_all: bool = True) -> list[Block]:
     drawn = on_the_map(say, areas) if areas else []
     notes = Bullets(list(method_notes(say)))
-    made = [Heading("How the figures were made"), notes] if notes.items else []
+    made: list[Block] = [Heading("How the figures were made"), notes] if notes.items else []
     return [*ranking(say), *drawn, *over_time(say, of_all=of_all), *(funnel(say) if of_all else []), *made]
 
 

@@ -16,7 +16,8 @@ from civicflow.report.blocks import COLOURS, GREY, INK, Block, Chart, Choice, He
 from civicflow.report.drawing import short
 from civicflow.report.wording import capitalised, singular
 
-MOST_BARS, MOST_LINES, MOST_POINTS, MOST_LISTED, MOST_TICKS = 20, 5, 4000, 20_000, 5
+MOST_BARS, MOST_LINES, MOST_POINTS, MOST_LISTED = 20, 5, 4000, 20_000
+MOST_TICKS, MOST_LONG_TICKS = 5, 3
 LONGEST_NAME = 30
 LEADER, PALE = COLOURS[5], "#b6bec7"
 LOW, HIGH = "Margin from", "Margin to"
@@ -220,8 +221,11 @@ def _lines(say: Phrases, title: str, lines: dict[str, pd.Series], y_label: str) 
                     "showlegend": False,
                 }
             )
-    ticks = places[:: len(places) // -MOST_TICKS][::-1]
-    texts = [_tick(name) for name in np.array(periods.names)[ticks]]
+    step = len(places) // -(MOST_TICKS if periods.unit == "year" else MOST_LONG_TICKS)
+    ticks = places[::step][::-1]
+    axis: dict[str, Any] = {"tickvals": times[ticks], "ticktext": [_tick(periods.names[n]) for n in ticks]}
+    if periods.unit not in (None, "year") and np.ptp(times) > 4:
+        axis = {"nticks": 6, "tickformat": "d"}
     layout = {
         "height": 340 + 20 * len(lines),
         "showlegend": len(lines) > 1,

@@ -79,10 +79,9 @@ def _unfinished(say: Phrases) -> Iterator[str]:
             "measured from it."
         )
     steps = np.diff(periods.times)
-    if periods.unit not in (None, "day") and len(
-        skips := np.flatnonzero(steps > 1.5 * np.median(steps)) if len(steps) else []
-    ):
-        yield f"The table has nothing between {periods.names[skips[-1]]} and {periods.names[skips[-1] + 1]}."
+    if periods.unit not in (None, "day") and len(steps) and steps.max() > 1.5 * np.median(steps):
+        before, after = periods.names[steps.argmax() :][:2]
+        yield f"The table has nothing between {before} and {after}."
 
 
 def _rows(say: Phrases, named: bool) -> Iterator[str]:

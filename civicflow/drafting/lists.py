@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from heapq import nlargest
 from itertools import pairwise, permutations
 from math import inf
 from statistics import median
@@ -106,11 +107,13 @@ class ListFinder:
         """Return the lists, the likeliest first, and each only in its best form."""
         seeds = filter(None, (self._judge(form, nodes) for form, nodes in self._seeds()))
         tried: list[PageList] = []
-        for seed in sorted(seeds, key=lambda seed: -seed.score):
+        for seed in nlargest(5 * TRIED, seeds, key=lambda seed: seed.score):
             # One large list has many wrappers and parts, which must not crowd the other lists out.
             if len(tried) < TRIED and sum(seed.overlaps(other) for other in tried) < TRIED // 2:
                 tried.append(seed)
-        found = list(filter(None, map(self._with_selector, tried)))
+        best = sorted(filter(None, map(self._with_selector, tried)), key=lambda candidate: -candidate.score)
+        distinct: dict[object, PageList] = {}
+        found = [c for c in best if distinct.setdefault((c.form, tuple(c.rows)), c) is c]
         ranked: list[PageList] = []
         for candidate in sorted(self._compared(found), key=lambda candidate: -candidate.score):
             if self._may_be_records(candidate) and not any(map(candidate.is_variant_of, ranked)):
@@ -382,12 +385,13 @@ class ListFinder:
     def _compared(self, found: list[PageList]) -> Iterator[PageList]:
         """Correct the scores of lists whose rows lie within each other."""
         highest, lowest = [candidate.score for candidate in found], [inf] * len(found)
+        sizes = [sum(map(self._outline.length, candidate.rows)) for candidate in found]
         for (o, outer), (i, inner) in permutations(enumerate(found), 2):
+            if sizes[i] > sizes[o]:
+                continue
             holders = outer.holders(inner)
             held = set(holders)
-            if len(holders) < 0.9 * len(inner.rows) or sum(map(self._outline.length, inner.rows)) > sum(
-                map(self._outline.length, outer.rows)
-            ):
+            if len(holders) < 0.9 * len(inner.rows):
                 continue
             if len(holders) == len(held):
                 if outer.score > 0.4 * inner.score and self._is_fuller(outer, inner, holders):

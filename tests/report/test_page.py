@@ -44,7 +44,7 @@ def test_a_reader_can_search_choose_turn_and_save_on_a_phone(verb, towns, opened
     members.find_element(By.TAG_NAME, "input").send_keys("ONERROR east")
     assert members.find_element(By.TAG_NAME, "output").text == "1 of 1 matching rows"
     assert members.find_element(By.CSS_SELECTOR, "tbody td").text == MARKUP
-    assert pd.read_csv(downloaded(members, "data"))["town"].tolist() == towns["town"].tolist()
+    assert pd.read_csv(downloaded(members, "data"))["Town"].tolist() == towns["town"].tolist()
 
     diagram = figure(page, "With k = 2, the mean silhouette")
     Select(diagram.find_element(By.TAG_NAME, "select")).select_by_visible_text("4")

@@ -60,12 +60,9 @@ def block_fields(page: Page, rows: Sequence[PageRow]) -> list[Named]:
             for f, own in zip(found, columns, strict=True)
             if any(v not in ("", t) for v, t in zip(own, texts, strict=True))
         ]
-    if (
-        "title" not in dict(found)
-        and len(found) > 1
-        and (at := next((n for n, f in enumerate(found) if f[0] == "text"), None)) is not None
-    ):
-        found[at] = "title", found[at][1]
+    names = [name for name, _ in found]
+    if len(names) > 1 and "text" in names and "title" not in names:
+        found[names.index("text")] = "title", found[names.index("text")][1]
     if needs_text:
         found.append(
             ("date" if all(map(is_date, texts)) else "all_text" if "text" in dict(found) else "text", {})

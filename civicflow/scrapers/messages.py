@@ -198,7 +198,7 @@ class PageFault(PassingFault):
         self.url, self.cause = url, cause.rstrip(".")
 
     def __str__(self) -> str:
-        return f"{self.url}: {self.cause}."
+        return f"{self.url}: {self.cause}" + "." * (not self.cause.endswith("?"))
 
 
 class Refused(PageFault):

@@ -148,6 +148,7 @@ def test_a_next_link_that_leads_back_to_the_start_is_reported(gather, server):
         '<a href="/2">Next »</a>',
         '<a href="/2">Older entries</a>',
         '<link rel="next" href="/2">',
+        "<button type=button>Load more</button>",
         "<form><input type=submit name=go value=Next></form>",
     ],
 )
@@ -278,6 +279,20 @@ PARTIAL = {
         lambda a: [{"page": (p := number(a, "page", 1)), "total": 6}, SIX[2 * p - 2 : 2 * p]],
     ),
     "fda": ("/", by_page(lambda p: {"meta": {"results": {"page": p, "total": 6}}})),
+    "hydra": ("/", by_page(lambda p: {"hydra:view": {"hydra:next": f"/?page={p + 1}"}} if p < 3 else {})),
+    "usaspending": ("/", by_page(lambda p: {"page_metadata": {"page": p, "hasNext": p < 3}})),
+    "result-info": ("/", by_page(lambda p: {"result_info": {"page": p, "total_count": 6}})),
+    "page-headers": (
+        "/",
+        lambda a: as_json(SIX[2 * (p := number(a, "page", 1)) - 2 : 2 * p], **{"X-Page": p, "X-Total": 6}),
+    ),
+    "offset-from-one": (
+        "/",
+        lambda a: {
+            "metadata": {"resultset": {"offset": (at := number(a, "offset", 1)), "count": 6}},
+            "results": SIX[at - 1 : at + 1],
+        },
+    ),
     "offset": ("/", lambda a: {"results": SIX[(at := number(a, "skip")) : at + 2], "skip": at, "total": 6}),
 }
 
@@ -318,6 +333,8 @@ def test_socratas_csv_is_read_past_its_default_limit(gather, server):
         {"offset": "itr1/rec2"},
         {"continue": {"from": "G", "continue": "-||"}},
         {"nextPageToken": "x"},
+        {"after": "t3_abc"},
+        {"response_metadata": {"next_cursor": "x"}},
         {"page": {"totalElements": 60, "number": 0}},
     ],
 )

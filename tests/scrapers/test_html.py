@@ -227,3 +227,12 @@ def test_one_failed_search_does_not_lose_the_others(gather, server):
 )
 def test_the_total_is_found_among_other_numbers(words, total):
     assert stated_total(words) == total
+
+
+@pytest.mark.parametrize("cell", ["12<br>345", "<s>$120</s> 100", "<del>120</del>100", "<p>12</p><p>345</p>"])
+def test_two_numbers_in_one_cell_are_not_read_as_one(gather, server, cell):
+    server.pages["/"] = (
+        f"<table><tr><th>town<th>fee<tr><td>a<td>{cell}<tr><td>b<td><b>1 200</b><tr><td>c<td>40"
+    )
+    result = gather(server.url, 'table = "table"\ntypes.fee = "integer"')
+    assert result.column("fee") == [None, 1200, 40]

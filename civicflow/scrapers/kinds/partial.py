@@ -21,10 +21,11 @@ OPT_OUT = "To read only what this address gives, set all_pages = false"
 
 # Keys are compared in lower case, without anything but their letters.
 _WRAPPERS = re.compile(
-    r"meta(data)?|pag(e|ing|ination|einfo|er)|info|links|properties|total|next|cursors?|continue"
+    r"(page|paging|pagination|query|response|results?|search)?(meta(data)?|info)|pag(e|es|ing|ination|er)"
+    r"|resultset|links|view|properties|total|next|cursors?|continue"
 )
 _NEXT = re.compile(r"(odata)?next(page|records)?(url|uri|link|href)?")
-_TOKEN = re.compile(r"next(page)?(cursor|token|offset)?|continuationtoken|continue")
+_TOKEN = re.compile(r"next(page)?(cursor|token|offset)?|continuationtoken|continue|resumptiontoken")
 _MORE = re.compile(r"exceededtransferlimit|has(more|next)(pages?|results|items)?|more(results)?")
 _CUT = re.compile(r"incomplete(results)?|timedout|(is)?(partial|truncated)")
 """When one of these is false, more pages may follow all the same."""
@@ -32,6 +33,7 @@ _TOTAL = re.compile(
     r"i?total(count|results?|records?|items|elements|rows|entries|hits|size|features)?"
     r"|(odata)?count|numfound|nhits|numbermatched|i?totaldisplayrecords|recordsfiltered"
 )
+_HEADER = re.compile(r"x-(?:pagination-|paging-|wp-)?(.+)")
 _PAGES = re.compile(r"(total|num)pages|pages|pagecount|lastpage")
 _OFFSET = re.compile(r"offset|start|skip")
 _PAGE = re.compile(r"page(number|no|num)?|currentpage")
@@ -49,8 +51,8 @@ class Envelope:
     """It holds a cursor for a next page."""
     total: int | None = None
     pages: int | None = None
-    offset: str | None = None
-    """The parameter that probably skips rows."""
+    offset: tuple[str, int] | None = None
+    """The parameter that probably skips rows, and its value here."""
     page: tuple[str, int] | None = None
     """The parameter that probably holds the page number, and this page's number."""
 
@@ -65,7 +67,12 @@ class Envelope:
 
 def envelope_of(page: Page, reply: Any, path: str | None, rows: Sequence[Any]) -> Envelope:
     """Read the headers, and the keys around the rows at `path`. None is a reply that is no list in JSON."""
-    members = {} if path is None else dict(reversed(list(_members(reply, path.split(".")))))
+    members: dict[str, Any] = {
+        _plain(named[1]): int(value) if re.fullmatch(r"[0-9]{1,15}", value) else value
+        for header, value in page.headers.items()
+        if (named := _HEADER.fullmatch(header.lower()))
+    }
+    members |= {} if path is None else dict(reversed(list(_members(reply, path.split(".")))))
 
     def first(pattern: re.Pattern[str], *types: type) -> Any:
         return next((v for k, v in members.items() if pattern.fullmatch(k) and type(v) in types), None)
@@ -82,7 +89,7 @@ def envelope_of(page: Page, reply: Any, path: str | None, rows: Sequence[Any]) -
         totals = [min(totals, default=0)]  # The other count is that of the table before any search.
     total = int(stated) if re.fullmatch(r"[0-9]{1,15}", stated) else max(totals, default=None)
     more = True if first(_CUT, bool) or members.get("last") is False else first(_MORE, bool)
-    is_token = bool(re.search("[a-zA-Z]{2}", str(members.get("offset") or "")))
+    is_token = any(re.search("[a-zA-Z]{2}", str(members.get(key) or "")) for key in ("offset", "after"))
     return Envelope(
         link_header(page) or next(iter(links), None),
         not members["done"] if more is None and type(members.get("done")) is bool and links else more,
@@ -131,8 +138,11 @@ def _continued(
 ) -> Iterator[Page]:
     query, filters = dict(parse_qsl(urlsplit(first.url).query)), Filters(first.url, site.note)
     (rows, last), got, pages = read(first), 0, 0
-    start = query.get(last.offset or "", "")
-    skipped = int(start) if start.isdecimal() else max(last.page[1] - 1, 0) * len(rows) if last.page else 0
+    skipped, counts_from_one = max(last.page[1] - 1, 0) * len(rows) if last.page else 0, False
+    if last.offset and last.offset[0] in query:
+        skipped = last.offset[1]
+    elif last.offset:
+        counts_from_one = last.offset[1] == 1 < len(rows)
 
     def following(page: Page) -> list[Request]:
         is_empty, lacks = not read(page)[0], last.lacks(skipped + got, pages)
@@ -142,12 +152,13 @@ def _continued(
         if not lacks or is_empty:
             return []
         if last.offset:
-            request = asking({last.offset: skipped + got})
+            request = asking({last.offset[0]: counts_from_one + skipped + got})
         elif last.page:
             request = asking({last.page[0]: last.page[1] + 1})
         else:
             return []
-        return [request if pages > 1 or last.offset == "resultOffset" else request.as_probe()]
+        is_known = pages > 1 or (last.offset and last.offset[0] == "resultOffset")
+        return [request if is_known else request.as_probe()]
 
     for page in site.chain(first, following, lambda page: read(page)[0]):
         rows, last = read(page)
@@ -208,7 +219,7 @@ def _members(value: Any, path: list[str], depth: int = 0) -> Iterator[tuple[str,
     if not isinstance(value, dict) or path == [""] or depth > 4:
         return
     for key, member in value.items():
-        plain = re.sub("[^a-z]", "", key.lower())
+        plain = _plain(key)
         if path and key == path[0]:
             yield from _members(member, path[1:] or [""], depth + 1)
         elif isinstance(member, dict) and plain in ("next", "total"):
@@ -220,6 +231,11 @@ def _members(value: Any, path: list[str], depth: int = 0) -> Iterator[tuple[str,
             yield plain, member  # In an object with an id, those four are more likely facts of a record.
 
 
+def _plain(key: str) -> str:
+    """Return a key's letters in lower case, without a prefix such as that of hydra:next."""
+    return re.sub("^.*:|[^a-z]", "", key.lower())
+
+
 def _is_sum(total: Any, rows: Sequence[Any]) -> bool:
     """Whether a "total" is the sum of one of the columns, and so no count of rows."""
     if not rows or int(total) <= len(rows) or not all(isinstance(row, dict) for row in rows):
@@ -228,19 +244,24 @@ def _is_sum(total: Any, rows: Sequence[Any]) -> bool:
     return any(sum(v for v in column if type(v) in (int, float)) == int(total) for column in columns)
 
 
-def _counters(page: Page, members: dict[str, Any]) -> tuple[str | None, tuple[str, int] | None]:
+def _counters(page: Page, members: dict[str, Any]) -> tuple[tuple[str, int] | None, tuple[str, int] | None]:
     """Guess the parameter that leads on: the one that a known API has, or that the address or reply uses."""
     parts = urlsplit(page.url)
+    query = dict(parse_qsl(parts.query))
+
+    def known(name: str) -> tuple[tuple[str, int], None]:
+        return (name, int(query[name]) if re.fullmatch(r"[0-9]{1,9}", query.get(name, "")) else 0), None
+
     if "exceededtransferlimit" in members or re.search(r"(?i)/(Feature|Map)Server/\d+/query", parts.path):
-        return "resultOffset", None
+        return known("resultOffset")
     if re.search(r"/api/(3/)?action/(package|datastore)_search$", parts.path):
-        return "start" if parts.path.endswith("package_search") else "offset", None
+        return known("start" if parts.path.endswith("package_search") else "offset")
     echoed = {"page" if key == "number" else key: value for key, value in members.items()}
-    for named in (dict(parse_qsl(parts.query)), echoed):
+    for named in (query, echoed):
         for name, value in named.items():
-            plain = re.sub("[^a-z]", "", name.lower())
+            plain = _plain(name)
             if re.fullmatch(r"[0-9]{1,9}", str(value)) and _OFFSET.fullmatch(plain):
-                return name, None
+                return (name, int(value)), None
             if re.fullmatch(r"[0-9]{1,9}", str(value)) and _PAGE.fullmatch(plain):
                 return None, ("page" if plain == "currentpage" and named is echoed else name, int(value))
     return None, None

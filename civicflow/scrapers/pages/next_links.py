@@ -8,6 +8,7 @@ from urllib.parse import unquote_plus, urlsplit
 from civicflow.scrapers.messages import Request
 from civicflow.scrapers.pages import forms, markup
 from civicflow.scrapers.pages.markup import Node
+from civicflow.scrapers.pages.styles import is_hidden
 from civicflow.scrapers.secrets import MARK
 
 _NEXT = "next|weiter|nächste|suivante?|siguiente|próxim[ao]|successiva|volgende|далее|следующая|дараах|下一页"
@@ -71,7 +72,8 @@ def announced(root: Node, page: int) -> list[Node]:
 
     found = filter(leads_on, root.css("a[href], link[rel=next], form button, form input[type=submit]"))
     working = (a for a in found if forms.href(a) or forms.postback(a) or forms.is_button(a))
-    return [link for link in working if not forms.is_disabled(link)]
+    scripted = (button for button in root.css("button") if MORE.fullmatch(button.text().strip()))
+    return [link for link in (*working, *scripted) if not (forms.is_disabled(link) or is_hidden(link))]
 
 
 def stated_rest(root: Node, rows: int, in_all: int) -> str | None:

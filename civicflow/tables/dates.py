@@ -39,6 +39,10 @@ DATE = (
 OFFSET = r"\d:\d\d(?:[.\d]*) ?(?i:[ap]m)? ?[-+](?:[1-9]\d|0[1-9]|00:?[1-5])[:\d]*$"
 """This matches a time that is written with a distance from UTC other than zero."""
 _PAST_NAME = re.compile(r"(?i)birth|born|(?<![a-z])dob(?![a-z])|geburt|naissance|nacimiento|рожд|төрсөн")
+_EVENT_NAME = re.compile(
+    r"(?i)incorporat|establish|death"
+    r"|(?<![a-z])(hired?|founded|built|issued?|filed|died|joined|registered|opened)(?![a-z])"
+)
 _FUTURE_NAME = re.compile(r"(?i)expir|matur|until|(?<![a-z])(due|ends?)(?![a-z])")
 _DATE_NAME = re.compile(r"(?i)(?<![a-z])(date|datum|fecha|dob|дата|огноо|time(stamp)?$|at$|on$)|(?-i:Date)")
 _SHORT_YEARS = [
@@ -110,8 +114,12 @@ def offsets_of(text: pd.Series) -> NDArray[np.timedelta64]:
 
 
 def _in_likely_century(times: Times, column: Column, conversion: Conversion) -> Times:
-    """Read two-digit years as 1950 to 2049. Births are never in the future, and expiries go on to 2068."""
-    first = 1969 if _FUTURE_NAME.search(column.name) else 1950
+    """Read two-digit years as 1950 to 2049, unless the column's name speaks of the past or the future."""
+    first = 1950
+    if _FUTURE_NAME.search(column.name):
+        first = 1969
+    elif _EVENT_NAME.search(column.name):  # A hiring or an opening may be announced a few years ahead.
+        first = date.today().year - 94
     is_past = _PAST_NAME.search(column.name)
     limit = np.datetime64("today") + 1 if is_past else np.datetime64(f"{first + 100}-01-01")
     moved = (pd.DatetimeIndex(times) - pd.DateOffset(years=100)).to_numpy("M8[us]")
@@ -205,15 +213,21 @@ def _day_first(days: dict[str, dict[str, str]], column: Column, conversion: Conv
     proof = {first > 12: day for day, (first, second) in pairs.items() if (first > 12) != (second > 12)}
     if len(proof) == 2:
         _refuse_rarer_order(pairs, column)
-    conversion.day_first.update(proof)
+    for order, day in proof.items():
+        conversion.day_first.setdefault(_mark(day), set()).add(order)
     doubtful = next((day for day, (first, second) in pairs.items() if first != second), None)
     if proof or not doubtful or 2 * len(pairs) < sum(not found for found in days.values()):
         return True in proof
-    if conversion.all_seen and len(conversion.day_first) == 1:
-        return True in conversion.day_first
+    # Dates with another mark were written by someone else: 12/25/2023 says nothing of 01.02.2023.
+    if conversion.all_seen and len(orders := conversion.day_first.get(_mark(doubtful), set())) == 1:
+        return True in orders
     cell = column.cite(mask(pc.starts_with(column.values, doubtful)))
-    forms = "%d/%m/%Y or %m/%d/%Y".replace("/", doubtful.lstrip("0123456789")[0])
+    forms = "%d/%m/%Y or %m/%d/%Y".replace("/", _mark(doubtful))
     raise Undecided(f"{cell} could have the day or the month first.\nSet the option date_format to {forms}.")
+
+
+def _mark(day: str) -> str:
+    return day.lstrip("0123456789")[0]
 
 
 def _refuse_rarer_order(pairs: dict[str, tuple[int, int]], column: Column) -> NoReturn:

@@ -29,6 +29,7 @@ _CHUNK_BYTES = 1 << 23
 _CHUNK_ROWS = 5000
 _ONE_COLUMN = "\x1f"
 _UNQUOTED = ("\t", "|", _ONE_COLUMN)  # Many programs write these with no quoting at all.
+_END_OF_FILE = b"\x1a\0"  # DOS programs end a file with Ctrl-Z, and mainframes pad it.
 _MOST_LINES = 20
 _USUAL_MARKS = {",": ".", ";": ","}
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^\w"\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
@@ -37,6 +38,7 @@ _ONE_VALUE = re.compile(r"[^,]*(, [^,]*)*|\W{0,2}\d[\d .]*,\d+\W{0,2}|\W{0,2}\d{
 
 def read_delimited(content: bytes, separator: str | None, header_row: int | None, notes: list[str]) -> Grid:
     """Return the grid of a file that is valid UTF-8. Its columns are in chunks, as they were read."""
+    content = content.rstrip(_END_OF_FILE)
     if hint := _SEPARATOR_LINE.match(content, text_start(content)):
         content, separator = content[hint.end() :], separator or hint[1].decode()
     start = (header_row or 1) - 1

@@ -39,7 +39,8 @@ _FOOTNOTE_MARK = r"^\(\d\d?\)$"
 _ROUNDED_ID = r"^\d(?:[.,]\d{1,5})?E\+\d\d$"
 _PERIOD = r"^(?:(?:19|20)\d\d\.(?:0[1-9]|1[0-2])|(?:0?[1-9]|1[0-2])\.(?:19|20)\d\d)$"
 _WEEK = r"^(?:19|20)\d\d\.(?:0[1-9]|[1-4]\d|5[0-3])$"
-_MAYBE_PERIOD = re.compile(f"{_PERIOD}|{_WEEK}")
+_SHORT_PERIOD = r"^(?:19|20)\d\d\.(?:[1-9]|1[0-2])$"
+_MAYBE_PERIOD = re.compile(f"{_PERIOD}|{_WEEK}|{_SHORT_PERIOD}")
 _AMOUNT_NAME = re.compile(
     r"(?i)amount|price|cost|total|value|salary|wage|spen[dt]|percent|average|[$€£%]"
     r"|(?<![a-z])(rate|pay|paid|fees?|sum|net|gross|share|score|mean|pct|lat|lon)(?![a-z])"
@@ -107,9 +108,14 @@ def _periods(column: Column, values: pa.Array) -> Mask | None:
     first = column.values[:200].drop_null()
     if column.exact is not None or not all(map(_MAYBE_PERIOD.match, first[:5].to_pylist())):
         return None
-    if len(distinct := pc.unique(column.values).drop_null()) < 2:
+    distinct = pc.unique(column.values).drop_null()
+    is_period = (
+        (len(distinct) > 1 and matches(distinct, _PERIOD).all())
+        or (len(distinct) > 7 and matches(distinct, _WEEK).all())
+        or (matches(distinct, _SHORT_PERIOD).all() and matches(distinct, r"\.10$").any())
+    )
+    if len(distinct) == 1 and _AMOUNT_NAME.search(column.name):
         return None
-    is_period = matches(distinct, _PERIOD).all() or (len(distinct) > 7 and matches(distinct, _WEEK).all())
     return mask(values.is_valid()) if is_period else None
 
 
@@ -125,16 +131,16 @@ def _twin_codes(column: Column, values: pa.Array) -> Mask | None:
     spellings = spellings.filter(matches(spellings, r"^\d+(?:\.\d{1,2}|,\d)0$"))
     if not len(spellings):
         return None
-    shorter = pc.utf8_slice_codeunits(spellings, 0, -1)
-    found = pc.is_in(text, shorter)
-    twins = spellings.filter(pc.is_in(shorter, text.filter(found)))
-    return mask(pc.is_in(text, twins)) if len(twins) else None
+    for shorter in (pc.utf8_slice_codeunits(spellings, 0, -1), pc.utf8_rtrim(spellings, "0")):
+        if len(twins := spellings.filter(pc.is_in(shorter, text.filter(pc.is_in(text, shorter))))):
+            return mask(pc.is_in(text, twins))
+    return None
 
 
 _LOST_AS_FLOATS = (
     (_long_ids, "looks like an identifier, which a fraction or an exponent beside it would round"),
     (_periods, "looks like a year with a month or a week"),
-    (_twin_codes, "stands beside the same digits without the last zero, as codes do"),
+    (_twin_codes, "stands beside the same digits without a last zero, as codes do"),
 )
 
 

@@ -67,8 +67,8 @@ class Conversion:
     """The decimal marks that some column has proved."""
     points_may_group: bool = False
     """Whether some column looks as if its points separated thousands."""
-    day_first: set[bool] = field(default_factory=set)
-    """The orders of day and month that some column has proved."""
+    day_first: dict[str, set[bool]] = field(default_factory=dict)
+    """For each mark between day and month, the orders that some column has proved."""
     all_seen: bool = False
     """Whether every column has had its chance to prove something."""
     literal: bool = False

@@ -188,7 +188,7 @@ def _text_columns(content: bytes, name: str, options: ReadOptions, conversion: C
     by_line = name.lower().endswith((".jsonl", ".ndjson"))
     if is_json(content, name):
         conversion.usual_mark = "."
-        return read_json(content, options, by_line, conversion.notes)
+        return read_json(content, options, by_line, conversion)
     grid = read_delimited(content, options.separator, options.header_row, conversion.notes)
     conversion.usual_mark = grid.usual_mark
     return table_in(grid, options, conversion)

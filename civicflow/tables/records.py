@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -11,10 +12,10 @@ import pandas as pd
 
 from civicflow.errors import InputError, suggest
 from civicflow.tables.cells import merge_alike
-from civicflow.tables.columns import distinct_names
+from civicflow.tables.columns import BROKEN_LINE, distinct_names
 from civicflow.tables.grid import check_shape
 from civicflow.tables.options import ReadOptions
-from civicflow.tables.raw import Column, from_objects, spell
+from civicflow.tables.raw import Column, Conversion, are_many, from_objects, spell
 
 ABSENT: Any = object()
 ERROR_KEYS = ("error", "errors")
@@ -23,6 +24,8 @@ _NAME_KEYS = ("columns", "fields", "headers")
 _ENVELOPE_KEYS = {*_NAME_KEYS, "meta", "metadata", "links", "_links", "facets", "aggregations"}
 _NEVER_ROWS = {*ERROR_KEYS, "warnings", "messages"}
 _ID = re.compile(r"\d[\w:./ -]*|[A-Za-z]{1,5}[-_]?\d{3,}[\w-]*|[\da-fA-F-]{24,36}")
+_LINE_BEFORE_RECORD = re.compile(r"(.*+)\s*+(?=\{)")
+_MOST_BROKEN_LINES = 100
 _YEAR = re.compile(r"(1[89]|20)\d\d")
 _NOT_A_NAME = re.compile(r"(?s)(?!(1[89]|20)\d\d$)[\W\d]*|.*<\w.*>.*")
 
@@ -87,35 +90,53 @@ def find_rows(document: Any, path: str | None = None, header_row: int | None = N
     return JsonTable(path, items, [_flat(item) for item in items], [])
 
 
-def read_json(content: bytes, options: ReadOptions, by_line: bool, notes: list[str]) -> list[Column]:
+def read_json(content: bytes, options: ReadOptions, by_line: bool, conversion: Conversion) -> list[Column]:
     """Return the columns of a JSON or JSON Lines file."""
-    document = _parse(content, by_line)
+    document = _parse(content, by_line, _MOST_BROKEN_LINES if conversion.keep_all else 0)
     table = find_rows(document, options.records or None, options.header_row)
     if table is None:
         raise _no_rows(document, options.records or "")
     if table.path and not options.records and len(dict(_lists(document, ""))) > 1:
-        notes.append(f"the rows are taken from {table.path!r}. The option records chooses another list.")
-    for number, record in enumerate(table.records, 1):
-        if not isinstance(record, dict):
-            raise InputError(f"record {number} is not an object like the others. Correct it.")
-    names = list(dict.fromkeys(chain(table.names, *table.records)))
+        conversion.notes.append(
+            f"the rows are taken from {table.path!r}. The option records chooses another list."
+        )
+    records = _as_objects([record for record in table.records if record is not None], conversion)
+    names = sorted(dict.fromkeys(chain(table.names, *records)), key=lambda name: name == BROKEN_LINE)
     if not names:
         raise InputError("it holds no records. Export or download it again.")
-    check_shape(len(table.records), len(names))
-    rows = [list(map(record.get, names)) for record in table.records]
+    check_shape(len(records), len(names))
+    rows = [list(map(record.get, names)) for record in records]
     frame = merge_alike(pd.DataFrame(rows, columns=spell(names)[0].fill_null("").to_pylist(), dtype=object))
     return [
         from_objects(name, cells.tolist(), lambda at: f"record {at + 1}") for name, cells in frame.items()
     ]
 
 
-def _parse(content: bytes, by_line: bool) -> Any:
+def _as_objects(records: list[Any], conversion: Conversion) -> list[dict[str, Any]]:
+    """Keep a few records that are no objects as written, as the broken lines of any file are."""
+    if not (odd := [number for number, record in enumerate(records, 1) if not isinstance(record, dict)]):
+        return records
+    cause = f"record {odd[0]} is not an object like the others"
+    if are_many(len(odd), len(records)):
+        raise InputError(f"{cause}. Correct it.")
+    conversion.carry_on(cause, "it is kept as written, and its cells are read as gaps", "Correct it.")
+    return [record if isinstance(record, dict) else {BROKEN_LINE: record} for record in records]
+
+
+def _parse(content: bytes, by_line: bool, most_broken: int) -> Any:
     """Parse one document, or several that follow each other. The standard parser keeps long ids exact."""
-    text, documents, at = content.decode("utf-8-sig"), [], 0
+    text, documents, at, broken = content.decode("utf-8-sig"), list[Any](), 0, 0
     decoder = json.JSONDecoder(strict=False)
     try:
         while (at := json.decoder.WHITESPACE.match(text, at).end()) < len(text):  # type: ignore[attr-defined]
-            document, at = decoder.raw_decode(text, at)
+            try:
+                document, at = decoder.raw_decode(text, at)
+            except json.JSONDecodeError:
+                # In JSON Lines the next line starts anew. A broken last line is a file that was cut short.
+                line, broken = _LINE_BEFORE_RECORD.match(text, at), broken + 1
+                if not (line and (by_line or documents)) or broken > most_broken:
+                    raise
+                document, at = line[1].rstrip(), line.end()
             documents.append(document)
     except json.JSONDecodeError as error:
         raise InputError(
@@ -175,7 +196,8 @@ def _lists(value: Any, path: str) -> Iterator[tuple[str, Any]]:
 def _is_rows(value: Any) -> bool:
     """Say whether a value that nobody has named holds rows. An object must look keyed by ids."""
     if isinstance(value, list):
-        return set(map(type, value)) in ({dict}, {list})
+        kinds = Counter(map(type, value))
+        return set(kinds) == {list} or (list not in kinds and 2 * kinds[dict] > len(value))
     records = _keyed(value) if isinstance(value, dict) else {}
     if all(re.search(r"\d", key) for key in records):
         return bool(records)

@@ -18,7 +18,9 @@ _TOTAL = rf"(?i)^(?:grand |sub-? ?)?(?:{TOTAL_WORDS}) ?:?$"
 _NEVER_A_NAME = re.compile(
     rf"(?i)(?:(?:grand |sub-? ?)(?:{TOTAL_WORDS})|{_PLAIN_WORDS}) ?:?|(?:{TOTAL_WORDS}) ?:"
 )
-_MAYBE_TOTAL = re.compile(rf"(?i)\b({TOTAL_WORDS}|all|overall)\b")
+_TOTAL_WORD = re.compile(rf"(?i)\b({TOTAL_WORDS})\b")
+_MAYBE_TOTAL = re.compile(rf"(?i)\b({TOTAL_WORDS}|all|overall)\b(?! (other|remaining|else))")
+_SUBTOTAL = r"(?i)^sub-? ?total\b"
 WHOLE = re.compile(
     r"(?i:all(?: \w+){0,3}|overall|\w+[- ]?wide|national|united states|total[ ,:-].{1,30}|.{1,30} totals?)"
 )
@@ -95,7 +97,7 @@ def _unlabelled_total(body: Grid) -> int | None:
 
 
 def _labelled_total(cells: pa.Array) -> int | None:
-    found = matches(cells, _TOTAL)
+    found = matches(cells, f"{_TOTAL}|{_SUBTOTAL}")
     return int(found.argmax()) if found.any() else None
 
 
@@ -131,13 +133,17 @@ def _is_total(body: Grid, at: int, footer: int | None) -> bool:
         among_values = above and all(is_value(cell) for cell in above)
         if among_values or len(words) > 1 or _NEVER_A_NAME.fullmatch(label):
             return True
-    return len(body) > 2 and _adds_up(body, at, labelled=True)
+    # A row with words of its own, such as a firm's seat, must add up exactly. Two rows do by chance.
+    is_labelled = all(_MAYBE_TOTAL.search(row[column]) for column in words)
+    return len(body) > (2 if _TOTAL_WORD.search(label) else 3) and _adds_up(body, at, is_labelled)
 
 
 def _adds_up(body: Grid, at: int, labelled: bool = False) -> bool:
     """Say whether a row holds some columns' sums. Most of its other numbers must pass for averages."""
     sums = others = 0
     figures = [(cell, cells) for cell, cells in zip(body.row(at), body.cells, strict=True) if is_figure(cell)]
+    if at > 1 and body.row(at)[0] == str(at + 1) and body.row(at - 1)[0] == str(at):
+        del figures[0]  # It numbers the rows, and 3 is not the sum of 1 and 2.
     start = max(0, at - _SAMPLE)
     for cell, cells in figures[:: len(figures) // 16 + 1]:
         near = cells[start : at or _SAMPLE][not at :].drop_null().to_pylist()

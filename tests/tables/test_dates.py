@@ -114,3 +114,15 @@ def test_a_year_of_two_digits_falls_in_the_likely_century(column, name, years):
 
 def test_the_note_on_two_digit_years_gives_the_format_that_reads_them(column):
     assert "date_format, here %m/%d/%y." in column(["9/16/21", "1/2/20"]).notes
+
+
+def test_a_column_of_dates_with_another_mark_proves_nothing(read):
+    table = read("us,eu\n12/25/2023,01.02.2023\n11/03/2023,03.04.2023", needed=[])
+    assert table["eu"] == ["01.02.2023", "03.04.2023"] and "eu" in table.doubts
+
+
+@pytest.mark.parametrize("name", ["Hire date", "incorporated"])
+def test_what_has_happened_is_not_put_decades_ahead(column, name):
+    soon = date.today().year + 1
+    cells = [f"6/1/{(soon + 20) % 100:02}", f"6/1/{soon % 100:02}"]
+    assert [day.year for day in column(cells, name=name, date_format="%m/%d/%y")[name]] == [soon - 80, soon]

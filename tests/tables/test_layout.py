@@ -252,3 +252,20 @@ def test_a_line_that_lacks_a_middle_cell_puts_no_number_under_the_wrong_name(rea
 def test_a_quotation_mark_after_a_backslash_is_text(read):
     table = read('a,b,c\n1,"say \\"hi\\", ok",3\n2,y,4\n', needed=[])
     assert (table["b"], table["c"]) == (['say "hi", ok', "y"], [3, 4])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "rank,firm,spills\n1,Shell,10\n2,BP,20\n3,Total,12\n",
+        "firm,seat,fine\nShell,London,10\nBP,London,n/a\nEni,Rome,35\nTotal,Paris,60\n",
+        "office,n\nParks,10\nRoads,..\nWater,20\nFire,5\nAll other offices,50\n",
+        "plan,price\nBasic,10\nPlus,20\nAll inclusive,30\n",
+    ],
+)
+def test_a_last_record_that_only_resembles_a_total_is_kept(read, text):
+    assert len(read(text).frame) == text.count("\n") - 1
+
+
+def test_a_subtotal_with_a_name_is_noted(read):
+    assert "line 4" in read("office,n\na,1\nb,2\nSubtotal North,3\nc,4\nd,9\n").notes

@@ -232,3 +232,8 @@ def test_a_file_read_in_many_chunks_equals_one_read_whole(read, monkeypatch, tit
     assert (parts, parts.types, parts.notes) == (whole, whole.types, whole.notes)
     assert parts["name"][89] == "Peña\n89" and parts["size"] == [n / 4 for n in range(90)]
     assert f"line {142 + bool(title)}, column 'jobs'" in parts.notes
+
+
+@pytest.mark.parametrize("end", ["\r\n\x1a", "\x1a", "\r\n\0\0"])
+def test_the_mark_with_which_old_programs_end_a_file_is_no_cell(read, end):
+    assert read("town,n\r\nAyr,1\r\nBude,2" + end) == {"town": ["Ayr", "Bude"], "n": [1, 2]}

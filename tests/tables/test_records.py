@@ -112,3 +112,23 @@ def test_json_that_holds_no_sound_table_is_refused_with_its_cause(read, text, ca
 )
 def test_an_object_keyed_by_id_gives_a_row_for_each_record(read, rows, table):
     assert read(f'{{"rows": {rows}}}', "t.json", records="rows") == table
+
+
+@pytest.mark.parametrize(
+    ("text", "odd"),
+    [
+        ('{"a":1,"b":1}\n{"a":9,"b":"cut\n{"a":2,"b":1}\n{"a":3,"b":1}\n', '{"a":9,"b":"cut'),
+        ('{"data":[{"a":1,"b":1},"withheld",{"a":2,"b":1},null,{"a":3,"b":1}]}', "withheld"),
+    ],
+)
+def test_a_source_keeps_one_odd_record_as_written_and_an_analysis_refuses_it(read, text, odd):
+    table = read(text, "t.json", needed=[])
+    assert (table["a"], table["(line as written)"]) == ([1, None, 2, 3], [None, odd, None, None])
+    assert "record 2" in table.notes
+    with pytest.raises(InputError, match=r"record 2|line 3"):
+        read(text, "t.json")
+
+
+def test_json_lines_that_end_within_a_record_are_refused_as_cut_short(read):
+    with pytest.raises(InputError, match="cut short"):
+        read('{"a":1}\n{"a":2}\n{"a":3}\n{"a":', "t.jsonl", needed=[])

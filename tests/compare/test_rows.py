@@ -177,6 +177,12 @@ def test_rates_that_are_given_are_ranked_but_never_added(compared):
     assert "Dale had the highest height: 9.2." in told and "total" not in told and "Across" not in told
 
 
+@pytest.mark.parametrize("column", ["income", "price", "median_rent"])
+def test_a_typical_amount_of_each_place_is_not_added_up(compared, column):
+    told = compared({"town": TOWNS["town"], column: TOWNS["people"]}, by="town", value=column)[1]
+    assert "Ash had the highest" in told and "total" not in told and "Across" not in told
+
+
 def test_a_column_may_have_a_name_of_the_results(compared):
     table = compared({"status": ["open", "open", "shut"]}, by="status")[0]
     assert table["status_2"].tolist() == ["open", "shut"] and table["rank"].tolist() == [1, 2]

@@ -14,15 +14,18 @@ from civicflow.tables.columns import column_type
 
 RATE = re.compile(r"\b(rate|ratio|\w*pct|percent\w*|per|median|mean|average|avg)\b|%")
 LEVEL = re.compile(
-    r"\b(share|perc\w+|score|rating|index|age|speed|temp|temperature|density|expect\w*|prevalence|incidence|grade)\b"
+    r"\b(price|share|perc\w+|score|rating|index|age|speed|temp|temperature|density|expect\w*|prevalence|incidence|grade)\b"
 )
 AMOUNT = re.compile(
-    r"\b(amount|amt|costs?|paid|pay|payments?|spen[dt]\w*|prices?|salar\w+|wages?|earnings|income|revenues?"
+    r"\b(amount|amt|costs?|paid|pay|payments?|spen[dt]\w*|salar\w+|wages?|earnings|income|revenues?"
     r"|budget\w*|dollars?|usd|eur|gbp|fees?|fines?|tax|taxes|appropriations?|sales|expen[sd]\w+|fund\w*|debts?"
     r"|assets?|balance|gdp|profits?|overtime|compensation|damages|money|[kmg]wh|tons?|tonnes|kg|km|miles"
-    r"|acres|hectares|area|gallons|lit(re|er)s|hours|minutes|seconds|days)\b|[$£€]"
+    r"|acres|hectares|area|gallons|lit(re|er)s|hours|minutes|seconds|days|generation|output|production"
+    r"|volume|emissions|consumption|usage|weight)\b|[$£€]"
 )
 COUNT = re.compile(r"\b(count|number|num|n)\b")
+TYPICAL = re.compile(r"\b(income|salary|wages?|earnings|pay|rent)\b")
+"""Where a place has one figure of these, it is more likely a median than a total."""
 TOTAL = re.compile(r"\b(total|sum)\b")
 LONG_RUN = 30
 GAP_CODE = re.compile(r"-(1|(\d)\2+|9)")
@@ -40,8 +43,10 @@ def read_numbers(cells: pd.Series) -> Floats:
 
 
 def may_be_level(name: str) -> bool:
-    """Say whether nothing shows that these figures could be added up: they may be heights or prices."""
-    return not (heading_has(name, AMOUNT) or heading_has(name, COUNT) or heading_has(name, TOTAL))
+    """Say whether nothing shows that these figures could be added up: they may be heights or medians."""
+    if heading_has(name, COUNT) or heading_has(name, TOTAL):
+        return False
+    return heading_has(name, TYPICAL) or not heading_has(name, AMOUNT)
 
 
 def measure_of(name: str, numbers: Floats, options: CompareOptions) -> Measure:

@@ -136,6 +136,8 @@ class Standings:
     trend: float | None = None
     """The overall growth in a year, or in a period where the unit is unknown, as a fraction."""
     trend_is_clear: bool = False
+    steady: int = 0
+    """The groups with a figure in every period, which the overall trend rests on."""
     rise: Movement | None = None
     fall: Movement | None = None
     rising: int = 0

@@ -24,6 +24,7 @@ from civicflow.analysis.compare.standings import Grid, standings
 from civicflow.analysis.compare.tally import Tally, tally
 from civicflow.analysis.compare.unfinished import whole_periods
 from civicflow.errors import InputError
+from civicflow.report.wording import capitalised, readable
 from civicflow.tables.columns import distinct_names
 
 
@@ -116,8 +117,8 @@ def _names(keys: pd.DataFrame, method: Method) -> pd.Series:
         return pd.Series(["All"])
     codes = joined(method.by)
     if not method.names:
-        kind = kind_of_group(method.by[0]) if len(method.by) == 1 else None
-        return f"{kind.capitalize()} " + codes if kind and codes.str.isdecimal().all() else codes
+        kind = capitalised(kind_of_group(method.by[0]) or readable(method.by[0]))
+        return f"{kind} " + codes if codes.str.isdecimal().all() else codes
     names = joined(method.names)
     return names.mask(names.duplicated(keep=False), names + " (" + codes + ")").fillna(codes)
 

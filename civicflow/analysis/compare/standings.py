@@ -188,7 +188,7 @@ def _with_changes(found: Standings, grid: Grid, rated: NDArray[np.bool_]) -> Sta
             values, bases = grid.pooled(steady)
             trend, p = (float(one[0]) for one in grid.trend_of(values[None], bases[None]))
             if not np.isnan(trend) and 2 * steady.sum() >= rated.sum():
-                found = replace(found, trend=trend, trend_is_clear=p < chance.LEVEL)
+                found = replace(found, trend=trend, trend_is_clear=p < chance.LEVEL, steady=int(steady.sum()))
     if not grid.method.by:
         return found
     both = np.flatnonzero(rated & ~np.isnan(grid.rate[:, before]) & ~grid.small[:, [before, now]].all(axis=1))

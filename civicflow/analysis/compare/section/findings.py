@@ -134,11 +134,11 @@ def _overall(say: Phrases) -> Iterator[str]:
 
 
 def _all(say: Phrases, count: int) -> str:
-    return (
-        f"{'both' if count == 2 else f'all {count:,}'} {say.plural}"
-        if not say.blur
-        else f"these {say.groups(count)}"
-    )
+    if say.blur:
+        return f"these {say.groups(count)}"
+    if count < len(say.result.groups):
+        return f"the {say.groups(count)} with a figure"
+    return f"both {say.plural}" if count == 2 else f"all {say.groups(count)}"
 
 
 def _change(say: Phrases, moved: Movement) -> str:
@@ -192,6 +192,8 @@ def _over_time(say: Phrases) -> Iterator[str]:
         if found.since_first:
             yield _change(say, found.since_first)
         span = f"From {periods.names[periods.first]} to {say.now}"
+        if found.steady < len(say.result.groups):
+            span += f", in the {say.groups(found.steady)} with a figure throughout"
         years = periods.times[periods.latest] - periods.times[periods.first]
         if found.trend is not None and found.trend_is_clear:
             step, length = ("year", 1.0) if periods.unit and years >= 1.5 else (say.unit, _length(say))

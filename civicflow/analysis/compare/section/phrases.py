@@ -113,14 +113,11 @@ class Phrases:
     @property
     def whole(self) -> str:
         """The value with no base, such as `number of murders` or `total cost`."""
-        if self.result.method.measure == "count":
-            return (
-                self.what
-                if re.search(r"(?i)\b(number|count|total)\b", self.what)
-                else f"number of {self.what}"
-            )
-        is_summed = self.result.method.measure == "amount" and self.combines_rows
-        return "total " * (is_summed and "total" not in self.what.lower()) + self.what
+        measure = self.result.method.measure
+        if measure == "average" or re.search(r"(?i)\b(number|count|total)\b", self.what):
+            return self.what
+        is_plural = singular(self.what) != self.what or self.what.endswith("ed")
+        return f"number of {self.what}" if measure == "count" and is_plural else f"total {self.what}"
 
     @property
     def value_heading(self) -> str:

@@ -15,6 +15,8 @@ from civicflow.report.wording import capitalised, singular
 from civicflow.words import listed
 
 MOST_NAMED = 3
+NARROW = 0.02
+"""A margin so narrow would claim more for a figure than the way it was counted allows."""
 
 
 def trust(say: Phrases, *, named: bool = True) -> list[str]:
@@ -203,6 +205,8 @@ def _doubts(say: Phrases, named: bool) -> Iterator[str]:
 def _margin(say: Phrases, named: bool) -> Iterator[str]:
     leaders = say.result.standings.leaders
     if named and len(leaders) == 1 and leaders[0].low is not None and leaders[0].high is not None:
+        if leaders[0].high - leaders[0].low < NARROW * abs(leaders[0].rate):
+            return
         low, high = say.rate(leaders[0].low, leaders[0].high), say.rate(leaders[0].high, leaders[0].low)
         if say.result.method.measure == "count" and not say.result.method.per:
             low, high = say.rate(round(leaders[0].low)), say.rate(round(leaders[0].high))

@@ -83,7 +83,7 @@ def _data(listing: Listing, rows: int) -> dict[str, Any]:
 def _values(cells: pd.Series) -> list[Any]:
     if pd.api.types.is_integer_dtype(cells) and (cells.abs() >= 2**53).any():
         cells = cells.astype("str")  # A browser would round so long a code.
-    return cells.astype(object).where(cells.notna(), None).tolist()
+    return list(cells.astype(object).where(cells.notna(), None).to_numpy())
 
 
 def _places(cells: pd.Series) -> int | None:

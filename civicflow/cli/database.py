@@ -154,9 +154,9 @@ def forget(
     """
     from civicflow.retention import forget as erasing
     from civicflow.storage.database import open_database
-    from civicflow.storage.erasure import Record
+    from civicflow.storage.erasure import RecordToErase
 
-    def confirm(record: Record) -> None:
+    def confirm(record: RecordToErase) -> None:
         question = (
             f"Erase {printable(listed(record.labels))} for good, with every page and report that holds it? "
             "Other records on those pages lose that evidence. [y/N] "

@@ -25,16 +25,16 @@ LOOKED_BACK, LONGEST = 15, 120
 
 
 @dataclass(frozen=True)
-class Heading:
+class HeadingField:
     name: str
     selector: str
     spans: list[Span]
     """For each row, the heading above it."""
 
 
-def headings_of(outline: Outline, found: PageList) -> list[Heading]:
+def headings_of(outline: Outline, found: PageList) -> list[HeadingField]:
     """Return up to two kinds of heading, such as a committee's and a year's."""
-    kept: list[Heading] = []
+    kept: list[HeadingField] = []
     for selector in dict.fromkeys(_selectors(outline, found)):
         matches = [outline.span(node) for node in select(outline.root, selector)]
         starts = [start for start, _ in matches]
@@ -56,7 +56,9 @@ def headings_of(outline: Outline, found: PageList) -> list[Heading]:
         )
         if is_new and (len(set(texts) - {""}) > 1 or (dates_them and len(texts[0]) < 40)):
             name = name_by_content(texts)
-            kept.append(Heading(name if name in ("date", "month", "year") else "heading", selector, spans))
+            kept.append(
+                HeadingField(name if name in ("date", "month", "year") else "heading", selector, spans)
+            )
     return kept[:2]
 
 

@@ -31,7 +31,7 @@ LARGE_GIFT = 237_450
 NOTICE = "Generated data, for practice. No record here describes a real person."
 
 
-class Filings:
+class GiftFilings:
     def __init__(self, count: int, seed: int) -> None:
         dice = random.Random(seed)
         self.gifts = {f"filing-{n:03}.pdf": _gifts(n, dice) for n in range(1, count + 1)}

@@ -14,7 +14,7 @@ from typing import Any, Self
 from civicflow.errors import InputError
 from civicflow.practice import downloads, stand_in
 from civicflow.practice.budget import Appropriations
-from civicflow.practice.filings import Filings
+from civicflow.practice.filings import GiftFilings
 from civicflow.practice.notices import Notices
 from civicflow.practice.permits import Permits
 from civicflow.practice.places import Places
@@ -77,7 +77,7 @@ class Portal:
         self.register = Register(people, seed)
         self.places = Places(places, seed)
         self.permits = Permits(permits, seed)
-        self.filings = Filings(filings, seed)
+        self.filings = GiftFilings(filings, seed)
         self.notices = Notices(seed)
         self.budget = Appropriations(budget, seed)
         self.latency, self.trouble, self.robots, self.port = latency, trouble, robots, port

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from civicflow.preparation.change import Account
+from civicflow.preparation.change import OperationAccount
 from civicflow.preparation.links import DECIDED
 from civicflow.preparation.options import (
     Correct,
@@ -33,7 +33,7 @@ FILLED_WITH = {
 MOST_NAMED = 5
 
 
-def cautions(step: Operation | None, done: Account, *, public: bool) -> Iterator[str]:
+def cautions(step: Operation | None, done: OperationAccount, *, public: bool) -> Iterator[str]:
     """`step` is None for the query. The public sentences quote no record."""
     figures = done.figures
     match step:
@@ -73,7 +73,7 @@ def cautions(step: Operation | None, done: Account, *, public: bool) -> Iterator
     yield from misfit_sentences({label(name): n for name, n in figures.get("misfits", {}).items()})
 
 
-def in_public(step: Operation | None, done: Account) -> str:
+def in_public(step: Operation | None, done: OperationAccount) -> str:
     """What an operation did, without the values that it names, any of which may be a person's."""
     match step:
         case _ if done.figures.get("skipped"):
@@ -97,7 +97,7 @@ def in_public(step: Operation | None, done: Account) -> str:
     return done.summary
 
 
-def _of_join(step: Join, done: Account, public: bool) -> Iterator[str]:
+def _of_join(step: Join, done: OperationAccount, public: bool) -> Iterator[str]:
     figures, other = done.figures, step.table
     if missed := figures["unmatched"]:
         fate = "dropped" if step.unmatched == "drop" else "kept, with gaps"

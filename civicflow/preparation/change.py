@@ -25,7 +25,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Account:
+class OperationAccount:
     """What one operation did."""
 
     do: str

@@ -11,7 +11,7 @@ import pandas as pd
 from civicflow.errors import InputError, MissingColumn
 from civicflow.preparation import operations
 from civicflow.preparation.cautions import cautions, in_public
-from civicflow.preparation.change import Account, Change
+from civicflow.preparation.change import Change, OperationAccount
 from civicflow.preparation.join import join
 from civicflow.preparation.links import sheet_rows
 from civicflow.preparation.options import Group, Operation, Preparation, Python
@@ -45,7 +45,7 @@ OPERATIONS: dict[str, Callable[[pd.DataFrame, Any, Context], Change]] = {
 @dataclass(frozen=True)
 class Prepared:
     table: Table
-    steps: list[Account]
+    steps: list[OperationAccount]
 
     @property
     def corrections(self) -> list[dict[str, Any]]:
@@ -72,7 +72,7 @@ class PreparationStep(Step[Preparation, Prepared]):
             accounts.append(_account(step.do, step.reason, len(before), change))
         return Prepared(_settled(table), accounts)
 
-    def _start(self) -> tuple[pd.DataFrame, list[Account]]:
+    def _start(self) -> tuple[pd.DataFrame, list[OperationAccount]]:
         if not self.options.sql:
             return self.context.rows().reset_index(drop=True), []
         tables = {name: self.context.table(step) for name, step in self.options.queried().items()}
@@ -130,7 +130,7 @@ class PreparationStep(Step[Preparation, Prepared]):
             public=Section([summary], [*public], cautions=list(self._cautions(result, public=True))),
         )
 
-    def _paired(self, result: Prepared) -> list[tuple[Operation | None, Account]]:
+    def _paired(self, result: Prepared) -> list[tuple[Operation | None, OperationAccount]]:
         """Each account with its operation. The query's has none."""
         return list(zip([*[None] * bool(self.options.sql), *self.options.steps], result.steps, strict=True))
 
@@ -144,8 +144,10 @@ class PreparationStep(Step[Preparation, Prepared]):
         return said
 
 
-def _account(do: str, reason: str, rows_before: int, change: Change) -> Account:
-    return Account(do, reason, rows_before, len(change.table), change.summary, change.figures, change.warning)
+def _account(do: str, reason: str, rows_before: int, change: Change) -> OperationAccount:
+    return OperationAccount(
+        do, reason, rows_before, len(change.table), change.summary, change.figures, change.warning
+    )
 
 
 def _with_misfits(change: Change, step: Operation, table: pd.DataFrame) -> Change:

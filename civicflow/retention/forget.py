@@ -20,7 +20,7 @@ from civicflow.settings import Settings
 from civicflow.storage import archive, blobs, forgotten, runs, translations
 from civicflow.storage.archive import ERASED, crawls, pages
 from civicflow.storage.database import compact, transaction, writing
-from civicflow.storage.erasure import Record, find_record
+from civicflow.storage.erasure import RecordToErase, find_record
 from civicflow.storage.history import name_of
 from civicflow.storage.loads import datasets
 from civicflow.storage.locks import wait_for_lock
@@ -58,7 +58,7 @@ def forget(
     reason: str,
     *,
     several: bool = False,
-    confirm: Callable[[Record], None] = lambda _: None,
+    confirm: Callable[[RecordToErase], None] = lambda _: None,
 ) -> Forgotten:
     """Erase a record in every origin, and keep it out of later runs. `confirm` may refuse by raising."""
     if not reason.strip():
@@ -90,7 +90,7 @@ def forget(
     return done
 
 
-def _pages_with(db: sa.Engine, record: Record, traces: Traces) -> tuple[set[int], set[int]]:
+def _pages_with(db: sa.Engine, record: RecordToErase, traces: Traces) -> tuple[set[int], set[int]]:
     """Return the source's pages that hold the record, and those of them that are about it alone.
 
     Text is searched. A file that cannot be is judged by its address and by whether the record was current.
@@ -132,14 +132,14 @@ def _signature(db: sa.Engine, page: int, traces: Traces) -> Signature | None:
     return traces.signature(text) if text else None
 
 
-def _may_hold(record: Record, page: sa.Row[Any]) -> bool:
+def _may_hold(record: RecordToErase, page: sa.Row[Any]) -> bool:
     """A page that was loaded belongs to the first load after it. Of any other, nothing is known."""
     timeline = record.timelines.get(page.origin, [])
     at = bisect_left(timeline, page.fetched_at, key=lambda load: load[0])
     return page.state not in ("loaded", "imported") or (at < len(timeline) and timeline[at][1])
 
 
-def _drop_runs(connection: sa.Connection, record: Record) -> None:
+def _drop_runs(connection: sa.Connection, record: RecordToErase) -> None:
     """Drop what the runs made while the record was there. Their figures rest on it too."""
     cause = "This run's report held a record that has been erased on request."
     prune.drop_reports(connection, dict.fromkeys(record.runs, cause))
@@ -150,7 +150,7 @@ def _drop_runs(connection: sa.Connection, record: Record) -> None:
     prune.drop_cached(connection, runs.cached_steps.c.written >= first.scalar_subquery())
 
 
-def _clear_texts(connection: sa.Connection, record: Record, traces: Traces) -> None:
+def _clear_texts(connection: sa.Connection, record: RecordToErase, traces: Traces) -> None:
     """Blank the alerts, messages and corrections that quote the record."""
     study, corrections = record.study, runs.applied_corrections
     own_runs = sa.select(runs.runs.c.id).filter_by(study=study)
@@ -211,7 +211,9 @@ def _clear_model(connection: sa.Connection, study: str, traces: Traces) -> int:
     return count
 
 
-def _clear_folders(db: sa.Engine, record: Record, traces: Traces, beyond_reach: list[str]) -> list[Path]:
+def _clear_folders(
+    db: sa.Engine, record: RecordToErase, traces: Traces, beyond_reach: list[str]
+) -> list[Path]:
     """Delete the files that runs wrote, where they hold the record. Return their folders."""
     last_writer = {run.options.get("out"): run for run in reversed(runs.find(db))}
     cleared = []
@@ -251,7 +253,7 @@ def _clear_prefect(traces: Traces, beyond_reach: list[str]) -> None:
 
 
 def _beyond_reach(
-    db: sa.Engine, record: Record, traces: Traces, contents: set[str], *, is_compact: bool
+    db: sa.Engine, record: RecordToErase, traces: Traces, contents: set[str], *, is_compact: bool
 ) -> Iterator[str]:
     with transaction(db) as connection:
         for other in connection.execute(datasets.select()).all():

@@ -31,7 +31,7 @@ WITHOUT_A_KEY = "so it is stored without a key."
 
 
 @dataclass
-class Draft:
+class UnstoredRows:
     """A source's typed rows beside their evidence, while they are made ready to store."""
 
     source: BaseSource
@@ -47,7 +47,7 @@ class Draft:
     """The number of rows whose key is blank, or is also that of a different row."""
 
     @classmethod
-    def of(cls, job: Job, result: ScrapeResult) -> "Draft":
+    def of(cls, job: Job, result: ScrapeResult) -> "UnstoredRows":
         """Type the rows, and find their key. A file from --input may lack it."""
         rows, key, notes = result.table(job).reset_index(drop=True), job.source.key, result.log.notes
         present = {fold(name) for name in rows.columns}

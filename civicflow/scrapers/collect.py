@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError, PassingFault
 from civicflow.scrapers import drift
-from civicflow.scrapers.batches import Draft
+from civicflow.scrapers.batches import UnstoredRows
 from civicflow.scrapers.crawl_log import Incomplete
 from civicflow.scrapers.drift import Baseline, Drift, Figures
 from civicflow.scrapers.fetching.fetcher import Fetcher
@@ -223,8 +223,8 @@ class _Collection:
                 archive.settle_crawl(connection, held, "loaded")
         return list(dict.fromkeys(notes))
 
-    def _draft(self, current: Crawl, result: ScrapeResult) -> Draft:
-        db, draft = self._db, Draft.of(result.for_feed(self._job), result)
+    def _draft(self, current: Crawl, result: ScrapeResult) -> UnstoredRows:
+        db, draft = self._db, UnstoredRows.of(result.for_feed(self._job), result)
         shared, own = draft.leave_out_forgotten(db, self._dataset)
         if draft.forgotten:
             archive.erase_copies(db, current, shared, own)
@@ -239,7 +239,7 @@ class _Collection:
         draft.cite_pdf_pages(db, current)
         return draft
 
-    def _batch(self, draft: Draft, result: ScrapeResult, **terms: object) -> Batch:
+    def _batch(self, draft: UnstoredRows, result: ScrapeResult, **terms: object) -> Batch:
         covers = "everything" if self._job.input and result.file else draft.source.covers
         return draft.batch(covers=covers if result.log.may_retire or not draft.key else "additions", **terms)
 
@@ -309,7 +309,7 @@ class _Collection:
         )
 
     def _measure(
-        self, draft: Draft, result: ScrapeResult, good: list[Figures]
+        self, draft: UnstoredRows, result: ScrapeResult, good: list[Figures]
     ) -> tuple[Figures, str, list[str]]:
         """Hold the rows to `expect`. Return their figures, and any new shortfall with its address."""
         log, source, address, rows = (

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError, InputError
 from civicflow.progress import progress
-from civicflow.scrapers.batches import Draft
+from civicflow.scrapers.batches import UnstoredRows
 from civicflow.scrapers.crawl_log import CrawlLog
 from civicflow.scrapers.fetching.fetcher import Fetcher
 from civicflow.scrapers.job import Input, Job
@@ -142,7 +142,7 @@ class _OnePage(CrawlPages):
         return self._page if identity == self._identity else None
 
 
-def _read(db: sa.Engine, job: Job, page: ArchivedPage) -> Draft:
+def _read(db: sa.Engine, job: Job, page: ArchivedPage) -> UnstoredRows:
     """Read a copy as the source reads its site's replies, or else as a table with the source's columns."""
     as_reply = None
     if isinstance(job.source, SearchedSource) and page.content.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (
@@ -175,9 +175,9 @@ def _scraped(db: sa.Engine, job: Job, page: ArchivedPage) -> ScrapeResult:
     return result
 
 
-def _checked(job: Job, result: ScrapeResult) -> Draft:
+def _checked(job: Job, result: ScrapeResult) -> UnstoredRows:
     """Refuse a copy whose rows the source's key does not identify: it is of something else."""
-    draft = Draft.of(job, result)
+    draft = UnstoredRows.of(job, result)
     if len(draft.rows) or len(draft.rows.columns):
         key = find_columns(draft.rows.columns, job.source.key)
         if key and len(draft.rows) and draft.rows[key].isna().all(axis=None):

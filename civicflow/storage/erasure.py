@@ -29,7 +29,7 @@ LONGEST_PART = 200
 
 
 @dataclass
-class Record:
+class RecordToErase:
     """One record, or the several that a key fits, in every origin and held crawl of a source."""
 
     study: str
@@ -93,9 +93,9 @@ class Record:
             self.other_pages |= set(pc.unique(evidence[page.name].filter(~is_its)).drop_null().to_pylist())
 
 
-def find_record(db: sa.Engine, study: str | Path, source: str, key: Sequence[str]) -> Record:
+def find_record(db: sa.Engine, study: str | Path, source: str, key: Sequence[str]) -> RecordToErase:
     """Find a record as `trace` does: by the values of its key, or by conditions such as COLUMN=VALUE."""
-    record = Record(name_of(study), source)
+    record = RecordToErase(name_of(study), source)
     with transaction(db) as connection:
         loaded = sa.select(datasets).where(datasets.c.id.in_(sa.select(loads.c.dataset)))
         for dataset in connection.execute(loaded.filter_by(study=record.study, source=source)).all():
@@ -111,7 +111,7 @@ def find_record(db: sa.Engine, study: str | Path, source: str, key: Sequence[str
     return record
 
 
-def _find_stored(record: Record, history: History, origin: str, key: Sequence[str]) -> None:
+def _find_stored(record: RecordToErase, history: History, origin: str, key: Sequence[str]) -> None:
     versions, asked = history.versions, conditions(key, history.key, [c.name for c in history.columns])
     if not (asked and len(ids := history.matching(*asked))):
         return
@@ -135,7 +135,7 @@ def _find_stored(record: Record, history: History, origin: str, key: Sequence[st
         was_there = bool(there) or (was_there and bool(state.held or state.imported))
 
 
-def _find_held(record: Record, crawl: int, batch: Batch, key: Sequence[str]) -> None:
+def _find_held(record: RecordToErase, crawl: int, batch: Batch, key: Sequence[str]) -> None:
     rows, own_key = batch.rows, batch.terms.key
     is_its = np.zeros(len(rows), bool)
     if asked := conditions(key, own_key, rows.column_names):

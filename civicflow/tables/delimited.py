@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from civicflow.errors import InputError
-from civicflow.tables.grid import MAX_BYTES, Grid, Row, Written, check_shape
+from civicflow.tables.grid import MAX_BYTES, DelimitedLines, Grid, Row, check_shape
 from civicflow.tables.header import is_value
 from civicflow.tables.raw import characters, tidy
 
@@ -264,7 +264,7 @@ def _line_by_line(content: bytes, separator: str, head: list[str], notes: list[s
         for _ in range(used)
     ]
     quotes_first = all(line.startswith('"') for line in head[:2])
-    written = Written(splitter.odd_lines, list(broken), ends_with_newline, quotes_first)
+    written = DelimitedLines(splitter.odd_lines, list(broken), ends_with_newline, quotes_first)
     return Grid(cells, np.array(splitter.starts)[:-1], "line", np.array(widths), written=written)
 
 

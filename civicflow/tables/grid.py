@@ -36,7 +36,7 @@ def check_shape(rows: int, columns: int) -> None:
 
 
 @dataclass(frozen=True)
-class Written:
+class DelimitedLines:
     """This is what only the text of a delimited file shows. Its lines are numbered from 1."""
 
     odd_lines: Mapping[int, str] = field(default_factory=dict)
@@ -48,7 +48,7 @@ class Written:
 
 
 @dataclass(frozen=True)
-class Places:
+class RowPlaces:
     """Says where each row of a table stands, in the user's terms."""
 
     unit: str
@@ -74,7 +74,7 @@ class Grid:
     exact: list[Mask] | None = None
     """For each column, the cells that came as numbers."""
     usual_mark: str | None = None
-    written: Written = field(default_factory=Written)
+    written: DelimitedLines = field(default_factory=DelimitedLines)
     set_apart: frozenset[int] = frozenset()
     """The numbers of the rows that follow an empty one."""
 
@@ -123,8 +123,8 @@ class Grid:
         return int(self.lines[position]) in self.set_apart
 
     @property
-    def place(self) -> Places:
-        return Places(self.unit, self.lines)
+    def place(self) -> RowPlaces:
+        return RowPlaces(self.unit, self.lines)
 
     def quote(self, position: int) -> str:
         """Name a row by its place and its first words."""

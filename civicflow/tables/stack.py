@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from civicflow.errors import InputError
 from civicflow.tables.cells import Needed, convert, keeps_all, read_column
 from civicflow.tables.columns import distinct_names, fold, is_as_written
-from civicflow.tables.grid import Places, check_shape
+from civicflow.tables.grid import RowPlaces, check_shape
 from civicflow.tables.options import ReadOptions
 from civicflow.tables.raw import TEXT, Column, Conversion, Undecided, from_objects, mask
 from civicflow.words import listed
@@ -40,11 +40,11 @@ class RawTable:
     """Whether the format states types, so that its text is text."""
     is_feed: bool = False
     """Whether it lists only the latest items."""
-    places: Places = field(init=False)
+    places: RowPlaces = field(init=False)
 
     def __post_init__(self) -> None:
         place, rows = (self.columns[0].place, len(self.columns[0].values)) if self.columns else (None, 0)
-        self.places = place if isinstance(place, Places) else Places("record", np.arange(1, rows + 1))
+        self.places = place if isinstance(place, RowPlaces) else RowPlaces("record", np.arange(1, rows + 1))
 
     def __len__(self) -> int:
         return len(self.places.lines)
@@ -100,7 +100,7 @@ def from_bytes(content: bytes) -> list[RawTable]:
         [batch] = pa.ipc.open_stream(source)
         about = orjson.loads(batch.schema.metadata[b"about"])
         lines, pages, *arrays = batch.columns
-        places = Places(about.pop("unit"), np.asarray(lines), optional(pages))
+        places = RowPlaces(about.pop("unit"), np.asarray(lines), optional(pages))
         columns = [
             Column(name, values, places, optional(exact), doubt)
             for (name, doubt), values, exact in zip(

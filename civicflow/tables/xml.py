@@ -16,7 +16,7 @@ import pyarrow as pa
 from lxml import etree
 
 from civicflow.errors import InputError, suggest
-from civicflow.tables.grid import Places, check_shape
+from civicflow.tables.grid import RowPlaces, check_shape
 from civicflow.tables.options import ReadOptions
 from civicflow.tables.raw import TEXT, Column, tidy
 from civicflow.tables.stack import RawTable
@@ -87,7 +87,7 @@ def read_xml(content: bytes, options: ReadOptions, paths: XmlPaths | None) -> Ra
         raise InputError(f"nothing matches the path {path!r}. {file.hint(path)}")
     for name in fields or (FEED_COLUMNS if is_feed else ()):
         cells.setdefault(name, pa.nulls(count, TEXT))
-    places = Places("record", np.arange(1, count + 1))
+    places = RowPlaces("record", np.arange(1, count + 1))
     return RawTable(
         [Column(name, text, places) for name, text in cells.items()],
         file.notes,

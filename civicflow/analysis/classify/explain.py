@@ -6,7 +6,7 @@ from scipy import sparse
 
 from civicflow.analysis.classify.features import kind_of, prefixes, token_matrix, words
 from civicflow.analysis.classify.records import Coded, Records, coded
-from civicflow.analysis.classify.result import Association, Importance, Word
+from civicflow.analysis.classify.result import Association, Importance, TellingWord
 from civicflow.analysis.classify.scores import name_weights, score
 from civicflow.analysis.classify.validation import Fold
 from civicflow.analysis.methods.arrays import Labels
@@ -80,14 +80,14 @@ def importances(records: Records, folds: list[Fold]) -> dict[str, Importance]:
     return dict(sorted(found.items(), key=lambda item: -item[1].loss))
 
 
-def telling_words(records: Records) -> dict[str, list[Word]]:
+def telling_words(records: Records) -> dict[str, list[TellingWord]]:
     """Find the words that two or more of a label's names have, the most typical first."""
     matrix, tokens = token_matrix(records.names, words)
     rows = records.labelled
     names, labels = np.unique([records.names.codes[rows], records.labels.codes[rows]], axis=1)
     total, everywhere = len(np.unique(names)), matrix[np.unique(names)].sum(axis=0)
     lengths = np.array([len(token) for token in tokens])
-    found: dict[str, list[Word]] = {}
+    found: dict[str, list[TellingWord]] = {}
     for code, label in enumerate(records.labels.values):
         own = names[labels == code]
         here = matrix[own].sum(axis=0)
@@ -97,7 +97,7 @@ def telling_words(records: Records) -> dict[str, list[Word]]:
         found[label] = []
         for at in usable[np.lexsort([lengths[usable], -strength])]:
             if not any(set(tokens[at].split()) & set(word.text.split()) for word in found[label]):
-                found[label].append(Word(tokens[at], int(here[at]), int(everywhere[at])))
+                found[label].append(TellingWord(tokens[at], int(here[at]), int(everywhere[at])))
             if len(found[label]) == WORDS_FOR_A_LABEL:
                 break
     return found

@@ -23,7 +23,7 @@ ERRORS_TO_SPARE = 1.645
 
 
 @dataclass(frozen=True)
-class Rule:
+class Recalibration:
     """A rule calibrates the shuffled folds' log odds again, and has a threshold of its own."""
 
     calibration: Calibration
@@ -57,7 +57,7 @@ def later_lookups(records: Records) -> pd.DataFrame | None:
     return trials if trials is not None and trials["name"].nunique() >= FEWEST_ACCEPTED else None
 
 
-def run_forward(learner: Learner) -> tuple[Rule, Forward]:
+def run_forward(learner: Learner) -> tuple[Recalibration, Forward]:
     records, periods = learner.records, []
     met: list[pd.DataFrame] = []
     for earlier, later in steps(records):
@@ -91,13 +91,13 @@ def run_forward(learner: Learner) -> tuple[Rule, Forward]:
     return rule, Forward(periods, taken, scores.curve(pooled), scores.reliability(pooled))
 
 
-def _rule(met: list[pd.DataFrame], records: Records) -> Rule:
+def _rule(met: list[pd.DataFrame], records: Records) -> Recalibration:
     """Find the lowest threshold that holds on these steps together, and nearly so on the last alone."""
     if sum(trials["name"].nunique() for trials in met) < FEWEST_ACCEPTED:
-        return Rule(Calibration(1, 0), None)
+        return Recalibration(Calibration(1, 0), None)
     wanted, pooled = records.options.precision, pd.concat(met)
-    rule = Rule(scores.calibrate(pooled), None)
+    rule = Recalibration(scores.calibrate(pooled), None)
     found = scores.thresholds(rule.judge(pooled), wanted, ERRORS_TO_SPARE)
     last = scores.cuts(rule.judge(met[-1])).sort_index().reindex(found, method="bfill")
     fails = (last["names"] >= FEWEST_ACCEPTED) & (last["right"] < (wanted - TOLERANCE) * last["names"])
-    return Rule(rule.calibration, scores.lowest(found[~fails]))
+    return Recalibration(rule.calibration, scores.lowest(found[~fails]))

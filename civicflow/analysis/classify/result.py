@@ -162,7 +162,7 @@ class Importance:
 
 
 @dataclass(frozen=True)
-class Word:
+class TellingWord:
     text: str
     names: int
     """So many names have this word and this label."""
@@ -205,7 +205,7 @@ class ClassifyResult(Displayed):
     conflicts: list[Conflict]
     associations: dict[str, Association]
     importances: dict[str, Importance]
-    words: dict[str, list[Word]]
+    words: dict[str, list[TellingWord]]
     notes: list[str]
     corrections: dict[str, str] = field(default_factory=dict)
     opinions: dict[str, str] = field(default_factory=dict)

@@ -28,7 +28,7 @@ Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Evidence:
+class SplitEvidence:
     """Some of the fitted rows of a table."""
 
     space: Space
@@ -83,7 +83,7 @@ class Evidence:
         return gaps_between(self.smooth_points[rows], labels[rows], k, self.smallest, self.categories)
 
 
-def gather_evidence(space: Space, most_clusters: int, *, in_any_order: bool = False) -> Evidence:
+def gather_evidence(space: Space, most_clusters: int, *, in_any_order: bool = False) -> SplitEvidence:
     """Take a sample of the fitted rows. It draws on no seed of the user's, so no seed can change a verdict.
 
     With `in_any_order` the rows are first sorted by their values, so that their order changes nothing either.
@@ -106,7 +106,7 @@ def gather_evidence(space: Space, most_clusters: int, *, in_any_order: bool = Fa
         for block in space.blocks
         for place in block
     ]
-    return Evidence(
+    return SplitEvidence(
         space,
         rows,
         space.columns[rows],

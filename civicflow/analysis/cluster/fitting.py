@@ -12,7 +12,7 @@ from civicflow.analysis.cluster.options import ClusterOptions
 from civicflow.analysis.cluster.result import KMeansFit
 from civicflow.analysis.cluster.separation import Separations
 from civicflow.analysis.cluster.space import Space
-from civicflow.analysis.cluster.tree import Groups, Node, find_groups
+from civicflow.analysis.cluster.tree import Leaves, Node, find_groups
 from civicflow.analysis.methods.arrays import LARGE_SAMPLE, Floats, Labels, sample_rows
 from civicflow.analysis.methods.choices import GapStatistic, Vote
 from civicflow.analysis.methods.choosing import gap_statistic, vote
@@ -102,7 +102,7 @@ TSNE_DIMENSIONS = {"both": [2, 3], "2d": [2], "3d": [3], "none": []}
 class Fits:
     kmeans: dict[int, KMeans]
     silhouettes: dict[int, Silhouettes]
-    groups: Groups
+    groups: Leaves
     leaves: list[Node]
     """The reported clusters, largest first."""
     labels: Labels
@@ -122,7 +122,7 @@ def fit_all(space: Space, options: ClusterOptions) -> Fits:
         by_k = {k: fit.labels for k, fit in kmeans.items()}
         steps.advance()
 
-        def groups_and_methods() -> tuple[Groups, list[Clustering]]:
+        def groups_and_methods() -> tuple[Leaves, list[Clustering]]:
             groups = find_groups(space, by_k, options.k)
             steps.advance()
             k = len(groups.tree.leaves)

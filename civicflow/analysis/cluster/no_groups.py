@@ -6,21 +6,21 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from civicflow.analysis.cluster.evidence import Evidence
+from civicflow.analysis.cluster.evidence import SplitEvidence
 from civicflow.analysis.cluster.scales import FEWEST_AMOUNTS
 from civicflow.analysis.methods.arrays import Floats, Labels
 
-Generator = Callable[[np.random.Generator], Evidence]
+Generator = Callable[[np.random.Generator], SplitEvidence]
 MOST_CORRELATION = 0.85
 """No one range makes two answers go together more closely. Beyond this they mark a kind of row."""
 HERMITE_TERMS = 30
 
 
-def tables_like(evidence: Evidence, *, bells: bool = False) -> Generator:
+def tables_like(evidence: SplitEvidence, *, bells: bool = False) -> Generator:
     return _answers_along_a_range(evidence) if evidence.space.categorical else _clouds(evidence, bells)
 
 
-def _clouds(evidence: Evidence, bells: bool) -> Generator:
+def _clouds(evidence: SplitEvidence, bells: bool) -> Generator:
     """Generate boxes with the table's variances, or else bells.
 
     Of all shapes with one peak, the flat one is cut with the widest gaps, so the test holds for skewed and
@@ -29,7 +29,7 @@ def _clouds(evidence: Evidence, bells: bool) -> Generator:
     points = evidence.smooth_points
     widths = np.sqrt(12 * np.linalg.eigvalsh(np.atleast_2d(np.cov(points.T))).clip(0))
 
-    def generate(rng: np.random.Generator) -> Evidence:
+    def generate(rng: np.random.Generator) -> SplitEvidence:
         cloud = (rng.standard_normal(points.shape) / 12**0.5 if bells else rng.random(points.shape)) * widths
         return replace(
             evidence,
@@ -43,7 +43,7 @@ def _clouds(evidence: Evidence, bells: bool) -> Generator:
     return generate
 
 
-def _answers_along_a_range(evidence: Evidence) -> Generator:
+def _answers_along_a_range(evidence: SplitEvidence) -> Generator:
     """Generate categories by cutting one bell-shaped cloud at thresholds (a Gaussian copula).
 
     Each value is as common as in the table, and each two columns go together as closely. Independent columns
@@ -64,7 +64,7 @@ def _answers_along_a_range(evidence: Evidence) -> Generator:
     owners = np.repeat(np.arange(len(blocks)), list(map(len, blocks)))
     noise = evidence.smooth - columns
 
-    def generate(rng: np.random.Generator) -> Evidence:
+    def generate(rng: np.random.Generator) -> SplitEvidence:
         ranks = (
             (ndtr(rng.standard_normal(scores.shape) @ mixing.T) * rows).astype(np.int64).clip(max=rows - 1)
         )

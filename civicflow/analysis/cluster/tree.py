@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from civicflow.analysis.cluster.evidence import Evidence, gather_evidence
+from civicflow.analysis.cluster.evidence import SplitEvidence, gather_evidence
 from civicflow.analysis.cluster.proposals import PROPOSERS
 from civicflow.analysis.cluster.result import ONE_RANGE, Grade, Verdict
 from civicflow.analysis.cluster.separation import BEYOND_DOUBT, WIDE, Separations, assign
@@ -64,7 +64,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Groups:
+class Leaves:
     """The clusters that an analysis reports: the leaves of `tree`."""
 
     tree: Node
@@ -76,7 +76,7 @@ class Groups:
     rows_seen: int
 
 
-def find_groups(space: Space, kmeans: Mapping[int, Labels], k: int | None) -> Groups:
+def find_groups(space: Space, kmeans: Mapping[int, Labels], k: int | None) -> Leaves:
     """Report the tree's groups. If it has none, or none that fit the user's `k`, report k-means' parts."""
     most, rows = max(kmeans), np.flatnonzero(space.fitted)
     sorted_evidence = gather_evidence(space, most, in_any_order=True)
@@ -86,7 +86,7 @@ def find_groups(space: Space, kmeans: Mapping[int, Labels], k: int | None) -> Gr
     separations = {parts: evidence.separations(labels, parts) for parts, labels in seen.items()}
     own_k, rows_seen = len(tree.leaves), min(len(rows), SMALL_SAMPLE)
     if tree.verdict and tree.children and not k:
-        return Groups(tree, tree.verdict, own_k, separations, rows_seen)
+        return Leaves(tree, tree.verdict, own_k, separations, rows_seen)
 
     parts = k or min(best_k_without_groups(sorted_evidence, most), most)
     split = Split(evidence, "kmeans", seen[parts], separations[parts])
@@ -97,15 +97,15 @@ def find_groups(space: Space, kmeans: Mapping[int, Labels], k: int | None) -> Gr
         close = verdict.grade != "none" or bool(tree.verdict and tree.verdict.close)
         verdict = replace(verdict, grade="none", reason=reason, close=close, rests_on=[])
     elif (top := tree.pruned(k)) and top.verdict and GRADES.index(top.grade) > GRADES.index(verdict.grade):
-        return Groups(top, top.verdict, own_k, separations, rows_seen)
+        return Leaves(top, top.verdict, own_k, separations, rows_seen)
     elif verdict.grade == "none" and tree.children:
         reason = f"These {k} clusters do not stand apart, though there are signs of {own_k} groups."
         verdict = replace(verdict, grade="weak", reason=reason, close=False)
     root = Node(rows, verdict, children_of(rows, kmeans[parts], split, jaccards))
-    return Groups(root, verdict, own_k, separations, rows_seen)
+    return Leaves(root, verdict, own_k, separations, rows_seen)
 
 
-def grow_tree(evidence: Evidence, most_clusters: int) -> Node:
+def grow_tree(evidence: SplitEvidence, most_clusters: int) -> Node:
     """Split level by level, until no group has a gap in it or there are `most_clusters` of them."""
     root = Node(np.flatnonzero(evidence.space.fitted))
     waiting, leaves = deque([(root, evidence, "clear")]), 1
@@ -139,7 +139,7 @@ def children_of(rows: Labels, groups: Labels, split: Split, jaccards: list[float
     return sorted(children, key=lambda child: (-len(child.rows), child.rows[0])) if len(children) > 1 else []
 
 
-def best_k_without_groups(evidence: Evidence, most_clusters: int) -> int:
+def best_k_without_groups(evidence: SplitEvidence, most_clusters: int) -> int:
     """Choose by silhouette. That is highest for a split which cuts off an outlier, so those come last."""
     labelings = _proposals(evidence, "kmeans", most_clusters)
     large = {k: np.count_nonzero(np.bincount(labels) >= evidence.smallest) for k, labels in labelings.items()}
@@ -150,12 +150,12 @@ def best_k_without_groups(evidence: Evidence, most_clusters: int) -> int:
     return min(k for k, score in zip(ks, scores, strict=True) if score >= scores.max() - AS_GOOD)
 
 
-def _proposals(evidence: Evidence, method: str, most_parts: int) -> dict[int, Labels]:
+def _proposals(evidence: SplitEvidence, method: str, most_parts: int) -> dict[int, Labels]:
     ks = list(range(2, min(most_parts, len(evidence) - 1) + 1))
     return evidence.propose(method, ks, min(default_starts(*evidence.points.shape), 30))
 
 
-def _hopeful(evidence: Evidence, parts: int, room: int) -> list[Split]:
+def _hopeful(evidence: SplitEvidence, parts: int, room: int) -> list[Split]:
     """Return the proposals whose gaps are strong enough to test, best first; else the one that comes nearest.
 
     A proposal has up to `parts` parts, and a split may make up to `room` groups of them.

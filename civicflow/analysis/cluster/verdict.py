@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from civicflow.analysis.cluster.codes import is_plain_measurement
-from civicflow.analysis.cluster.evidence import Evidence
+from civicflow.analysis.cluster.evidence import SplitEvidence
 from civicflow.analysis.cluster.no_groups import tables_like
 from civicflow.analysis.cluster.result import ONE_RANGE, STABLE, UNSTABLE, Grade, NoGroupsTest, Verdict
 from civicflow.analysis.cluster.separation import (
@@ -43,7 +43,7 @@ MARGIN = 1.05
 class Split:
     """One method's parts of some rows. Either each part is a group, or they lie on two sides of one gap."""
 
-    evidence: Evidence
+    evidence: SplitEvidence
     method: str
     labels: Labels
     gaps: Separations
@@ -238,7 +238,7 @@ def _is_close(split: Split, grade: Grade, test: NoGroupsTest, least_stable: floa
     return bool(doubtful_p or split.surplus < CLOSE_STRENGTH or near_wide or near_stable)
 
 
-def _lone_columns(evidence: Evidence, labels: Labels, pair: tuple[int, int]) -> tuple[list[str], bool]:
+def _lone_columns(evidence: SplitEvidence, labels: Labels, pair: tuple[int, int]) -> tuple[list[str], bool]:
     """Find the columns that alone hold the gap between two parts, and say whether they can be believed.
 
     Codes often come in sets, such as a state's and its counties', so doubtful columns are taken out together.

@@ -8,7 +8,7 @@ import pandas as pd
 
 from civicflow.analysis.leads.peers import COMMON_ZEROS, FEWEST, bar, by_size, share_angle
 from civicflow.analysis.leads.records import Hit, LeadRecords, amount, times
-from civicflow.analysis.leads.result import WEAK_AT_MOST, Movement
+from civicflow.analysis.leads.result import WEAK_AT_MOST, ChangeOverview
 from civicflow.analysis.methods.arrays import Floats, Labels
 from civicflow.words import listed
 
@@ -37,7 +37,7 @@ class _Series:
 
 def find_changes(
     records: LeadRecords, set_aside: pd.Index, top: int
-) -> tuple[list[Hit], pd.DataFrame, Movement | None]:
+) -> tuple[list[Hit], pd.DataFrame, ChangeOverview | None]:
     """Return the hits, each linked row's largest change, and an account of the leading measure."""
     roles, rows = records.roles, records.links.without(set_aside)
     names = [name for name in records.measures if name not in roles.money] + [WEALTH] * bool(roles.assets)
@@ -66,7 +66,7 @@ def find_changes(
     tenfold = int(((own["before"] > 0) & (own["after"] >= TENFOLD * own["before"])).sum())
     is_money = column == WEALTH or roles.is_money(column)
     points = own[["before", "after", "score"]].reset_index()
-    movement = Movement(
+    movement = ChangeOverview(
         _title(records, column), len(own), tenfold if is_money else None, points.assign(row=points["row"] + 1)
     )
     titles = {name: _title(records, name) for name in largest["column"].unique()}

@@ -45,7 +45,7 @@ class CheckCount:
 
 
 @dataclass(frozen=True)
-class Movement:
+class ChangeOverview:
     """This describes all the changes in the measure that has the highest-ranked one."""
 
     column: str
@@ -153,7 +153,7 @@ class LeadsResult(Displayed):
     """A value whose deviate passes this makes its row a lead."""
     linking: Linking | None
     """This is None if jumps were not looked for."""
-    movement: Movement | None
+    movement: ChangeOverview | None
     bunching: list[Bunching]
     left_out: dict[str, str]
     notes: list[str]

@@ -16,7 +16,7 @@ from civicflow.analysis.leads.records import Hit, LeadRecords
 from civicflow.analysis.leads.result import Bunching, CheckCount, Lead, LeadsResult, UnitError, grade
 from civicflow.analysis.leads.roles import choose_roles
 from civicflow.analysis.leads.units import describe_unit_errors, find_unit_errors
-from civicflow.analysis.leads.unusual import Standing, describe_unusual, find_unusual
+from civicflow.analysis.leads.unusual import PeerStanding, describe_unusual, find_unusual
 from civicflow.tables.columns import distinct_names
 from civicflow.words import counted, listed
 
@@ -146,7 +146,7 @@ def _table(
     ranked: list[Lead],
     hits: dict[str, list[Hit]],
     errors: list[UnitError],
-    standing: Standing,
+    standing: PeerStanding,
     changes: pd.DataFrame | None,
     jumps: JumpSearch | None,
 ) -> pd.DataFrame:

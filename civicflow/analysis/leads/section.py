@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from civicflow.analysis.columns import left_out_in_words
-from civicflow.analysis.leads.result import MOST_CITED, Bunching, LeadsResult, Linking, Movement
+from civicflow.analysis.leads.result import MOST_CITED, Bunching, ChangeOverview, LeadsResult, Linking
 from civicflow.report.blocks import (
     COLOURS,
     INK,
@@ -270,7 +270,7 @@ def _scatter(
     return traces, data
 
 
-def _changes(moved: Movement | None) -> Iterator[Block]:
+def _changes(moved: ChangeOverview | None) -> Iterator[Block]:
     if moved is None:
         return
     points = moved.points.rename(columns={"before": "x", "after": "y"}).assign(

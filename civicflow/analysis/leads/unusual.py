@@ -38,7 +38,7 @@ FACTS = ["column", "value", "deviate", "median", "peers", "level", "beside", "dw
 
 
 @dataclass(frozen=True)
-class Standing:
+class PeerStanding:
     rows: pd.DataFrame
     """This ranks the rows that could be compared. `deviate` is a row's largest, raised by its other notable
     ones; `score` is 1 or more for a lead; and `column` is where it lies furthest out."""
@@ -49,7 +49,7 @@ class Standing:
     """These columns have too few values to compare."""
 
 
-def find_unusual(records: LeadRecords, set_aside: pd.Index, top: int) -> Standing:
+def find_unusual(records: LeadRecords, set_aside: pd.Index, top: int) -> PeerStanding:
     numbers, names, roles = records.numbers, records.measures, records.roles
     deviates = np.full((len(numbers), len(names)), np.nan, np.float32, order="F")
     found, too_few = [], []
@@ -120,11 +120,11 @@ def find_unusual(records: LeadRecords, set_aside: pd.Index, top: int) -> Standin
     column = pd.Series(pd.Categorical.from_codes(columns, names))[ranked.index]
     column.update(notable["column"][~notable.index.duplicated()].astype(column.dtype))
     ranked = ranked.assign(column=column).sort_values("score", ascending=False, kind="stable")
-    return Standing(ranked, notable, height, too_few)
+    return PeerStanding(ranked, notable, height, too_few)
 
 
 def describe_unusual(
-    rows: pd.Index, standing: Standing, records: LeadRecords, set_aside: pd.Index
+    rows: pd.Index, standing: PeerStanding, records: LeadRecords, set_aside: pd.Index
 ) -> Iterator[Unusual]:
     """Put these rows into words. Each figure says which rows it is from, so that a reader can check it."""
     numbers, names = records.numbers, records.names(rows)

@@ -14,7 +14,7 @@ from civicflow.analysis.methods.hierarchy import cut
 from civicflow.analysis.methods.kmeans import KMeans, kmeans_sweep
 from civicflow.analysis.methods.options import Linkage
 from civicflow.analysis.relate.options import RelateOptions
-from civicflow.analysis.relate.result import Groups, Tree
+from civicflow.analysis.relate.result import ColumnGroups, Tree
 from civicflow.errors import InputError
 
 KMEANS_STARTS = 100
@@ -50,12 +50,12 @@ def split(points: Floats, options: RelateOptions) -> Splits:
     return Splits(fits, vote(points, labelings, candidates=range(2, most + 1), seed=options.seed))
 
 
-def describe_groups(splits: Splits, merges: Floats, names: list[str], k: int | None) -> Groups:
+def describe_groups(splits: Splits, merges: Floats, names: list[str], k: int | None) -> ColumnGroups:
     k = k or splits.vote.k or 2
     if k not in splits.fits:
         raise InputError(f"{len(names)} columns cannot be split into {k} different groups. Ask for fewer.")
     on_map, in_tree = splits.fits[k].labels, cut(merges, k)
-    return Groups(
+    return ColumnGroups(
         k=k,
         kmeans=_members(on_map, names),
         inertia=splits.fits[k].inertia,

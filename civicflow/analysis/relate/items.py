@@ -27,7 +27,7 @@ UNORDERED = "answers in no known order; see the option levels"
 
 
 @dataclass(frozen=True)
-class Skip:
+class SkipPattern:
     """The rows that gave one answer were not asked some other questions."""
 
     column: str
@@ -53,7 +53,7 @@ class Items:
     """These are the words that a column's numbers stand for."""
     no_answers: dict[str, dict[str, int]]
     """This counts, in each column, the codes and words that were read as gaps."""
-    skips: list[Skip]
+    skips: list[SkipPattern]
     left_out: dict[str, str]
 
 
@@ -175,7 +175,7 @@ def _refuse_stray_words(name: str, uses: pd.Series, options: RelateOptions, name
         )
 
 
-def _skips(answered: pd.DataFrame, labels: dict[str, dict[int, str]]) -> Iterator[Skip]:
+def _skips(answered: pd.DataFrame, labels: dict[str, dict[int, str]]) -> Iterator[SkipPattern]:
     """Find answers after which nobody answers some questions that most other rows do answer."""
     gaps = answered.isna()
     gaps = gaps.loc[:, gaps.sum() >= ENOUGH_VALUES]
@@ -191,7 +191,7 @@ def _skips(answered: pd.DataFrame, labels: dict[str, dict[int, str]]) -> Iterato
                 explained |= set(skipped)
                 answer = labels[name].get(int(value), np.format_float_positional(value, trim="-"))
                 most = 2 * len(skipped) > answered.shape[1] and len(column) - size >= ENOUGH_VALUES
-                yield Skip(name, answer, answered.index[column == value], skipped, most)
+                yield SkipPattern(name, answer, answered.index[column == value], skipped, most)
 
 
 def _reason_to_leave_named(column: pd.Series) -> str | None:

@@ -178,7 +178,7 @@ class Tree:
 
 
 @dataclass(frozen=True)
-class Groups:
+class ColumnGroups:
     k: int
     kmeans: list[list[str]]
     """These are the members of each group on the map, the largest group first."""
@@ -251,7 +251,7 @@ class RelateResult(Displayed):
     """Only the strongest pairs are listed."""
     maps: Maps
     tree: Tree
-    groups: Groups | None
+    groups: ColumnGroups | None
     """This is None if there are fewer than three columns."""
     factors: Factors
     imputations: list[Imputed]

@@ -21,7 +21,7 @@ from civicflow.analysis.relate.items import FEWEST_ROWS, Items, choose_items
 from civicflow.analysis.relate.maps import Configuration, Dissimilarities, draw_maps
 from civicflow.analysis.relate.missing import common_patterns, describe_gaps
 from civicflow.analysis.relate.options import RelateOptions
-from civicflow.analysis.relate.result import Answers, Factors, Groups, Imputed, Map, RelateResult
+from civicflow.analysis.relate.result import Answers, ColumnGroups, Factors, Imputed, Map, RelateResult
 from civicflow.errors import InputError
 from civicflow.words import counted, listed
 
@@ -99,7 +99,7 @@ def _filled(items: Items, imputations: list[pd.DataFrame], options: RelateOption
 
 
 def _column_table(
-    items: Items, answers: dict[str, Answers], groups: Groups | None, chosen: Map, factors: Factors
+    items: Items, answers: dict[str, Answers], groups: ColumnGroups | None, chosen: Map, factors: Factors
 ) -> pd.DataFrame:
     names = list(answers)
 

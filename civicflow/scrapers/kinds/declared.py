@@ -6,7 +6,7 @@ from math import ceil
 
 import pandas as pd
 
-from civicflow.scrapers.kinds.details import Details, Pending
+from civicflow.scrapers.kinds.details import DetailPages, Pending
 from civicflow.scrapers.kinds.html_reader import HtmlReader
 from civicflow.scrapers.kinds.json_reader import JsonReader
 from civicflow.scrapers.kinds.list_walk import ListWalk, listing_of
@@ -49,7 +49,7 @@ class Declared:
         reader: Reader = HtmlReader(source) if isinstance(source, HtmlSource) else JsonReader(source)
         self._site, self._source, self._paging = site, source, Paging(site, source, reader)
         self._walk = ListWalk(site, source, self._paging)
-        self._details = source.detail and Details(site, source.detail, reader)
+        self._details = source.detail and DetailPages(site, source.detail, reader)
         self._unmatched = {name for name, field in source.readings().items() if field.required is not False}
         self._any_rows = self._went_on = False
 

@@ -15,7 +15,7 @@ Pending = tuple[Record, Request | None]
 """A row, and the request for its details if they are still to come."""
 
 
-class Details:
+class DetailPages:
     def __init__(self, site: Site, detail: HtmlDetail | JsonDetail, reader: Reader) -> None:
         self._site, self._detail, self._reader = site, detail, reader
         self._awaited = reader.awaited(detail=True)

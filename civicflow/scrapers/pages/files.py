@@ -11,7 +11,7 @@ from civicflow.scrapers.pages.html_table import table_rows, visible_grid
 from civicflow.scrapers.pages.selectors import select, valid_selector
 from civicflow.storage.archive import ArchivedPage
 from civicflow.storage.readings import remembered
-from civicflow.tables.grid import Grid, Places
+from civicflow.tables.grid import Grid, RowPlaces
 from civicflow.tables.options import CellOptions, ReadOptions
 from civicflow.tables.raw import Column
 from civicflow.tables.read import format_of, is_web_page, raw_tables, refusing
@@ -68,7 +68,7 @@ def _raw(table: markup.Node, options: ReadOptions) -> RawTable:
     names = list(rows[0]) if rows else []
     grid, places = (
         Grid.from_rows([list(row.values()) for row in rows]),
-        Places("row", np.arange(len(rows)) + 1),
+        RowPlaces("row", np.arange(len(rows)) + 1),
     )
     return RawTable(
         [Column(name, cells, places) for name, cells in zip(names, grid.cells, strict=True)], notes

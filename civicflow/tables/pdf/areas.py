@@ -5,18 +5,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from civicflow.tables.pdf.cells import Part
+from civicflow.tables.pdf.cells import TablePart
 from civicflow.tables.pdf.framed import find_frames, framed_part, is_chart
 from civicflow.tables.pdf.page import PdfPage
 from civicflow.tables.pdf.text import Line, Phrase, Rule, lines_of
 from civicflow.tables.pdf.unframed import unframed_parts
 
 
-def find_parts(page: PdfPage, phrases: list[Phrase], carried: Part | None) -> list[Part]:
+def find_parts(page: PdfPage, phrases: list[Phrase], carried: TablePart | None) -> list[TablePart]:
     """The tables on a page, in reading order. `carried` ended the page before, and may go on here."""
-    parts: list[Part] = []
+    parts: list[TablePart] = []
 
-    def take(found: Sequence[Part]) -> None:
+    def take(found: Sequence[TablePart]) -> None:
         nonlocal phrases
         parts.extend(found)
         used = {id(word) for part in found for phrase in part.phrases for word in phrase.words}

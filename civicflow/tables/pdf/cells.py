@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 from statistics import median_low
 
-from civicflow.tables.pdf.columns import Columns, unruled_columns
+from civicflow.tables.pdf.columns import ColumnBorders, unruled_columns
 from civicflow.tables.pdf.order import row_starts
 from civicflow.tables.pdf.rows import Body, Cells, cells_of, value_columns
 from civicflow.tables.pdf.text import Line, Phrase, Rule, Word, lines_of, text_of, usual_font
@@ -19,12 +19,12 @@ _PERIOD = re.compile(r"\W*(FY ?)?(1[89]|20)\d\d([-–/]\d{2,4})?\W*")
 
 
 @dataclass
-class Part:
+class TablePart:
     """As much of a table as one page holds. A name over several columns stands in each of them."""
 
     rows: list[list[str]]
     header_rows: int
-    columns: Columns
+    columns: ColumnBorders
     is_framed: bool
     values: set[int]
     """The columns that mostly hold numbers, dates or codes."""
@@ -47,13 +47,13 @@ class Part:
     def bottom(self) -> float:
         return self.lines[-1].middle
 
-    def without_header(self, lines: int = 0) -> "Part":
+    def without_header(self, lines: int = 0) -> "TablePart":
         """The lines after so many, all read as rows."""
         return part_of(self.lines[lines:], self.columns, self.horizontals, self.is_framed, has_header=False)
 
 
 @dataclass
-class Band:
+class Strip:
     """The lines between two horizontal rules."""
 
     lines: list[Line]
@@ -62,15 +62,19 @@ class Band:
 
 
 @dataclass
-class Heading:
+class ColumnHeading:
     span: range
     phrases: list[Phrase]
     band: int
 
 
 def part_of(
-    lines: list[Line], columns: Columns, horizontals: Sequence[Rule], is_framed: bool, has_header: bool = True
-) -> Part:
+    lines: list[Line],
+    columns: ColumnBorders,
+    horizontals: Sequence[Rule],
+    is_framed: bool,
+    has_header: bool = True,
+) -> TablePart:
     phrases = [phrase for line in lines for phrase in line.phrases]
     bands = _bands(phrases, columns, horizontals)
     placed = [(number, line) for number, band in enumerate(bands) for line in band.lines]
@@ -85,7 +89,9 @@ def part_of(
     body = _body(placed[end:], bands, columns, is_framed) if placed[end:] else []
     is_styled = bool(end) and usual_font(lines[0].phrases) != usual_font(phrases)
     words = sorted(word for _, line in placed[:end] for word in line.text.split())
-    return Part(header + body, len(header), columns, is_framed, values, lines, horizontals, words, is_styled)
+    return TablePart(
+        header + body, len(header), columns, is_framed, values, lines, horizontals, words, is_styled
+    )
 
 
 def repeated_lines(header_words: list[str], lines: Sequence[Line]) -> int:
@@ -98,7 +104,7 @@ def repeated_lines(header_words: list[str], lines: Sequence[Line]) -> int:
     return 0
 
 
-def unstacked(part: Part) -> Part:
+def unstacked(part: TablePart) -> TablePart:
     """Read a printout in which the header and every record take the same two or three lines.
 
     Each of those lines has columns of its own, and they are set side by side.
@@ -138,7 +144,7 @@ def unstacked(part: Part) -> Part:
     return replace(part, rows=rows, header_rows=1, header_words=[])
 
 
-def _bands(phrases: list[Phrase], columns: Columns, horizontals: Sequence[Rule]) -> list[Band]:
+def _bands(phrases: list[Phrase], columns: ColumnBorders, horizontals: Sequence[Rule]) -> list[Strip]:
     cuts: dict[float, set[int]] = {}
     for rule in horizontals:
         crossed = {
@@ -152,29 +158,29 @@ def _bands(phrases: list[Phrase], columns: Columns, horizontals: Sequence[Rule])
     between: list[list[Phrase]] = [[] for _ in range(len(heights) + 1)]
     for phrase in phrases:
         between[bisect_left(heights, phrase.middle)].append(phrase)
-    bands: list[Band] = []
+    bands: list[Strip] = []
     cut: set[int] = set()
     for height, held in zip([None, *heights], between, strict=True):
         cut |= cuts[height] if height is not None else set()
         if held and bands and _is_underline(cut, columns):
             bands[-1].lines += lines_of(held)
         elif held:
-            bands.append(Band(lines_of(held), cut))
+            bands.append(Strip(lines_of(held), cut))
         cut = set() if held else cut
     return bands
 
 
-def _is_underline(cut: set[int], columns: Columns) -> bool:
+def _is_underline(cut: set[int], columns: ColumnBorders) -> bool:
     """A rule in one column of an unruled table underlines a link or a sum, and ends no row."""
     return len(cut) == 1 and len(columns) > 2 and not any(columns.rules)
 
 
 def _header_end(
-    bands: list[Band],
+    bands: list[Strip],
     placed: list[tuple[int, Line]],
     cells: list[Cells],
     values: set[int],
-    columns: Columns,
+    columns: ColumnBorders,
     is_framed: bool,
 ) -> int:
     """How many lines the header takes: up to the first rule across the table, or else the first record."""
@@ -275,7 +281,7 @@ def _is_record(cells: Cells, values: set[int]) -> bool:
     return 2 * len(figures) >= len(values & cells.keys()) and len(cells) > 1
 
 
-def _ends_in_group(header: list[tuple[int, Line]], columns: Columns) -> bool:
+def _ends_in_group(header: list[tuple[int, Line]], columns: ColumnBorders) -> bool:
     """Whether some column has no name of its own yet, only that of its group."""
     lowest: dict[int, int] = {}
     for _, line in header:
@@ -285,7 +291,7 @@ def _ends_in_group(header: list[tuple[int, Line]], columns: Columns) -> bool:
     return max(lowest.values()) > 1 or len(lowest) < len(columns) - 1
 
 
-def _ruled_span(phrase: Phrase, columns: Columns) -> range:
+def _ruled_span(phrase: Phrase, columns: ColumnBorders) -> range:
     """The columns that a phrase lies over, and those that no rule parts from them at its height."""
     span = columns.under(phrase.left, phrase.right)
     own = columns.of(phrase)
@@ -300,10 +306,10 @@ def _ruled_span(phrase: Phrase, columns: Columns) -> range:
 
 
 def _header(
-    placed: list[tuple[int, Line]], bands: list[Band], columns: Columns, horizontals: Sequence[Rule]
+    placed: list[tuple[int, Line]], bands: list[Strip], columns: ColumnBorders, horizontals: Sequence[Rule]
 ) -> list[list[str]]:
     """Stack each column's names from the top down. A column with fewer names repeats its last."""
-    stacks: list[list[Heading]] = [[] for _ in range(len(columns))]
+    stacks: list[list[ColumnHeading]] = [[] for _ in range(len(columns))]
     for at, (band, line) in enumerate(placed):
         below = [phrase for _, lower in placed[at + 1 :] for phrase in lower.phrases]
         line = Line(name for phrase in line.phrases for name in _names_in(phrase, below, columns))
@@ -324,7 +330,7 @@ def _header(
             ):
                 last.phrases.append(phrase)
             else:
-                heading = Heading(span, [phrase], band)
+                heading = ColumnHeading(span, [phrase], band)
                 for column in span:
                     stacks[column].append(heading)
     names = [[text_of(heading.phrases) for heading in stack] or [""] for stack in stacks]
@@ -332,7 +338,7 @@ def _header(
     return [[stack[min(level, len(stack) - 1)] for stack in names] for level in range(depth)]
 
 
-def _names_in(phrase: Phrase, below: list[Phrase], columns: Columns) -> list[Phrase]:
+def _names_in(phrase: Phrase, below: list[Phrase], columns: ColumnBorders) -> list[Phrase]:
     """Split names that stand so close that they read as one. A group's name has other names under it."""
     span = columns.under(phrase.left, phrase.right)
     if len(span) < 2 or any(columns.rules[span[0] : span[-1]]):
@@ -348,7 +354,7 @@ def _names_in(phrase: Phrase, below: list[Phrase], columns: Columns) -> list[Phr
 
 
 def _span(
-    phrase: Phrase, line: Line, below: list[Phrase], columns: Columns, horizontals: Sequence[Rule]
+    phrase: Phrase, line: Line, below: list[Phrase], columns: ColumnBorders, horizontals: Sequence[Rule]
 ) -> range:
     """The columns that a name in the header stands for."""
     own = columns.of(phrase)
@@ -378,7 +384,9 @@ def _span(
     return _centred(phrase, span, others, [] if is_closed and next_height < 1e9 else below, columns)
 
 
-def _centred(phrase: Phrase, span: range, others: set[int], below: list[Phrase], columns: Columns) -> range:
+def _centred(
+    phrase: Phrase, span: range, others: set[int], below: list[Phrase], columns: ColumnBorders
+) -> range:
     """The widest run of free columns that a name is centred over, if it is not simply over its own."""
 
     def off_centre(first: int, last: int) -> float:
@@ -415,7 +423,7 @@ def _centred(phrase: Phrase, span: range, others: set[int], below: list[Phrase],
 
 
 def _body(
-    placed: list[tuple[int, Line]], bands: list[Band], columns: Columns, is_framed: bool
+    placed: list[tuple[int, Line]], bands: list[Strip], columns: ColumnBorders, is_framed: bool
 ) -> list[list[str]]:
     numbers = sorted({number for number, _ in placed})
     body = Body([[line for _, line in band] for _, band in groupby(placed, key=lambda p: p[0])], columns)

@@ -15,7 +15,7 @@ _ITEM_NUMBER = re.compile(r"\(?(\d{1,2}|[a-zA-Z]|[ivxIVX]+)[.)]|[-–*]")
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnBorders:
     borders: list[float]
     """Where each column ends and the next begins."""
     extents: list[tuple[float, float]]
@@ -83,12 +83,14 @@ def aligned_share(phrases: list[Phrase]) -> float:
     return float(lined_up.mean())
 
 
-def unruled_columns(lines: Sequence[Line]) -> Columns:
+def unruled_columns(lines: Sequence[Line]) -> ColumnBorders:
     borders = _gutters([line.phrases for line in lines])
-    while (spare := _spare_border(Columns.between(borders, [[]] * len(borders), lines), lines)) is not None:
+    while (
+        spare := _spare_border(ColumnBorders.between(borders, [[]] * len(borders), lines), lines)
+    ) is not None:
         del borders[spare]
     borders = _one_name_each(lines, len(borders)) or borders
-    return Columns.between(borders, [[]] * len(borders), lines)
+    return ColumnBorders.between(borders, [[]] * len(borders), lines)
 
 
 def _one_name_each(lines: Sequence[Line], found: int) -> list[float]:
@@ -103,7 +105,7 @@ def _one_name_each(lines: Sequence[Line], found: int) -> list[float]:
     borders = _gutters([line.phrases for line in lines[start:]])
     if len(borders) != len(names) - 1:
         return []
-    extents = Columns.between(borders, [[]] * len(borders), lines[start:]).extents
+    extents = ColumnBorders.between(borders, [[]] * len(borders), lines[start:]).extents
     spans = [
         (min(left, p.left), max(right, p.right)) for (left, right), p in zip(extents, names, strict=True)
     ]
@@ -111,7 +113,7 @@ def _one_name_each(lines: Sequence[Line], found: int) -> list[float]:
     return [(a + b) / 2 for a, b in gaps] if all(a < b for a, b in gaps) else []
 
 
-def ruled_columns(lines: Sequence[Line], verticals: Sequence[Rule]) -> Columns:
+def ruled_columns(lines: Sequence[Line], verticals: Sequence[Rule]) -> ColumnBorders:
     """Columns between rules, without empty ones. Where a rule sets off a group, white space divides it."""
     places = sorted({rule.at for rule in verticals})
     inside: list[list[list[Phrase]]] = [[[] for _ in lines] for _ in range(len(places) + 1)]
@@ -134,7 +136,7 @@ def ruled_columns(lines: Sequence[Line], verticals: Sequence[Rule]) -> Columns:
         if following is not None:
             rules.append([rule for rule in verticals if places[at] <= rule.at <= places[following - 1]])
             borders.append(max(rules[-1], key=lambda rule: rule.end - rule.start).at)
-    return Columns.between(borders, rules, lines)
+    return ColumnBorders.between(borders, rules, lines)
 
 
 def _overflows(phrase: Phrase, place: float, verticals: Sequence[Rule]) -> bool:
@@ -187,7 +189,7 @@ def _covering(spans: np.ndarray, places: np.ndarray) -> np.ndarray:
     return np.searchsorted(np.sort(spans[:, 0]), places) - np.searchsorted(np.sort(spans[:, 1]), places)
 
 
-def _spare_border(columns: Columns, lines: Sequence[Line]) -> int | None:
+def _spare_border(columns: ColumnBorders, lines: Sequence[Line]) -> int | None:
     """A border between neighbours that never share a line, such as a heading and the numbers off its side."""
     used: list[set[int]] = [set() for _ in range(len(columns))]
     for number, line in enumerate(lines):

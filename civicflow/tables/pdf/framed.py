@@ -6,8 +6,8 @@ from operator import attrgetter
 
 import numpy as np
 
-from civicflow.tables.pdf.cells import Part, part_of
-from civicflow.tables.pdf.columns import Columns, aligned_share, ruled_columns
+from civicflow.tables.pdf.cells import TablePart, part_of
+from civicflow.tables.pdf.columns import ColumnBorders, aligned_share, ruled_columns
 from civicflow.tables.pdf.page import PdfPage
 from civicflow.tables.pdf.text import MARKER, NOTE, Line, Phrase, Rule, lines_of
 
@@ -122,8 +122,8 @@ def _is_regular(frame: Frame) -> bool:
 
 
 def framed_part(
-    frame: Frame, inside: list[Phrase], outside: list[Phrase], page: PdfPage, carried: Part | None
-) -> Part | None:
+    frame: Frame, inside: list[Phrase], outside: list[Phrase], page: PdfPage, carried: TablePart | None
+) -> TablePart | None:
     """The table in a frame, if its vertical rules divide the columns. If not, its white space may."""
     verticals, left = frame.dividers, frame.left
     if labels := _row_labels(frame, inside, outside):
@@ -140,7 +140,7 @@ def framed_part(
         and len(carried.columns) > len(columns)
     ):
         borders = carried.columns.borders
-        columns = Columns.between(
+        columns = ColumnBorders.between(
             borders, [[r for r in verticals if abs(r.at - x) < 3] for x in borders], divided
         )
     crowded = [
@@ -190,11 +190,13 @@ def _row_labels(frame: Frame, inside: list[Phrase], outside: list[Phrase]) -> li
     return beside if named > 0.7 * max(len(rows), len(beside)) and not any(p.is_value for p in beside) else []
 
 
-def _has_borders(columns: Columns, verticals: list[Rule]) -> bool:
+def _has_borders(columns: ColumnBorders, verticals: list[Rule]) -> bool:
     return all(any(abs(rule.at - x) < 3 for rule in verticals) for x in columns.borders)
 
 
-def _without_captions(lines: list[Line], divided: list[Line], columns: Columns, frame: Frame) -> list[Line]:
+def _without_captions(
+    lines: list[Line], divided: list[Line], columns: ColumnBorders, frame: Frame
+) -> list[Line]:
     """Leave out the title and the notes that a frame holds above and below its columns."""
 
     def is_row(line: Line) -> bool:
@@ -214,7 +216,7 @@ def _without_captions(lines: list[Line], divided: list[Line], columns: Columns, 
     return lines[first : last + 1]
 
 
-def _adjoining(lines: list[Line], edge: Line, columns: Columns) -> list[Line]:
+def _adjoining(lines: list[Line], edge: Line, columns: ColumnBorders) -> list[Line]:
     """The lines beyond a frame that carry on in its columns."""
     found: list[Line] = []
     for line in lines:

@@ -4,7 +4,7 @@ import numpy as np
 
 from civicflow.errors import InputError
 from civicflow.tables.columns import fold
-from civicflow.tables.grid import Grid, Places
+from civicflow.tables.grid import Grid, RowPlaces
 from civicflow.tables.layout import lay_out
 from civicflow.tables.options import ReadOptions
 from civicflow.tables.pdf.tables import ADD_TEXT, PdfTable, PdfTables, find_tables
@@ -138,7 +138,7 @@ def _raw(table: PdfTable, options: ReadOptions, labels: dict[str, str]) -> RawTa
             rows[at] = []
     layout = lay_out(rows, options, header_rows=table.header_rows)
     positions = np.array(layout.positions, np.int64)
-    places = Places("row", positions + 1, np.array(table.pages)[positions])
+    places = RowPlaces("row", positions + 1, np.array(table.pages)[positions])
     grid = Grid.from_rows([layout.names, *layout.rows])[1:]
     columns = [Column(name, cells, places) for name, cells in zip(layout.names, grid.cells, strict=True)]
     if not table.header_rows and layout.positions[:1] == [0] and options.header_row != 0 and not layout.notes:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from civicflow.tables.pdf.columns import Columns
+from civicflow.tables.pdf.columns import ColumnBorders
 from civicflow.tables.pdf.order import row_starts
 from civicflow.tables.pdf.text import Line, Phrase
 
@@ -14,7 +14,7 @@ Cells = dict[int, list[Phrase]]
 _UNFINISHED = re.compile(r"(?i)([,&/–-]|\b(and|or|of|for|the|to|in|on|with|by|from|de|et|und|y))$")
 
 
-def cells_of(phrases: Sequence[Phrase], columns: Columns) -> Cells:
+def cells_of(phrases: Sequence[Phrase], columns: ColumnBorders) -> Cells:
     cells: Cells = {}
     for phrase in phrases:
         cells.setdefault(columns.of(phrase), []).append(phrase)
@@ -33,7 +33,7 @@ def value_columns(lines: Sequence[Cells]) -> set[int]:
 class Body:
     """The lines under a header, in bands between horizontal rules."""
 
-    def __init__(self, bands: list[list[Line]], columns: Columns) -> None:
+    def __init__(self, bands: list[list[Line]], columns: ColumnBorders) -> None:
         self._bands, self._columns = bands, columns
         self._cells = {line: cells_of(line.phrases, columns) for band in bands for line in band}
         self._values = value_columns(list(self._cells.values()))

@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 from civicflow.errors import InputError
 from civicflow.tables.header import is_figure
 from civicflow.tables.pdf.areas import find_parts, text_columns
-from civicflow.tables.pdf.cells import Part, repeated_lines
+from civicflow.tables.pdf.cells import TablePart, repeated_lines
 from civicflow.tables.pdf.page import MAX_PAGES, Pdf, PdfPage
 from civicflow.tables.pdf.text import CAPTION, Line, Phrase, lines_of, phrases_of, usual_font
 
@@ -282,7 +282,7 @@ def _is_set_apart(lines: list[Line], at: int) -> bool:
 class _OpenTable:
     """A table that the next page may continue."""
 
-    def __init__(self, part: Part, above: list[Line], page: int) -> None:
+    def __init__(self, part: TablePart, above: list[Line], page: int) -> None:
         self.part = part
         near = [line.text for line in _titles(part, above)]
         title = next((text for text in near if CAPTION.match(text)), near[-1] if near else "")
@@ -293,7 +293,7 @@ class _OpenTable:
         self._below: list[str] = []
         """What stands under the table on its last page, and is not on the page next to that."""
 
-    def extend(self, part: Part, above: list[Line], sheet: PageLines) -> bool:
+    def extend(self, part: TablePart, above: list[Line], sheet: PageLines) -> bool:
         """Add the first table of the next page, if it continues this one."""
         table, page = self.table, sheet.page.number
         if len(part.rows[0]) != len(table.rows[0]):
@@ -328,7 +328,7 @@ class _OpenTable:
         self.part, self._page = part, page
         return True
 
-    def absorb(self, part: Part, above: list[Line]) -> bool:
+    def absorb(self, part: TablePart, above: list[Line]) -> bool:
         """Add the rows that follow on the same page after a gap, if nothing marks them as another table."""
         is_below = self.part.bottom < part.top and not any(line.middle > self.part.bottom for line in above)
         is_alike = len(part.rows[0]) == len(self.table.rows[0]) and part.values == self.part.values
@@ -340,7 +340,7 @@ class _OpenTable:
         self.part = part
         return True
 
-    def _has_same_columns(self, part: Part) -> bool:
+    def _has_same_columns(self, part: TablePart) -> bool:
         """Whether the columns stand in the same places, give or take the shift between odd and even pages."""
         old, new = self.part.columns, part.columns
         if part.is_framed and self.part.is_framed:
@@ -354,7 +354,7 @@ class _OpenTable:
             for shift in (0, new.extents[0][0] - old.extents[0][0])
         )
 
-    def _has_own_header(self, part: Part) -> bool:
+    def _has_own_header(self, part: TablePart) -> bool:
         if not part.header_rows or sum(map(bool, part.rows[0])) < 2:
             return False
         first, body = part.lines[0].phrases, [p for line in part.lines[1:] for p in line.phrases]
@@ -429,7 +429,7 @@ def _shape(text: str) -> str:
     return re.sub(r"[^\W\d]+( [^\W\d]+)*", "a", re.sub(r"\d[\d,]*", "9", text))
 
 
-def _titles(part: Part, above: list[Line]) -> list[Line]:
+def _titles(part: TablePart, above: list[Line]) -> list[Line]:
     """The lines that stand close over a table."""
     left, right = part.columns.extents[0][0], part.columns.extents[-1][1]
     return [

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median, median_high
 
-from civicflow.tables.pdf.cells import Part, part_of, repeated_lines, unstacked
-from civicflow.tables.pdf.columns import Columns, aligned_share, split_at_columns, unruled_columns
+from civicflow.tables.pdf.cells import TablePart, part_of, repeated_lines, unstacked
+from civicflow.tables.pdf.columns import ColumnBorders, aligned_share, split_at_columns, unruled_columns
 from civicflow.tables.pdf.page import PdfPage
 from civicflow.tables.pdf.rows import cells_of, value_columns
 from civicflow.tables.pdf.text import CAPTION, MARKER, NOTE, Line, Rule, usual_font
 
 
 def unframed_parts(
-    lines: list[Line], page: PdfPage, found: list[Part], carried: Part | None
-) -> Iterator[Part]:
+    lines: list[Line], page: PdfPage, found: list[TablePart], carried: TablePart | None
+) -> Iterator[TablePart]:
     for block in _blocks(lines, found):
         goes_on = carried is not None and not any(part.top < block[0].middle for part in found)
         earlier = carried if goes_on else None
@@ -24,7 +24,7 @@ def unframed_parts(
                 yield part
 
 
-def _blocks(lines: list[Line], found: list[Part]) -> Iterator[list[Line]]:
+def _blocks(lines: list[Line], found: list[TablePart]) -> Iterator[list[Line]]:
     """Runs of lines that no caption, paragraph, other table or wide gap interrupts."""
     block: list[Line] = []
     for at, line in enumerate(lines):
@@ -78,7 +78,7 @@ def _heads_a_group(lines: list[Line], at: int) -> bool:
     )
 
 
-def _pieces(lines: list[Line], carried: Part | None) -> Iterator[list[Line]]:
+def _pieces(lines: list[Line], carried: TablePart | None) -> Iterator[list[Line]]:
     """Split a block where, after a gap or a title, another table begins."""
     if sum(map(_is_divided, lines)) < 4:
         yield lines
@@ -138,7 +138,7 @@ def _differ(above: list[Line], below: list[Line], first: Line) -> bool:
     )
 
 
-def _aligned(lines: list[Line], page: PdfPage, carried: Part | None) -> Part | None:
+def _aligned(lines: list[Line], page: PdfPage, carried: TablePart | None) -> TablePart | None:
     divided = [line for line in lines if len(line.phrases) > 1]
     if not divided:
         return None
@@ -178,7 +178,7 @@ def _aligned(lines: list[Line], page: PdfPage, carried: Part | None) -> Part | N
     return unstacked(part) if goes_on or _is_table(part, lines, rules, page) else None
 
 
-def _has_new_header(lines: list[Line], carried: Part) -> bool:
+def _has_new_header(lines: list[Line], carried: TablePart) -> bool:
     """Whether the first line has only words where the carried table has figures, and is not its header."""
     first = lines[0]
     if not _has_only_words(first) or any(first.text == line.text for line in carried.lines[:8]):
@@ -186,7 +186,7 @@ def _has_new_header(lines: list[Line], carried: Part) -> bool:
     return len(first.phrases) > 2 and any(carried.columns.of(p) in carried.values for p in first.phrases)
 
 
-def _lines_up(lines: list[Line], columns: Columns) -> bool:
+def _lines_up(lines: list[Line], columns: ColumnBorders) -> bool:
     """Whether phrases start, end or are centred where the text of their columns does."""
     phrases = [(p, *columns.extents[columns.of(p)]) for line in lines for p in line.phrases]
     return sum(
@@ -196,7 +196,7 @@ def _lines_up(lines: list[Line], columns: Columns) -> bool:
     ) > 0.75 * len(phrases)
 
 
-def _trimmed(lines: list[Line], columns: Columns, horizontals: list[Rule], goes_on: bool) -> list[Line]:
+def _trimmed(lines: list[Line], columns: ColumnBorders, horizontals: list[Rule], goes_on: bool) -> list[Line]:
     """Leave out the titles above a table and the remarks below it."""
     usual = median_high(len(line.phrases) for line in lines if len(line.phrases) > 1)
     rows = [
@@ -226,7 +226,7 @@ def _trimmed(lines: list[Line], columns: Columns, horizontals: list[Rule], goes_
 class _Edges:
     """Judges whether the lines just above and below a table's full rows belong to it."""
 
-    def __init__(self, core: list[Line], columns: Columns, horizontals: list[Rule]) -> None:
+    def __init__(self, core: list[Line], columns: ColumnBorders, horizontals: list[Rule]) -> None:
         self._columns, self._rules = columns, horizontals
         left, right = columns.extents[0][0], columns.extents[-1][1]
         self._centre = (left + right) / 2
@@ -285,12 +285,12 @@ class _Edges:
         return over_cells and abs(line.phrases[0].centre - self._centre) > line.size
 
 
-def _mostly_fits(line: Line, columns: Columns) -> bool:
+def _mostly_fits(line: Line, columns: ColumnBorders) -> bool:
     own = {columns.of(p) for p in line.phrases if len(columns.under(p.left, p.right)) < 2}
     return len(own) > max(1, 0.6 * len(line.phrases))
 
 
-def _is_table(part: Part, lines: list[Line], rules: int, page: PdfPage) -> bool:
+def _is_table(part: TablePart, lines: list[Line], rules: int, page: PdfPage) -> bool:
     """Tell a table from a list, a table of contents, prose in columns and the labels of a chart."""
     columns, rows = part.columns, part.rows
     full = [row for row in rows if sum(map(bool, row)) > max(1, 0.4 * len(columns))]

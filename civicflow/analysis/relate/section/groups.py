@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.relate.result import SALIENT, Factors, Groups, RelateResult
+from civicflow.analysis.relate.result import SALIENT, ColumnGroups, Factors, RelateResult
 from civicflow.analysis.relate.section.style import named, one_row_each
 from civicflow.report.blocks import GREY, Block, Chart, Heading, Listing, Paragraph
 from civicflow.report.drawing import CUT_LINE, WHOLE_NUMBERS, heat_map, marker, vote_bars
@@ -15,7 +15,7 @@ from civicflow.report.wording import label
 from civicflow.words import counted, listed
 
 
-def groups_in_words(found: Groups) -> str:
+def groups_in_words(found: ColumnGroups) -> str:
     tally, columns = found.vote.tally, sum(map(len, found.kmeans))
     sentence = f"On that map the columns are split into {found.k} groups"
     if len(tally) > 1 and found.vote.k:
@@ -58,7 +58,7 @@ def groups(result: RelateResult) -> Iterator[Block]:
     yield _dendrogram(result, found)
 
 
-def _vote(found: Groups) -> Chart:
+def _vote(found: ColumnGroups) -> Chart:
     tally = found.vote.tally
     most = max(tally.values())
     leaders = [k for k, votes in tally.items() if votes == most]
@@ -74,7 +74,7 @@ def _vote(found: Groups) -> Chart:
     )
 
 
-def _dendrogram(result: RelateResult, found: Groups) -> Chart:
+def _dendrogram(result: RelateResult, found: ColumnGroups) -> Chart:
     tree, parts = result.tree, len(found.hierarchical)
     place = {name: n for n, name in enumerate(tree.order)}
     heights = [height for _, _, height in tree.merges]

@@ -31,7 +31,8 @@ def whole_study(fragment):
     joined = {
         step.get("table") for table in given.get("tables", {}).values() for step in table.get("steps", [])
     }
-    named = {*re.findall(r'\b(?:source|tables) = \[?"(\w+)"', fragment), *filter(None, joined)} - known
+    read = re.findall(r'(?:\b(?:source|tables) = \[?"|sql = ".*\bfrom )(\w+)', fragment)
+    named = {*read, *filter(None, joined)} - known
     stand_ins = "".join(f"\n[sources.{name}]\n{FILE}" for name in named or ([] if known else ["rows"]))
     return ("" if "name" in given else 'name = "example"\n') + fragment + stand_ins
 

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from civicflow.scrapers.crawl_log import FailedPage
 from civicflow.scrapers.job import Job
 from civicflow.scrapers.options import BaseSource
-from civicflow.scrapers.rows import converted, read_options
+from civicflow.scrapers.rows import cell_options, converted
 from civicflow.scrapers.scrape import ScrapeResult
 from civicflow.storage import cells, forgotten, records
 from civicflow.storage.archive import Crawl, cite_pdf_pages
@@ -23,7 +23,6 @@ from civicflow.storage.matching import Current
 from civicflow.storage.versions import Versions
 from civicflow.tables.columns import find_columns, fold, written_name
 from civicflow.tables.keys import find_duplicates, join_keys
-from civicflow.tables.options import CellOptions
 from civicflow.words import counted
 
 WITHOUT_A_KEY = "so it is stored without a key."
@@ -150,7 +149,7 @@ class UnstoredRows:
             self.evidence.loc[places.index, "page"] = [ids[pair] for pair in pairs]
 
     def batch(self, **terms: Any) -> Batch:
-        options = CellOptions(**read_options(self.source).model_dump(include=set(CellOptions.model_fields)))
+        options = cell_options(self.source)
         return Batch.of(
             self.rows, self.evidence, key=self.key, ignore=self.source.ignore, cells=options, **terms
         )

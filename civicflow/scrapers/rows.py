@@ -1,7 +1,7 @@
 """Gathers scraped records into columns, and converts them with the source's options."""
 
 from array import array
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -11,8 +11,8 @@ import pyarrow as pa
 from civicflow.errors import CivicflowError
 from civicflow.scrapers.options import BaseSource, HtmlSource, JsonSource, PortalSource
 from civicflow.tables.cells import typed
-from civicflow.tables.columns import fold
-from civicflow.tables.options import ReadOptions
+from civicflow.tables.columns import column_type, fold
+from civicflow.tables.options import CellOptions, ReadOptions
 
 CODED = pa.dictionary(pa.int16(), pa.string())
 """Most columns repeat a few values, so a chunk keeps each text once."""
@@ -97,6 +97,21 @@ def read_options(source: BaseSource) -> ReadOptions:
     if isinstance(source, HtmlSource):
         del given["table"]  # There it is a selector.
     return ReadOptions(**given | {"types": types})
+
+
+def cell_options(source: BaseSource) -> CellOptions:
+    return CellOptions(**read_options(source).model_dump(include=set(CellOptions.model_fields)))
+
+
+def settled(stored: pd.DataFrame, cells: CellOptions, as_text: Collection[str] = ()) -> pd.DataFrame:
+    """Return stored rows with a type for each column of text, unless it is declared or stays `as_text`."""
+    table, known = stored.copy(deep=False), set(map(fold, [*cells.types, *as_text]))
+    if text := [name for name in table if column_type(table[name]) == "text" and fold(name) not in known]:
+        found = typed(table[text], cells, infer=True, needed=[])
+        told, found.attrs = found.attrs, {}
+        table[list(found)] = found
+        table.attrs = told
+    return table
 
 
 def converted(rows: pd.DataFrame | Rows, source: BaseSource) -> pd.DataFrame:

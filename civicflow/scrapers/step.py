@@ -16,15 +16,14 @@ from civicflow.scrapers.batches import WITHOUT_A_KEY
 from civicflow.scrapers.collect import Collected, collect, fetch_share
 from civicflow.scrapers.job import Job
 from civicflow.scrapers.options import AnySource
-from civicflow.scrapers.rows import read_options
+from civicflow.scrapers.rows import cell_options, settled
 from civicflow.steps import Reuse, Skip, Step, Summary
 from civicflow.storage import changes, records
 from civicflow.storage.database import open_database
 from civicflow.storage.loads import latest, loads, states
 from civicflow.storage.text_diff import are_long, differences
 from civicflow.storage.trace import first_pages
-from civicflow.tables.cells import typed
-from civicflow.tables.columns import column_type, fold
+from civicflow.tables.columns import column_type
 from civicflow.tables.options import CellOptions
 from civicflow.tables.problems import list_problems
 from civicflow.words import counted
@@ -50,22 +49,20 @@ class SourceResult:
     @cached_property
     def table(self) -> pd.DataFrame:
         """The rows with their types settled. A file's were settled when it was read."""
-        table, declared = self.stored.copy(deep=False), set(map(fold, self.cells.types))
+        table = self.stored.copy(deep=False)
         doubts = {name: why for name, why in self.collected.doubts.items() if name in table}
-        table.attrs, known = {}, declared | set(map(fold, doubts))
-        text = [name for name in table if column_type(table[name]) == "text" and fold(name) not in known]
-        if text and not self.collected.checksum:
-            settled = typed(table[text], self.cells, infer=True, needed=[])
-            table[list(settled)], table.attrs = settled, settled.attrs
+        table.attrs = {}
+        if not self.collected.checksum:
+            table = settled(table, self.cells, doubts)
         table.attrs["doubts"] = doubts | table.attrs.get("doubts", {})
-        reading = {name: self.cells.model_dump(exclude={"types"}) for name in table.attrs["doubts"]}
+        reading = dict.fromkeys(table.attrs["doubts"], self.cells.model_dump(exclude={"types"}))
         table.attrs |= {"key": self.key, "ignore": self.ignore, "reading": reading}
         return table
 
     @property
     def notes(self) -> list[str]:
         """What was left out or assumed, in collecting and in settling the types."""
-        return [*self.collected.notes, *self.table.attrs.get("notes", [])]
+        return list(dict.fromkeys([*self.collected.notes, *self.table.attrs.get("notes", [])]))
 
     @cached_property
     def problems(self) -> pd.DataFrame:
@@ -101,8 +98,7 @@ class SourceStep(Step[AnySource, SourceResult]):
             if not self.options.optional or interrupted.is_set():
                 raise
             raise Skip(f"This optional source could not be had. {error}") from None
-        cells = read_options(self.options).model_dump(include=set(CellOptions.model_fields))
-        return SourceResult(collected, CellOptions(**cells), collected.key, self.options.ignore)
+        return SourceResult(collected, cell_options(self.options), collected.key, self.options.ignore)
 
     def _collect(self, job: Job) -> Collected:
         """A share only fills the archive. The crawl that follows fetches whatever a dead worker left."""

@@ -11,14 +11,12 @@ from pydantic import TypeAdapter, ValidationError
 from civicflow.errors import InputError, suggest
 from civicflow.options import Query
 from civicflow.preparation.query import answer
-from civicflow.scrapers.rows import read_options
+from civicflow.scrapers.rows import cell_options, settled
 from civicflow.storage import blobs, history, runs
 from civicflow.storage.database import open_database
 from civicflow.studies import stored
 from civicflow.studies.kinds import kind_of
 from civicflow.studies.model import Study
-from civicflow.tables.cells import typed
-from civicflow.tables.columns import column_type, fold
 from civicflow.tables.options import CellOptions
 from civicflow.tables.problems import misfit_sentences
 from civicflow.tables.sql import tables_read
@@ -91,10 +89,5 @@ def last_table(db: sa.Engine, study: Study, step: str) -> tuple[int, pd.DataFram
 
 def _settled(rows: pd.DataFrame, study: Study | None, source: str) -> pd.DataFrame:
     """Scraped text is stored as it was written, and is read here as the study's steps read it."""
-    reading = read_options(study.sources[source]) if study and source in study.sources else CellOptions()
-    cells = CellOptions(**reading.model_dump(include=set(CellOptions.model_fields)))
-    declared = set(map(fold, cells.types))
-    if text := [name for name in rows if column_type(rows[name]) == "text" and fold(name) not in declared]:
-        settled = typed(rows[text], cells, infer=True, needed=[])
-        rows[list(settled)], rows.attrs = settled, settled.attrs
-    return rows
+    options = study and study.sources.get(source)
+    return settled(rows, cell_options(options) if options else CellOptions())

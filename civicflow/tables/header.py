@@ -13,7 +13,7 @@ from civicflow.tables.raw import USUAL_GAPS
 ROWS_LOOKED_AT = 60
 _FIGURE = re.compile(r"\W{0,3}\d[\d\s.,'’]*([eE][-+]?\d+)?\W{0,3}")
 _DATE = re.compile(DATE)
-_YEAR = re.compile(r"(1[89]|20|21)\d\d")
+YEAR = re.compile(r"(1[89]|20|21)\d\d")
 _UNIT = re.compile(r"[(\[].*[)\]]|\D{0,3}[%$€£°]\D{0,4}|[-–—=+]+|(?i:units?)")
 _USUAL_NAME = re.compile(
     r"(?i)(\w+ )?(names?|title|date|type|status|description|number|no\.?|id|address|location|category|subject"
@@ -154,8 +154,8 @@ class TopRows:
         return filled(row) + (not row[0] and len(row) > 1 and bool(row[1]) and any(r[0] for r in self.lower))
 
     def _is_label(self, cell: str, column: int) -> bool:
-        if _YEAR.fullmatch(cell):
-            return not any(_YEAR.fullmatch(row[column]) for row in self.lower)
+        if YEAR.fullmatch(cell):
+            return not any(YEAR.fullmatch(row[column]) for row in self.lower)
         return bool(cell) and not is_figure(cell) and cell.lower() not in USUAL_GAPS
 
     def _labels(self, at: int) -> int:

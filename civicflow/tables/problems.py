@@ -81,6 +81,8 @@ def list_problems(
 
     A column in `doubts` whose cells are not to blame one by one gets a single row, with no row number.
     """
+    frame = frame.copy(deep=False)
+    frame.attrs = {}  # pandas would copy them, a sentence for each doubt, with every column that is taken.
     found = [
         (
             cells,

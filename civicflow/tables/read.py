@@ -198,7 +198,7 @@ def is_web_page(content: bytes) -> bool:
     return bool(_MARKUP.match(content, text_start(content)))
 
 
-def is_json(content: bytes, name: str) -> bool:
+def is_json(content: bytes, name: str = "") -> bool:
     start = text_start(content)
     is_named = name.lower().endswith("json") and content[start : start + 4000].lstrip()[:1] in (
         b"{",

@@ -14,6 +14,7 @@ from civicflow.errors import InputError, suggest
 from civicflow.tables.cells import merge_alike
 from civicflow.tables.columns import BROKEN_LINE, distinct_names
 from civicflow.tables.grid import check_shape
+from civicflow.tables.header import YEAR
 from civicflow.tables.options import ReadOptions
 from civicflow.tables.raw import Column, Conversion, are_many, from_objects, spell
 
@@ -26,7 +27,6 @@ _NEVER_ROWS = {*ERROR_KEYS, "warnings", "messages"}
 _ID = re.compile(r"\d[\w:./ -]*|[A-Za-z]{1,5}[-_]?\d{3,}[\w-]*|[\da-fA-F-]{24,36}")
 _LINE_BEFORE_RECORD = re.compile(r"(.*+)\s*+(?=\{)")
 _MOST_BROKEN_LINES = 100
-_YEAR = re.compile(r"(1[89]|20)\d\d")
 _NOT_A_NAME = re.compile(r"(?s)(?!(1[89]|20)\d\d$)[\W\d]*|.*<\w.*>.*")
 
 
@@ -49,7 +49,7 @@ class JsonTable:
     items: list[Any]
     """Each row as the document has it."""
     records: list[Any]
-    """Each row as a dict by column name. A row that is a single value stays as it is."""
+    """Each row as a dict by column name. Rows that are single values stay as they are."""
     names: list[str]
     """The column names, where the rows are lists. They are known even if there is no row."""
 
@@ -86,8 +86,10 @@ def find_rows(document: Any, path: str | None = None, header_row: int | None = N
         return None
     if items and all(isinstance(item, list) for item in items):
         names, items = _split_header(document, path, items, header_row)
-        return JsonTable(path, items, [_named(names, item, n) for n, item in enumerate(items, 1)], names)
-    return JsonTable(path, items, [_flat(item) for item in items], [])
+        return JsonTable(path, items, _named(names, items), names)
+    if 2 * sum(isinstance(item, dict) for item in items) <= len(items):
+        return JsonTable(path, items, [_flat(item) for item in items], [])
+    return JsonTable(path, items, [_flat(i) if isinstance(i, dict) else _broken(i) for i in items], [])
 
 
 def read_json(content: bytes, options: ReadOptions, by_line: bool, conversion: Conversion) -> list[Column]:
@@ -100,7 +102,14 @@ def read_json(content: bytes, options: ReadOptions, by_line: bool, conversion: C
         conversion.notes.append(
             f"the rows are taken from {table.path!r}. The option records chooses another list."
         )
-    records = _as_objects([record for record in table.records if record is not None], conversion)
+    records = [record for item, record in zip(table.items, table.records, strict=True) if item is not None]
+    for number, record in enumerate(records, 1):
+        cause = f"record {number} is not an object like the others"
+        if not isinstance(record, dict):
+            raise InputError(f"{cause}. Correct it.")
+        if record.keys() == {BROKEN_LINE}:
+            conversion.carry_on(cause, "any such is kept as written, with gaps for cells", "Correct it.")
+            break
     names = sorted(dict.fromkeys(chain(table.names, *records)), key=lambda name: name == BROKEN_LINE)
     if not names:
         raise InputError("it holds no records. Export or download it again.")
@@ -110,17 +119,6 @@ def read_json(content: bytes, options: ReadOptions, by_line: bool, conversion: C
     return [
         from_objects(name, cells.tolist(), lambda at: f"record {at + 1}") for name, cells in frame.items()
     ]
-
-
-def _as_objects(records: list[Any], conversion: Conversion) -> list[dict[str, Any]]:
-    """Keep a few records that are no objects as written, as the broken lines of any file are."""
-    if not (odd := [number for number, record in enumerate(records, 1) if not isinstance(record, dict)]):
-        return records
-    cause = f"record {odd[0]} is not an object like the others"
-    if are_many(len(odd), len(records)):
-        raise InputError(f"{cause}. Correct it.")
-    conversion.carry_on(cause, "it is kept as written, and its cells are read as gaps", "Correct it.")
-    return [record if isinstance(record, dict) else {BROKEN_LINE: record} for record in records]
 
 
 def _parse(content: bytes, by_line: bool, most_broken: int) -> Any:
@@ -251,7 +249,7 @@ def _under_ids(value: dict[str, Any], kinds: set[type]) -> list[dict[str, Any]]:
             return _with_ids([(key, item) for key, items in value.items() for item in items])
     if dict in kinds or not (kinds and all(map(_ID.fullmatch, value))):
         return []
-    if all(map(_YEAR.fullmatch, value)):  # These name columns.
+    if all(map(YEAR.fullmatch, value)):  # These name columns.
         return []
     if kinds != {list}:
         return [{"key": key, "value": cell} for key, cell in value.items()]
@@ -298,10 +296,17 @@ def _has_header(path: str, rows: list[list[Any]]) -> bool:
     )
 
 
-def _named(names: list[str], row: list[Any], number: int) -> dict[str, Any]:
-    if len(row) > len(names):
-        raise InputError(f"record {number} has {len(row)} values for {len(names)} names. Correct it.")
-    return dict(zip(names, row, strict=False))
+def _named(names: list[str], rows: list[list[Any]]) -> list[dict[str, Any]]:
+    wide = [number for number, row in enumerate(rows, 1) if len(row) > len(names)]
+    if wide and are_many(len(wide), len(rows)):
+        cells = len(rows[wide[0] - 1])
+        raise InputError(f"record {wide[0]} has {cells} values for {len(names)} names. Correct it.")
+    return [_broken(row) if len(row) > len(names) else dict(zip(names, row, strict=False)) for row in rows]
+
+
+def _broken(item: Any) -> dict[str, Any]:
+    """Keep a record that is unlike the others as written, as a broken line of any file is."""
+    return {BROKEN_LINE: item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)}
 
 
 def _flat(record: Any) -> Any:

@@ -236,3 +236,19 @@ def test_two_numbers_in_one_cell_are_not_read_as_one(gather, server, cell):
     )
     result = gather(server.url, 'table = "table"\ntypes.fee = "integer"')
     assert result.column("fee") == [None, 1200, 40]
+
+
+def test_a_first_record_in_bold_is_no_header(gather, server):
+    server.pages["/"] = "<table><tr><td><b>Ann</b><td><b>500</b><tr><td>Bo<td>100<tr><td>Cy<td>200</table>"
+    assert gather(server.url, 'table = "table"').column("column_1") == ["Ann", "Bo", "Cy"]
+
+
+def test_one_detail_link_that_leads_nowhere_does_not_stop_the_crawl(gather, server):
+    dead = '<li><a href="javascript:void(0)">b</a>'
+    source = 'rows = "li"\nfields.name = {}\ndetail = { link = "a", fields.owner = "p" }'
+    server.pages |= {"/": f'<ul><li><a href="/a">a</a>{dead}</ul>', "/a": "<p>Ann</p>"}
+    result = gather(server.url, source)
+    assert result.column("owner") == ["Ann", None] and "No detail link" in result.notes[0]
+    server.pages["/"] = f"<ul>{dead}</ul>"
+    with pytest.raises(CivicflowError, match="browser = true"):
+        gather(server.url, source)

@@ -158,3 +158,11 @@ def test_a_cursor_that_expired_between_tries_starts_the_crawl_anew(gather, serve
     with pytest.raises(PassingFault, match="may have expired"):
         gather(server.url + "/", source)
     assert gather(server.url + "/", source).column("n") == [1, 2]
+
+
+@pytest.mark.parametrize("kind", ["json", "file"])
+def test_one_row_with_a_value_too_many_is_kept_as_written(gather, server, kind):
+    server.pages["/"] = [["town", "n"], ["Ayr", 1], ["Bude", "East", 2], ["Crewe", 4], ["Deal", 5]]
+    result = gather(server.url, f'kind = "{kind}"')
+    assert result.column("n") == [1, None, 4, 5]
+    assert result.column("(line as written)")[1] == '["Bude", "East", 2]'

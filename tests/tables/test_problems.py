@@ -172,3 +172,14 @@ def test_a_sum_of_a_column_in_doubt_names_the_odd_cell(read):
 def test_prose_that_starts_with_a_date_is_plain_text(column):
     table = column(["On 12 March 2019 the force referred the matter to the watchdog, which opened a case."])
     assert not table.notes and not table.doubts
+
+
+def test_listing_problems_does_not_copy_the_tables_notes_for_each_column(read):
+    class Counting(list):
+        def __deepcopy__(self, _):
+            self.append("copied")
+            return self
+
+    table = read(",".join("abcdefghij") + "".join(f"\n{','.join([cell] * 10)}" for cell in "123x"), needed=[])
+    table.frame.attrs["notes"] = copies = Counting()
+    assert len(listed(table)) == 10 and len(copies) <= 1

@@ -19,6 +19,7 @@ from civicflow.scrapers.options import BaseSource, FileSource, SearchedSource
 from civicflow.scrapers.pages.page import Page
 from civicflow.scrapers.site import Site
 from civicflow.storage.archive import ArchivedPage
+from civicflow.tables.read import is_json
 from civicflow.tables.records import find_rows
 
 LARGEST_PAGE = 20_000_000
@@ -55,7 +56,7 @@ def _completed(site: Site, source: BaseSource, first: Page) -> tuple[ArchivedPag
     if len(pages) == 1:
         return pages[0].archived, []
     rows = [row for page in pages for row in _rows_and_envelope(page)[0]]
-    if _is_json(first):
+    if is_json(first.content):
         content = json.dumps({source.records: rows} if source.records else rows)
     else:
         csv.writer(text := io.StringIO()).writerows([_lines(first)[0], *rows])
@@ -79,7 +80,7 @@ def _read(page: Page, source: BaseSource, is_first: bool = False) -> tuple[Seque
             'links to files in `links`, or use kind = "html"'
         )
     is_paged = bool(SOCRATA.search(urlsplit(page.url).path) or link_header(page))
-    if not _is_json(page):
+    if not is_json(page.content):
         is_csv = "csv" in page.headers.get("content-type", "") or urlsplit(page.url).path.endswith(".csv")
         if is_csv and (is_paged or "link" in page.headers or not is_first):
             return (lines := _lines(page)[1:]), envelope_of(page, None, None, lines)
@@ -93,10 +94,5 @@ def _read(page: Page, source: BaseSource, is_first: bool = False) -> tuple[Seque
     return None
 
 
-def _is_json(page: Page) -> bool:
-    return page.content[:100].lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"[", b"{")
-
-
 def _lines(page: Page) -> list[list[str]]:
-    csv.field_size_limit(max(csv.field_size_limit(), len(page.content)))
     return [line for line in csv.reader(io.StringIO(page.text, newline="")) if line]

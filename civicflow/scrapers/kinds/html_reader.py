@@ -5,7 +5,7 @@ import re
 from civicflow.scrapers.fields import HtmlRows
 from civicflow.scrapers.kinds.html_rows import read_rows, read_whole_page
 from civicflow.scrapers.kinds.reading import ListPage, Row, stated_total
-from civicflow.scrapers.messages import Refused
+from civicflow.scrapers.messages import PageFault, Refused, Request
 from civicflow.scrapers.options import HtmlSource
 from civicflow.scrapers.pages import checks, markup
 from civicflow.scrapers.pages.page import Page
@@ -20,6 +20,7 @@ class HtmlReader:
     def __init__(self, source: HtmlSource) -> None:
         self._source = source
         self._header: list[str] = []
+        self._links_work = False
 
     def listing(self, page: Page, *, may_end: bool) -> ListPage:
         source = self._source
@@ -44,8 +45,23 @@ class HtmlReader:
             )
         self._header = self._header or list(found[0].cells)
         link = source.detail and source.detail.link
-        links = [page.follow(a) if link and (a := select_first(row.node, link)) else None for row in found]
+        links = self._follow(page, [select_first(row.node, link) if link else None for row in found])
         return ListPage([row.values for row in found], links, total)
+
+    def _follow(self, page: Page, links: list[markup.Node | None]) -> list[Request | None]:
+        """Return each link's request. One that leads nowhere counts as none, provided that others work."""
+        requests: list[Request | None] = []
+        fault = None
+        for link in links:
+            try:
+                requests.append(page.follow(link) if link else None)
+            except PageFault as error:
+                requests.append(None)
+                fault = fault or error
+        self._links_work = self._links_work or any(requests)
+        if fault and not self._links_work:
+            raise fault
+        return requests
 
     def detail(self, page: Page) -> list[Row]:
         detail = self._source.detail

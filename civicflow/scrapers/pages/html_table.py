@@ -9,6 +9,7 @@ from civicflow.errors import InputError
 from civicflow.scrapers.pages.markup import Node, text
 from civicflow.scrapers.pages.styles import is_hidden, style_of
 from civicflow.tables.columns import fold
+from civicflow.tables.header import YEAR, is_figure
 from civicflow.tables.layout import lay_out
 from civicflow.tables.options import ReadOptions
 from civicflow.words import counted
@@ -66,6 +67,8 @@ def table_rows(
         header = header[: 1 + len(list(takewhile(lambda at: _spans(grid[at], grid[at + 1]), header[:-1])))]
     elif any(grid[at].group == "thead" for at in header):
         header = [at for at in header if grid[at].group == "thead"]
+    if len(header) == 1 and _is_record_in_bold(grid[header[0]]):
+        header = []
     known = {fold(words) for at in top[:3] for words in grid[at].texts} & set(map(fold, names))
     if is_bare := continues and len(names) == width and not (header or known):
         options = (options or ReadOptions()).model_copy(update={"header_row": 0, "first_row": None})
@@ -154,6 +157,12 @@ def _is_title(row: GridRow, below: GridRow) -> bool:
 def _is_header(row: GridRow) -> bool:
     filled = [(cell, words) for cell, words in zip(row.cells, row.texts, strict=True) if cell and words]
     return row.group == "thead" or all(cell.tag == "th" or _is_bold(cell, words) for cell, words in filled)
+
+
+def _is_record_in_bold(row: GridRow) -> bool:
+    """Whether only bold type marks a row as a header, while it holds a figure, as a winner's row does."""
+    is_marked = row.group == "thead" or any(cell and cell.tag == "th" for cell in row.cells)
+    return not is_marked and any(is_figure(words) and not YEAR.fullmatch(words) for words in row.texts)
 
 
 def _is_bold(cell: Node, words: str) -> bool:

@@ -30,7 +30,7 @@ def race(what, folder, environment):
         for name, command in commands.items():
             seconds[name].append(best(python(*command, cwd=folder, env=environment), 1))
     ours, empty = (statistics.median(times[1:]) for times in seconds.values())  # The first fills the caches.
-    at_most(f"rerun / empty flow, {what}", ours / empty, 1.5, f"{ours:.2f} s, {empty:.2f} s")
+    at_most(f"rerun / empty flow, {what}", ours / empty, 1.2, f"{ours:.2f} s, {empty:.2f} s")
 
 
 def main():

@@ -108,13 +108,12 @@ def _sending_history() -> Iterator[None]:
     Prefect never lets go of one, nor of the context that it started in. Started inside the flow, it would
     keep every result in memory, and its connections hold 2 MB more.
     """
-    senders = [EventsWorker.instance(), APILogWorker.instance()]
+    senders: list[Any] = [EventsWorker.instance(), APILogWorker.instance()]
     try:
         yield
     finally:
         for sender in senders:
-            drained: Any = sender.drain_all(timeout=SECONDS_TO_SEND_HISTORY)
-            if not drained.not_done:
+            if not sender.drain_all(timeout=SECONDS_TO_SEND_HISTORY).not_done:
                 for name in [name for name in vars(sender) if name.endswith("_client")]:
                     delattr(sender, name)
 

@@ -96,9 +96,8 @@ def _in_workbook(content: bytes, options: ReadOptions) -> Iterator[FileTable]:
 def _in_json(content: bytes, name: str, options: ReadOptions) -> Iterator[FileTable]:
     def table_at(path: str | None) -> FileTable:
         by_line = name.lower().endswith((".jsonl", ".ndjson"))
-        return _from_raw(
-            RawTable(read_json(content, options.model_copy(update={"records": path}), by_line, []))
-        )
+        chosen = options.model_copy(update={"records": path})
+        return _from_raw(RawTable(read_json(content, chosen, by_line, Conversion(chosen, keep_all=True))))
 
     try:
         yield table_at(options.records)

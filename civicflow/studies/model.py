@@ -213,7 +213,8 @@ class Study(Options):
         for name in self.in_order():
             if isinstance(source := self.steps[name], SearchedSource) and (source.url or "")[:1] == "{":
                 others = [self.sources[other] for other in self.preceding(name) if other in self.sources]
-                self.sources[name] = self.steps[name] = source.on_site_of(others)
+                placed: Any = source.on_site_of(others)
+                self.sources[name] = self.steps[name] = placed
 
     def _key(self, name: str) -> str:
         return f"{self.groups[name]}.{name}"

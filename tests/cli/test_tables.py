@@ -48,3 +48,8 @@ def test_a_file_without_tables_says_so_and_a_scan_is_refused(tables):
     assert tables(pdfs.pdf([[pdfs.text(40, 60, "Hello")]]))[:2] == (0, "file: no table was found.\n")
     status, _, err = tables(pdfs.pdf([[pdfs.picture()]]))
     assert (status, "ocrmypdf" in err) == (2, True)
+
+
+def test_each_list_of_a_json_file_is_a_table(tables):
+    status, out, _ = tables(b'{"open": [{"id": 1}, {"id": 2}], "shut": [{"id": 3}, {"id": 4}]}')
+    assert (status, 'records = "open"' in out, 'records = "shut"' in out) == (0, True, True)

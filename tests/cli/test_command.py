@@ -1,15 +1,15 @@
 import json
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import pytest
 
 from civicflow.cli import VERBS, main
-from civicflow.studies.load import built_in_studies, read_study
-from tests.servers import as_process
+from civicflow.studies.load import read_study
 
 HEAVY = {"prefect", "pandas", "numpy", "sklearn", "sqlalchemy", "selenium", "openai", "requests"}
 ROOT = Path(__file__).parents[2]
@@ -47,18 +47,20 @@ def test_a_wrong_call_has_status_2_and_at_most_two_lines(arguments, message, cap
     assert len(printed.splitlines()) <= 2
 
 
-def test_the_demo_runs_every_built_in_study_and_touches_nothing_real(tmp_path, home, portal):
+def test_the_demo_touches_nothing_real_and_marks_its_data_as_generated(tmp_path, home, portal, capsys):
+    """One study shows this. CI runs `make demo`, with all of them."""
     real = dict.fromkeys(
         ("OPENAI_BASE_URL", "PREFECT_API_URL", "CIVICFLOW_DATABASE_URL"), f"{portal.url}/real"
     )
-    called = as_process("demo", cwd=tmp_path, OPENAI_API_KEY="unused", CIVICFLOW_MODEL="unused", **real)
-    assert called.status == 0, called.err
+    with (
+        patch.dict(os.environ, real, OPENAI_API_KEY="unused", CIVICFLOW_MODEL="unused"),
+        patch("civicflow.flows.demo.built_in_studies", lambda: ["practice-gifts"]),
+    ):
+        assert main(["demo", "--out", str(tmp_path / "demo")]) == 0
     assert (portal.log, home.exists()) == ([], False)
-    reports = [Path(line) for line in re.findall(r"\S+report\.html", called.out)]
-    assert [report.parent.name for report in reports] == list(built_in_studies())
-    for report in reports:
-        assert "Generated data." in report.read_text()
-        assert json.loads(report.with_name("results.json").read_text())["analyses"]
+    (report,) = map(Path, re.findall(r"\S+report\.html", capsys.readouterr().out))
+    assert "Generated data." in report.read_text()
+    assert json.loads(report.with_name("results.json").read_text())["extractions"]
 
 
 def test_the_run_that_the_portal_suggests_takes_every_source_from_the_portal(monkeypatch, capsys):

@@ -24,6 +24,8 @@ def generated_table():
             "year": 2023,
             "place": [f"place {n % 20}" for n in range(rows)],
             "zip": "60601",
+            "cases": dice.poisson(30, rows),
+            "population": [5000 + 100 * (n % 20) for n in range(rows)],
             "gender": np.where(side, "female", "male"),
             "department": "parks",
             "account_name": [

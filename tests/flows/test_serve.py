@@ -103,10 +103,15 @@ def command(served, *arguments):
 
 
 def test_start_fail_retry_and_read_in_the_ui(served, site, reader):
-    def click(path):  # The UI draws an element anew whenever it has polled the server.
-        patient = WebDriverWait(reader, 60, ignored_exceptions=[WebDriverException])
+    # The UI draws an element anew whenever it has polled the server.
+    patient = WebDriverWait(reader, 60, ignored_exceptions=[WebDriverException])
+
+    def click(path):
         patient.until(lambda _: reader.find_element(By.XPATH, path).click() or True)
 
+    # With no graphics card, the UI's graph would take a whole core at its own rate of frames.
+    slowly = "window.requestAnimationFrame = draw => setTimeout(() => draw(performance.now()), 200)"
+    reader.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": slowly})
     reader.get(served.url)
     reader.find_element(By.CSS_SELECTOR, "input[type=password]").send_keys(f"civicflow:{served.password}\n")
     click("//a[.='Deployments']")
@@ -140,7 +145,7 @@ def test_start_fail_retry_and_read_in_the_ui(served, site, reader):
     click("//*[@role='tab' and .='Artifacts']")
     click("//a[.//*[.='The full report']]")
     login = b64encode(f"civicflow:{served.password}".encode()).decode()
-    link = reader.find_element(By.LINK_TEXT, "Open the report").get_attribute("href")
+    link = patient.until(lambda _: reader.find_element(By.LINK_TEXT, "Open the report").get_attribute("href"))
     reader.execute_cdp_cmd("Network.enable", {})  # What the browser's own login box would send.
     reader.execute_cdp_cmd("Network.setExtraHTTPHeaders", {"headers": {"Authorization": f"Basic {login}"}})
     reader.get(link)

@@ -133,9 +133,7 @@ def connected(server: Server) -> Iterator["SyncPrefectClient"]:
     # An empty text, since Prefect would pass over None and keep what a profile says.
     settings: dict[Any, str] = {"api.url": server.api_url, "api.key": server.api_key or ""}
     settings["api.auth_string"] = server.login or ""
-    # All who ask for a client in here get this one. Making each takes 30 ms.
-    with temporary_settings(settings), SyncClientContext() as shared:
-        client = shared.client
+    with temporary_settings(settings), (shared := SyncClientContext()).client as client:
         try:
             client.hello()
         except httpx.HTTPStatusError as error:
@@ -149,7 +147,8 @@ def connected(server: Server) -> Iterator["SyncPrefectClient"]:
                 "The Prefect server does not answer. Start it, or for a temporary one take PREFECT_API_URL "
                 "out of the environment and of Prefect's active profile."
             ) from None
-        yield client
+        with shared:  # All who ask for a client in here get this one. Making each takes 30 ms.
+            yield client
 
 
 @contextmanager

@@ -208,4 +208,4 @@ def test_what_a_preparation_did_reaches_the_findings_that_rest_on_it(run, tmp_pa
     towns(tmp_path / "towns.csv")
     (tmp_path / "towns.csv").write_text((tmp_path / "towns.csv").read_text() + "\nt40,3,\nt41,4,")
     outcome = run(GROUPS.replace("}] }", '}, { do = "fill", columns = "y", method = "median" }] }'))
-    assert any("Filled 2 cells in y" in sentence for sentence in outcome.findings["groups"])
+    assert any("2 missing values of y were filled" in sentence for sentence in outcome.findings["groups"])

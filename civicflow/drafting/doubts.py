@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from civicflow.drafting.choice import shortened
-from civicflow.drafting.lists import PageList
 from civicflow.drafting.outline import OUTSIDE_MAIN, Gap, Outline, Span
+from civicflow.drafting.page_list import PageList
 from civicflow.drafting.selectors import is_by_position
 from civicflow.drafting.worth import FACTS
 from civicflow.words import counted

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from civicflow.drafting.dates import DATE
-from civicflow.drafting.lists import PageList
 from civicflow.drafting.names import name_by_content
 from civicflow.drafting.outline import Outline, Span
+from civicflow.drafting.page_list import PageList
 from civicflow.drafting.selectors import HEADINGS, classes, selecting, tag
 from civicflow.scrapers.kinds.html_rows import PageRow, subheading
 from civicflow.scrapers.pages.html_table import visible_grid

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from civicflow.drafting.lists import PageList
 from civicflow.drafting.outline import Outline
+from civicflow.drafting.page_list import PageList
 from civicflow.drafting.selectors import children, selecting, spellings, tag
 from civicflow.scrapers.kinds.reading import NUMBER, STATED, stated_total
 from civicflow.scrapers.pages import forms, markup

@@ -17,8 +17,9 @@ from civicflow.drafting.fields import Field, block_fields, block_links, labels_i
 from civicflow.drafting.headings import has_subheadings, headings_of
 from civicflow.drafting.index import draft_index
 from civicflow.drafting.json_lists import embedded_lists
-from civicflow.drafting.lists import ListFinder, PageList
+from civicflow.drafting.lists import ListFinder
 from civicflow.drafting.outline import DOCUMENT, Outline
+from civicflow.drafting.page_list import PageList
 from civicflow.drafting.probe import Seen, allow_gaps, enter_total, frame_of, in_short_form, rows_of, walked
 from civicflow.drafting.selectors import children, selecting, some_of
 from civicflow.errors import CivicflowError, InputError

@@ -4,8 +4,9 @@ from collections import Counter
 from contextlib import suppress
 from itertools import pairwise
 
+from civicflow.drafting.calendars import is_calendar
 from civicflow.drafting.dates import DATE, WEEKDAY
-from civicflow.drafting.outline import Gap, Outline, Span
+from civicflow.drafting.outline import WORDS, Gap, Outline, Span
 from civicflow.drafting.page_list import Form
 from civicflow.drafting.selectors import (
     HEADINGS,
@@ -18,7 +19,7 @@ from civicflow.scrapers.kinds.html_rows import NUMBERED, are_one_header, is_furn
 from civicflow.scrapers.pages.html_table import TableRow, table_rows
 from civicflow.scrapers.pages.markup import INLINE, Node
 from civicflow.scrapers.pages.selectors import select
-from civicflow.scrapers.pages.splitting import runs, text_lines
+from civicflow.scrapers.pages.splitting import ancestors, runs, text_lines
 
 CUTS: dict[Form, Gap] = {"lines": Gap.BREAK, "blank-lines": Gap.EDGE, "rules": Gap.RULE}
 
@@ -27,6 +28,7 @@ class RowCutter:
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
         self._tables: dict[int, list[TableRow]] = {}
+        self._names: dict[int, list[str]] = {}
         self._matches: dict[str, list[Node]] = {}
 
     def select(self, selector: str) -> list[Node]:
@@ -48,8 +50,23 @@ class RowCutter:
         names = tuple(rows[0].texts) if (rows := self._table(table)) else ()
         named = [name for name in names if not NUMBERED.fullmatch(name) and len(name) < 80]
         is_header = len(named) > 1 and not any(map(DATE.search, names))
-        is_calendar = sum(bool(WEEKDAY.fullmatch(name)) for name in names) >= 5
-        return names if is_header and not is_calendar else ()
+        return names if is_header and not is_calendar(table) else ()
+
+    def column_names(self, inner: Node) -> list[str]:
+        """Return what the table around an element calls its columns, whether or not in a proper header."""
+        table = next((node for node in ancestors(inner) if node.tag == "table"), None)
+        if table is None:
+            return []
+        if table.mem_id not in self._names:
+            spans = (map(self._outline.span, children(row)) for row in table.css("tr")[:2])
+            rows = (list(filter(None, map(self._outline.text, cells))) for cells in spans)
+            names = next((texts for texts in rows if len(texts) > 1), [])
+            are_names = all(
+                WORDS.match(name) and len(name) < 120 and not (DATE.search(name) or WEEKDAY.fullmatch(name))
+                for name in names
+            )
+            self._names[table.mem_id] = names if are_names else []
+        return self._names[table.mem_id]
 
     def rows(self, form: Form, nodes: list[Node]) -> tuple[list[Span], dict[str, str]]:
         """Return the rows that a source would make of these elements, and the further keys that it needs."""

@@ -12,7 +12,7 @@ FORMS = [
     r"(?<![\d-])\d\d?[-.]\d\d?[-.](?:\d{4}|\d\d)(?![\d-])",
     r"\b\d\d?(?:st|nd|rd|th|\.)?[ -](?:de )?[^\W\d]{3,10}\.?,?[ -](?:de )?(?:19|20)\d\d\b",
     rf"\b{_MONTH} ?\d\d?(?:st|nd|rd|th)?\b(?:,? ?\d{{4}})?",
-    rf"\b\d\d?(?:st|nd|rd|th)?[ -]{_MONTH}\b",
+    rf"\b\d\d?(?:st|nd|rd|th)?[ -]{_MONTH}\b(?!\.? \d\d?, \d{{4}})",  # Not the 5 of "Room 5 May 6, 2020".
     MONTH_ALONE,
 ]
 SHORT_FORMS = [r"\d+/\d+/\d+", r"\d{4}-\d\d-\d\d", r"[A-Z][a-z]+\.? \d\d?, \d{4}", r"\d\d? [A-Z][a-z]+ \d{4}"]

@@ -1,17 +1,21 @@
 """Say where a page's list may not be the one that the user wants, or not all of it."""
 
+import re
 from collections.abc import Iterator, Sequence
+from statistics import median
 
 from civicflow.drafting.choice import shortened
+from civicflow.drafting.dates import DATE
 from civicflow.drafting.outline import OUTSIDE_MAIN, Gap, Outline, Span
 from civicflow.drafting.page_list import PageList
 from civicflow.drafting.selectors import is_by_position
-from civicflow.drafting.worth import FACTS
+from civicflow.drafting.worth import ASTRAY, FACTS
 from civicflow.words import counted
 
 CLOSE, CLOSE_WITHIN = 0.4, 0.6
 """The share of the taken list's score from which another is a close call: apart from it, or within it."""
 LEFT_OVER = 0.15
+DAY_FIRST = re.compile(r"\d\d? ?[/.] ?\d\d?\b")
 
 
 def row_doubts(
@@ -53,8 +57,41 @@ def _oddities(outline: Outline, found: PageList) -> Iterator[str]:
         yield "Each row is only a link to another page. See whether the records are on those pages."
     elif found.form == "siblings" and found.nodes[0].tag in ("ul", "ol", "a"):
         yield "It is not clear where each record starts. See whether each row is one whole record."
-    elif worth.misfits:
-        yield f"{counted(len(worth.misfits), 'row')} of {rows:,} may be no record. See `matching`."
+    elif strays := _strays(outline, found):
+        first = shortened(outline.text(strays[0]), 50)
+        yield f"{counted(len(strays), 'row')} of {rows:,} may be no record, such as {first!r}."
+    elif doubled := _doubled(outline, found):
+        first = shortened(outline.text(doubled[0]), 50)
+        yield f"{counted(len(doubled), 'row')} of {rows:,} may hold several records, such as {first!r}."
+
+
+def _strays(outline: Outline, found: PageList) -> list[Span]:
+    """Return the rows that are unlike the others. One that has its date may only lack its documents yet."""
+    rows, is_dated = found.rows, "date" in found.worth.usual
+    weight = ASTRAY * median(map(outline.weight, rows))
+    strays = [
+        row
+        for row in (rows[at] for at in found.worth.misfits)
+        if not (is_dated and outline.count("date", row) and outline.weight(row) >= weight)
+    ]
+    if strays or is_dated:
+        return strays
+    others = [row for row in rows if not DAY_FIRST.match(outline.text(row))]
+    return others if len(others) < 0.2 * len(rows) else []
+
+
+def _doubled(outline: Outline, found: PageList) -> list[Span]:
+    """Return the rows in which a later line opens with a date, where as a rule only the first does."""
+    dated = [row for row in found.rows if DATE.match(outline.text(row))]
+    doubled = [
+        (start, end)
+        for start, end in dated
+        if any(
+            piece.gap in (Gap.BREAK, Gap.BLANK_LINE) and DATE.match(piece.text)
+            for piece in outline.pieces[start + 1 : end]
+        )
+    ]
+    return doubled if len(dated) > 0.8 * len(found.rows) and 2 * len(doubled) < len(dated) else []
 
 
 def _is_close(outline: Outline, found: PageList, rival: PageList) -> bool:

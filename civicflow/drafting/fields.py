@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from civicflow.drafting.dates import DATE, date_pattern, is_date
+from civicflow.drafting.dates import DATE, TIME, date_pattern, is_date
 from civicflow.drafting.names import name_by_content, name_of
 from civicflow.drafting.selectors import children, classes, some_of, tag
 from civicflow.scrapers.fields import HtmlField
@@ -162,7 +162,7 @@ def labels_in(rows: Sequence[Node]) -> tuple[list[str], set[int]]:
         outermost: dict[str, tuple[Node, Node]] = {}
         for node in row.css(markup.LABELS):
             words = markup.text(node)
-            fits = len(words) <= LONGEST_LABEL and re.search(r"[^\W\d]", words)
+            fits = len(words) <= LONGEST_LABEL and re.search(r"[^\W\d]", TIME.sub("", words))
             if fits and node.mem_id != row.mem_id and (value := _following(node)):
                 outermost.setdefault(words, (node, value))
         for words, pair in outermost.items():
@@ -281,6 +281,7 @@ def _field(css: str, nodes: Sequence[Node], texts: list[str], several: bool, dep
         len(texts) > 1
         and all(text.startswith(label + (colon or ":")) for text in texts)
         and re.fullmatch(r"[^\W\d][\w .#]*", label)
+        and not TIME.search(texts[0][max(len(label) - 2, 0) : len(label) + 3])
         and label not in ("http", "https")
     ):
         return label, {"css": css, "pattern": f"^(?:{label.replace('.', '[.]')}: *)?(.*)"}

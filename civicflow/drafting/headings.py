@@ -7,11 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from civicflow.drafting.calendars import day_field
 from civicflow.drafting.dates import DATE
 from civicflow.drafting.names import name_by_content
 from civicflow.drafting.outline import Outline, Span
 from civicflow.drafting.page_list import PageList
 from civicflow.drafting.selectors import HEADINGS, classes, selecting, tag
+from civicflow.drafting.worth import ASTRAY
 from civicflow.scrapers.kinds.html_rows import PageRow, subheading
 from civicflow.scrapers.pages.html_table import visible_grid
 from civicflow.scrapers.pages.markup import Node
@@ -35,8 +37,9 @@ class HeadingField:
 def headings_of(outline: Outline, found: PageList) -> list[HeadingField]:
     """Return up to two kinds of heading, such as a committee's and a year's."""
     kept: list[HeadingField] = []
+    in_calendar = bool(day_field(found.nodes))  # There, the number before an entry may be another day's.
     for selector in dict.fromkeys(_selectors(outline, found)):
-        matches = [outline.span(node) for node in select(outline.root, selector)]
+        matches = list(filter(outline.length, map(outline.span, select(outline.root, selector))))
         starts = [start for start, _ in matches]
         spans = [matches[at - 1] if (at := bisect_right(starts, row[0])) else (0, 0) for row in found.rows]
         texts = [outline.text(span) for span in spans]
@@ -45,6 +48,9 @@ def headings_of(outline: Outline, found: PageList) -> list[HeadingField]:
         )
         if not is_apart or texts.count("") > len(texts) / 10 or max(map(len, texts)) > LONGEST:
             continue
+        weights = [outline.weight(span) for span in set(spans) if outline.length(span)]
+        if min(weights) < ASTRAY * max(weights):
+            continue  # Some rows would get a heading from a menu or a side panel.
         # One heading over all rows matters only if it supplies their date or their year.
         dates_them = (
             YEAR.search(texts[0])
@@ -54,7 +60,8 @@ def headings_of(outline: Outline, found: PageList) -> list[HeadingField]:
         is_new = all(
             (own := _changes(spans)) < (theirs := _changes(other.spans)) or own > theirs for other in kept
         )
-        if is_new and (len(set(texts) - {""}) > 1 or (dates_them and len(texts[0]) < 40)):
+        is_day = in_calendar and all(map(str.isdecimal, filter(None, texts))) and not YEAR.search(texts[-1])
+        if is_new and not is_day and (len(set(texts) - {""}) > 1 or (dates_them and len(texts[0]) < 40)):
             name = name_by_content(texts)
             kept.append(
                 HeadingField(name if name in ("date", "month", "year") else "heading", selector, spans)
@@ -110,5 +117,10 @@ def _selectors(outline: Outline, found: PageList) -> Iterator[str]:
         yield from ["b, strong" if step in ("b", "strong") else step] * ("." in step or step in TAGS)
         if (exact := selecting(outline.root, [*nodes.values()])) and ":nth-of-type" not in exact:
             yield exact
+    if alike.keys() & {
+        "b",
+        "strong",
+    }:  # Some parts of a list may have a real heading, and others a bold line.
+        yield from (f"{step}, b, strong" for step in HEADINGS[1:] if step in alike)
     if found.form == "table" and len(found.nodes) > 1:
         yield "tr:first-child > td:first-child"

@@ -12,6 +12,7 @@ from heapq import nlargest
 from itertools import pairwise
 from typing import Any
 
+from civicflow.drafting.calendars import weeks_and_days
 from civicflow.drafting.cutting import CUTS, RowCutter, shape_of, step_of
 from civicflow.drafting.dates import date_pattern
 from civicflow.drafting.outline import BESIDE_MAIN, IN_FRAME, Outline, Span
@@ -26,6 +27,7 @@ from civicflow.drafting.selectors import (
     some_of,
 )
 from civicflow.drafting.worth import worth_of
+from civicflow.scrapers.kinds.html_rows import are_one_header
 from civicflow.scrapers.pages.markup import INLINE, Node
 from civicflow.scrapers.pages.splitting import holding, outermost
 
@@ -51,6 +53,7 @@ class ListFinder:
         weights = [outline.pieces[at].weight for at in self._example if at >= 0]
         self._full_weight = max(weights, default=1)
         self._cutter = RowCutter(outline)
+        self._weeks_and_days = weeks_and_days(outline.root)
         self._judged: dict[object, PageList | None] = {}
 
     def ranked(self) -> list[PageList]:
@@ -198,6 +201,10 @@ class ListFinder:
             return None
         if self._example and not any(start <= at < end for start, end in rows for at in self._example):
             return None
+        if form == "elements" and nodes[-1].tag == "td" and self._cutter.column_names(nodes[-1]):
+            return None  # A cell under a column's name is a field.
+        if nodes[-1].mem_id in self._weeks_and_days:
+            return None
         worth = worth_of(self._outline, rows, is_table=form == "table", full=self._full_weight)
         score = worth.score * PLAINNESS[form] * (0.99 if "matching" in options else 1)
         score *= 0.99 if nodes[0].tag == "body" else 1
@@ -205,7 +212,21 @@ class ListFinder:
             score *= 0.3 if _starts_late(nodes) else 0.7 if nodes[0].tag in INLINE else 1
         elif form == "elements" and nodes[0].tag in INLINE and not _are_marked(nodes):
             score *= 0.7
-        return PageList(form, nodes, rows, worth, score, options=options) if score else None
+        elif form != "table" and self._breaks_tables(form, nodes, rows):
+            score *= 0.3
+        found = PageList(form, nodes, rows, worth, score, options=options)
+        return replace(found, score=score * (2.5 if found.is_itemised else 1)) if score else None
+
+    def _breaks_tables(self, form: Form, nodes: list[Node], rows: list[Span]) -> bool:
+        """Say whether these rows cut across a table that names its columns, or join tables of other names."""
+        names = self._cutter.column_names
+        if form in CUTS:
+            inner = self._outline.pieces[rows[len(rows) // 2][0]].node
+            return bool(names(inner)) and not names(nodes[0])
+        if form == "elements" and nodes[-1].tag == "tr":
+            headers = list(filter(None, map(names, some_of(nodes))))
+            return not all(are_one_header(headers[0], other) for other in headers)
+        return False
 
     def _with_selector(self, seed: PageList) -> PageList | None:
         """Return the best list that a selector for the seed's elements gives."""

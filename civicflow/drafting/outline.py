@@ -8,6 +8,7 @@ from itertools import accumulate, islice
 from typing import Literal, get_args
 from urllib.parse import unquote
 
+from civicflow.drafting.calendars import entry_links
 from civicflow.drafting.choice import plain
 from civicflow.drafting.dates import DATE, MONTH_ALONE, TIME
 from civicflow.scrapers.kinds.html_rows import own_link_targets
@@ -172,6 +173,9 @@ class Outline:
         for piece in self.pieces:
             if piece.link:
                 piece.traits |= {"link", "document"} if DOCUMENT.search(piece.link) else {"link"}
+        for start, end in map(self.span, entry_links(self.root)):
+            if start < end:
+                self.pieces[start].traits.add("date")  # Its cell gives the day.
 
 
 def _after_break(gap: Gap) -> Gap:

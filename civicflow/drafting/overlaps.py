@@ -13,7 +13,7 @@ from civicflow.drafting.page_list import PageList
 from civicflow.drafting.selectors import (
     is_by_position,
 )
-from civicflow.drafting.worth import FACTS
+from civicflow.drafting.worth import ASTRAY, FACTS
 
 
 def loses_records(outline: Outline, part: PageList, whole: PageList) -> bool:
@@ -24,9 +24,12 @@ def loses_records(outline: Outline, part: PageList, whole: PageList) -> bool:
 
 
 def _share_like(outline: Outline, rows: Sequence[Span], other: PageList) -> float:
-    """Return the share of rows that have the most telling trait of another list's rows."""
+    """Return the share of rows that have another list's most telling trait, in a like part of the page."""
     trait = next((trait for trait in ("date", "number", "document") if trait in other.worth.usual), None)
-    return sum(bool(outline.count(trait, row)) for row in rows) / len(rows) if trait and rows else 0
+    if not (trait and rows):
+        return 0
+    least = ASTRAY * median(map(outline.weight, other.rows))
+    return sum(bool(outline.count(trait, row)) and outline.weight(row) >= least for row in rows) / len(rows)
 
 
 def compared(outline: Outline, found: list[PageList]) -> Iterator[PageList]:
@@ -46,7 +49,9 @@ def compared(outline: Outline, found: list[PageList]) -> Iterator[PageList]:
             elif mixes(outline, outer, inner):
                 lowest[o] = min(lowest[o], 0.45 * inner.score)
         elif 2 * len(held) >= len(outer.rows):
-            if _only_groups(outline, outer, inner):
+            if outer.is_itemised and not inner.is_itemised and inner.form != "table":
+                lowest[i] = min(lowest[i], 0.45 * outer.score)
+            elif _only_groups(outline, outer, inner):
                 is_clear = inner.worth.columns > 1 or "date" in inner.worth.usual
                 lowest[o] = min(lowest[o], (0.45 if is_clear else 0.8) * inner.score)
             elif _are_records(outline, outer, inner):

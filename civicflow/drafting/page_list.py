@@ -33,6 +33,12 @@ class PageList:
     def where(self) -> str:
         return self.selector + ("" if self.form in ("table", "elements") else f", split by {self.form}")
 
+    @property
+    def is_itemised(self) -> bool:
+        """Say whether the page's microdata declares each row to be one thing, such as an event."""
+        kinds = {node.attrs.get("itemtype") for node in self.nodes}
+        return self.form == "elements" and self.worth.has_facts and len(kinds) == 1 and all(kinds)
+
     def covers(self, position: int) -> bool:
         at = bisect_right(self.rows, (position, inf)) - 1
         return at >= 0 and position < self.rows[at][1]

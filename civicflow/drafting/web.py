@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from civicflow.drafting import pager
 from civicflow.drafting.api import draft_api, with_example
+from civicflow.drafting.calendars import day_field
 from civicflow.drafting.choice import SHOWN_LISTS, Option, shortened
 from civicflow.drafting.columns import enter_key, enter_types
 from civicflow.drafting.doubts import row_doubts
@@ -205,7 +206,10 @@ def _enter_rows(draft: Draft, survey: Survey, found: PageList) -> list[markup.No
         if "matching" not in source.keys and not all(row.values[""] for row in rows):
             source.put("matching", r"\S", "Blank ones are left out.")
             rows = [row for row in rows if row.values[""]] or rows
-        named, known = [*block_fields(page, rows), *block_links(rows)], []
+        named, known = (
+            [*day_field([row.node for row in rows]), *block_fields(page, rows), *block_links(rows)],
+            [],
+        )
     if "subheadings" not in source.keys or len(found.nodes) > 1:
         named += [
             (heading.name, {"above": heading.selector}) for heading in headings_of(survey.outline, found)

@@ -16,6 +16,8 @@ USUAL = 0.6
 """What this share of rows has is usual."""
 MISFIT = 0.3
 """A row that is worth less than this share of a typical one counts against its list."""
+ASTRAY = 0.15
+"""So does one whose part of the page has less than this share of a typical row's weight."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def worth_of(outline: Outline, rows: Sequence[Span], *, is_table: bool, full: fl
     typical, typical_weight = median(values), median(weights)
     score, misfits = 0.0, []
     for at, ((start, end), value, weight) in enumerate(zip(rows, values, weights, strict=True)):
-        if value < MISFIT * typical or weight < 0.15 * typical_weight:
+        if value < MISFIT * typical or weight < ASTRAY * typical_weight:
             score -= typical * typical_weight / 2
             misfits.append(at)
         else:  # A large part of a page has every trait by chance.

@@ -54,7 +54,7 @@ class HtmlField(BaseField):
     links: bool = False
     """Read the address of every link in the element, also of one that a script opens."""
     join: str | None = None
-    """Read every match, and put this between them. By default only the first is read."""
+    """Read every match that is not blank, and put this between them. By default only the first is read."""
     line: PositiveInt | None = None
     """Read only this line of the element, counted from 1."""
     column: str | None = None

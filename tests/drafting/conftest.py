@@ -51,3 +51,12 @@ def new(tmp_path, monkeypatch, capsys):
 def site():
     with Scripted() as site:
         yield site
+
+
+@pytest.fixture
+def draft(new, site):
+    def draft(page, *more):
+        site.pages["/list"] = page
+        return new(f"{site.url}/list", *more)
+
+    return draft

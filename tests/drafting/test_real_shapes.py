@@ -18,15 +18,6 @@ NOTICE = "<li><a href='/n/{r.code}.pdf'>Notice {r.code}</a> <span>{r.day}</span>
 TWO_LISTS = framed(f"{TABLE}<ul class=notices>{each(RECORDS[12:], NOTICE)}</ul>")
 
 
-@pytest.fixture
-def draft(new, site):
-    def draft(page, *more):
-        site.pages["/list"] = page
-        return new(f"{site.url}/list", *more)
-
-    return draft
-
-
 def test_meetings_on_lines_are_preferred_to_side_panels_a_slideshow_and_a_filter(draft):
     panel = "<div class=panel><h3>Topic {r.n}</h3><p>About {r.name}</p><a href=/t{r.n}>More</a></div>"
     slide = "<div class=item><h4>{r.name}</h4><a href=/s{r.n}>News of {r.day}</a></div>"

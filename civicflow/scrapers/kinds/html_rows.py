@@ -224,7 +224,7 @@ class FieldReader:
         assert root is not None
         self._page, self._root = page, root
         self._matches: dict[str, dict[int, Node]] = {}
-        self._places: dict[str, list[int]] = {}
+        self._places: dict[tuple[str, bool], list[int]] = {}
 
     def values(self, row: PageRow, fields: Mapping[str, HtmlField]) -> Row:
         return {name: refined(self._value(row, field), field) for name, field in fields.items()}
@@ -241,7 +241,7 @@ class FieldReader:
         present = [value for value in values if value is not None]
         if field.links:
             return (field.join or BETWEEN_LINKS).join(dict.fromkeys(present)) or None
-        return (field.join or "").join(present) if present else None
+        return (field.join or "").join(filter(None, present)) if present else None
 
     def _read(self, match: Node | tuple[str | None, str], field: HtmlField) -> str | None:
         if isinstance(match, tuple):
@@ -277,9 +277,13 @@ class FieldReader:
             matches = self._matching(field.ancestor)
             return next((outer for outer in ancestors(row.node) if outer.mem_id in matches), None)
         if field.above:
-            if field.above not in self._places:
-                self._places[field.above] = sorted(self._order[id] for id in self._matching(field.above))
-            places = self._places[field.above]
+            key = field.above, bool(field.attr or field.links)
+            if key not in self._places:  # A blank heading is passed over, unless its markup is what is read.
+                matches = self._matching(field.above)
+                self._places[key] = sorted(
+                    self._order[id] for id in matches if key[1] or markup.text(matches[id])
+                )
+            places = self._places[key]
             before = bisect_left(places, self._order[row.node.mem_id])
             return self._in_order[places[before - 1]] if before else None
         return row.node

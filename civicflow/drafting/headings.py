@@ -8,17 +8,20 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from civicflow.drafting.calendars import day_field
+from civicflow.drafting.cutting import CUTS
 from civicflow.drafting.dates import DATE
 from civicflow.drafting.names import name_by_content
 from civicflow.drafting.outline import Outline, Span
 from civicflow.drafting.page_list import PageList
 from civicflow.drafting.selectors import HEADINGS, classes, selecting, tag
 from civicflow.drafting.worth import ASTRAY
+from civicflow.scrapers.fields import HtmlField, HtmlRows
 from civicflow.scrapers.kinds.html_rows import PageRow, subheading
+from civicflow.scrapers.pages import markup
 from civicflow.scrapers.pages.html_table import visible_grid
 from civicflow.scrapers.pages.markup import Node
 from civicflow.scrapers.pages.selectors import select
-from civicflow.scrapers.pages.splitting import ancestors
+from civicflow.scrapers.pages.splitting import ancestors, split_rows
 
 TAGS = (*HEADINGS, "caption", "legend", "summary", "dt", "strong", "b")
 NAMED = re.compile(r"head|title|date|year|month", re.I)
@@ -62,11 +65,23 @@ def headings_of(outline: Outline, found: PageList) -> list[HeadingField]:
         )
         is_day = in_calendar and all(map(str.isdecimal, filter(None, texts))) and not YEAR.search(texts[-1])
         if is_new and not is_day and (len(set(texts) - {""}) > 1 or (dates_them and len(texts[0]) < 40)):
+            if found.form in CUTS and not _outlasts_cut(outline, found, selector):
+                continue
             name = name_by_content(texts)
             kept.append(
                 HeadingField(name if name in ("date", "month", "year") else "heading", selector, spans)
             )
     return kept[:2]
+
+
+def _outlasts_cut(outline: Outline, found: PageList, selector: str) -> bool:
+    """Say whether a selector still finds its headings once the blocks around them are cut into lines."""
+    rows = split_rows(outline.root, HtmlRows(**found.keys, fields={"": HtmlField()}))
+    before, after = (
+        {words for node in select(root, selector) if (words := markup.text(node))}
+        for root in (outline.root, [*ancestors(rows[0])][-1] if rows else outline.root)
+    )
+    return before == after
 
 
 def has_subheadings(tables: Sequence[Node], rows: Sequence[PageRow]) -> bool:

@@ -64,3 +64,13 @@ def test_blank_paragraphs_in_a_cell_add_nothing_to_its_value(draft):
     row = "<tr><td>{r.day}<td><p></p><p>{r.name}</p><p></p>"
     page = framed(f"<table class=m><tr><td>2023-12-01<td><p>First</p>{each(TWELVE, row)}</table>")
     assert draft(page).collected().iloc[-1].tolist() == [DAYS[-1], TWELVE[-1].name]
+
+
+@pytest.mark.parametrize("heading", ["<h2>{}</h2>", "<div class=heading>{}</div>"])
+def test_lines_get_the_heading_within_their_block_and_never_one_from_outside_it(draft, heading):
+    line = "{r.day:%B %d, %Y} <a href=/{r.n}.pdf>Minutes</a><br>"
+    parts = [heading.format(name) + each(TWELVE[n : n + 6], line) for n, name in [(0, "Board"), (6, "Audit")]]
+    rows = draft(framed(f"{heading.format('Welcome')}<div id=past>{''.join(parts)}</div>")).collected()
+    assert rows["date"].tolist() == DAYS
+    if "h2" in heading or "heading" in rows:
+        assert rows["heading"].tolist() == ["Board"] * 6 + ["Audit"] * 6

@@ -132,6 +132,8 @@ def _pieces(parent: Node, depth: int) -> Iterator[str]:
             continue
         elif depth >= _DEEPEST:
             yield escape(markup.text(node))
+        elif re.fullmatch(r"h[1-6]", node.tag or ""):  # It keeps its tag, so that `above` finds it.
+            yield from (_EDGE, *_reopened(node, depth), _EDGE)
         elif node.tag in BLOCK_TAGS:
             yield from (_EDGE, *_pieces(node, depth + 1), _EDGE)
         elif node.tag in ("td", "th", "tbody", "thead", "tfoot"):

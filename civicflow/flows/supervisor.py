@@ -106,7 +106,7 @@ class Supervisor:
         return deployed
 
     def _notice_failures(self) -> None:
-        """A run that crashes, or fails before it is registered, cannot say so itself."""
+        """A run that crashes, or fails before it is registered, cannot say so itself, or start again."""
         now, ended = datetime.now(UTC), {"type": {"any_": ["FAILED", "CRASHED"]}}
         wanted = FlowRunFilter(state=ended, end_time={"after_": self._failures_since - TIME_TO_START})
         for flow_run in _all_flow_runs(self.client, wanted):
@@ -115,6 +115,8 @@ class Supervisor:
                 how = runs.state_of(self.db, row) if row else "failed"
                 if how in ("failed", "crashed"):
                     tell_of_failure(self.db, study, row and row.id, flow_run.id, flow_run.run_count, how)
+                if how == "crashed" and flow_run.run_count < MOST_TRIES and _is_in_shares(self.db, flow_run):
+                    self.client.set_flow_run_state(flow_run.id, AwaitingRetry(), force=True)
         self._failures_since = now
 
     def _beat(self) -> None:
@@ -150,14 +152,12 @@ def mark_crashed_runs(client: SyncPrefectClient, db: sa.Engine) -> None:
         elif state.is_running() or datetime.now(UTC) - state.timestamp > TIME_TO_START:
             log.warning("%s has crashed.", flow_run.name)
             client.set_flow_run_state(flow_run.id, Crashed(message=DIED), force=True)
-            if flow_run.deployment_id and flow_run.run_count < MOST_TRIES and _is_in_shares(db, flow_run):
-                client.set_flow_run_state(flow_run.id, AwaitingRetry(), force=True)
 
 
 def _is_in_shares(db: sa.Engine, flow_run: FlowRun) -> bool:
     """A crawl that is spread over workers must outlive the one that happened to lead it."""
     with db.connect() as connection:
-        rows = runs.of_flow_run(db, flow_run.id)
+        rows = runs.of_flow_run(db, flow_run.id) if flow_run.deployment_id else []
         sources = [
             source for row in rows for source in restore(connection, row.snapshot).study.sources.values()
         ]

@@ -15,7 +15,6 @@ from civicflow.preparation.change import Change, OperationAccount
 from civicflow.preparation.join import join
 from civicflow.preparation.links import sheet_rows
 from civicflow.preparation.options import Group, Operation, Preparation, Python
-from civicflow.preparation.query import answer
 from civicflow.report.blocks import Block, Code, Listing, Section
 from civicflow.report.wording import rows_are, rows_called
 from civicflow.steps import Context, Step, Summary, Table
@@ -75,6 +74,8 @@ class PreparationStep(Step[Preparation, Prepared]):
     def _start(self) -> tuple[pd.DataFrame, list[OperationAccount]]:
         if not self.options.sql:
             return self.context.rows().reset_index(drop=True), []
+        from civicflow.preparation.query import answer  # DuckDB takes 0.2 s to import.
+
         tables = {name: self.context.table(step) for name, step in self.options.queried().items()}
         read = {name: table for name, table in tables.items() if table is not None}
         change = answer(self.options.sql, read)

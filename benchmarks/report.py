@@ -27,12 +27,14 @@ WATCH = """
 window.moments = {};
 new MutationObserver(() => {
   const state = document.body.dataset.drawn;
-  if (!moments.usable) {
-    const box = document.querySelector("input");
+  if (!moments.first && !moments.all) {
+    const box = document.querySelector("input"), found = document.querySelector("output");
+    new MutationObserver(() => {
+      moments.found = found.value;
+      moments.usable = performance.now() / 1000;
+    }).observe(found, { childList: true });
     box.value = "official 43599";
     box.oninput();
-    moments.found = document.querySelector("output").value;
-    moments.usable = performance.now() / 1000;
   }
   moments[state] = performance.now() / 1000;
 }).observe(document, { subtree: true, attributeFilter: ["data-drawn"] });

@@ -17,7 +17,7 @@ LONG = 100
 PAGE, PAGE_OF_ALL = 15, 8
 """The rows that a searchable listing shows at first, and a step's whole table."""
 LONGEST_WORD, LONGEST_CELL = 22, 300
-MOST_BYTES = 6_000_000
+MOST_BYTES = 12_000_000
 """Of a listing's data, before it is packed."""
 PLAIN_BYTES = 100_000
 """More data than this is packed."""

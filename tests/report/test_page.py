@@ -118,10 +118,10 @@ def test_the_numbers_of_a_column_share_their_decimals(values, shown):
 
 
 def test_a_listing_too_heavy_for_the_page_says_how_much_of_it_is_there(tmp_path):
-    listing = Listing("Long", pd.DataFrame({"text": ["x" * 1000] * 10_000}))
+    listing = Listing("Long", pd.DataFrame({"text": ["x" * 1000] * 20_000}))
     page = write(tmp_path, listing).read_text()
     assert len(page) < 1.1 * MOST_BYTES
-    assert f"Only the first {printed(listing).held:,} of 10,000 rows" in page
+    assert f"Only the first {printed(listing).held:,} of 20,000 rows" in page
 
 
 def test_a_result_shows_its_report_in_a_notebook(towns, tmp_path, reader):

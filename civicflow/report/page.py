@@ -22,7 +22,7 @@ LIBRARIES = ("civicflow", "pandas", "numpy", "scipy", "scikit-learn")
 WHOLE_TABLES = ("sources", "extractions", "tables")
 """The groups of steps whose tables the working version holds."""
 BYTES_OF_WHOLE_TABLES = 24_000_000
-"""Before packing. They share it equally."""
+"""Before packing. They share it equally, and none has more than a quarter."""
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,7 @@ def render(report: Report) -> str:
             report=report,
             opening=_opening(report.group("analyses")),
             chapters=chapters,
-            bytes_of_a_table=min(
-                listings.MOST_BYTES, BYTES_OF_WHOLE_TABLES // max(len(_with_tables(report)), 1)
-            ),
+            bytes_of_a_table=BYTES_OF_WHOLE_TABLES // max(len(_with_tables(report)), 4),
             publication=publication,
             written=datetime.now(UTC),
             versions={name: version(name) for name in LIBRARIES},

@@ -20,7 +20,7 @@ from civicflow.analysis.compare.result import (
     Method,
     Periods,
 )
-from civicflow.analysis.compare.standings import Grid, standings
+from civicflow.analysis.compare.standings import PeriodGrid, standings
 from civicflow.analysis.compare.tally import Tally, tally
 from civicflow.analysis.compare.unfinished import whole_periods
 from civicflow.errors import InputError
@@ -56,13 +56,13 @@ def compare(rows: pd.DataFrame, options: CompareOptions) -> CompareResult:
     return CompareResult(table, _groups(grid), method, account, periods, standings(grid), workings)
 
 
-def grid_of(result: CompareResult) -> Grid:
+def grid_of(result: CompareResult) -> PeriodGrid:
     """Return the arrays that a result's table was made from."""
     rate = result.grid("rate")
     per = result.grid("per") if result.method.per else np.ones(rate.shape)
     rows, value, low, high = map(result.grid, ("rows", "value", "low", "high"))
     error = result.workings["error"].to_numpy().reshape(rate.shape)
-    return Grid(
+    return PeriodGrid(
         result.groups["name"], rows, value, per, rate, low, high, error, result.method, result.periods
     )
 
@@ -93,14 +93,14 @@ def _rates(sums: Tally, method: Method) -> np.ndarray:
     )
 
 
-def _grid(sums: Tally, rate: np.ndarray, method: Method, periods: Periods) -> Grid:
+def _grid(sums: Tally, rate: np.ndarray, method: Method, periods: Periods) -> PeriodGrid:
     per = np.ones(rate.shape) if sums.per is None else sums.per
     if method.measure == "count":
         limits = chance.poisson_interval(np.where(np.isnan(rate), np.nan, sums.value))
         low, high = (limit / per * (method.times or 1) for limit in limits)
     else:
         low, high = chance.mean_interval(rate, sums.error, sums.rows)
-    return Grid(
+    return PeriodGrid(
         _names(sums.keys, method), sums.rows, sums.value, per, rate, low, high, sums.error, method, periods
     )
 
@@ -123,12 +123,12 @@ def _names(keys: pd.DataFrame, method: Method) -> pd.Series:
     return names.mask(names.duplicated(keep=False), names + " (" + codes + ")").fillna(codes)
 
 
-def _groups(grid: Grid) -> pd.DataFrame:
+def _groups(grid: PeriodGrid) -> pd.DataFrame:
     growth, is_clear = grid.trends
     return pd.DataFrame({"name": grid.names, "trend": 100 * growth, "trend_is_clear": is_clear})
 
 
-def _figures(grid: Grid, sums: Tally) -> pd.DataFrame:
+def _figures(grid: PeriodGrid, sums: Tally) -> pd.DataFrame:
     whole = np.zeros(grid.rate.shape[1], bool)
     whole[grid.periods.whole] = True
     whole[0] &= not grid.periods.starts

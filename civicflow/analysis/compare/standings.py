@@ -16,7 +16,7 @@ MOST_TIED = 1000
 
 
 @dataclass(frozen=True)
-class Grid:
+class PeriodGrid:
     """Each array has a row for each group and a column for each period. A gap in `rate` is no figure."""
 
     names: pd.Series
@@ -110,7 +110,7 @@ class Grid:
         )
 
 
-def standings(grid: Grid) -> Standings:
+def standings(grid: PeriodGrid) -> Standings:
     now, method = grid.periods.latest, grid.method
     rated = ~np.isnan(grid.rate[:, now])
     eligible = np.flatnonzero(rated & ~grid.small[:, now])
@@ -143,7 +143,9 @@ def standings(grid: Grid) -> Standings:
     return _with_changes(found, grid, rated) if now > grid.periods.first else found
 
 
-def _with_leaders(found: Standings, grid: Grid, eligible: Labels, rated: NDArray[np.bool_]) -> Standings:
+def _with_leaders(
+    found: Standings, grid: PeriodGrid, eligible: Labels, rated: NDArray[np.bool_]
+) -> Standings:
     now = grid.periods.latest
     ranks = grid.ranks[eligible, now]
     leaders, rest = eligible[ranks == ranks[0]], eligible[ranks > ranks[0]]
@@ -161,7 +163,7 @@ def _with_leaders(found: Standings, grid: Grid, eligible: Labels, rated: NDArray
     )
 
 
-def _standing(grid: Grid, group: int) -> Standing:
+def _standing(grid: PeriodGrid, group: int) -> Standing:
     rate, value, per, low, high = (
         float(own[group, grid.periods.latest])
         for own in (grid.rate, grid.value, grid.per, grid.low, grid.high)
@@ -172,7 +174,7 @@ def _standing(grid: Grid, group: int) -> Standing:
     )
 
 
-def _with_changes(found: Standings, grid: Grid, rated: NDArray[np.bool_]) -> Standings:
+def _with_changes(found: Standings, grid: PeriodGrid, rated: NDArray[np.bool_]) -> Standings:
     periods, now = grid.periods, grid.periods.latest
     before = _to_compare_with(grid)
     if before is None:
@@ -210,13 +212,13 @@ def _with_changes(found: Standings, grid: Grid, rated: NDArray[np.bool_]) -> Sta
     return replace(found, rise=furthest(1), fall=furthest(-1), rising=rising, falling=falling)
 
 
-def throughout(grid: Grid) -> NDArray[np.bool_]:
+def throughout(grid: PeriodGrid) -> NDArray[np.bool_]:
     """Say which groups have a figure in every whole period that has any."""
     known = ~np.isnan(grid.rate[:, grid.periods.whole])
     return np.asarray(known[:, known.any(axis=0)].all(axis=1))
 
 
-def _to_compare_with(grid: Grid) -> int | None:
+def _to_compare_with(grid: PeriodGrid) -> int | None:
     """A month or a quarter is held against the same one a year before, so that seasons cancel."""
     periods, now = grid.periods, grid.periods.latest
     shared = np.count_nonzero(~np.isnan(grid.rate + grid.rate[:, [now]]), axis=0)
@@ -227,7 +229,7 @@ def _to_compare_with(grid: Grid) -> int | None:
     return earlier[-1] if earlier else None
 
 
-def _overall(grid: Grid, before: int) -> Movement | None:
+def _overall(grid: PeriodGrid, before: int) -> Movement | None:
     """Only groups with a figure in both periods count, or one that stopped reporting would be a fall."""
     pair = [before, grid.periods.latest]
     if not (both := ~np.isnan(grid.rate[:, before] + grid.rate[:, pair[1]])).any():

@@ -153,8 +153,8 @@ def forget(
         Erase every record that the key fits.
     """
     from civicflow.retention import forget as erasing
+    from civicflow.retention.erasure import RecordToErase
     from civicflow.storage.database import open_database
-    from civicflow.storage.erasure import RecordToErase
 
     def confirm(record: RecordToErase) -> None:
         question = (

@@ -94,7 +94,7 @@ def _print_counts(found: "Changes") -> None:
 
 def _change(column: str, old: object, new: object) -> list[str]:
     """Write how a field changed. Of long texts, only the lines that differ are written."""
-    from civicflow.storage.text_diff import are_long, differences
+    from civicflow.storage.changes import are_long, differences
 
     if not (are_long(old, new) and (found := differences(str(old), str(new)))):
         return [f"{column}: {shown(old):.1000} -> {shown(new):.1000}"]

@@ -9,8 +9,8 @@ from typing import Any
 from civicflow.drafting.choice import SHOWN_LISTS, Option, plain
 from civicflow.drafting.draft import Draft
 from civicflow.errors import InputError
+from civicflow.scrapers.column_types import read_options
 from civicflow.scrapers.contents import FileTable, contents_of
-from civicflow.scrapers.rows import read_options
 from civicflow.tables.columns import fold
 from civicflow.tables.header import TopRows
 from civicflow.tables.read import format_of, is_web_page, raw_tables, refusing, xml_root

@@ -6,8 +6,8 @@ from civicflow.analysis.columns import reason_to_leave_out
 from civicflow.drafting.columns import CODE, enter_key, left_as_text, refusal_of
 from civicflow.drafting.contents import enter_contents
 from civicflow.drafting.draft import Draft
+from civicflow.scrapers.column_types import read_options
 from civicflow.scrapers.kinds import files
-from civicflow.scrapers.rows import read_options
 from civicflow.storage.archive import ArchivedPage
 from civicflow.tables.columns import column_type, fold
 from civicflow.tables.stack import stacked

@@ -25,7 +25,7 @@ from starlette.routing import Route
 
 from civicflow.errors import InputError
 from civicflow.report.page import templates
-from civicflow.storage import archive, blobs, changes, deployments, dropped, history, messages, runs
+from civicflow.storage import archive, blobs, changes, deployments, history, messages, runs
 from civicflow.storage.dataset import DECLARED
 from civicflow.storage.loads import datasets, loads
 from civicflow.storage.runs import LARGEST_ID
@@ -117,7 +117,7 @@ class ReportsSite:
             "steps": steps,
             "changed": changed,
             "alerts": alerts,
-            "dropped": dropped.cause(self.db, row.id),
+            "dropped": runs.why_dropped(self.db, row.id),
         }
         return _shown(request, "run.html", run=row, state=state, **facts)
 
@@ -125,7 +125,7 @@ class ReportsSite:
         name, study = request.path_params["file"], request.path_params.get("study")
         row = runs.latest(self.db, study) if study else self._run(request)
         if not row or (parts := (row.outputs or {}).get(name)) is None:
-            raise InputError((row and dropped.cause(self.db, row.id)) or "There is no such report.")
+            raise InputError((row and runs.why_dropped(self.db, row.id)) or "There is no such report.")
         with self.db.connect() as connection:
             content = b"".join(blobs.get(connection, part) for part in parts)
         content = content or self._collected(row, Path(name).stem)

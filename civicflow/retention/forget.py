@@ -15,12 +15,12 @@ from civicflow.errors import InputError
 from civicflow.progress import progress
 from civicflow.report import folder
 from civicflow.retention import prune
-from civicflow.retention.traces import Signature, Traces, found_in, plain, shows, text_of
+from civicflow.retention.erasure import RecordToErase, find_record
+from civicflow.retention.mentions import Signature, Traces, found_in, plain, shows, text_of
 from civicflow.settings import Settings
-from civicflow.storage import archive, blobs, forgotten, runs, translations
+from civicflow.storage import archive, blobs, forgotten_keys, runs, translations
 from civicflow.storage.archive import ERASED, crawls, pages
 from civicflow.storage.database import compact, transaction, writing
-from civicflow.storage.erasure import RecordToErase, find_record
 from civicflow.storage.history import name_of
 from civicflow.storage.loads import datasets
 from civicflow.storage.locks import wait_for_lock
@@ -83,7 +83,7 @@ def forget(
             _clear_texts(connection, record, traces)
             done.answers = _clear_model(connection, name, traces)
             for columns, value in record.keys:
-                forgotten.add(connection, name, source, columns, value, reason.strip())
+                forgotten_keys.add(connection, name, source, columns, value, reason.strip())
             record.erase(connection)
         prune.reclaim(db)
     done.beyond_reach += _beyond_reach(db, record, traces, contents, is_compact=compact(db))

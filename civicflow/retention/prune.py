@@ -10,13 +10,21 @@ import sqlalchemy as sa
 from civicflow.errors import CivicflowError, InputError, suggest
 from civicflow.progress import log, stop_if_interrupted
 from civicflow.retention.sweep import digests_in, sweep, unused
-from civicflow.storage import blobs, dropped
+from civicflow.storage import blobs
 from civicflow.storage.archive import Crawl, crawls, find_crawls, pages
 from civicflow.storage.database import compact, transaction
 from civicflow.storage.loads import datasets, loads
 from civicflow.storage.locks import remove_sign, try_lock
 from civicflow.storage.messages import messages
-from civicflow.storage.runs import UNFINISHED, cached_steps, find, last_of_each_study, runs, steps
+from civicflow.storage.runs import (
+    UNFINISHED,
+    cached_steps,
+    drop_report,
+    find,
+    last_of_each_study,
+    runs,
+    steps,
+)
 from civicflow.storage.versions import Versions
 from civicflow.studies import stored
 from civicflow.studies.options import Keep
@@ -110,8 +118,7 @@ def drop_reports(connection: sa.Connection, causes: dict[int, str]) -> set[str]:
     for run, cause in causes.items():
         if outputs := connection.scalar(sa.select(runs.c.outputs).filter_by(id=run)):
             freed |= digests_in(outputs)
-            connection.execute(runs.update().filter_by(id=run).values(outputs=None))
-            dropped.note(connection, run, cause)
+            drop_report(connection, run, cause)
     return freed
 
 

@@ -11,14 +11,14 @@ import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError, PassingFault
 from civicflow.scrapers import drift
-from civicflow.scrapers.batches import UnstoredRows
 from civicflow.scrapers.crawl_log import Incomplete
 from civicflow.scrapers.drift import Baseline, Drift, Figures
 from civicflow.scrapers.fetching.fetcher import Fetcher
 from civicflow.scrapers.job import Job
 from civicflow.scrapers.messages import Shifted, fingerprint
 from civicflow.scrapers.scrape import ScrapeResult, addresses_of, crawl, local_file
-from civicflow.storage import archive, changes, forgotten, loads, records
+from civicflow.scrapers.staging import StagedRows
+from civicflow.storage import archive, changes, forgotten_keys, loads, records
 from civicflow.storage.archive import Crawl, CrawlPages
 from civicflow.storage.batch import Batch
 from civicflow.storage.database import writing
@@ -223,14 +223,14 @@ class _Collection:
                 archive.settle_crawl(connection, held, "loaded")
         return list(dict.fromkeys(notes))
 
-    def _draft(self, current: Crawl, result: ScrapeResult) -> UnstoredRows:
-        db, draft = self._db, UnstoredRows.of(result.for_feed(self._job), result)
+    def _draft(self, current: Crawl, result: ScrapeResult) -> StagedRows:
+        db, draft = self._db, StagedRows.of(result.for_feed(self._job), result)
         shared, own = draft.leave_out_forgotten(db, self._dataset)
         if draft.forgotten:
             archive.erase_copies(db, current, shared, own)
         if failures := result.log.stale:
             keys = pd.DataFrame([failure.key for failure in failures], range(len(failures)), dtype=object)
-            is_forgotten = forgotten.find(db, self._job.study, self._job.name, keys)
+            is_forgotten = forgotten_keys.find(db, self._job.study, self._job.name, keys)
             result.log.stale = list(compress(failures, ~is_forgotten))
         draft.check_keys(None if result.file else lambda page: archive.page(db, page).url)
         if not result.file:  # A copy that stood in for a failed page is marked as suspect.
@@ -239,7 +239,7 @@ class _Collection:
         draft.cite_pdf_pages(db, current)
         return draft
 
-    def _batch(self, draft: UnstoredRows, result: ScrapeResult, **terms: object) -> Batch:
+    def _batch(self, draft: StagedRows, result: ScrapeResult, **terms: object) -> Batch:
         covers = "everything" if self._job.input and result.file else draft.source.covers
         return draft.batch(covers=covers if result.log.may_retire or not draft.key else "additions", **terms)
 
@@ -309,7 +309,7 @@ class _Collection:
         )
 
     def _measure(
-        self, draft: UnstoredRows, result: ScrapeResult, good: list[Figures]
+        self, draft: StagedRows, result: ScrapeResult, good: list[Figures]
     ) -> tuple[Figures, str, list[str]]:
         """Hold the rows to `expect`. Return their figures, and any new shortfall with its address."""
         log, source, address, rows = (

@@ -12,12 +12,12 @@ import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError, InputError
 from civicflow.progress import progress
-from civicflow.scrapers.batches import UnstoredRows
 from civicflow.scrapers.crawl_log import CrawlLog
 from civicflow.scrapers.fetching.fetcher import Fetcher
 from civicflow.scrapers.job import Input, Job
 from civicflow.scrapers.options import Expect, SearchedSource
 from civicflow.scrapers.scrape import ScrapeResult, addresses_of, crawl
+from civicflow.scrapers.staging import StagedRows
 from civicflow.storage import archive, records
 from civicflow.storage.archive import ArchivedPage, Crawl, CrawlPages
 from civicflow.storage.batch import Batch
@@ -142,7 +142,7 @@ class _OnePage(CrawlPages):
         return self._page if identity == self._identity else None
 
 
-def _read(db: sa.Engine, job: Job, page: ArchivedPage) -> UnstoredRows:
+def _read(db: sa.Engine, job: Job, page: ArchivedPage) -> StagedRows:
     """Read a copy as the source reads its site's replies, or else as a table with the source's columns."""
     as_reply = None
     if isinstance(job.source, SearchedSource) and page.content.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (
@@ -175,9 +175,9 @@ def _scraped(db: sa.Engine, job: Job, page: ArchivedPage) -> ScrapeResult:
     return result
 
 
-def _checked(job: Job, result: ScrapeResult) -> UnstoredRows:
+def _checked(job: Job, result: ScrapeResult) -> StagedRows:
     """Refuse a copy whose rows the source's key does not identify: it is of something else."""
-    draft = UnstoredRows.of(job, result)
+    draft = StagedRows.of(job, result)
     if len(draft.rows) or len(draft.rows.columns):
         key = find_columns(draft.rows.columns, job.source.key)
         if key and len(draft.rows) and draft.rows[key].isna().all(axis=None):

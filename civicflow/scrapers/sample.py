@@ -7,7 +7,6 @@ import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError
 from civicflow.scrapers import drift
-from civicflow.scrapers.batches import UnstoredRows
 from civicflow.scrapers.crawl_log import Incomplete
 from civicflow.scrapers.fetching.fetcher import Fetcher
 from civicflow.scrapers.job import Job
@@ -16,6 +15,7 @@ from civicflow.scrapers.scrape import (
     crawl,
     local_file,
 )
+from civicflow.scrapers.staging import StagedRows
 
 FEW_ROWS = 10
 """Fewer rows than this say nothing of how well a column is filled."""
@@ -41,7 +41,7 @@ def sample(db: sa.Engine, job: Job) -> Sample:
         found.notes = log.notes
         found.problems += [f"{failure.url}: {failure.cause}." for failure in log.missing + log.stale]
         found.problems += [f"In the sample, {sentence}." for sentence in log.mismatches]
-        draft = UnstoredRows.of(job, result)
+        draft = StagedRows.of(job, result)
         draft.check_keys()
         found.rows, figures = draft.rows, drift.measure(draft.rows, source, 0, draft.unidentified)
         found.problems += [f"In the sample, {sentence}." for sentence in drift.misread(figures, None, source)]

@@ -16,6 +16,7 @@ import pandas as pd
 from civicflow.errors import CivicflowError, InputError
 from civicflow.progress import progress
 from civicflow.scrapers.addresses import Addresses
+from civicflow.scrapers.column_types import converted, date_formats, read_options, with_constants
 from civicflow.scrapers.crawl_log import CrawlLog, FailedPage, incomplete
 from civicflow.scrapers.fetching.fetcher import Fetcher
 from civicflow.scrapers.job import Job
@@ -37,7 +38,7 @@ from civicflow.scrapers.options import (
 )
 from civicflow.scrapers.pages import checks
 from civicflow.scrapers.pages.page import BadPage
-from civicflow.scrapers.rows import Rows, converted, date_formats, read_options, with_constants
+from civicflow.scrapers.rows import Rows
 from civicflow.scrapers.secrets import scrubbed
 from civicflow.scrapers.site import Sampled, Site
 from civicflow.storage.archive import ArchivedPage, now

@@ -17,7 +17,7 @@ from civicflow.scrapers.options import SearchedSource
 from civicflow.scrapers.pages.forms import FORM_TYPE
 from civicflow.scrapers.pages.next_links import Filters
 from civicflow.scrapers.pages.page import BadPage, Page, Record
-from civicflow.scrapers.remarks import CrawlRemarks
+from civicflow.scrapers.pages.remarks import CrawlRemarks
 from civicflow.tables.columns import fold
 
 __all__ = ["Page", "Record", "Request", "Site"]

@@ -12,16 +12,16 @@ import pandas as pd
 from civicflow.errors import CivicflowError
 from civicflow.progress import interrupted
 from civicflow.report.blocks import Listing, Section
-from civicflow.scrapers.batches import WITHOUT_A_KEY
 from civicflow.scrapers.collect import Collected, collect, fetch_share
+from civicflow.scrapers.column_types import cell_options, settled
 from civicflow.scrapers.job import Job
 from civicflow.scrapers.options import AnySource
-from civicflow.scrapers.rows import cell_options, settled
+from civicflow.scrapers.staging import WITHOUT_A_KEY
 from civicflow.steps import Reuse, Skip, Step, Summary
 from civicflow.storage import changes, records
+from civicflow.storage.changes import are_long, differences
 from civicflow.storage.database import open_database
 from civicflow.storage.loads import latest, loads, states
-from civicflow.storage.text_diff import are_long, differences
 from civicflow.storage.trace import first_pages
 from civicflow.tables.columns import column_type
 from civicflow.tables.options import CellOptions

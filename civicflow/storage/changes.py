@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
+from rapidfuzz.distance import Postfix, Prefix
 
 from civicflow.errors import InputError
 from civicflow.storage import cells
@@ -22,6 +25,9 @@ from civicflow.tables.columns import fold
 from civicflow.tables.keys import TEXT, as_text
 
 MOST_FIELDS = 10_000_000
+LONG = 200
+"""A value of more characters, or of several lines, is shown by its differences."""
+_AROUND = 60
 _FIELDS = pa.schema(
     [("row", pa.int64()), *((name, TEXT) for name in ["change", "record", "column", "old", "new"])]
 )
@@ -144,3 +150,46 @@ def _fields(change: str, old: pa.Table, new: pa.Table, positions: Positions, key
         values = [np.arange(count), pa.repeat(change, count), records, pa.repeat(name, count), was, now]
         parts.append(pa.table(values, schema=_FIELDS).filter(differs))
     return pa.concat_tables(parts).sort_by("row").drop_columns("row")
+
+
+class Difference(NamedTuple):
+    """Lines in which two long texts differ, such as two copies of a document."""
+
+    page: int | None
+    """Its page in the new text, if that has several."""
+    old: list[str]
+    new: list[str]
+
+
+def are_long(old: object, new: object) -> bool:
+    if not (isinstance(old, str) and isinstance(new, str)):
+        return False
+    return max(len(old), len(new)) > LONG or ("\n" in old and "\n" in new)
+
+
+def differences(old: str, new: str) -> list[Difference]:
+    (_, before), (pages, after) = _lines(old), _lines(new)
+    found = []
+    for kind, start, end, new_start, new_end in SequenceMatcher(None, before, after).get_opcodes():
+        if kind != "equal":
+            page = pages[min(new_start, len(pages) - 1)] if "\f" in new and pages else None
+            found.append(Difference(page, *_shortened(before[start:end], after[new_start:new_end])))
+    return found
+
+
+def _lines(text: str) -> tuple[list[int], list[str]]:
+    """Return the lines that hold something, and the page of each."""
+    pages = enumerate(text.split("\f"), 1)
+    lines = [(number, line) for number, page in pages for line in page.split("\n") if line.strip()]
+    return [number for number, _ in lines], [line for _, line in lines]
+
+
+def _shortened(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
+    """Of one long line, such as a paragraph, keep what differs and some words around it."""
+    if not (len(old) == len(new) == 1 and len(old[0]) > LONG):
+        return old, new
+    same = Prefix.similarity(old[0], new[0])
+    start = max(0, same - _AROUND)
+    end = max(0, Postfix.similarity(old[0][same:], new[0][same:]) - _AROUND)
+    was, now = ("..." * bool(start) + line[start : len(line) - end] + "..." * bool(end) for line in old + new)
+    return [was], [now]

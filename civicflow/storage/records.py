@@ -29,10 +29,9 @@ from civicflow.storage.versions import (
     Ids,
     Versions,
     current_ids,
-    free_view_name,
-    show_in_view,
     store_order,
 )
+from civicflow.storage.views import free_view_name, show_in_view
 from civicflow.tables.columns import distinct_names, fold
 from civicflow.tables.keys import TEXT
 from civicflow.tables.raw import release_memory

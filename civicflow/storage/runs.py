@@ -45,6 +45,13 @@ steps = sa.Table(
     sa.Column("table", sa.String(64)),  # A revised step's rows as Parquet, for later runs to compare with.
 )
 
+dropped_reports = sa.Table(
+    "dropped_reports",
+    metadata,
+    sa.Column("run", sa.ForeignKey("runs.id"), primary_key=True),
+    sa.Column("cause", sa.Text, nullable=False),
+)
+
 cached_steps = sa.Table(
     "cached_steps",
     metadata,
@@ -118,6 +125,21 @@ def begin(db: sa.Engine, run: int) -> None:
 
 def finish(db: sa.Engine, run: int, state: str, message: str | None = None) -> None:
     update(db, run, state=state, message=message, finished=datetime.now(UTC))
+
+
+def drop_report(connection: sa.Connection, run: int, cause: str) -> None:
+    """Let go of a run's report and tables. `cause` is a sentence for whoever asks for them."""
+    connection.execute(runs.update().filter_by(id=run).values(outputs=None))
+    connection.execute(
+        upsert(connection, dropped_reports).values(run=run, cause=cause).on_conflict_do_nothing()
+    )
+
+
+def why_dropped(db: sa.Engine, run: int) -> str | None:
+    """Say why a run's report is no longer stored, or return None if it was not dropped."""
+    with db.connect() as connection:
+        cause: str | None = connection.scalar(sa.select(dropped_reports.c.cause).filter_by(run=run))
+    return cause
 
 
 def steps_of(db: sa.Engine, run: int) -> list[sa.Row[Any]]:

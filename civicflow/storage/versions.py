@@ -5,13 +5,7 @@ that it has had, and a version fills those under which it was current. Only cell
 change, such as those of an ignored column, are rewritten in place, and their earlier values are set aside.
 """
 
-import io
-import re
-import sqlite3
-from collections.abc import Callable, Iterator, Sequence
-from itertools import count
-from math import gcd
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -21,11 +15,10 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from civicflow.errors import InputError
-from civicflow.storage import blobs, cells
-from civicflow.storage.dataset import DECLARED, Dataset
+from civicflow.storage import blobs, bulk, cells
 from civicflow.storage.loads import POSITION, State, StoredColumn, datasets, loads
 from civicflow.tables.columns import fold
-from civicflow.tables.keys import ARROW_TYPES, TEXT, iso_times
+from civicflow.tables.keys import ARROW_TYPES, TEXT
 
 Ids = NDArray[np.int64]
 
@@ -81,7 +74,9 @@ class Versions:
         return columns
 
     def all_ids(self) -> Ids:
-        return np.asarray(_select(self.connection, self.table, pa.schema({"id": pa.int64()}), "id > 0")[0])
+        return np.asarray(
+            bulk.select(self.connection, self.table, pa.schema({"id": pa.int64()}), "id > 0")[0]
+        )
 
     def last_id(self) -> int:
         return self.connection.exec_driver_sql(f"SELECT max(id) FROM {self.table}").scalar() or 0
@@ -95,7 +90,7 @@ class Versions:
         for some in _in_slices(ids):
             rising = np.sort(some)
             found = pa.concat_tables(
-                _select(self.connection, self.table, schema, w) for w in _conditions(rising)
+                bulk.select(self.connection, self.table, schema, w) for w in _conditions(rising)
             )
             parts.append(found if np.array_equal(some, rising) else found.take(np.searchsorted(rising, some)))
         return _named(pa.concat_tables(parts), columns)
@@ -134,10 +129,11 @@ class Versions:
         """Store the rows that have an id above zero. They are picked a batch at a time, to spare memory."""
         for batch in cells.in_batches(_by_field(ids, columns, values)):
             if (is_new := batch["id"].to_numpy() > 0).any():
-                _insert(self.connection, self.table, _stored(batch.filter(is_new)))
+                bulk.insert(self.connection, self.table, _stored(batch.filter(is_new)))
 
     def fill(self, ids: Ids, columns: Sequence[StoredColumn], values: Sequence[pa.Array]) -> None:
-        _update(self.connection, self.table, _by_field(ids, columns, values))
+        batches = cells.in_batches(_by_field(ids, columns, values))
+        bulk.update(self.connection, self.table, map(_stored, batches))
 
     def close(self, ids: Ids, load: int) -> None:
         for where in _conditions(np.sort(ids)):
@@ -215,169 +211,9 @@ def _by_field(ids: Ids, columns: Sequence[StoredColumn], values: Sequence[pa.Arr
     return pa.table([ids, *values], names=["id", *(column.field for column in columns)])
 
 
-POSTGRES_NAME_BYTES = 63
-
-
-def free_view_name(connection: sa.Connection, dataset: Dataset) -> str:
-    """Name a dataset's view `study__source`. An edition adds its name, and any other origin `input`."""
-    other = "input" if re.search(r"[/\\]", dataset.origin) else dataset.origin
-    parts = [dataset.study, dataset.source] + [other] * (dataset.origin != DECLARED)
-    name = "__".join(re.sub(r"\W", "_", part.lower()) for part in parts)
-    name = re.sub("^(?=sqlite_)", "_", name)  # SQLite keeps these names for itself.
-    inspector = sa.inspect(connection)
-    taken = {*connection.scalars(sa.select(datasets.c.view_name))}
-    taken |= {known.lower() for known in inspector.get_table_names() + inspector.get_view_names()}
-    return _fitted(name, taken.__contains__)
-
-
-def show_in_view(
-    versions: Versions, view: str, columns: Sequence[StoredColumn], before: Sequence[StoredColumn]
-) -> None:
-    """Make the plain view of the current rows, which SQL tools read, show these columns."""
-    connection = versions.connection
-    names = [column.name for column in columns]
-    verb = "CREATE"
-    if connection.dialect.name == "postgresql":
-        names = _postgres_names(names)
-        verb = "CREATE OR REPLACE"  # Where it can be done, this keeps the view's grants and dependants.
-    if verb == "CREATE" or columns[: len(before)] != before:
-        connection.exec_driver_sql(f"DROP VIEW IF EXISTS {_quoted(view)}")
-    listed = ", ".join(f"{c.field} AS {_quoted(name)}" for c, name in zip(columns, names, strict=True))
-    connection.exec_driver_sql(
-        f"{verb} VIEW {_quoted(view)} AS SELECT {listed} FROM {versions.table} "
-        f"WHERE {versions.table}.valid_to IS NULL",
-        execution_options={"no_parameters": True},
-    )
-
-
-def _postgres_names(names: Sequence[str]) -> list[str]:
-    """Shorten and number long names. Postgres would cut them, and so merge those that begin alike."""
-    taken = set(names)
-    fitted = []
-    for name in names:
-        fitted.append(_fitted(name, taken.__contains__) if len(name.encode()) > POSTGRES_NAME_BYTES else name)
-        taken.add(fitted[-1])
-    return fitted
-
-
-def _fitted(name: str, is_taken: Callable[[str], bool]) -> str:
-    """Cut a name to Postgres's length, and number it if the result is taken."""
-    endings = (f"_{number}" if number > 1 else "" for number in count(1))
-    names = (name.encode()[: POSTGRES_NAME_BYTES - len(end)].decode(errors="ignore") + end for end in endings)
-    return next(name for name in names if not is_taken(name))
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def _stored(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Write the rows' fingerprints in hexadecimal."""
     if (place := batch.schema.get_field_index(FINGERPRINT.field)) < 0:
         return batch
     texts = cells.hash_bytes(batch[place]).tobytes().hex(" ", cells.HASH.byte_width).split()
     return batch.set_column(place, FINGERPRINT.field, pa.array(texts, TEXT))
-
-
-def _insert(connection: sa.Connection, table: str, batch: pa.RecordBatch) -> None:
-    """Add rows to a table. The first column is the `id`."""
-    driver: Any = connection.connection.driver_connection
-    (_insert_sqlite if connection.dialect.name == "sqlite" else _copy_in)(driver, table, batch)
-
-
-def _update(connection: sa.Connection, table: str, rows: pa.Table) -> None:
-    """Set columns of the rows that the first column, `id`, names."""
-    driver: Any = connection.connection.driver_connection
-    if connection.dialect.name == "sqlite":
-        for batch in cells.in_batches(rows):
-            _update_sqlite(driver, table, _stored(batch))
-        return
-    names = rows.column_names
-    driver.execute(f"CREATE TEMPORARY TABLE staged AS SELECT {', '.join(names)} FROM {table} LIMIT 0")
-    for batch in cells.in_batches(rows):
-        _copy_in(driver, "staged", _stored(batch))
-    settings = ", ".join(f"{name} = staged.{name}" for name in names[1:])
-    driver.execute(f"UPDATE {table} SET {settings} FROM staged WHERE {table}.id = staged.id")
-    driver.execute("DROP TABLE staged")
-
-
-def _select(connection: sa.Connection, table: str, schema: pa.Schema, where: str) -> pa.Table:
-    """Return the rows that meet a condition, in the order of their ids."""
-    driver: Any = connection.connection.driver_connection
-    query = f"SELECT {', '.join(schema.names)} FROM {table} WHERE {where} ORDER BY id"
-    if connection.dialect.name == "sqlite":
-        return _select_sqlite(driver, query, schema)
-    return _copy_out(driver, query, schema)
-
-
-def _insert_sqlite(driver: sqlite3.Connection, table: str, batch: pa.RecordBatch) -> None:
-    """Insert several rows a statement, which is quickest. Columns past SQLite's limit follow as updates."""
-    variables = driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)
-    names = batch.column_names[:variables]
-    together = gcd(len(batch), 10) if 10 * len(names) <= variables else 1
-    rows = ", ".join([f"({', '.join('?' * len(names))})"] * together)
-    columns = [iter(_bound(batch[name])) for name in names]
-    driver.executemany(
-        f"INSERT INTO {table} ({', '.join(names)}) VALUES {rows}", zip(*columns * together, strict=True)
-    )
-    _update_sqlite(driver, table, batch.drop_columns(names[1:]))
-
-
-def _update_sqlite(driver: sqlite3.Connection, table: str, batch: pa.RecordBatch) -> None:
-    for name in batch.column_names[1:]:
-        pairs = zip(_bound(batch[name]), _bound(batch["id"]), strict=True)
-        driver.executemany(f"UPDATE {table} SET {name} = ? WHERE id = ?", pairs)
-
-
-def _bound(column: pa.Array) -> Any:
-    """Return the values that `sqlite3` binds fastest. It stores NaN as NULL, and does so faster than None."""
-    if pa.types.is_timestamp(column.type):
-        column = iso_times(column)
-    elif column.type == pa.date32():
-        column = column.cast(TEXT)
-    elif column.type == pa.bool_():
-        column = column.cast(pa.int64())
-    if column.type == pa.float64() or not column.null_count:
-        return column.to_numpy(zero_copy_only=False).tolist()
-    values = np.full(len(column), np.nan, dtype=object)
-    values[column.is_valid().to_numpy(zero_copy_only=False)] = column.drop_null().to_numpy(False)
-    return values.tolist()
-
-
-def _select_sqlite(driver: sqlite3.Connection, query: str, schema: pa.Schema) -> pa.Table:
-    def held(kind: pa.DataType) -> pa.DataType:
-        return TEXT if pa.types.is_temporal(kind) else pa.int64() if kind == pa.bool_() else kind
-
-    row = pa.struct([(field.name, held(field.type)) for field in schema])
-    return pa.Table.from_struct_array(pa.array(driver.execute(query).fetchall(), row)).cast(schema)
-
-
-def _copy_in(driver: Any, table: str, batch: pa.RecordBatch) -> None:
-    columns = [iso_times(c) if pa.types.is_timestamp(c.type) else c for c in batch.columns]
-    text = pa.BufferOutputStream()
-    options = pa.csv.WriteOptions(include_header=False)
-    pa.csv.write_csv(pa.table(columns, names=batch.column_names), text, options)
-    statement = f"COPY {table} ({', '.join(batch.column_names)}) FROM STDIN (FORMAT csv)"
-    with driver.cursor() as cursor, cursor.copy(statement) as copy:
-        copy.write(memoryview(text.getvalue()))
-
-
-def _copy_out(driver: Any, query: str, schema: pa.Schema) -> pa.Table:
-    text = io.BytesIO()
-    # The server's own settings could round numbers or reorder dates.
-    driver.execute("SET LOCAL extra_float_digits = 3; SET LOCAL TimeZone = UTC; SET LOCAL DateStyle = ISO")
-    with driver.cursor() as cursor, cursor.copy(f"COPY ({query}) TO STDOUT (FORMAT csv, HEADER)") as copy:
-        text.writelines(copy)
-    return pa.csv.read_csv(
-        pa.BufferReader(text.getbuffer()),
-        pa.csv.ReadOptions(use_threads=False, block_size=min(text.tell() + 1, 2**30)),
-        pa.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
-        pa.csv.ConvertOptions(
-            column_types=schema,
-            null_values=[""],
-            strings_can_be_null=True,
-            quoted_strings_can_be_null=False,
-            true_values=["t"],
-            false_values=["f"],
-        ),
-    )

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from civicflow.errors import InputError, suggest
 from civicflow.options import Query
 from civicflow.preparation.query import answer
-from civicflow.scrapers.rows import cell_options, settled
+from civicflow.scrapers.column_types import cell_options, settled
 from civicflow.storage import blobs, history, runs
 from civicflow.storage.database import open_database
 from civicflow.studies import stored

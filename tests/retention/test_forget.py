@@ -17,7 +17,7 @@ from civicflow.retention.prune import after_run
 from civicflow.scrapers.drift import Drift, accept
 from civicflow.storage import archive, runs
 from civicflow.storage.database import open_database
-from civicflow.storage.forgotten import forgotten
+from civicflow.storage.forgotten_keys import forgotten
 from civicflow.storage.history import records
 from civicflow.storage.trace import trace
 from civicflow.studies.options import Keep

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import sqlalchemy as sa
 
-from civicflow.storage import archive, blobs, dropped, runs
+from civicflow.storage import archive, blobs, runs
 from civicflow.storage.database import open_database
 from civicflow.storage.trace import trace
 
@@ -52,7 +52,7 @@ def test_an_unchanged_study_stops_growing_and_each_change_keeps_its_report_until
         sizes.append([*map(count, [blobs.blobs, archive.pages, runs.cached_steps]), *home.glob("*-locks/*")])
     assert sizes[2] == sizes[3]
     assert "(reused)" in called.err
-    assert (with_reports(), dropped.cause(db, 2)[:24]) == ([1, 3, 4], "This run found no change")
+    assert (with_reports(), runs.why_dropped(db, 2)[:24]) == ([1, 3, 4], "This run found no change")
 
     run(last=22)
     with db.begin() as connection:

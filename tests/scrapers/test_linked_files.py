@@ -11,7 +11,7 @@ from civicflow.scrapers.pages import files as page_module
 from civicflow.scrapers.sample import sample
 from civicflow.storage import archive
 from civicflow.storage.database import open_database
-from civicflow.storage.readings import readings
+from civicflow.storage.parse_cache import readings
 from tests import pdfs
 from tests.scrapers.scripted import Answer
 from tests.tables.test_stack import zipped

@@ -22,7 +22,7 @@ from civicflow.scrapers.pages.document import Document
 from civicflow.scrapers.pages.page import Page, Record
 from civicflow.scrapers.site import Site
 from civicflow.storage.archive import ArchivedPage
-from civicflow.storage.readings import remembered
+from civicflow.storage.parse_cache import remembered
 from civicflow.tables.pdf.tables import ADD_TEXT, page_texts
 from civicflow.tables.read import checked_zip, chosen_members, refusing
 from civicflow.words import listed

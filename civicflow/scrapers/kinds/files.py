@@ -8,12 +8,12 @@ from urllib.parse import unquote
 
 import pandas as pd
 
+from civicflow.scrapers.column_types import read_options
 from civicflow.scrapers.kinds.download import whole_file
 from civicflow.scrapers.kinds.links import downloads
 from civicflow.scrapers.options import BaseSource, LinkedSource, XmlSource
 from civicflow.scrapers.pages.files import tables_of
 from civicflow.scrapers.pages.page import Page
-from civicflow.scrapers.rows import read_options
 from civicflow.scrapers.site import Sampled, Site
 from civicflow.storage.archive import ArchivedPage
 from civicflow.tables.stack import RawTable

@@ -10,7 +10,7 @@ from civicflow.scrapers.pages.document import Document
 from civicflow.scrapers.pages.html_table import table_rows, visible_grid
 from civicflow.scrapers.pages.selectors import select, valid_selector
 from civicflow.storage.archive import ArchivedPage
-from civicflow.storage.readings import remembered
+from civicflow.storage.parse_cache import remembered
 from civicflow.tables.grid import Grid, RowPlaces
 from civicflow.tables.options import CellOptions, ReadOptions
 from civicflow.tables.raw import Column

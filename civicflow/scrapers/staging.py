@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
+from civicflow.scrapers.column_types import cell_options, converted
 from civicflow.scrapers.crawl_log import FailedPage
 from civicflow.scrapers.job import Job
 from civicflow.scrapers.options import BaseSource
-from civicflow.scrapers.rows import cell_options, converted
 from civicflow.scrapers.scrape import ScrapeResult
-from civicflow.storage import cells, forgotten, records
+from civicflow.storage import cells, forgotten_keys, records
 from civicflow.storage.archive import Crawl, cite_pdf_pages
 from civicflow.storage.batch import Batch
 from civicflow.storage.database import transaction
@@ -30,7 +30,7 @@ WITHOUT_A_KEY = "so it is stored without a key."
 
 
 @dataclass
-class UnstoredRows:
+class StagedRows:
     """A source's typed rows beside their evidence, while they are made ready to store."""
 
     source: BaseSource
@@ -46,7 +46,7 @@ class UnstoredRows:
     """The number of rows whose key is blank, or is also that of a different row."""
 
     @classmethod
-    def of(cls, job: Job, result: ScrapeResult) -> "UnstoredRows":
+    def of(cls, job: Job, result: ScrapeResult) -> "StagedRows":
         """Type the rows, and find their key. A file from --input may lack it."""
         rows, key, notes = result.table(job).reset_index(drop=True), job.source.key, result.log.notes
         present = {fold(name) for name in rows.columns}
@@ -67,7 +67,7 @@ class UnstoredRows:
 
     def leave_out_forgotten(self, db: sa.Engine, dataset: Dataset) -> tuple[set[int], set[int]]:
         """Drop the rows of forgotten records. Return their pages: those shared with others, and their own."""
-        if not (is_forgotten := forgotten.find(db, dataset.study, dataset.source, self.rows)).any():
+        if not (is_forgotten := forgotten_keys.find(db, dataset.study, dataset.source, self.rows)).any():
             return set(), set()
         pages, lists = (set(self.evidence[name][is_forgotten].dropna()) for name in ("page", "list_page"))
         self.keep(~is_forgotten)

@@ -1,10 +1,11 @@
-"""What a column holds: a measurement, a name for each row, or something to leave out, and why."""
+"""Decides what a column holds: a measurement, a name for each row, or something to leave out, and why."""
 
 import re
 
 import pandas as pd
 
-from civicflow.analysis.methods.arrays import LARGEST_VALUE
+from civicflow.analysis.methods.arrays import LARGEST_VALUE, Floats
+from civicflow.analysis.names import heading_has, named_as, words_of
 from civicflow.errors import InputError
 from civicflow.tables.columns import column_type
 from civicflow.words import keys_by_value, listed
@@ -12,14 +13,12 @@ from civicflow.words import keys_by_value, listed
 IDENTIFIER = "an identifier"
 CONSTANT = "the same in every row"
 
-# The last word of a name, as in "school_id", but not of "schools per district".
 IDENTIFIER_NAME = re.compile(r"^(id|unnamed|index$|row$)\b|\b(id|key|no|nr|number|phone|serial)$|^[#№]$")
 CODE_NAME = re.compile(
-    r"\b(code|zip5?|zipcode|postcode|fips|geoid|zcta5?|naics|tract|ward|precinct|district|community area"
-    r"|region|category|type|class|label|group|cluster)$"
+    r"\b(code|(zip|zcta|geoid)( \d+)?|zipcode|postcode|fips|naics|tract|ward|precinct|district"
+    r"|community area|region|category|type|class|label|group|cluster)$"
 )
-YEAR_NAME = re.compile(r"\b(year|yr|fy)\b")
-RATE_NAME = re.compile(r"\b(per|in|by|of)\b")
+YEAR_NAME = re.compile(r"\b(year|yr|fy)\b(?! \d)")
 
 
 def left_out_in_words(reasons: dict[str, str]) -> str:
@@ -28,7 +27,7 @@ def left_out_in_words(reasons: dict[str, str]) -> str:
 
 
 def check_size(cells: pd.Series) -> None:
-    """Squares of numbers beyond these limits overflow or vanish."""
+    """Refuse numbers so large or small that their squares would overflow or vanish."""
     if (largest := cells.abs().max()) > LARGEST_VALUE:
         raise InputError(
             f"Column {cells.name!r} holds {largest:g}, which is no measurement. Blank that cell."
@@ -38,6 +37,7 @@ def check_size(cells: pd.Series) -> None:
 
 
 def check_count(measures: list[str], left_out: dict[str, str], most: int) -> None:
+    """Refuse a table with no usable column, or with too many."""
     if not measures:
         reasons = "; ".join(f"{name}: {why}" for name, why in list(left_out.items())[:5])
         raise InputError(
@@ -49,7 +49,7 @@ def check_count(measures: list[str], left_out: dict[str, str], most: int) -> Non
 
 
 def refusal_of_named(cells: pd.Series) -> str | None:
-    """A column that the user names is taken at their word, if it can be used at all."""
+    """Say why a column that the user named is of no use, or return None. Refuse one that holds words."""
     if cells.isna().all():
         return "empty"
     if column_type(cells) not in ("integer", "number", "boolean"):
@@ -61,6 +61,7 @@ def refusal_of_named(cells: pd.Series) -> str | None:
 
 
 def reason_to_leave_out(cells: pd.Series) -> str | None:
+    """Say why a column that nobody named is not a measurement, or return None if it is one."""
     present = cells.dropna()
     if present.empty:
         return "empty"
@@ -75,7 +76,7 @@ def reason_to_leave_out(cells: pd.Series) -> str | None:
             return _kind_of_text(present)
     if len(present) < len(cells) / 2:
         return "empty in most rows"
-    return _kind_of_label(present) if (present % 1 == 0).all() else None
+    return _kind_of_label(present) if are_whole(present) else None
 
 
 def _kind_of_text(present: pd.Series) -> str:
@@ -94,9 +95,9 @@ def _kind_of_text(present: pd.Series) -> str:
 
 
 def _kind_of_label(whole: pd.Series) -> str | None:
-    """What a column of whole numbers is, if it is not a measurement."""
+    """Say what a column of whole numbers is, if it is not a measurement."""
     lowest, highest = float(whole.min()), float(whole.max())
-    if lowest >= (1000 if YEAR_NAME.search(words_of(whole.name)) else 1900) and highest <= 2100:
+    if lowest >= (1000 if heading_has(whole.name, YEAR_NAME) else 1900) and highest <= 2100:
         return "a year"
     if named_as(whole.name, IDENTIFIER_NAME) and (
         whole.is_unique or not words_of(whole.name).endswith("number")
@@ -113,17 +114,13 @@ def _kind_of_label(whole: pd.Series) -> str | None:
     return None
 
 
-def words_of(name: object) -> str:
-    """A column's name as lower-case words: "school id" for SchoolID."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
-    return " ".join(re.findall(r"[^\W_]+|[#№]", spaced.lower()))
-
-
-def named_as(name: object, kind: re.Pattern[str]) -> bool:
-    return bool(kind.search(words_of(name))) and not RATE_NAME.search(words_of(name))
+def are_whole(values: pd.Series | Floats) -> bool:
+    """Say whether these values, which have no gaps, are all whole numbers."""
+    return bool((values == values.round()).all())
 
 
 def names_rows(cells: pd.Series) -> bool:
+    """Say whether a column gives every row a name or a code of its own."""
     if cells.hasnans or not cells.is_unique:
         return False
     return reason_to_leave_out(cells) in ("text", "a code", IDENTIFIER)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from civicflow.tables.columns import find_column, fold
 
 MOST_COMMAS = 10
+PREPOSITION = re.compile(r"\b(per|in|by|of)\b")
 
 
 def listed_columns(columns: Iterable[str], lists: Iterable[str]) -> list[str]:
@@ -34,7 +35,17 @@ def possible_names(lists: Iterable[str]) -> list[str]:
     ]
 
 
-def heading_has(name: object, words: re.Pattern[str]) -> bool:
-    """Search a heading as lower-case words, so that `TotalAssets` and `total_assets` read "total assets"."""
+def words_of(name: object) -> str:
+    """Return a heading as lower-case words: `TotalAssets2020` and `total_assets_2020` come out the same."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)", " ", str(name))
-    return bool(words.search(" ".join(re.findall(r"[^\W_]+|[%$£€]", spaced.lower()))))
+    return " ".join(re.findall(r"[^\W_]+|[%$£€#№]", spaced.lower()))
+
+
+def heading_has(name: object, words: re.Pattern[str]) -> bool:
+    """Say whether a heading's words match a pattern."""
+    return bool(words.search(words_of(name)))
+
+
+def named_as(name: object, kind: re.Pattern[str]) -> bool:
+    """Say whether a heading names this kind of thing. "School district" does, "Schools per district" not."""
+    return heading_has(name, kind) and not heading_has(name, PREPOSITION)

@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import TypeAdapter
 
-from civicflow.analysis.columns import CODE_NAME, named_as
-from civicflow.analysis.names import possible_names
+from civicflow.analysis.columns import CODE_NAME
+from civicflow.analysis.names import named_as, possible_names
 from civicflow.errors import InputError
 from civicflow.options import AnalysisOptions
 from civicflow.report.blocks import Section

@@ -7,9 +7,9 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.cluster.codes import DATE_PART, find_codes
 from civicflow.analysis.cluster.options import ClusterOptions
 from civicflow.analysis.cluster.result import Level
+from civicflow.analysis.codes import DATE_PART, find_codes
 from civicflow.analysis.columns import (
     CONSTANT,
     IDENTIFIER,

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from civicflow.analysis.cluster.proposals import PROPOSERS
-from civicflow.analysis.cluster.scales import scaled
+from civicflow.analysis.cluster.scaling import scaled
 from civicflow.analysis.cluster.separation import Separations, gaps_between, smallest_group, unrounded
 from civicflow.analysis.cluster.space import Space
 from civicflow.analysis.methods.arrays import (

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from civicflow.analysis.cluster.evidence import SplitEvidence
-from civicflow.analysis.cluster.scales import FEWEST_AMOUNTS
+from civicflow.analysis.cluster.scaling import FEWEST_AMOUNTS
 from civicflow.analysis.methods.arrays import Floats, Labels
 
 Generator = Callable[[np.random.Generator], SplitEvidence]

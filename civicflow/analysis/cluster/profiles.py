@@ -14,7 +14,7 @@ from civicflow.analysis.cluster.result import (
     Trait,
     traits_in_words,
 )
-from civicflow.analysis.cluster.scales import is_count, rare_steps, scaled
+from civicflow.analysis.cluster.scaling import is_count, rare_steps, scaled
 from civicflow.analysis.cluster.space import Space
 from civicflow.analysis.cluster.tree import Node
 from civicflow.analysis.cluster.verdict import rating

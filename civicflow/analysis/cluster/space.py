@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from civicflow.analysis.cluster.columns import Columns
 from civicflow.analysis.cluster.options import ClusterOptions
 from civicflow.analysis.cluster.result import ColumnScale, Level
-from civicflow.analysis.cluster.scales import auto_scale, category_scales, extreme_rows, scaled
+from civicflow.analysis.cluster.scaling import auto_scale, category_scales, extreme_rows, scaled
 from civicflow.analysis.gaps import fill_gaps
 from civicflow.analysis.methods.arrays import Floats, Labels, as_points
 from civicflow.analysis.methods.threads import one_thread

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from civicflow.analysis.cluster.codes import is_plain_measurement
 from civicflow.analysis.cluster.evidence import SplitEvidence
 from civicflow.analysis.cluster.no_groups import tables_like
 from civicflow.analysis.cluster.result import ONE_RANGE, STABLE, UNSTABLE, Grade, NoGroupsTest, Verdict
@@ -22,6 +21,7 @@ from civicflow.analysis.cluster.separation import (
     gap_on_line,
     gaps_between,
 )
+from civicflow.analysis.codes import is_plain_measurement
 from civicflow.analysis.methods.arrays import Labels
 
 SIGNIFICANT = 0.02

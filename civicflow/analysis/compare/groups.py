@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.columns import words_of
 from civicflow.analysis.methods.arrays import Labels
+from civicflow.analysis.names import words_of
 from civicflow.tables.columns import column_type
 
 KINDS = re.compile(

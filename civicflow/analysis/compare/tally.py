@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from civicflow.analysis.columns import named_as
 from civicflow.analysis.compare.groups import find_groups
 from civicflow.analysis.compare.measures import may_be_level, measure_of, read_numbers, refuse_running_totals
 from civicflow.analysis.compare.options import CompareOptions, Measure
@@ -16,7 +15,7 @@ from civicflow.analysis.compare.populations import Pooling, is_shared, pool
 from civicflow.analysis.compare.result import Account, Method
 from civicflow.analysis.compare.totals import TotalRows, find_totals
 from civicflow.analysis.methods.arrays import Floats, Labels
-from civicflow.analysis.names import listed_columns
+from civicflow.analysis.names import listed_columns, named_as
 from civicflow.errors import InputError
 from civicflow.report.publication import FEW_ROWS, LEAST_GROUP
 from civicflow.tables.columns import column_type, find_column

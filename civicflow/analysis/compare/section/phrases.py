@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.columns import words_of
 from civicflow.analysis.compare.groups import kind_of_group
 from civicflow.analysis.compare.result import CompareResult
+from civicflow.analysis.names import words_of
 from civicflow.report.publication import DIGITS
 from civicflow.report.wording import amount, capitalised, heading, label, readable, rows_are, singular, unit
 from civicflow.words import counted

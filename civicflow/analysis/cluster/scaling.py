@@ -12,7 +12,6 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.cluster.codes import is_plain_measurement
 from civicflow.analysis.cluster.result import ColumnScale, Level
 from civicflow.analysis.cluster.separation import (
     EVERY_GAP,
@@ -22,6 +21,7 @@ from civicflow.analysis.cluster.separation import (
     smallest_group,
     unrounded,
 )
+from civicflow.analysis.codes import is_plain_measurement
 from civicflow.analysis.methods.arrays import SMALL_SAMPLE, Floats, sample_rows
 from civicflow.analysis.methods.kmeans import kmeans_sweep
 

@@ -1,8 +1,8 @@
-"""Columns of numbers that measure nothing: identifiers, codes, coordinates and parts of dates.
+"""Finds columns of numbers that measure nothing: identifiers, codes, coordinates and parts of dates.
 
-Such numbers fall into blocks, so they would make perfect groups. No list of names can know them all, so
-their values are read too. Measured values repeat by chance and thin out towards their extremes, whereas
-assigned values follow a counter and stop dead.
+`columns.py` knows the common ones by name. No list of names can know them all, so here their values are read
+too. Measured values repeat by chance and thin out towards their extremes, whereas assigned values follow a
+counter and stop dead.
 """
 
 import re
@@ -11,8 +11,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.columns import IDENTIFIER, named_as, words_of
+from civicflow.analysis.columns import IDENTIFIER, are_whole
 from civicflow.analysis.methods.arrays import Floats, Labels
+from civicflow.analysis.names import heading_has, named_as, words_of
 
 CODE, COORDINATE, DATE_PART = "a code", "a coordinate", "part of a date"
 FEWEST_ROWS = 20
@@ -46,14 +47,12 @@ def find_codes(numbers: pd.DataFrame, texts: pd.DataFrame) -> dict[str, str]:
     repeating = {
         name: count for name, cells in texts.items() if 3 <= (count := cells.nunique()) <= len(cells) / 3
     }
-    for name, values in columns.items():
-        if repeating and name not in found and _are_whole(values) and not _named_as_quantity(name):
+    for name, values in columns.items() if repeating else ():
+        if name not in found and are_whole(values) and not heading_has(name, QUANTITY_NAME):
             count = len(np.unique(values))
             for text in (text for text, own in repeating.items() if own == count):
-                if (
-                    len(pd.concat([numbers[name], texts[text]], axis="columns").dropna().drop_duplicates())
-                    == count
-                ):
+                pairs = pd.concat([numbers[name], texts[text]], axis="columns").dropna().drop_duplicates()
+                if len(pairs) == count:
                     found[name] = f"a code for {text}"
     return found
 
@@ -70,7 +69,7 @@ def is_plain_measurement(cells: pd.Series, sides: list[Floats]) -> bool:
     places = [_places(side) for side in sorted(sides, key=np.mean)]
     if any(np.count_nonzero(end < 0.15) > max(0.4 * len(end), 5) for end in (places[0], 1 - places[-1])):
         return False
-    if _named_as_quantity(str(cells.name)) or not _are_whole(cells.dropna().to_numpy()):
+    if heading_has(cells.name, QUANTITY_NAME) or not are_whole(cells.dropna().to_numpy()):
         return True
     # Flat blocks have 30% of their values this near to an end, and bells about 10%.
     return bool(np.mean(np.abs(np.concatenate(places) - 0.5) > 0.35) < 0.2)
@@ -79,7 +78,7 @@ def is_plain_measurement(cells: pd.Series, sides: list[Floats]) -> bool:
 def _kind(name: str, values: Floats) -> str | None:
     if named_as(name, COORDINATE_NAME) and (words_of(name) != "long" or np.abs(values).max() <= 360):
         return COORDINATE
-    if not _are_whole(values) or values.min() < 0:
+    if not are_whole(values) or values.min() < 0:
         return None
     if named_as(name, CODE_NAME):
         return CODE
@@ -91,7 +90,7 @@ def _kind(name: str, values: Floats) -> str | None:
     )
     if values.max() <= DATE_PARTS.get(part, -1) and not re.search(r"\b(per|a|each|last|past)\b", words):
         return DATE_PART
-    if len(values) < FEWEST_ROWS or _named_as_quantity(name):
+    if len(values) < FEWEST_ROWS or heading_has(name, QUANTITY_NAME):
         return None
     distinct, counts = np.unique_counts(values)
     if _is_cycle(distinct, counts):
@@ -184,11 +183,3 @@ def _places(values: Floats) -> Floats:
     """Place each value between the lowest (0) and the highest (1), leaving those two out."""
     places: Floats = (np.sort(values)[1:-1] - values.min()) / (np.ptp(values) or 1)
     return places
-
-
-def _are_whole(values: Floats) -> bool:
-    return bool((values == values.round()).all())
-
-
-def _named_as_quantity(name: str) -> bool:
-    return bool(QUANTITY_NAME.search(words_of(name)))

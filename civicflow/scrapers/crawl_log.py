@@ -50,6 +50,8 @@ class CrawlLog:
         self.details = 0
         self.detail = "detail page"
         """What the user calls one of the pages that a list leads to."""
+        self.needs_every_detail = False
+        """Whether a detail page that fails, and has no earlier copy to stand in, fails the crawl."""
         self.stale: list[FailedPage] = []
         """Detail pages that failed."""
         self.missing: list[FailedPage] = []
@@ -79,6 +81,9 @@ class CrawlLog:
         if self.missing:
             more = f"{len(self.missing):,} list pages failed" if len(self.missing) > 1 else ""
             raise incomplete(self.missing, more)
+        if self.needs_every_detail and (lost := [page for page in self.stale if not page.stood_in]):
+            summary = f"{len(lost):,} of {self.details:,} {self.detail}s failed"
+            raise incomplete(lost, f"{summary}, and none may unless expect.max_failed is set")
         failed = len(self.stale)
         one_dead_page = failed == 1 and self.details > 2 and self._max_failed > 0
         if failed > self._max_failed * self.details and not one_dead_page:

@@ -223,11 +223,6 @@ class BaseSource(ReadOptions, StepOptions):
     def _bare_hosts(cls, hosts: list[str]) -> list[str]:
         return [urlsplit(web_address(host if "://" in host else f"http://{host}")).netloc for host in hosts]
 
-    @property
-    def max_failed(self) -> float:
-        """The share of detail pages, or of linked files, that may fail."""
-        return self.expect.max_failed
-
     def needs(self) -> list[str]:
         """The other sources whose rows this one uses."""
         return []
@@ -359,10 +354,6 @@ class LinkedSource(SearchedSource):
     def is_one_file(self) -> bool:
         asks = self.data is not None or self.body is not None or self.form
         return not (self.links or self.each or self.page or self.offset or self.next or asks)
-
-    @property
-    def max_failed(self) -> float:
-        return self.expect.max_failed if "max_failed" in self.expect.model_fields_set else 0.5
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:

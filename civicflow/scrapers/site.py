@@ -59,7 +59,7 @@ class Site:
         """`share` holds the numbers of the shares whose details are wanted. By default all are."""
         source = fetcher.source
         self.options: dict[str, Any] = dict(getattr(source, "options", {}))
-        self.log = CrawlLog(source.max_failed)
+        self.log = CrawlLog(source.expect.max_failed)
         self.remarks = CrawlRemarks()
         self.sampling = sampling
         self.today = fetcher.started.astimezone().date()

@@ -1,4 +1,5 @@
 from hashlib import sha256
+from urllib.parse import parse_qsl
 
 import pytest
 import sqlalchemy as sa
@@ -6,6 +7,7 @@ import zstandard
 
 from civicflow.cli import main
 from civicflow.errors import CivicflowError
+from civicflow.scrapers.collect import fetch_share
 from civicflow.scrapers.job import Input
 from civicflow.scrapers.pages import files as page_module
 from civicflow.scrapers.sample import sample
@@ -72,7 +74,8 @@ def test_files_of_one_name_are_told_apart_by_their_paths(server, gather):
 
 def test_each_fetches_a_file_for_each_value(server, gather):
     server.pages |= {f"/{year}.csv": f"town,jobs\nDover,{year - 2000}\n" for year in (2023, 2024)}
-    found = gather(server.url + "/{year}.csv", 'kind = "file"\neach.year = { first = 2023, last = 2025 }')
+    keys = 'kind = "file"\neach.year = { first = 2023, last = 2025 }\nexpect.max_failed = 0.4'
+    found = gather(server.url + "/{year}.csv", keys)
     assert found.rows[1] == {"file": "2024.csv", "year": 2024, "town": "Dover", "jobs": 24}
     assert f"Missing: {server.url}/2025.csv" in " ".join(found.notes)
 
@@ -102,20 +105,100 @@ def test_an_unchanged_file_is_neither_downloaded_nor_parsed_again(server, gather
     "bad", [Answer("Gone", 404), b"%PDF-1.4\ncut", "<html><body>Log in</body></html>", b""]
 )
 def test_one_bad_file_loses_neither_the_others_nor_its_own_last_rows(server, gather, bad):
-    publish(server, {"a.csv": "n,m\n1,1\n", "b.pdf": bad})
-    first = gather(server.url, FILES)
-    assert first.column("n") == [1]
+    files = {"a.csv": "n,m\n1,1\n", "b.pdf": "n,m\n2,2\n", "c.csv": "n,m\n3,3\n"}
+    publish(server, files | {"b.pdf": bad})
+    with pytest.raises(CivicflowError, match=r"(?s)b\.pdf.*1 of 3 files failed.*expect\.max_failed"):
+        gather(server.url, FILES)
+    first = gather(server.url, FILES + "expect.max_failed = 0.4")
+    assert first.column("n") == [1, 3]
     assert f"Missing: {server.url}/b.pdf" in " ".join(first.notes)
-    publish(server, {"a.csv": bad, "b.pdf": "n,m\n2,2\n"})
+    assert [asked.target for asked in server.log].count("/a.csv") == 1
+    publish(server, files | {"a.csv": bad})
     second = gather(server.url, FILES)
-    assert second.column("n") == [1, 2]
+    assert sorted(second.column("n")) == [1, 2, 3]
     assert f"Stale: {server.url}/a.csv" in " ".join(second.notes)
 
 
-def test_when_most_files_fail_nothing_is_stored(server, gather):
-    publish(server, dict.fromkeys(["a.pdf", "b.pdf"], pdfs.pdf([[pdfs.picture()]])))
-    with pytest.raises(CivicflowError, match=r"(?s)a\.pdf: it is a scan.*ocrmypdf.*2 of 2 files failed"):
+def test_one_document_may_be_missing_but_not_two_of_five(server, gather):
+    gone = Answer("Gone", 404)
+    publish(server, {"a.txt": "A", "b.txt": gone, "c.txt": gone, "d.txt": "D", "e.txt": "E"})
+    with pytest.raises(CivicflowError, match="2 of 5 files failed"):
+        gather(server.url, DOCUMENTS)
+    server.pages["/b.txt"] = "B"
+    assert gather(server.url, DOCUMENTS).column("text") == ["A", "B", "D", "E"]
+
+
+def grid_of_postbacks(server):
+    """An ASP.NET grid of two pages. It sends the file of a row on whichever page it showed last."""
+    shown = {}
+
+    def answer(asked):
+        target = dict(parse_qsl(asked.body.decode())).get("__EVENTTARGET", "page1")
+        if target.startswith("row"):
+            named = {"Content-Disposition": "attachment; filename=export.csv", "Content-Type": "text/csv"}
+            return Answer(f"page,row\n{shown['page']},{target[-1]}\n", headers=named)
+        shown["page"] = page = target[-1]
+        link = "<a class={} href=\"javascript:__doPostBack('{}','')\">{}</a>".format
+        rows = "".join(f"<tr><td>List {page}{n} <td>{link('file', f'row{n}', 'Get')}" for n in (1, 2))
+        state = f"<input type=hidden name=__VIEWSTATE value={len(server.log)}>"
+        onward = link("next", "page2", "Next") * (page == "1")
+        return f"<html><body><form method=post>{state}<table>{rows}</table>{onward}</form></body></html>"
+
+    server.pages["/"] = answer
+
+
+def test_a_postback_downloads_its_file_while_the_site_still_shows_its_page(server, gather):
+    grid_of_postbacks(server)
+    found = gather(server.url, FILES + 'next = "a.next"')
+    assert [(row["page"], row["row"]) for row in found.rows] == [(1, 1), (1, 2), (2, 1), (2, 2)]
+    assert len(set(found.column("file"))) == 4
+    assert gather(server.url, FILES + 'next = "a.next"').load.changes == 0
+    assert gather(server.url, FILES + 'next = "a.next"', offline=True).rows == found.rows
+
+
+def test_documents_behind_postbacks_are_keyed_by_the_words_of_their_rows(server, gather):
+    grid_of_postbacks(server)
+    found = gather(server.url, DOCUMENTS + 'next = "a.next"')
+    assert [url.partition("#")[2] for url in found.column("url")] == [
+        f"List {n} Get" for n in (11, 12, 21, 22)
+    ]
+
+
+def test_a_script_that_names_its_file_is_followed_and_any_other_stops_the_crawl(server, gather):
+    publish(server, {"a.csv": "n,m\n1,1\n"}, more="<a class=file onclick=\"window.open('/b.csv')\">More</a>")
+    server.pages["/b.csv"] = "n,m\n2,2\n"
+    assert gather(server.url, FILES).column("n") == [1, 2]
+    publish(server, {"a.csv": "n,m\n1,1\n"}, more='<a class=file href="javascript:save(7)">More</a>')
+    with pytest.raises(CivicflowError, match="'More' has no address, and only a script can follow it"):
         gather(server.url, FILES)
+
+
+@pytest.mark.parametrize("links", ['links = "a.file"', ""])
+def test_a_search_form_leads_to_an_index_or_to_the_file_itself(server, gather, links):
+    publish(server, {f"{year}.csv": f"n,m\n{year},1\n" for year in (2023, 2024)})
+    server.pages["/"] = "<html><body><form action=/find method=post><input name=year></form></body></html>"
+    found = "<html><body><a class=file href=/{}.csv>Get</a></body></html>" if links else "n,m\n{},1\n"
+    server.pages["/find"] = lambda asked: found.format(dict(parse_qsl(asked.body.decode()))["year"])
+    keys = f'kind = "file"\n{links}\neach.year = [2023, 2024]\nform.values.year = "{{year}}"'
+    assert [(row["year"], row["n"]) for row in gather(server.url, keys).rows] == [(2023, 2023), (2024, 2024)]
+
+
+def test_an_index_that_a_script_draws_is_read_in_the_browser_and_its_files_without_it(server, gather):
+    publish(server, {"a.csv": "n,m\n1,1\n"})
+    draw = "document.body.innerHTML = '<a class=file href=/a.csv>Get</a>'"
+    server.pages["/"] = f"<html><body><script>{draw}</script></body></html>"
+    assert gather(server.url, FILES + "browser = true").column("n") == [1]
+
+
+def test_workers_share_out_the_files_and_each_is_downloaded_once(server, gather):
+    publish(server, {f"{n}.csv": f"n,m\n{n},1\n" for n in range(9)})
+    job = gather.job(server.url, FILES + "shares = 3")
+    for share in (None, 0, 1, 2):
+        fetch_share(open_database(), job, share)
+    asked = [asked.target for asked in server.log]
+    assert gather(server.url, FILES + "shares = 3").column("n") == list(range(9))
+    assert [target for target in sorted(asked) if ".csv" in target] == [f"/{n}.csv" for n in range(9)]
+    assert len(server.log) == len(asked)
 
 
 def test_check_reads_a_few_files(server, gather):
@@ -217,6 +300,27 @@ def test_documents_give_a_row_each_with_their_text(server, gather):
     assert "e.pdf: a scan has no text" in found.notes[0]
 
 
+def test_an_opendocument_text_has_its_headings_tables_and_pages_but_no_comments_or_deletions(gather):
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "text", "table")
+    )
+    cell = "<table:table-cell{}><text:p>{}</text:p></table:table-cell>".format
+    body = f"""
+        <text:tracked-changes><text:p>struck</text:p></text:tracked-changes>
+        <text:h>Gifts</text:h>
+        <text:p>A<text:s/><text:span>watch</text:span><office:annotation><text:p>Hm</text:p></office:annotation
+            ><text:tab/>$50<text:note><text:note-citation>1</text:note-citation><text:note-body
+            ><text:p>Estimated</text:p></text:note-body></text:note></text:p>
+        <text:soft-page-break/>
+        <table:table><table:table-row>{cell(' table:number-columns-repeated="2"', "0")}{cell("", "7")}
+        </table:table-row></table:table>"""
+    content = f"<office:document-content {spaces}><office:text>{body}</office:text></office:document-content>"
+    files = {"a.odt": zipped({"mimetype": "application/vnd.oasis.opendocument.text", "content.xml": content})}
+    [row] = gather(None, 'kind = "documents"\npath = "a.odt"', files=files).rows
+    assert (row["pages"], row["text"]) == (2, "Gifts\nA watch\t$50 [Estimated]\f0 | 0 | 7")
+
+
 def test_documents_may_be_in_a_zip_file_on_disk(gather):
     files = {"all.zip": zipped({"a.pdf": letter(["Hello"]), "b.txt": "No"})}
     found = gather(None, 'kind = "documents"\npath = "all.zip"\nmember = "*.pdf"', files=files)
@@ -229,7 +333,7 @@ def test_a_replaced_document_is_a_difference_of_text_and_both_copies_are_saved(
     lines = [f"Line {n} of the declaration" for n in range(30)]
     old, new = (letter(lines, [*lines, f"I own {n} houses"]) for n in (3, 1))
     for content in (old, new, Answer("<html><body>Please log in</body></html>")):
-        publish(server, {"Ann%20Lee.pdf": content, "run.exe": "text"})
+        publish(server, {"Ann%20Lee.pdf": content, "run.exe": "text", "b.txt": "text"})
         found = gather(server.url, DOCUMENTS)
     assert found.load.changes == 0
     assert main(["changes", "study", "--since", "1"]) == 0
@@ -241,6 +345,7 @@ def test_a_replaced_document_is_a_difference_of_text_and_both_copies_are_saved(
     assert main(["export", "study", "source", "--to", str(tmp_path / "e"), "--as-of", "1"]) == 0
     assert sorted(path.name for path in (tmp_path / "e").iterdir()) == [
         "Ann Lee.pdf",
+        "b.txt",
         "run.exe.bin",
         "source.csv",
     ]

@@ -45,8 +45,8 @@ class _Count:
 
 
 class Declared:
-    def __init__(self, site: Site, source: HtmlSource | JsonSource) -> None:
-        reader: Reader = HtmlReader(source) if isinstance(source, HtmlSource) else JsonReader(source)
+    def __init__(self, site: Site, source: HtmlSource | JsonSource, reader: Reader | None = None) -> None:
+        reader = reader or (HtmlReader(source) if isinstance(source, HtmlSource) else JsonReader(source))
         self._site, self._source, self._paging = site, source, Paging(site, source, reader)
         self._walk = ListWalk(site, source, self._paging)
         self._details = source.detail and DetailPages(site, source.detail, reader)

@@ -34,6 +34,17 @@ MAX_WORD_BYTES = 200_000_000
 _BLOCKS = "p, div, br, li, dt, dd, tr, h1, h2, h3, h4, h5, h6, pre, blockquote, section, caption"
 _LINE_END = "\ue000"
 _NOT_A_PAGE = (".pdf", ".doc", ".docx", ".odt", ".rtf")
+_UNSEEN = {
+    "del",
+    "moveFrom",
+    "instrText",
+    "Fallback",
+    "pPr",
+    "tracked-changes",
+    "annotation",
+    "note-citation",
+}
+"""The elements of a Word or OpenDocument file that hold deleted text, comments or instructions."""
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0e-\x1f]")
 
 
@@ -48,10 +59,10 @@ class DocumentText:
 
 def crawl(site: Site, source: DocumentsSource, upstream: Mapping[str, pd.DataFrame]) -> Iterator[Record]:
     lacks: dict[str, list[str]] = {}
-    for columns, page in downloads(site, source, upstream, lambda page: _checked(page, source)):
+    for page, address, columns in downloads(site, source, upstream, lambda page: _checked(page, source)):
         for row, lack in page.checked:
             lacks.setdefault(lack, []).append(row["name"])
-            yield page.record(columns | row | {"url": page.request.url + row["url"]})
+            yield page.record(columns | row | {"url": address + row["url"]})
     for lack, names in lacks.items():
         if lack:
             site.note(f"{listed(names)}: {lack}")
@@ -126,7 +137,6 @@ def text_of(file: ArchivedPage, encoding: str | None = None) -> DocumentText:
 
 
 def _pdf_text(content: bytes) -> DocumentText:
-
     try:
         texts, scans = page_texts(content)
     except InputError as error:
@@ -182,14 +192,18 @@ def _words(element: Any) -> str:
     if not isinstance(element.tag, str):
         return ""
     space, _, tag = element.tag.rpartition("}")
-    if tag in ("del", "moveFrom", "instrText", "Fallback", "pPr", "tracked-changes", "annotation"):
+    if tag in _UNSEEN:
         return ""
+    if tag == "note":  # Its number would otherwise join the figure before it.
+        return f" [{' '.join(''.join(map(_words, element)).split())}]"
     if tag in ("lastRenderedPageBreak", "soft-page-break") or (tag == "br" and "page" in element.values()):
         return PAGE_BREAK
     if mark := {"tab": "\t", "br": "\n", "line-break": "\n", "s": " ", "noBreakHyphen": "-"}.get(tag):
         return mark
     if tag in ("tr", "table-row"):
-        cells = [_words(cell) for cell in element if str(cell.tag).endswith(("}tc", "}table-cell", "}sdt"))]
+        own = [cell for cell in element if str(cell.tag).endswith(("}tc", "}table-cell", "}sdt"))]
+        repeats = (min(int(cell.get(f"{space}}}number-columns-repeated", 1)), 1000) for cell in own)
+        cells = [text for cell, times in zip(own, repeats, strict=True) for text in [_words(cell)] * times]
         row = " | ".join(" ".join(cell.split()) for cell in cells)
         return PAGE_BREAK * any(PAGE_BREAK in cell for cell in cells) + row + "\n"
     holds_text = tag == "t" or space.endswith("text:1.0")

@@ -38,28 +38,28 @@ def read(file: ArchivedPage, source: BaseSource) -> list[RawTable]:
 
 
 def crawl(site: Site, source: LinkedSource, upstream: Mapping[str, pd.DataFrame]) -> list[FilePart]:
-    found = []
+    """Return the tables of all the source's files. If there may be several, a column names their file."""
+    is_paged = (source.page or source.offset or source.next) and not source.links
+    found: list[tuple[str, str, FilePart]] = []
     with suppress(Sampled):
-        for columns, page in downloads(
+        for file, address, columns in downloads(
             site, source, upstream, lambda page: read(page.archived, source), _rows
         ):
-            tables, index = page.checked, getattr(page.request.row, "page", 0)
-            if not (source.page or source.offset or source.next) or source.links:
-                whole, parts = whole_file(site, source, page)
+            tables, index_page = file.checked, getattr(file.request.row, "page", 0)
+            if not is_paged:
+                whole, parts = whole_file(site, source, file)
                 tables = read(replace(whole, id=0), source) if parts else tables
-            named = (page.archived.name, page.request.url)
-            found += [
-                (named, FilePart(table.with_columns(columns), page.archived.id, index)) for table in tables
-            ]
+            for table in tables:
+                part = FilePart(table.with_columns(columns), file.archived.id, index_page)
+                found.append((file.archived.name, address, part))
     if not (source.links or (source.each and not isinstance(source, XmlSource))):
-        return [part for _, part in found]
-    uses = Counter(name for name, _ in {named for named, _ in found})
-    return [
-        replace(
-            part, table=part.table.labelled(file=name if uses[name] == 1 else unquote(url.split("/", 3)[-1]))
-        )
-        for (name, url), part in found
-    ]
+        return [part for _, _, part in found]
+    uses = Counter(name for name, _ in {(name, address) for name, address, _ in found})
+
+    def label(name: str, address: str) -> str:
+        return name if uses[name] == 1 else unquote(address.split("/", 3)[-1])
+
+    return [replace(part, table=part.table.labelled(file=label(name, at))) for name, at, part in found]
 
 
 def _rows(page: Page) -> list[object]:

@@ -1,5 +1,6 @@
-"""Child processes that survive Ctrl-C, and that end when their parent does."""
+"""Our own processes: they start quickly, and a child survives Ctrl-C but ends when its parent does."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -10,6 +11,18 @@ APART: dict[str, Any] = (
     {"creationflags": CREATE_NEW_PROCESS_GROUP} if sys.platform == "win32" else {"start_new_session": True}
 )
 """Keywords for `Popen` that keep the terminal's Ctrl-C from the child."""
+
+
+def spare_imports_from_gc() -> None:
+    """Set aside the first 600,000 objects, which are nearly all modules, so that no collection scans them."""
+
+    def freeze(*_: object) -> None:
+        gc.callbacks.remove(freeze)
+        gc.freeze()
+        gc.set_threshold(200_000, 20, 20)
+
+    gc.set_threshold(600_000)
+    gc.callbacks.append(freeze)
 
 
 def parent_pipe() -> Callable[[], object]:

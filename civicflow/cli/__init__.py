@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from civicflow.errors import CivicflowError
 from civicflow.options import explain
+from civicflow.processes import spare_imports_from_gc
 from civicflow.progress import say, show_log
 from civicflow.studies.kinds import AT_ONCE
 
@@ -66,8 +67,8 @@ def _verb(module: str, name: str) -> Any:
 
 
 def command() -> None:
-    """The entry point. A short command is mostly imports, which make many objects and no garbage."""
-    gc.set_threshold(200_000, 20, 20)
+    """The entry point."""
+    spare_imports_from_gc()
     for stream in (sys.stdout, sys.stderr):  # Windows would write a redirected one in its old code page.
         if isinstance(stream, TextIOWrapper) and not stream.isatty():
             stream.reconfigure(encoding="utf-8")

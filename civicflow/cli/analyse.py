@@ -24,11 +24,13 @@ def verb_for(kind: Kind) -> Callable[..., None]:
         options: Any = None,
         reading: Annotated[ReadOptions | None, Parameter(name="*", group="Reading the file")] = None,
     ) -> None:
+        from civicflow.report.page import packed_plotly
         from civicflow.report.write import write_report
         from civicflow.studies.one_table import report_on
 
         options = options or kind.options.checked({}, f"civicflow {kind.name}")
         claim(out, [kind.name], [file])
+        packed_plotly()
         # A file's folders say nothing to the report's readers, and much about its author.
         command = shlex.join(["civicflow", *map(_without_folders, sys.argv[1:])])
         report = report_on(file, reading or ReadOptions(), options, out, command)

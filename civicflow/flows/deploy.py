@@ -16,9 +16,8 @@ from civicflow.studies.form import schema
 from civicflow.studies.model import Schedule
 from civicflow.studies.snapshot import Snapshot
 from civicflow.studies.stored import save
-from civicflow.tasks.shares import SHARE_DEPLOYMENT
+from civicflow.tasks.shares import SHARE_DEPLOYMENT, STUDY_FLOW
 
-FLOW = "civicflow"
 STUDY_POOL, SHARE_POOL = "civicflow-studies", "civicflow-shares"
 FROM_FILE = "from-the-study-file"
 
@@ -46,7 +45,7 @@ def create_pools(client: SyncPrefectClient) -> None:
 
 def read_deployment(client: SyncPrefectClient, study: str) -> DeploymentResponse | None:
     try:
-        return client.read_deployment_by_name(f"{FLOW}/{study}")
+        return client.read_deployment_by_name(f"{STUDY_FLOW}/{study}")
     except ObjectNotFound:
         return None
 
@@ -70,7 +69,7 @@ def deploy(client: SyncPrefectClient, db: sa.Engine, snapshot: Snapshot, reports
     # A queue's limit counts the runs under way, so it has no lease that a crash could leak.
     with suppress(ObjectAlreadyExists):
         client.create_work_queue(study.name, concurrency_limit=1, work_pool_name=STUDY_POOL)
-    flow = client.create_flow_from_name(FLOW)
+    flow = client.create_flow_from_name(STUDY_FLOW)
     return client.create_deployment(
         flow, study.name, work_pool_name=STUDY_POOL, work_queue_name=study.name, **details
     )

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from threading import Thread
 from typing import Any, TypeVar
 
 from civicflow.flows.outcome import Outcome, checked_request, outcome_of
@@ -40,12 +39,12 @@ def run_all(requests: Sequence[tuple[Snapshot, RunOptions]], *, temporary: bool 
     with any_server(temporary=temporary) as started:
         # These take as long to import as a temporary server takes to start, so the two go side by side.
         from civicflow.flows.execute import call_flow
-        from civicflow.report.page import plotly
+        from civicflow.report.page import packed_plotly
         from civicflow.storage.database import open_database
         from civicflow.studies.stored import check_name, register
 
         if any(snapshot.study.analyses for snapshot, _ in requests):
-            Thread(target=plotly).start()  # Packing it takes 0.2 s, which another core can spare.
+            packed_plotly()
         db = open_database()
         for place in (place for place, (_, options) in enumerate(requests) if not options.moved):
             check_name(db, requests[place][0])

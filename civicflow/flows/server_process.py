@@ -32,6 +32,7 @@ async def serve(host: str = "127.0.0.1", port: str = "0", *, temporary: bool) ->
         uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=2)
     )
     listener = socket.create_server((host, int(port)))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each reply would wait 40 ms.
     with FileLock("starting.lock"):  # Two first runs must not both create Prefect's tables.
         serving = asyncio.create_task(server.serve([listener]))
         while not server.started:

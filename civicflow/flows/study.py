@@ -33,7 +33,7 @@ from civicflow.tasks.artifacts import withdraw
 from civicflow.tasks.context import Run, RunContext
 from civicflow.tasks.output import DatabaseStorage, Output
 from civicflow.tasks.report import report
-from civicflow.tasks.shares import share_name
+from civicflow.tasks.shares import STUDY_FLOW, is_served, share_name
 from civicflow.tasks.steps import TASKS, revise
 
 Findings = dict[str, list[str]]
@@ -74,7 +74,7 @@ def run_study(
             deliver_after_run(db)
 
 
-@flow(name="civicflow", log_prints=True, **AS_A_GRAPH)
+@flow(name=STUDY_FLOW, log_prints=True, **AS_A_GRAPH)
 def study_flow(
     study: str,
     parameters: dict[str, Any] | None = None,
@@ -160,8 +160,7 @@ def _run(db: sa.Engine, run: int) -> Findings:
 def _take_steps(run: Run, futures: Futures) -> Findings:
     study, unrevised = run.snapshot.study, _submit(run, futures)
     names = {future: name for name, future in futures.items()}
-    # Without a deployment there is no UI to watch the bar in.
-    bar: Any = deployment.id and create_progress_artifact(0, key="progress", description="Steps finished")
+    bar: Any = is_served() and create_progress_artifact(0, key="progress", description="Steps finished")
     failed, blocked = {}, {}
     for count, future in enumerate(as_completed(list(names)), 1):
         name, first = names[future], unrevised[names[future]].state

@@ -19,10 +19,10 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import AwaitingRetry, Crashed
 
 from civicflow.errors import CivicflowError, InputError
-from civicflow.flows.deploy import FLOW, create_pools, deploy, set_schedule
+from civicflow.flows.deploy import create_pools, deploy, set_schedule
 from civicflow.flows.execute import DIED, record_stop
 from civicflow.flows.notifications import addresses, deliver, tell_of_failure, tell_of_quiet
-from civicflow.flows.study import share_flow
+from civicflow.flows.study import share_flow, study_flow
 from civicflow.progress import log
 from civicflow.settings import Settings
 from civicflow.storage import deployments, runs
@@ -35,7 +35,7 @@ SECONDS_BETWEEN_ROUNDS = 3
 SECONDS_BETWEEN_HEARTBEATS = 60
 TIME_TO_START = timedelta(seconds=20)
 MOST_TRIES = 3
-OUR_FLOWS = FlowFilter(name={"any_": [FLOW, share_flow.name]})
+OUR_FLOWS = FlowFilter(name={"any_": [study_flow.name, share_flow.name]})
 AUTOMATIONS_OF_0_1 = ("civicflow: a run failed", "civicflow: records changed", "civicflow: a source is quiet")
 """Left on a server by release 0.1.0, these would send each message a second time."""
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from uuid import UUID
 
 from civicflow.errors import CivicflowError
-from civicflow.processes import parent_pipe
+from civicflow.processes import parent_pipe, spare_imports_from_gc
 from civicflow.progress import interrupted, log, show_log
 from civicflow.storage.database import open_database
 from civicflow.storage.locks import sign_of_life
@@ -52,6 +52,7 @@ def _stop_for_certain(record_stop: Callable[[], object]) -> None:
 
 
 if __name__ == "__main__":
+    spare_imports_from_gc()
     try:
         main(UUID(sys.argv[1]))
     except CivicflowError as error:  # The database is away, say. The worker marks the run as crashed.

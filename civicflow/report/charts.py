@@ -54,6 +54,8 @@ def _plain(value: Any) -> Any:
             return {key: item if key.endswith("template") else _plain(item) for key, item in value.items()}
         case np.ndarray() if value.dtype.kind in "fiub":
             return np.ascontiguousarray(value)
+        case pd.Series() | pd.Index() if isinstance(value.dtype, np.dtype):
+            return _plain(value.to_numpy()) if value.dtype.kind in "fiub" else _plain(value.tolist())
         case list() | tuple() | range() | np.ndarray() | pd.Series() | pd.Index():
             return [_plain(item) for item in value]
     return None if pd.isna(value) else value

@@ -83,7 +83,8 @@ def _data(listing: Listing, rows: int) -> dict[str, Any]:
 def _values(cells: pd.Series) -> list[Any]:
     if pd.api.types.is_integer_dtype(cells) and (cells.abs() >= 2**53).any():
         cells = cells.astype("str")  # A browser would round so long a code.
-    return list(cells.astype(object).where(cells.notna(), None).to_numpy())
+    values: list[Any] = cells.to_numpy(object, copy=True, na_value=None).tolist()
+    return values
 
 
 def _places(cells: pd.Series) -> int | None:

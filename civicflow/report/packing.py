@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-DIGITS = np.array([code for code in range(40, 127) if chr(code) not in "<\\"], np.uint8)
+DIGITS = bytes(code for code in range(40, 127) if chr(code) not in "<\\").ljust(256)
 """The 85 characters that need no escape in a script's string. Base 64 would take 7% more room."""
 PACKED = re.compile(rb'("gzip:[(-~]+")')
 
@@ -15,5 +15,7 @@ def packed(text: bytes) -> str:
     squeezed = gzip.compress(text, 6, mtime=0)
     padding = -len(squeezed) % 4
     words = np.frombuffer(squeezed + bytes(padding), ">u4").astype(np.uint32)
-    digits = words[:, None] // 85 ** np.arange(4, -1, -1, dtype=np.uint32) % 85
-    return f'"gzip:{padding}{DIGITS[digits].tobytes().decode()}"'
+    digits = np.empty((len(words), 5), np.uint8)
+    for place in reversed(range(5)):
+        words, digits[:, place] = np.divmod(words, 85)
+    return f'"gzip:{padding}{digits.tobytes().translate(DIGITS).decode()}"'

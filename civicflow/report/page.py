@@ -1,6 +1,7 @@
 """A report as one HTML page that needs no network."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
@@ -41,15 +42,17 @@ class Chapter:
 
 
 @cache
-def plotly() -> str:
-    """The library that draws the charts, packed: 1.8 MB of each page."""
-    return packed((files("plotly") / "package_data" / "plotly.min.js").read_bytes())
+def packed_plotly() -> Future[str]:
+    """The library that draws the charts: 1.8 MB of each page. Call this early, and another core packs it."""
+    library = files("plotly") / "package_data" / "plotly.min.js"
+    return ThreadPoolExecutor(1).submit(lambda: packed(library.read_bytes()))
 
 
 @cache
 def templates() -> jinja2.Environment:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("civicflow.report"),
+        bytecode_cache=jinja2.FileSystemBytecodeCache(),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -78,7 +81,7 @@ def render(report: Report) -> str:
             publication=publication,
             written=datetime.now(UTC),
             versions={name: version(name) for name in LIBRARIES},
-            plotly=Markup(plotly()) if charted else "",
+            plotly=Markup(packed_plotly().result()) if charted else "",
         )
     )
 

@@ -55,6 +55,7 @@ def serving_reports(db: sa.Engine, host: str, port: int, login: str) -> Iterator
         ReportsSite(db, login).app, log_config=None, access_log=False, timeout_graceful_shutdown=2
     )
     server, listener = uvicorn.Server(config), socket.create_server((host, port))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each reply would wait 40 ms.
     thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
     thread.start()
     try:

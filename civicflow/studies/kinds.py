@@ -64,7 +64,9 @@ AT_ONCE = {kind.name: kind for kind in KINDS if kind.at_once}
 
 
 def kind_of(options: StepOptions) -> Kind:
-    return next(kind for kind in KINDS if isinstance(options, kind.options))
+    """Found by the modules of the options' classes, so that no other kind is imported."""
+    kinds = {f"civicflow.{kind.package}.options": kind for kind in KINDS}
+    return next(kinds[base.__module__] for base in type(options).__mro__ if base.__module__ in kinds)
 
 
 def kind_in(package: str) -> Kind:

@@ -11,7 +11,6 @@ from weakref import WeakValueDictionary
 
 import pandas as pd
 import sqlalchemy as sa
-from prefect.runtime import deployment
 
 from civicflow.errors import InputError
 from civicflow.progress import log
@@ -24,7 +23,7 @@ from civicflow.studies.options import RunOptions
 from civicflow.studies.snapshot import Snapshot
 from civicflow.tables.columns import column_type
 from civicflow.tasks.output import Output
-from civicflow.tasks.shares import hand_out
+from civicflow.tasks.shares import hand_out, is_served
 
 
 @dataclass
@@ -68,7 +67,7 @@ class RunContext(Context):
         self.offline, self.dry_run = options.offline, options.dry_run or options.offline
         self.input, self.options = self.snapshot.inputs.get(self.name), self.snapshot.study.steps[self.name]
         self.is_trial = self.current.trial is not None
-        self.has_workers = bool(self.snapshot.text and deployment.id)
+        self.has_workers = is_served()
 
     def step(self) -> Step[Any, Any]:
         return kind_of(self.options).step(self.name, self.options, self)

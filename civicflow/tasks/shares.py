@@ -6,13 +6,22 @@ from uuid import UUID
 
 import sqlalchemy as sa
 from prefect import get_client
+from prefect.context import FlowRunContext
 from prefect.states import Cancelling
 
 from civicflow.progress import interrupted, log
 from civicflow.storage import runs
 
+STUDY_FLOW = "civicflow"
 SHARE_DEPLOYMENT = "civicflow-share/share"
 SECONDS_TO_FIND_A_WORKER = 60
+
+
+def is_served() -> bool:
+    """Whether this run belongs to a deployment of `civicflow serve`, and so has workers and a UI."""
+    running = FlowRunContext.get()
+    flow, run = (running.flow, running.flow_run) if running else (None, None)
+    return bool(flow and run and flow.name == STUDY_FLOW and run.deployment_id)
 
 
 def hand_out(db: sa.Engine, run: int, step: str, shares: int, needs: dict[str, Any]) -> int:

@@ -15,7 +15,7 @@ from zipfile import ZipFile
 
 from benchmarks.targets import at_least, at_most
 from benchmarks.timing import measure
-from civicflow.tables.pdf.tables import find_tables
+from civicflow.tables.pdf.find import find_tables
 from tests.pdfs import listing, notices
 
 ICDAR = Path(__file__).parents[2] / "shared" / "data" / "pdf" / "icdar2013.zip"

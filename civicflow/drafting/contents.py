@@ -115,7 +115,7 @@ def _choice(alike: list[FileTable], tables: list[FileTable]) -> dict[str, Any]:
 
 
 def _is_prose(draft: Draft, content: bytes, tables: list[FileTable]) -> bool:
-    from civicflow.tables.pdf.tables import page_texts
+    from civicflow.tables.pdf.plain_text import page_texts
 
     if tables and len(tables[0].grid) > FEWEST_ROWS_OF_A_LIST and "links" not in draft.source.keys:
         return False

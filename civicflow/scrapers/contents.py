@@ -71,8 +71,8 @@ def _tables_in(content: bytes, name: str, options: ReadOptions, notes: list[str]
 
 
 def _in_pdf(content: bytes, name: str, options: ReadOptions, notes: list[str]) -> Iterator[FileTable]:
+    from civicflow.tables.pdf.find import find_tables
     from civicflow.tables.pdf.read import checks_of, page_notes
-    from civicflow.tables.pdf.tables import find_tables
 
     found = find_tables(content, options.page_ranges)
     notes += [f"{name}: {note}" for note in page_notes(found)]

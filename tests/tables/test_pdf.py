@@ -8,8 +8,9 @@ import pytest
 
 from civicflow.errors import InputError
 from civicflow.tables.options import ReadOptions
-from civicflow.tables.pdf import tables as pdf_tables
-from civicflow.tables.pdf.tables import page_texts
+from civicflow.tables.pdf import find as pdf_tables
+from civicflow.tables.pdf import furniture
+from civicflow.tables.pdf.plain_text import page_texts
 from civicflow.tables.read import raw_tables, read_table
 from tests import pdfs
 from tests.pdfs import NOTICE_HEADER, NOTICE_WIDTHS, listing, notices, pdf, table, text
@@ -195,7 +196,7 @@ def test_prose_a_damaged_file_and_too_many_pages_are_refused(monkeypatch):
         read(pdf([[text(40, 60, "The board met on Monday and adjourned.")]]))
     with pytest.raises(InputError, match="damaged or cut short"):
         read(listing(notices(20))[:700])
-    monkeypatch.setattr(pdf_tables, "MAX_PAGES", 2)
+    monkeypatch.setattr(furniture, "MAX_PAGES", 2)
     with pytest.raises(InputError, match="3 pages, and the limit is 2"):
         read(listing(notices(30), per_page=10))
 

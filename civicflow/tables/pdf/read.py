@@ -7,7 +7,8 @@ from civicflow.tables.columns import fold
 from civicflow.tables.grid import Grid, RowPlaces
 from civicflow.tables.layout import lay_out
 from civicflow.tables.options import ReadOptions
-from civicflow.tables.pdf.tables import ADD_TEXT, PdfTable, PdfTables, find_tables
+from civicflow.tables.pdf.find import ADD_TEXT, PdfTables, find_tables
+from civicflow.tables.pdf.table import PdfTable
 from civicflow.tables.pdf.totals import PrintedTotals, printed_totals
 from civicflow.tables.raw import Column
 from civicflow.tables.stack import RawTable

@@ -1,17 +1,60 @@
 """Which lines of a table's body form one row. A cell that wraps takes several."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 from civicflow.tables.pdf.columns import ColumnBorders
 from civicflow.tables.pdf.order import row_starts
-from civicflow.tables.pdf.text import Line, Phrase
+from civicflow.tables.pdf.text import Line, Phrase, Rule, lines_of
 
 Cells = dict[int, list[Phrase]]
 """The phrases of a line or a row, by column."""
 
 _UNFINISHED = re.compile(r"(?i)([,&/–-]|\b(and|or|of|for|the|to|in|on|with|by|from|de|et|und|y))$")
+
+
+@dataclass
+class RuledBand:
+    """The lines between two horizontal rules."""
+
+    lines: list[Line]
+    cut: set[int]
+    """The columns that the rule above it crosses."""
+
+
+def bands_of(phrases: list[Phrase], columns: ColumnBorders, horizontals: Sequence[Rule]) -> list[RuledBand]:
+    """Divide a table's lines at its horizontal rules."""
+    cuts: dict[float, set[int]] = {}
+    for rule in horizontals:
+        crossed = {
+            column
+            for column, (left, right) in enumerate(columns.extents)
+            if min(rule.end, right) - max(rule.start, left) > 0.7 * (right - left)
+        }
+        if crossed:
+            cuts.setdefault(rule.at, set()).update(crossed)
+    heights = sorted(cuts)
+    between: list[list[Phrase]] = [[] for _ in range(len(heights) + 1)]
+    for phrase in phrases:
+        between[bisect_left(heights, phrase.middle)].append(phrase)
+    bands: list[RuledBand] = []
+    cut: set[int] = set()
+    for height, held in zip([None, *heights], between, strict=True):
+        cut |= cuts[height] if height is not None else set()
+        if held and bands and _is_underline(cut, columns):
+            bands[-1].lines += lines_of(held)
+        elif held:
+            bands.append(RuledBand(lines_of(held), cut))
+        cut = set() if held else cut
+    return bands
+
+
+def _is_underline(cut: set[int], columns: ColumnBorders) -> bool:
+    """A rule in one column of an unruled table underlines a link or a sum, and ends no row."""
+    return len(cut) == 1 and len(columns) > 2 and not any(columns.rules)
 
 
 def cells_of(phrases: Sequence[Phrase], columns: ColumnBorders) -> Cells:

@@ -16,6 +16,7 @@ CAPTION = re.compile(
 )
 NOTE = re.compile(r"(?i)(sources?|notes?|abbreviations?)\s*(\d|:|\.|$)")
 MARKER = re.compile(r"\W{1,2}|[(\[]?(\d{1,3}(\.\d+)*|[a-zA-Z]|[ivxIVX]{2,4})[.)\]]{0,2}")
+PERIOD = re.compile(r"\W*(FY ?)?(1[89]|20)\d\d([-–/]\d{2,4})?\W*")
 _VALUE = re.compile(
     r"(?=.{1,32}$)[^\w]*[A-Z]{0,3}[^\w]*\d[\d\W]*([a-zA-Z]{1,2}[\d\W]*)?"
     r"|\d\d?[- ][A-Za-z]{3}[- ]\d{2,4}|[-–—−.…*†‡#$ ]{1,5}|(?i:n\.?/?a\.?)"

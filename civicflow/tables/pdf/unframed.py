@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median, median_high
 
-from civicflow.tables.pdf.cells import TablePart, part_of, repeated_lines, unstacked
+from civicflow.tables.pdf.cells import TablePart, part_of
 from civicflow.tables.pdf.columns import ColumnBorders, aligned_share, split_at_columns, unruled_columns
+from civicflow.tables.pdf.header import repeated_lines
+from civicflow.tables.pdf.layouts import unstacked
 from civicflow.tables.pdf.page import PdfPage
 from civicflow.tables.pdf.rows import cells_of, value_columns
 from civicflow.tables.pdf.text import CAPTION, MARKER, NOTE, Line, Rule, usual_font

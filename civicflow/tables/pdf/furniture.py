@@ -1,0 +1,138 @@
+"""Reads a PDF's pages as lines, and finds their furniture: running heads, feet and page numbers."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
+
+from civicflow.errors import InputError
+from civicflow.tables.pdf.page import MAX_PAGES, Pdf, PdfPage
+from civicflow.tables.pdf.text import (
+    Line,
+    lines_of,
+    phrases_of,
+)
+
+_PAGE_NUMBER = re.compile(
+    r"(?i)\b(page|pg\.?|seite|página|стр\.?|страница|хуудас):? ?\d+( ?(of|/|von|de|из) ?\d+)?($|\s)"
+)
+_PRINTED_ON = re.compile(r"\d:\d\d|\d\d?[-./]\d\d?[-./]\d\d|://")
+_MARGIN_LINES = 4
+
+
+@dataclass
+class PageLines:
+    """A page's text, and which of its lines also stand on the page before or after it."""
+
+    page: PdfPage
+    lines: list[Line]
+    repeated: set[str] = field(default_factory=set)
+    furniture: set[Line] = field(default_factory=set)
+    """The running heads, feet and page numbers."""
+
+
+def page_lines(content: bytes, wanted: Sequence[range] = ()) -> Iterator[PageLines]:
+    """Yield the lines of the wanted pages, or else of all."""
+    with Pdf(content) as pdf:
+        if beyond := [pages for pages in wanted if pages.start > pdf.pages]:
+            raise InputError(
+                f"there is no page {beyond[0].start}: it has {pdf.pages:,}. Correct the option pages."
+            )
+        numbers = [n for n in range(1, pdf.pages + 1) if not wanted or any(n in pages for pages in wanted)]
+        if len(numbers) > MAX_PAGES:
+            raise InputError(
+                f"it has {len(numbers):,} pages, and the limit is {MAX_PAGES:,}. "
+                "Choose some with the option pages."
+            )
+        for number in numbers:
+            page = pdf.page(number)
+            yield PageLines(page, lines_of(phrases_of(page.words, page.verticals)))
+
+
+def with_furniture(sheets: Iterator[PageLines]) -> Iterator[PageLines]:
+    """Mark each page's furniture, by comparing it with its neighbours."""
+    for sheet, following in pairwise(chain(sheets, [None])):
+        assert sheet
+        if following:
+            _compare(sheet, following)
+        for at, line in _margins(sheet.lines):
+            if len(line.phrases) <= 3 and _PAGE_NUMBER.search(line.text) and _is_set_apart(sheet.lines, at):
+                sheet.furniture.add(line)
+        yield sheet
+
+
+def _margins(lines: list[Line]) -> list[tuple[int, Line]]:
+    return [(at, line) for at, line in enumerate(lines) if min(at, len(lines) - 1 - at) < 2 * _MARGIN_LINES]
+
+
+def _compare(first: PageLines, second: PageLines) -> None:
+    """A line is furniture if it stands apart, and recurs with the next page's number or at the foot."""
+    for end in (0, -1) if first.lines and second.lines else ():
+        # Facing pages have the same head and foot, with the page number on opposite sides.
+        line, other = first.lines[end], second.lines[end]
+        if len(words := _words_of(line)) > 2 and words == _words_of(other) and len(line.phrases) < 4:
+            first.repeated.add(line.text)
+            second.repeated.add(other.text)
+    for at, line in _margins(first.lines):
+        for other_at, other in _margins(second.lines):
+            same = line.text == other.text
+            if same:
+                first.repeated.add(line.text)
+                second.repeated.add(line.text)
+            if abs(line.middle - other.middle) > 2 or not (same or _counts_on(line.text, other.text)):
+                continue
+            if same and at < len(first.lines) / 2 and not _is_running_head(second.lines, other_at):
+                continue
+            if _is_set_apart(first.lines, at) and _is_set_apart(second.lines, other_at):
+                first.furniture.add(line)
+                second.furniture.add(other)
+
+
+def _words_of(line: Line) -> list[str]:
+    return sorted(word for word in line.text.split() if not word.isdecimal())
+
+
+def _is_running_head(lines: list[Line], at: int) -> bool:
+    """Tell a running head from a table's repeated header, whose names each stand over a cell."""
+    line, below = lines[at], [other for other in lines[at + 1 : at + 7] if len(other.phrases) > 1]
+    if not below or len(line.phrases) > 3:
+        return False
+    row = max(below, key=lambda other: len(other.phrases))
+    if len(row.phrases) == len(line.phrases) and row.right > line.phrases[-1].left:
+        return bool(_PRINTED_ON.search(line.text))
+    return bool(_PRINTED_ON.search(line.text)) or lines[at + 1].middle - line.middle > 2.5 * line.size
+
+
+def _counts_on(text: str, other: str) -> bool:
+    """Whether two texts differ only in one number, which grows by one."""
+    a, b = re.split(r"(\d{1,6})", text), re.split(r"(\d{1,6})", other)
+    changes = [(x, y) for x, y in zip(a, b, strict=False) if x != y]
+    return (
+        len(a) == len(b)
+        and len(changes) == 1
+        and all(map(str.isdecimal, changes[0]))
+        and int(changes[0][1]) - int(changes[0][0]) == 1
+    )
+
+
+def _is_set_apart(lines: list[Line], at: int) -> bool:
+    """Whether a line near the top or the foot is unlike the rows: it has few cells, or a gap sets it off."""
+    inward = lines[at:] if at < len(lines) / 2 else lines[at::-1]
+    if len(lines) - len(inward) >= _MARGIN_LINES:
+        return False
+    pitches = [abs(b.middle - a.middle) for a, b in pairwise(inward[:12])]
+    starts = [phrase for line in inward[1:8] if len(line.phrases) > 1 for phrase in line.phrases]
+    lined_up = all(
+        any(min(abs(p.left - o.left), abs(p.right - o.right), abs(p.centre - o.centre)) < 1 for o in starts)
+        for p in lines[at].phrases
+    )
+    if len(lines[at].phrases) < 2 and _PAGE_NUMBER.search(lines[at].text):
+        return True
+    near = [
+        line for line in lines[max(at - 1, 0) : at + 2] if len(line.phrases) > 2 and line is not lines[at]
+    ]
+    if lined_up and any(abs(line.middle - lines[at].middle) < 1.4 * line.size for line in near):
+        return False  # It is a line of a row's wrapped cells.
+    return not lined_up or (
+        len(lines[at].phrases) < 3 and max(pitches[:2]) > 1.7 * sorted(pitches)[len(pitches) // 2]
+    )

@@ -1,7 +1,6 @@
-"""What preparing a table means for the findings that rest on it, and what may be published of it."""
+"""Says what preparing a table means for the findings that rest on it, and what may be published of that."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from civicflow.preparation.change import OperationAccount
 from civicflow.preparation.links import DECIDED
@@ -18,8 +17,7 @@ from civicflow.preparation.options import (
     Python,
     Scale,
 )
-from civicflow.report.publication import LEAST_GROUP
-from civicflow.report.rounding import share
+from civicflow.preparation.unmatched import DROPPED, KEPT, query_join_in_words, unmatched_in_words
 from civicflow.report.wording import label, rows_are, singular
 from civicflow.tables.problems import misfit_sentences
 from civicflow.words import counted, listed
@@ -30,7 +28,6 @@ FILLED_WITH = {
     "row-median": "the middle one of the same {row}'s other {values}",
     "pmm": "{values} of similar {rows}",
 }
-MOST_NAMED = 5
 
 
 def cautions(step: Operation | None, done: OperationAccount, *, public: bool) -> Iterator[str]:
@@ -42,6 +39,8 @@ def cautions(step: Operation | None, done: OperationAccount, *, public: bool) ->
         case None:
             for name in figures["text"]:
                 yield f"The query uses {label(name)}, which could not be read for sure, as text."
+            for join in figures["joins"]:
+                yield from query_join_in_words(join, public=public)
         case Filter() if "latest" in figures:
             latest = f"{label(step.column)}, {figures['latest']}"
             yield f"The findings are for the latest {latest}, which may not be complete."
@@ -50,6 +49,8 @@ def cautions(step: Operation | None, done: OperationAccount, *, public: bool) ->
             lacking = f"more than {step.most}" if step.most else "any"
             what = f"{lacking} of the {len(others) + 1} {step.values_are}" if others else label(first)
             yield f"{_were(rows_are(dropped))} dropped for lacking {what}, which left {done.rows_after:,}."
+        case Fill() if figures.get("only_unmatched"):
+            pass  # The join before it says so.
         case Fill() if cells := {name: count for name, count in figures["cells"].items() if count}:
             words = {"row": singular(rows_are()), "rows": rows_are(), "values": step.values_are}
             how = FILLED_WITH[step.method].format(**words) if step.method else step.value
@@ -78,6 +79,8 @@ def in_public(step: Operation | None, done: OperationAccount) -> str:
     match step:
         case _ if done.figures.get("skipped"):
             return done.summary
+        case None:
+            return "Ran a query."
         case Filter():
             return f"Kept {done.rows_after:,} of {done.rows_before:,} rows, chosen by {label(step.column)}."
         case Join():
@@ -99,32 +102,16 @@ def in_public(step: Operation | None, done: OperationAccount) -> str:
 
 def _of_join(step: Join, done: OperationAccount, public: bool) -> Iterator[str]:
     figures, other = done.figures, step.table
-    if missed := figures["unmatched"]:
-        fate = "dropped" if step.unmatched == "drop" else "kept, with gaps"
-        were = "was" if missed == 1 else "were"
-        yield (
-            f"{missed:,} of the {rows_are(done.rows_before)} found no match in the table {other}, "
-            f"and {were} {fate}" + _which(figures, "unmatched", public)
-        )
-    if unused := figures["unused"]:
-        yield (
-            f"{unused:,} of the {counted(figures['other_rows'], 'row')} in the table {other} matched "
-            f"nothing, and {'is' if unused == 1 else 'are'} not counted" + _which(figures, "unused", public)
-        )
+    fate = DROPPED if step.unmatched == "drop" else KEPT
+    if filled := figures.get("filled"):
+        fate = listed(f"{value} is taken for {label(name)}" for name, value in filled.items())
+        if gaps := [name for name in figures["columns"] if name not in filled]:
+            fate += f". Nothing is taken for {listed(map(label, gaps), 3)}"
+    yield from unmatched_in_words(figures, rows_are(done.rows_before), other, fate, public=public)
     if linked := sum(bool(link["match"]) and link["why"] != DECIDED for link in figures["links"]):
         yield f"{_were(counted(linked, 'name'))} linked to a similar name in {other}, by rule and unchecked."
     if not public and (waiting := sum(not link["match"] for link in figures["links"])):
         yield f"{counted(waiting, 'name')} had no clear match. civicflow matches review lists them."
-
-
-def _which(figures: Mapping[str, Any], side: str, public: bool) -> str:
-    """The end of a sentence on unmatched rows: their keys, and their share of each amount."""
-    keys, more = figures[f"{side}_keys"][:MOST_NAMED], figures[f"{side}_distinct"] - MOST_NAMED
-    named = "." if public else f": {listed([*keys, *[f'{more:,} more'] * (more > 0)])}."
-    shares = [f"{share(part)} of the {label(name)}" for name, part in figures[f"{side}_shares"].items()]
-    if not shares or (public and figures[side] < LEAST_GROUP):
-        return named
-    return f"{named} {'It holds' if figures[side] == 1 else 'They hold'} {listed(shares)}."
 
 
 def _were(count: str, rest: str = "") -> str:

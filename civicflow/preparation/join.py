@@ -1,31 +1,21 @@
-"""The join: each row gets the columns of at most one row of another table."""
+"""Joins two tables, so that each row gets the columns of at most one row of the other."""
 
-import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.names import heading_has
 from civicflow.errors import InputError
 from civicflow.preparation.change import Change, numbers, renamed_attrs
 from civicflow.preparation.links import decisions, link_keys, refuse_people
 from civicflow.preparation.matching import partners
 from civicflow.preparation.options import Join
+from civicflow.preparation.unmatched import as_written, figures_of, likely_amounts
 from civicflow.steps import Context
 from civicflow.tables.columns import column_type, find_columns, fold, is_as_written
-from civicflow.tables.keys import SEPARATOR, join_keys
+from civicflow.tables.keys import join_keys
 from civicflow.tables.problems import with_written
 from civicflow.words import counted, listed
-
-MOST_KEYS_LISTED, MOST_AMOUNTS = 200, 2
-AMOUNT = re.compile(
-    r"\b(amount|sum|total|tot|count|rows|pop|population|cost|paid|spent|value|jobs|cases)\b|[$£€]"
-)
-NO_AMOUNT = re.compile(
-    r"\b(id|key|no|code|zip|fips|fp|geoid|tract|ward|district|year|yr|fy|month|day|age|rank|index|score|bucket"
-    r"|lat|latitude|lon|lng|longitude|x|y|mean|median|avg|average|min|max|per|ratio|share|\w*pct|perc\w*)\b|rate\b|%"
-)
 
 
 def join(table: pd.DataFrame, step: Join, context: Context) -> Change:
@@ -81,9 +71,9 @@ def join(table: pd.DataFrame, step: Join, context: Context) -> Change:
     else:
         summary += f"{unmatched}: kept, with gaps."
     if (respelled := ~missed & (keys != matched).to_numpy()).any():
-        example = (_distinct(side[respelled].head(1))[0] for side in (keys, matched))
+        example = " for ".join(_shown(side.iloc[[respelled.argmax()]]) for side in (keys, matched))
         summary += f" {counted(int(respelled.sum()), 'row')} matched a key that is written differently"
-        summary += f", such as {' for '.join(example)}."
+        summary += f", such as {example}."
     if unused.any():
         summary += f" Of {step.table}, {counted(int(unused.sum()), 'row')} matched nothing"
         summary += f" ({_shown(other_keys[unused], 3)})."
@@ -93,14 +83,12 @@ def join(table: pd.DataFrame, step: Join, context: Context) -> Change:
     figures: dict[str, Any] = {"other_rows": len(other), "respelled": int(respelled.sum()), "links": links}
     for side, (rows, side_keys, alone, key) in sides.items():
         candidates = [name for name in (rows if rows is table else brought) if name not in key]
-        amounts = _amounts(rows[candidates]) if step.amounts is None else [n for n in named if n in rows]
-        sizes = numbers(rows, amounts).abs()
-        figures |= {
-            side: int(alone.sum()),
-            f"{side}_keys": _largest_first(side_keys[alone], sizes[alone])[:MOST_KEYS_LISTED],
-            f"{side}_distinct": side_keys[alone].nunique(dropna=False),
-            f"{side}_shares": (sizes[alone].sum() / sizes.sum()).dropna().to_dict() if alone.any() else {},
-        }
+        likely = likely_amounts(
+            name for name in candidates if column_type(rows[name]) in ("integer", "number")
+        )
+        sizes = numbers(rows, likely if step.amounts is None else [name for name in named if name in rows])
+        figures |= figures_of(side, alone, side_keys, sizes.abs(), np.ones(len(rows), np.int64))
+    figures["columns"] = [step.prefix + name for name in brought if not is_as_written(name)]
     return Change(joined, summary, figures, warning=bool(missed.any()))
 
 
@@ -125,23 +113,8 @@ def _is_words(cells: pd.Series) -> bool:
     return column_type(cells) == "text" and cells.dropna().str.contains(r"[^\d\s.-]").mean() > 0.5
 
 
-def _amounts(rows: pd.DataFrame) -> list[str]:
-    """The columns whose total means something, as far as their names tell."""
-    numeric = [
-        n for n in rows if column_type(rows[n]) in ("integer", "number") and not heading_has(n, NO_AMOUNT)
-    ]
-    return ([name for name in numeric if heading_has(name, AMOUNT)] or numeric)[:MOST_AMOUNTS]
-
-
-def _largest_first(keys: pd.Series, sizes: pd.DataFrame) -> list[str]:
-    weights = pd.Series(sizes.iloc[:, 0].to_numpy() if sizes.shape[1] else 1, range(len(keys)))
-    totals = weights.groupby(keys.to_numpy(), dropna=False, sort=False).sum()
-    return _distinct(pd.Series(totals.sort_values(ascending=False, kind="stable").index[:MOST_KEYS_LISTED]))
-
-
-def _distinct(keys: pd.Series) -> list[str]:
-    return list(keys.astype("str").drop_duplicates().fillna("a blank").str.replace(SEPARATOR, " / "))
-
-
 def _shown(keys: pd.Series, most: int = 8) -> str:
-    return listed(_distinct(keys), most)
+    distinct = pd.Index(keys.unique())
+    return listed(
+        [*as_written(distinct[:most]), *[f"{len(distinct) - most:,} more"] * (len(distinct) > most)], most + 1
+    )

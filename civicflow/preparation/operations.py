@@ -1,5 +1,6 @@
 """The operations that choose rows, sum them up, change values and make columns."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -44,7 +45,9 @@ def filter_rows(table: pd.DataFrame, step: Filter, context: Context) -> Change:
     elif step.equals is not None:
         tests[f"is {' or '.join(map(str, step.equals))}"] = _is_one_of(table, name, step.equals)
     if step.excludes is not None:
-        tests[f"is not {' or '.join(map(str, step.excludes))}"] = ~_is_one_of(table, name, step.excludes)
+        tests[f"is not {' or '.join(map(str, step.excludes))}"] = ~_is_one_of(
+            table, name, _that_could_occur(column, step.excludes)
+        )
     if step.min is not None:
         cells = _ordered(_as_fine_as(table, name, step.min))
         tests[f"is at least {step.min}"] = cells >= like(cells, [step.min]).iloc[0]
@@ -66,10 +69,21 @@ def filter_rows(table: pd.DataFrame, step: Filter, context: Context) -> Change:
 
 
 def _is_one_of(table: pd.DataFrame, name: str, values: Sequence[object]) -> pd.Series:
+    if not values:
+        return pd.Series(False, table.index)
     if column_type(table[name]) != "datetime":
         return table[name].isin(like(table[name], values))
     found = [(cells := _as_fine_as(table, name, value)).isin(like(cells, [value])) for value in values]
     return pd.concat(found, axis=1).any(axis=1)
+
+
+def _that_could_occur(column: pd.Series, values: Sequence[object]) -> list[object]:
+    """Leave out the words, for a column of numbers: a stray word that a study removes may be gone one day."""
+    if column_type(column) not in ("integer", "number"):
+        return list(values)
+    return [
+        value for value in values if not (isinstance(value, str) and re.search(r"[^\d\s.,+-]|^\D*$", value))
+    ]
 
 
 def _as_fine_as(table: pd.DataFrame, name: str, value: object) -> pd.Series:
@@ -139,7 +153,10 @@ def _ordered(column: pd.Series) -> pd.Series:
 def correct(table: pd.DataFrame, step: Correct, context: Context) -> Change:
     where = {find_column(table.columns, name): value for name, value in step.where.items()}
     new = {find_column(table.columns, name): value for name, value in step.set.items()}
-    tests = {name: table[name].isin(like(table[name], [value])) for name, value in where.items()}
+    tests = {
+        name: _is_one_of(table, name, _that_could_occur(table[name], [value]))
+        for name, value in where.items()
+    }
     found = pd.DataFrame(tests).all(axis=1)
     source_key = table.attrs.get("key", [])  # By which a corrected record is known.
     key = [name for name in table.columns if fold(name) in map(fold, source_key)]
@@ -172,7 +189,7 @@ def correct(table: pd.DataFrame, step: Correct, context: Context) -> Change:
 def mark_gaps(table: pd.DataFrame, step: Gaps, context: Context) -> Change:
     marked, counts = table.copy(), {}
     for name in listed_columns(table.columns, step.columns):
-        coded = table[name].isin(like(table[name], step.codes))
+        coded = _is_one_of(table, name, _that_could_occur(table[name], step.codes))
         marked[name], counts[name] = table[name].mask(coded), int(coded.sum())
     summary = (
         f"Read {listed(step.codes)} as a gap in {counted(sum(counts.values()), 'cell')} of {listed(counts)}."

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from datetime import date, datetime
-from functools import lru_cache
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
@@ -295,8 +294,7 @@ class Preparation(StepOptions):
         return [name.strip() for listed in lists for name in (listed, *listed.split(","))]
 
 
-@lru_cache(maxsize=1024)
 def _tables_read(sql: str) -> list[str]:
-    from civicflow.tables.sql import tables_read
+    from civicflow.tables.sql import tables_read  # DuckDB is slow to import.
 
     return tables_read(sql)

@@ -1,6 +1,5 @@
 """A prepared table as a step: its operations in order, with an account of each."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
@@ -14,12 +13,12 @@ from civicflow.preparation.cautions import cautions, in_public
 from civicflow.preparation.change import Change, OperationAccount
 from civicflow.preparation.join import join
 from civicflow.preparation.links import sheet_rows
-from civicflow.preparation.options import Group, Operation, Preparation, Python
+from civicflow.preparation.options import Fill, Group, Join, Operation, Preparation, Python
 from civicflow.report.blocks import Block, Code, Listing, Section
 from civicflow.report.wording import rows_are, rows_called
 from civicflow.steps import Context, Step, Summary, Table
 from civicflow.tables.cells import typed
-from civicflow.tables.columns import column_type, fold
+from civicflow.tables.columns import column_type, fold, mentions
 from civicflow.tables.options import CellOptions
 from civicflow.tables.problems import misfit_sentences, misfits
 from civicflow.words import counted, listed
@@ -68,8 +67,29 @@ class PreparationStep(Step[Preparation, Prepared]):
                 raise InputError(f"steps[{number}] ({step.do}): {error}") from None
             before, table = table, change.table.reset_index(drop=True)
             table.attrs = _inherited(before, table)
+            table = _typed_again(table)
             accounts.append(_account(step.do, step.reason, len(before), change))
-        return Prepared(_settled(table), accounts)
+            if isinstance(step, Fill) and step.value is not None:
+                self._explain_joins(step, accounts)
+        return Prepared(table, accounts)
+
+    def _explain_joins(self, fill: Fill, accounts: list[OperationAccount]) -> None:
+        """A fixed value for the gaps that a join left shows that its unmatched rows were expected.
+
+        The danger is then in the other table's unmatched rows, since a misspelt key becomes a false zero.
+        """
+        unexplained = dict(accounts[-1].figures.get("cells", {}))
+        for place, (step, done) in enumerate(self._paired(accounts)):
+            is_left_join = isinstance(step, Join) and step.unmatched == "keep"
+            if is_left_join and done.figures.get("unmatched") and done.rows_after == accounts[-1].rows_after:
+                if filled := {
+                    name: str(fill.value) for name in done.figures["columns"] if name in unexplained
+                }:
+                    figures = done.figures | {"filled": done.figures.get("filled", {}) | filled}
+                    accounts[place] = replace(done, figures=figures, warning=bool(figures["unused"]))
+                unexplained |= {name: unexplained[name] - done.figures["unmatched"] for name in filled}
+        if unexplained and not any(unexplained.values()):
+            accounts[-1].figures["only_unmatched"] = True
 
     def _start(self) -> tuple[pd.DataFrame, list[OperationAccount]]:
         if not self.options.sql:
@@ -79,7 +99,7 @@ class PreparationStep(Step[Preparation, Prepared]):
         tables = {name: self.context.table(step) for name, step in self.options.queried().items()}
         read = {name: table for name, table in tables.items() if table is not None}
         change = answer(self.options.sql, read)
-        return change.table, [_account("sql", "", sum(map(len, read.values())), change)]
+        return _typed_again(change.table), [_account("sql", "", sum(map(len, read.values())), change)]
 
     def _apply(self, step: Operation, table: pd.DataFrame) -> Change:
         try:
@@ -112,7 +132,7 @@ class PreparationStep(Step[Preparation, Prepared]):
                 Listing("Steps, in order", pd.DataFrame(done, columns=["What was done", "Why", "Rows"]))
             )
             # An operation's summary may quote a record, and so may its reason and the query.
-            told = [(in_public(step, done), done.rows_after) for step, done in self._paired(result)]
+            told = [(in_public(step, done), done.rows_after) for step, done in self._paired(steps)]
             public = [Listing("Steps, in order", pd.DataFrame(told, columns=["What was done", "Rows"]))]
         if result.corrections:
             corrections = pd.DataFrame(result.corrections, dtype=object)
@@ -131,13 +151,13 @@ class PreparationStep(Step[Preparation, Prepared]):
             public=Section([summary], [*public], cautions=list(self._cautions(result, public=True))),
         )
 
-    def _paired(self, result: Prepared) -> list[tuple[Operation | None, OperationAccount]]:
-        """Each account with its operation. The query's has none."""
-        return list(zip([*[None] * bool(self.options.sql), *self.options.steps], result.steps, strict=True))
+    def _paired(self, accounts: list[OperationAccount]) -> list[tuple[Operation | None, OperationAccount]]:
+        """Pair each account so far with its operation. The query's has none."""
+        return list(zip([*[None] * bool(self.options.sql), *self.options.steps], accounts, strict=False))
 
     def _cautions(self, result: Prepared, *, public: bool) -> list[str]:
         """Before a step that sums rows up, they are other things than the table's noun says."""
-        paired, said = self._paired(result), list[str]()
+        paired, said = self._paired(result.steps), list[str]()
         for number, (step, done) in enumerate(paired):
             summed_later = any(isinstance(later, Group | Python) for later, _ in paired[number + 1 :])
             with rows_called("rows" if summed_later else rows_are()):
@@ -158,9 +178,7 @@ def _with_misfits(change: Change, step: Operation, table: pd.DataFrame) -> Chang
     used = {
         name: count
         for name, count in counts.items()
-        if step.do == "python"
-        or fold(name) in map(fold, texts)
-        or re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", " ".join(texts))
+        if step.do == "python" or fold(name) in map(fold, texts) or mentions(" ".join(texts), name)
     }
     if not used:
         return change
@@ -189,8 +207,8 @@ def _inherited(before: pd.DataFrame, after: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _settled(table: pd.DataFrame) -> pd.DataFrame:
-    """A column that its source could not read gets another try: a filter may have removed the stray word."""
+def _typed_again(table: pd.DataFrame) -> pd.DataFrame:
+    """Try again to read the columns that were left as text: an operation may have removed the stray word."""
     doubts = dict(table.attrs.get("doubts", {}))
     for name, reading in table.attrs.get("reading", {}).items():
         if name in doubts and column_type(table[name]) == "text":

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from civicflow.errors import InputError, suggest
 from civicflow.options import Query
 from civicflow.preparation.query import answer
+from civicflow.preparation.unmatched import query_join_in_words
 from civicflow.scrapers.column_types import cell_options, settled
 from civicflow.storage import blobs, history, runs
 from civicflow.storage.database import open_database
@@ -53,6 +54,7 @@ def query(study: str | Path, sql: str, origin: str | Path | None = None) -> pd.D
             source = table.removesuffix(HISTORY)
             tables[written] = _settled(history.versions(name, source, origin), model, source)
     change = answer(Query(text=sql, parameters=model.parameters if model else {}), tables)
+    notes += [said for join in change.figures["joins"] for said in query_join_in_words(join, public=False)]
     change.table.attrs = {"notes": [*notes, *misfit_sentences(change.figures["misfits"])]}
     return change.table
 

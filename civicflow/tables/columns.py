@@ -42,6 +42,11 @@ def find_columns(columns: Iterable[str], names: Iterable[str]) -> list[str]:
     return [find_column(known, name) for name in names]
 
 
+def mentions(text: str, column: str) -> bool:
+    """Say whether a text, such as a query, has a column's name as a word of its own."""
+    return bool(re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", text))
+
+
 def distinct_names(names: Iterable[str]) -> list[str]:
     """Return the names, with `column_3` for a blank third one and `total_2` for a second `total`."""
     wanted = [name or f"column_{position}" for position, name in enumerate(names, 1)]

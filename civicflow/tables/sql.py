@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
+from functools import lru_cache
 from typing import Any
 
 import duckdb
@@ -14,9 +15,12 @@ import pyarrow.compute as pc
 
 from civicflow.errors import InputError
 from civicflow.tables.cells import typed
-from civicflow.tables.columns import fold, written_name
+from civicflow.tables.columns import fold, mentions, written_name
 from civicflow.tables.options import CellOptions
 from civicflow.tables.problems import local_times
+
+Node = dict[str, Any]
+"""A node of DuckDB's parse tree."""
 
 MOST_ROWS = 20_000_000
 COMMENT = re.compile(r"--.*|/\*[\s\S]*?\*/")
@@ -33,46 +37,85 @@ CLOSED: dict[str, Any] = {
 }
 
 
+class SqlSession:
+    """A connection that holds some tables. `$name` is a parameter, which is bound and never pasted."""
+
+    def __init__(self, tables: Mapping[str, pd.DataFrame], parameters: Mapping[str, Any]) -> None:
+        self.tables, self.parameters, self.connection = tables, parameters, _connect()
+        for name, table in tables.items():
+            clocks = {column: local_times(table, column) for column in table if written_name(column) in table}
+            self.connection.register(name, pa.Table.from_pandas(table.assign(**clocks), preserve_index=False))
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def answer(self, sql: str) -> pd.DataFrame:
+        """Answer a user's SELECT."""
+        doubts = doubts_named(sql, self.tables)
+        for name in (name for name in doubts if name.casefold() in _columns_ordered(sql)):
+            raise InputError(f"The query would put {name} in order as text, 9 after 10. {doubts[name]}")
+        try:
+            select = _select(self.connection, sql)
+            return _as_table(self.connection.sql(select, params=self._bound(select)).to_arrow_reader())
+        except duckdb.PermissionException:
+            raise InputError(
+                "A query can read no file or address. Add it to the study as a source."
+            ) from None
+        except duckdb.Error as error:
+            if doubts and "VARCHAR" in str(error):
+                cause = " ".join(next(iter(doubts.values())).splitlines())
+                raise InputError(f"{_plain(error).splitlines()[0]}\n{cause}") from None
+            raise InputError(_plain(error)) from None
+
+    def execute(self, sql: str) -> pd.DataFrame:
+        """Run a statement that was built from the parts of a query that has been answered."""
+        [statement] = self.connection.extract_statements(sql)
+        rows = self.connection.sql(statement, params=self._bound(statement))
+        return pd.DataFrame() if rows is None else rows.to_arrow_table().to_pandas()
+
+    def columns(self, sql: str) -> dict[str, str]:
+        """Return the name and type of each column that a query would give."""
+        [described] = self.connection.extract_statements(f"describe {sql}")
+        return {
+            row[0]: row[1] for row in self.connection.execute(described, self._bound(described)).fetchall()
+        }
+
+    def binds(self, sql: str) -> bool:
+        """Say whether every name in a query can be found."""
+        try:
+            return bool(self.columns(sql))
+        except duckdb.BinderException:
+            return False
+
+    def unparse(self, **parts: Any) -> str:
+        """Return the text of `SELECT 1`, with these parts of a parse tree in place of its own."""
+        [statement] = (tree := parse_tree("select 1") or {})["statements"]
+        edited = orjson.dumps(tree | {"statements": [statement | {"node": statement["node"] | parts}]})
+        return str(
+            self.connection.execute("select json_deserialize_sql(?)", [edited.decode()]).fetchall()[0][0]
+        )
+
+    def _bound(self, statement: duckdb.Statement) -> dict[str, Any] | None:
+        if missing := sorted(statement.named_parameters - self.parameters.keys()):
+            raise InputError(f"The query has ${missing[0]}, which is not under [parameters].")
+        return {name: self.parameters[name] for name in statement.named_parameters} or None
+
+
 def query(sql: str, tables: Mapping[str, pd.DataFrame], parameters: Mapping[str, Any] = {}) -> pd.DataFrame:
-    """Answer one SELECT over these tables. `$name` is a parameter, which is bound and never pasted."""
-    doubts = doubts_named(sql, tables)
-    for name in (name for name in doubts if name.casefold() in _columns_ordered(sql)):
-        raise InputError(f"The query would put {name} in order as text, 9 after 10. {doubts[name]}")
-    try:
-        with closing(_connect()) as connection:
-            for name, table in tables.items():
-                clocks = {
-                    column: local_times(table, column) for column in table if written_name(column) in table
-                }
-                connection.register(name, pa.Table.from_pandas(table.assign(**clocks), preserve_index=False))
-            select = _select(connection, sql)
-            if missing := sorted(select.named_parameters - parameters.keys()):
-                raise InputError(f"The query has ${missing[0]}, which is not under [parameters].")
-            bound = {name: parameters[name] for name in select.named_parameters}
-            return _as_table(connection.sql(select, params=bound or None).to_arrow_reader())
-    except duckdb.PermissionException:
-        raise InputError("A query can read no file or address. Add it to the study as a source.") from None
-    except duckdb.Error as error:
-        if doubts and "VARCHAR" in str(error):
-            cause = " ".join(next(iter(doubts.values())).splitlines())
-            raise InputError(f"{_plain(error).splitlines()[0]}\n{cause}") from None
-        raise InputError(_plain(error)) from None
-
-
-def names(sql: str, column: str) -> bool:
-    return bool(re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", sql))
+    """Answer one SELECT over these tables."""
+    with closing(SqlSession(tables, parameters)) as session:
+        return session.answer(sql)
 
 
 def doubts_named(sql: str, tables: Mapping[str, pd.DataFrame]) -> dict[str, str]:
     """The cause and remedy for each column that a query names, and that could be read only as text."""
     doubts = (table.attrs.get("doubts", {}).items() for table in tables.values())
-    return {name: why for own in doubts for name, why in own if names(sql, name)}
+    return {name: why for own in doubts for name, why in own if mentions(sql, name)}
 
 
 def tables_read(sql: str) -> list[str]:
     """The names of the tables that a query reads. Raises if it is no SELECT."""
-    parsed = _tree(sql)
-    if parsed["error"]:  # A PIVOT that finds its own columns is several statements, and has no tree.
+    if (parsed := parse_tree(sql)) is None:
         text = re.sub(
             rf"(?i)'[^']*'|{COMMENT.pattern}|\b(extract|trim|substring)\s*\([^()]*|distinct\s+from", " ", sql
         )
@@ -99,16 +142,43 @@ def _columns_ordered(sql: str) -> set[str]:
             ordered = bool("null_order" in node or compares or node.get("function_name") in ORDERING)
         return within(list(node.values()), ordered)
 
-    return within(_tree(sql), False)
+    return within(parse_tree(sql) or parse_tree(without_last_pivot(sql)), False)
 
 
-def _tree(sql: str) -> Any:
+@lru_cache(maxsize=1024)
+def parse_tree(sql: str) -> Node | None:
+    """Return a SELECT's tree. A PIVOT that finds its own columns is several statements, and has none."""
     try:
         with closing(_connect()) as connection:
             _select(connection, sql)
-            return orjson.loads(connection.execute("select json_serialize_sql(?)", [sql]).fetchall()[0][0])
+            tree = orjson.loads(connection.execute("select json_serialize_sql(?)", [sql]).fetchall()[0][0])
     except duckdb.Error as error:
         raise InputError(_plain(error)) from None
+    return None if tree["error"] else dict(tree)
+
+
+def without_last_pivot(sql: str) -> str:
+    """Turn a query that ends in `PIVOT rows ON ...` into one that gives those rows."""
+    text, depth, start = sql.encode(), 0, None
+    for place, _ in duckdb.tokenize(sql):
+        word = re.split(rb"\W", text[place : place + 20].lower())[0]
+        depth += {b"(": 1, b")": -1}.get(text[place : place + 1], 0)
+        if not depth and word in (b"pivot", b"pivot_wider"):
+            start = text[:place] + b"from", place + len(word)
+        elif not depth and start and word == b"join":
+            break
+        elif not depth and start and word == b"on":
+            return (start[0] + text[start[1] : place]).decode()
+    return sql
+
+
+def nodes(tree: Any) -> Iterator[Node]:
+    """Yield every node of a parse tree, or of a list of them."""
+    if isinstance(tree, dict):
+        yield tree
+    if isinstance(tree, dict | list):
+        for part in tree.values() if isinstance(tree, dict) else tree:
+            yield from nodes(part)
 
 
 def _tables_in(node: Any, own: frozenset[str]) -> list[str]:

@@ -131,3 +131,16 @@ def test_the_real_county_names_are_linked_as_their_codes_say(counties):
         linked = joined.dropna(subset="their_code")
         assert linked["code"].tolist() == linked["their_code"].tolist()
         assert len(linked) >= 0.99 * left["code"].isin(right["code"]).sum()
+
+
+def test_unmatched_rows_that_a_fill_expects_are_no_warning_but_the_other_tables_are():
+    steps = [{"do": "join", "table": "events", "on": "key"}, {"do": "fill", "columns": "deaths", "value": 0}]
+    for keys, warnings in ((["a"], 0), (["a", "misspelt"], 1)):
+        tables = {
+            "towns": pd.DataFrame({"key": [*"abc"]}),
+            "events": pd.DataFrame({"key": keys, "deaths": 2}),
+        }
+        step = preparation({"source": "towns", "steps": steps}, tables)
+        first, *others = step.section(result := step.run()).cautions
+        assert first == "2 of the 3 rows have no row in events, so 0 is taken for deaths."
+        assert len(others) == len(step.summary(result).warnings) == warnings

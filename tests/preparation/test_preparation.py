@@ -291,3 +291,14 @@ def test_a_column_that_most_rows_lack_is_not_made_up_from_the_others():
     rows = pd.DataFrame({"a": range(30), "b": range(30), "c": [1.0] * 5 + [None] * 25})
     with pytest.raises(InputError, match="Most rows lack c"):
         prepared("{ do = 'fill', columns = 'a,b,c', method = 'row-median' }", rows=rows)
+
+
+def test_a_column_is_numbers_as_soon_as_its_stray_words_are_gone():
+    rows = pd.DataFrame({"town": [*"aabb"], "jobs": ["9", "10", "11", "Up to 300"]})
+    rows.attrs = {"doubts": {"jobs": "Declare its type."}, "reading": {"jobs": {}}}
+    steps = [
+        {"do": "filter", "column": "jobs", "excludes": "Up to 300"},
+        {"do": "gaps", "columns": "jobs", "codes": "unknown"},
+        {"do": "group", "by": "town", "sum": "jobs"},
+    ]
+    assert prepare({"source": "t", "steps": steps}, {"t": rows}).table["sum_jobs"].tolist() == [19, 11]

@@ -58,8 +58,8 @@ class Context(ABC):
     offline: bool = False
     dry_run: bool = False
     """Send nothing to the language model."""
-    is_trial: bool = False
-    """Whether the run has an `--input` or a parameter that the study's regular runs lack."""
+    series: str | None = None
+    """Names the runs that a watch compares with each other: empty for regular ones, and None for a trial."""
     has_workers: bool = False
     files: Mapping[str, bytes] = {}
     """The contents of the files that the options name."""

@@ -19,7 +19,8 @@ from civicflow.words import counted, to_the_minute
 FIRST_WAIT, LONGEST_WAIT = timedelta(seconds=10), timedelta(minutes=30)
 SECONDS_TO_ANSWER = 20
 INVISIBLE = "\u200b"
-logging.getLogger("apprise").disabled = True  # Its lines may hold an address, which is a secret.
+# Its lines may hold an address, which is a secret. Prefect's setup of logging would undo `disabled`.
+logging.getLogger("apprise").addFilter(lambda _: False)
 
 
 class Address:

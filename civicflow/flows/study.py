@@ -143,7 +143,8 @@ def _run(db: sa.Engine, run: int) -> Findings:
             runs.finish(db, run, "cancelled")
         else:
             runs.finish(db, run, "failed", str(error))
-            if row.served or row.trial is None:  # A trial of the command has someone watching it.
+            # A trial of the command has someone watching it.
+            if row.served or stored.series(db, row) is not None:
                 tell_of_failure(db, row.study, run, flow_run.id, flow_run.run_count, "failed")
         raise
     except BaseException as signal:  # Ctrl-C, a signal or a pause, which reaches no thread but this one.
@@ -234,5 +235,13 @@ def _record(context: RunContext, *, reused: bool) -> None:
     log.info("%s: %s%s", name, summary.text, " (reused)" * reused)
     for warning in summary.warnings:
         log.warning("%s: %s", name, warning)
-    if summary.changes and name not in (context.current.trial or []):
+    if summary.changes and _is_news(context.current, name):
         tell_of_change(context.db, context.study, context.run, name, summary.text)
+
+
+def _is_news(run: Run, source: str) -> bool:
+    """What a trial's own file or parameter brings is no change, unless an earlier run had it too."""
+    if source not in (run.trial or []):
+        return True
+    own, *earlier = runs.find(run.db, runs.runs.c.study == run.snapshot.study.name, runs.runs.c.id <= run.id)
+    return bool(run.series) and any(other.given == own.given for other in earlier)

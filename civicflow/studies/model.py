@@ -87,6 +87,7 @@ def _in_a_study(kind: Kind) -> type[StepOptions]:
         f"{kind.name.title()}Analysis",
         __base__=kind.options,
         __doc__=kind.options.__doc__,
+        __cls_kwargs__={"use_attribute_docstrings": False},  # Searching for source that it lacks is slow.
         kind=literal[kind.name],
         source=(str, Field(description="The step whose table to analyse.")),
     )

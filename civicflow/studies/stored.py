@@ -123,6 +123,20 @@ def _trial(
     return [name for name in snapshot.study.following(odd) if name in usual]
 
 
+def series(db: sa.Engine, row: sa.Row[Any]) -> str | None:
+    """Name the runs among which this one sends messages: "" for the regular ones, and None if it sends none.
+
+    Cron may run a study that is not served with `--set`, so there each choice of parameters is a series.
+    """
+    if row.trial is None:
+        return ""
+    with db.connect() as connection:
+        parameters, origins = _edition(_manifest(connection, row.snapshot))
+    if origins or row.options.get("offline") or row.options.get("dry_run") or deployments.get(db, row.study):
+        return None
+    return repr(sorted(parameters.items()))
+
+
 def bring_up_to_date(db: sa.Engine, row: sa.Row[Any]) -> None:
     """Read a run's study again, unless the command has just done so: a retry is to pick up a repair."""
     if row.state == "waiting" and not row.served:

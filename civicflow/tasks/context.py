@@ -34,6 +34,7 @@ class Run:
     options: RunOptions
     trial: list[str] | None = None
     """For a trial, the sources that it does not collect as a regular run does."""
+    series: str | None = None
 
     _open: ClassVar[WeakValueDictionary[tuple[sa.Engine, int], Any]] = WeakValueDictionary()
     _opening: ClassVar[threading.Lock] = threading.Lock()
@@ -48,7 +49,8 @@ class Run:
                 row = runs.get(db, id)
                 with db.connect() as connection:
                     snapshot = stored.restore(connection, row.snapshot)
-                run = cls._open[db, id] = cls(db, id, snapshot, RunOptions(**row.options), row.trial)
+                options, series = RunOptions(**row.options), stored.series(db, row)
+                run = cls._open[db, id] = cls(db, id, snapshot, options, row.trial, series)
         return run
 
 
@@ -66,8 +68,7 @@ class RunContext(Context):
         self.study, self.run, self.files = self.snapshot.study.name, self.current.id, self.snapshot.files
         self.offline, self.dry_run = options.offline, options.dry_run or options.offline
         self.input, self.options = self.snapshot.inputs.get(self.name), self.snapshot.study.steps[self.name]
-        self.is_trial = self.current.trial is not None
-        self.has_workers = is_served()
+        self.series, self.has_workers = self.current.series, is_served()
 
     def step(self) -> Step[Any, Any]:
         return kind_of(self.options).step(self.name, self.options, self)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
-from civicflow.progress import printable
+from civicflow.progress import log, printable
 from civicflow.report.blocks import Listing, Section
 from civicflow.report.wording import amount, label, unit
 from civicflow.steps import Step, Table
@@ -55,10 +55,11 @@ class WatchStep(Step[Watch, Watched]):
         return Watched(met, seen)
 
     def record(self, result: Watched) -> None:
-        """Compare with the last regular run. The first sends nothing, and neither does a trial."""
-        if (context := self.context).is_trial:
+        """Compare with the last run of the series. Its first run sends nothing."""
+        if (context := self.context).series is None:
+            log.info("%s: this run is a trial, so the watch sends nothing.", self.name)
             return
-        origins = sha256(repr(sorted(context.origins().items())).encode()).hexdigest()
+        origins = sha256(f"{sorted(context.origins().items())}{context.series}".encode()).hexdigest()
         db, which = open_database(), (context.study, self.name, origins)
         link = deployments.reports_url(db, context.study)
         with db.begin() as connection:

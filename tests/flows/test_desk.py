@@ -87,6 +87,22 @@ def test_a_new_or_changed_row_is_sent_once_and_a_first_run_or_a_trial_sends_noth
     assert "not sent" not in civicflow("status").out
 
 
+def test_a_job_that_always_sets_a_parameter_gets_its_messages(desk, civicflow, tmp_path, caplog):
+    (tmp_path / "study.toml").write_text(
+        (tmp_path / "study.toml").read_text().replace("/notices", "/notices?least=${least}")
+    )
+    assert civicflow("run", "study.toml", "--set", "least=200").status == 0
+    assert desk.inbox.posts == []
+
+    desk.rows |= {21: ("Acme Ltd", 260), 22: ("Middling", 150)}
+    assert civicflow("run", "study.toml", "--set", "least=200").status == 0
+    (alert,) = desk.inbox.said("watch large")
+    assert "Acme Ltd, 260 jobs" in alert
+    assert "Middling" not in alert
+    assert len(desk.inbox.said("has changed")) == 1
+    assert "secret-token" not in caplog.text
+
+
 def test_a_site_that_is_down_leaves_the_last_good_tables_dated(desk, civicflow, portal, tmp_path):
     assert civicflow("run", "study.toml").status == 0
     tables = tmp_path / "civicflow-out/layoffs/tables"

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from civicflow.errors import InputError
-from civicflow.storage import blobs, cells
+from civicflow.storage import blobs, cells, fingerprint_cache
 from civicflow.storage.archive import crawls
 from civicflow.storage.batch import Batch
 from civicflow.storage.database import transaction
@@ -182,6 +182,7 @@ def _erase_versions(versions: Versions, ids: Ids) -> None:
             }
         connection.execute(loads.update().filter_by(id=row.id).values(values))
     versions.delete(ids)
+    fingerprint_cache.clear(connection, versions.dataset)
 
 
 def _without(connection: sa.Connection, digest: str, ids: Ids) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 from typing import Any, Self
 
 import pandas as pd
@@ -60,10 +59,6 @@ class Batch:
             for name, kind in zip(EVIDENCE.names, EVIDENCE.types, strict=True)
         ]
         return cls(table, pa.table(columns, schema=EVIDENCE), Terms(key=key, **terms))
-
-    @cached_property
-    def fingerprints(self) -> pa.Array:
-        return cells.fingerprints(self.rows)
 
     def to_bytes(self) -> bytes:
         """Write the batch as one Arrow table, whose first columns are the evidence."""

@@ -51,7 +51,7 @@ def _insert_sqlite(driver: sqlite3.Connection, table: str, batch: pa.RecordBatch
     """Insert several rows a statement, which is quickest. Columns past SQLite's limit follow as updates."""
     variables = driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)
     names = batch.column_names[:variables]
-    together = gcd(len(batch), 10) if 10 * len(names) <= variables else 1
+    together = gcd(len(batch), 50) if 50 * len(names) <= variables else 1
     rows = ", ".join([f"({', '.join('?' * len(names))})"] * together)
     columns = [iter(_bound(batch[name])) for name in names]
     driver.executemany(
@@ -74,11 +74,11 @@ def _bound(column: pa.Array) -> Any:
         column = column.cast(TEXT)
     elif column.type == pa.bool_():
         column = column.cast(pa.int64())
-    if column.type == pa.float64() or not column.null_count:
+    if column.type == pa.float64() or not (column.null_count or column.type == TEXT):
         return column.to_numpy(zero_copy_only=False).tolist()
-    values = np.full(len(column), np.nan, dtype=object)
-    values[column.is_valid().to_numpy(zero_copy_only=False)] = column.drop_null().to_numpy(False)
-    return values.tolist()
+    coded = column.dictionary_encode()  # A text that repeats becomes one object, and is encoded once.
+    values = np.array([*coded.dictionary.to_pylist(), np.nan], dtype=object)
+    return values.take(coded.indices.fill_null(-1)).tolist()
 
 
 def _select_sqlite(driver: sqlite3.Connection, query: str, schema: pa.Schema) -> pa.Table:

@@ -4,6 +4,7 @@ Rows are compared by how their cells read, so a column whose type flips between 
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 
 import numpy as np
@@ -26,7 +27,7 @@ from civicflow.tables.keys import (
 )
 
 KIND_OF = {arrow: kind for kind, arrow in ARROW_TYPES.items()}
-ROWS_AT_ONCE = 10_000
+ROWS_AT_ONCE, CELLS_AT_ONCE = 10_000, 200_000
 HASH = pa.binary(16)
 _DTYPES = {
     TEXT: pd.StringDtype(na_value=float("nan")),
@@ -80,7 +81,8 @@ def converted(column: pa.Array, to: pa.DataType) -> pa.Array | None:
 
 def in_batches(table: pa.Table) -> list[pa.RecordBatch]:
     """Split a table into parts whose cells take little memory as Python's objects."""
-    batches: list[pa.RecordBatch] = table.to_batches(ROWS_AT_ONCE if table.num_columns < 20 else 2_000)
+    hundreds = max(1, CELLS_AT_ONCE // 100 // max(1, table.num_columns))
+    batches: list[pa.RecordBatch] = table.to_batches(min(ROWS_AT_ONCE, 100 * hundreds))
     return batches
 
 
@@ -109,19 +111,36 @@ def labels(table: pa.Table, key: Sequence[str]) -> list[str]:
     return [", ".join(f"{name}={value}" for name, value in zip(key, row, strict=True)) for row in values]
 
 
-def fingerprints(table: pa.Table) -> pa.Array:
-    """Hash each row's filled cells. The columns' order, types and spelling make no difference."""
+def fingerprints(table: pa.Table, at: NDArray[np.integer] | None = None) -> pa.Array:
+    """Hash the filled cells of all rows, or of some. Columns' order, types and spelling do not matter."""
     tags = sorted((_tag(name), name) for name in table.column_names)
-    hashes = bytearray()
-    for batch in in_batches(table):
+
+    def hashed(batch: pa.RecordBatch) -> bytes:
         cells = [part for tag, name in tags for part in _tagged(pa.scalar(tag, TEXT), as_text(batch[name]))]
         rows = pc.binary_join_element_wise(_NOTHING, *cells, _NOTHING, null_handling="replace")
-        hashes += b"".join([sha256(row).digest()[:16] for row in rows.cast(pa.large_binary()).tolist()])
+        return b"".join([sha256(row).digest()[:16] for row in rows.cast(pa.large_binary()).tolist()])
+
+    hashes = bytearray()
+    with ThreadPoolExecutor(2) as threads:  # Arrow writes one batch's text while Python hashes another's.
+        for part in threads.map(hashed, in_batches(table if at is None else take(table, at))):
+            hashes += part
     return as_hashes(hashes)
 
 
-def as_hashes(joined: bytes | bytearray) -> pa.Array:
-    return pa.Array.from_buffers(HASH, len(joined) // HASH.byte_width, [None, pa.py_buffer(joined)])
+def take(table: pa.Table, rising: NDArray[np.integer]) -> pa.Table:
+    """Return the rows at these positions. Arrow's own `take` would first copy each text column whole."""
+    parts, start = [], 0
+    for batch in table.to_batches():
+        first, last = np.searchsorted(rising, [start, start + len(batch)])
+        parts.append(batch.take(rising[first:last] - start))
+        start += len(batch)
+    return pa.Table.from_batches(parts, table.schema).combine_chunks()
+
+
+def as_hashes(joined: bytearray | NDArray[np.void]) -> pa.Array:
+    """Return fingerprints that stand end to end as a column, without copying them."""
+    buffer = pa.py_buffer(joined)
+    return pa.Array.from_buffers(HASH, buffer.size // HASH.byte_width, [None, buffer])
 
 
 def hash_bytes(hashes: pa.Array) -> NDArray[np.void]:

@@ -92,7 +92,7 @@ def explained(url: sa.URL, error: BaseException) -> CivicflowError | None:
     return fault and fault[0](f"Cannot use the database {describe(url)}: {cause}.\n{fault[1]}")
 
 
-FORMAT = 2
+FORMAT = 3
 FORMAT_TABLE = "civicflow_format"  # Another program may be using Alembic's usual name.
 MIGRATIONS = Path(__file__).with_name("migrations")
 

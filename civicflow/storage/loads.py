@@ -107,6 +107,7 @@ class State:
     ignore: list[str]
     columns: list[StoredColumn]
     row_order: str
+    digest: str
     stale: dict[str, str] | None
     """For each version whose details could not be fetched, by its id, the first day on which that was so."""
 

@@ -26,7 +26,7 @@ SLACK = 2_000
 """How far from its place a row is sought before all others are searched."""
 
 Mask = NDArray[np.bool_]
-Positions = NDArray[np.int64]
+Positions = NDArray[np.integer]
 
 
 class Current:
@@ -59,24 +59,21 @@ class Plan:
     removed: Positions
 
 
-def plan(stored: Current, known: pa.Array, batch: Batch) -> Plan:
+def plan(stored: Current, known: pa.Array, batch: Batch, fingerprints: pa.Array) -> Plan:
     """Match rows by content first and by key second, so that a study may change its key at any time.
 
-    `known` holds the fingerprints of the stored rows.
+    `known` holds the fingerprints of the stored rows, and `fingerprints` those of the batch.
     """
     terms, count = batch.terms, len(batch.rows)
-    partner, is_changed, is_rewritten = (
-        _partners(batch.fingerprints, known),
-        np.zeros(count, bool),
-        np.zeros(count, bool),
-    )
+    partner = partners(fingerprints, known)
+    is_changed, is_rewritten = np.zeros(count, bool), np.zeros(count, bool)
     come, gone = np.flatnonzero(partner < 0), others(len(known), partner[partner >= 0])
     part = terms.covers if isinstance(terms.covers, Part) else None
     loose = _loose_columns(stored, batch) if len(come) and len(gone) else []
     needed = [*terms.key, part.column, written_name(part.column)] if part else terms.key
     old = stored.rows(gone, None if loose else needed)
     is_covered = covered(old, terms.covers, batch.rows, (terms.at and terms.at.astimezone().date()))
-    new = (batch.rows if loose else cells.only(batch.rows, needed)).take(come) if len(gone) else old
+    new = cells.take(batch.rows if loose else cells.only(batch.rows, needed), come) if len(gone) else old
     if loose:
         old, new = _comparable(old, new, loose, terms.ignore, terms.cells)
         alike, alike_old = pair(cells.fingerprints(new), cells.fingerprints(old))
@@ -96,16 +93,16 @@ def plan(stored: Current, known: pa.Array, batch: Batch) -> Plan:
 
 def pair(left: pa.ChunkedArray, right: pa.ChunkedArray) -> tuple[Positions, Positions]:
     """Return the positions of equal strings, one to one, however often a value repeats."""
-    found = _partners(left, right)
+    found = partners(left, right)
     return np.flatnonzero(found >= 0), found[found >= 0]
 
 
-def _partners(left: pa.ChunkedArray, right: pa.ChunkedArray) -> Positions:
+def partners(left: pa.ChunkedArray, right: pa.ChunkedArray) -> Positions:
     """Return, for each value on the left, the position of its equal on the right, or -1.
 
     Most rows keep their order from load to load, so each slice is first sought where the last one ended.
     """
-    found, is_free, there = np.full(len(left), -1), np.ones(len(right), bool), 0
+    found, is_free, there = np.full(len(left), -1, np.int32), np.ones(len(right), bool), 0
     for here in range(0, len(left) if len(right) else 0, cells.ROWS_AT_ONCE):
         ours, start = left[here : here + cells.ROWS_AT_ONCE], max(0, there - SLACK)
         if ours.equals(right[there : there + len(ours)]) and is_free[there : there + len(ours)].all():
@@ -124,6 +121,9 @@ def _partners(left: pa.ChunkedArray, right: pa.ChunkedArray) -> Positions:
 
 
 def _all_partners(left: pa.ChunkedArray, right: pa.ChunkedArray) -> Positions:
+    first = np.asarray(pc.index_in(left, right).fill_null(-1))
+    if np.bincount(first + 1)[1:].max(initial=0) <= 1:
+        return first
     both = pa.chunked_array([left, right]).combine_chunks()
     codes = pd.Series(both.dictionary_encode().indices.to_numpy(), dtype=np.int64)
     # A value's second time on the left meets its second on the right.

@@ -20,12 +20,12 @@ from civicflow.storage import cells, matching
 from civicflow.storage.batch import EVIDENCE, Batch, Terms
 from civicflow.storage.database import transaction, writing
 from civicflow.storage.dataset import Coverage, Dataset, Part
+from civicflow.storage.fingerprint_cache import HashedRows
 from civicflow.storage.loads import Load, State, StoredColumn, datasets, latest, loads, named, states
 from civicflow.storage.matching import Current, Plan, Positions
 from civicflow.storage.versions import (
     FINGERPRINT,
     PAGES,
-    VALID_FROM,
     Ids,
     Versions,
     current_ids,
@@ -56,11 +56,18 @@ def load(
     It is stored wholly or not at all. With `confirmed`, only rows with those fingerprints may be retired.
     """
     release_memory(len(batch.rows))
-    batch.fingerprints  # noqa: B018  They take a while, so they are computed before other writers must wait.
     number, view = register(db, dataset)
+    with transaction(db) as connection:
+        last = HashedRows.last(connection, number)
+    # Fingerprints take a while, so they are computed before other writers must wait.
+    hashed, known, known_digest = last.following(batch.rows), last.fingerprints, last.load_digest
+    del last
     with writing(db, f"dataset {number}") as connection:
         stored = Current(Versions(connection, number), latest(connection, loads.c.dataset == number))
-        done, state = _store(stored, batch, check=check, confirmed=confirmed)
+        if not (stored.state and stored.state.digest == known_digest):
+            known = stored.fingerprints()
+        done, state = _store(stored, known, batch, hashed.fingerprints, check=check, confirmed=confirmed)
+        hashed.save(connection, number, done.digest if done.rows == len(batch.rows) else None)
         if state.columns != stored.columns:
             show_in_view(stored.versions, view, state.columns, stored.columns)
     return done
@@ -80,7 +87,8 @@ def insert(connection: sa.Connection, dataset: int, batches: Iterable[Batch]) ->
         again = _taken_back(versions, state, later[::-1], first.terms.covers, Path(folder))
         new = ((batch, None) for part in ([first], batches) for batch in part)
         for batch, load_id in merge(again, new, key=lambda entry: entry[0].terms.at or datetime.now(UTC)):
-            stored, state = _store(Current(versions, state), batch, load_id=load_id)
+            before, fingerprints = Current(versions, state), cells.fingerprints(batch.rows)
+            stored, state = _store(before, before.fingerprints(), batch, fingerprints, load_id=load_id)
             done += [stored] if load_id is None else []
     if state and not (newest and newest.columns == state.columns):
         view = connection.execute(sa.select(datasets.c.view_name).filter_by(id=dataset)).scalar_one()
@@ -129,54 +137,61 @@ def register(db: sa.Engine, dataset: Dataset) -> tuple[int, str]:
 
 def _store(
     stored: Current,
+    known: pa.Array,
     batch: Batch,
+    fingerprints: pa.Array,
     *,
     load_id: int | None = None,
     check: Check | None = None,
     confirmed: Collection[bytes] | None = None,
 ) -> tuple[Load, State]:
-    """Store a batch after the load of `stored`: as a new load, or anew under `load_id`."""
-    versions, before, terms, known = stored.versions, stored.state, batch.terms, stored.fingerprints()
+    """Store a batch after the load of `stored`: as a new load, or anew under `load_id`.
+
+    `known` holds the fingerprints of the stored rows, and `fingerprints` those of the batch.
+    """
+    versions, before, terms = stored.versions, stored.state, batch.terms
     release_memory(len(known))
-    plan = matching.plan(stored, known, batch)
+    plan = matching.plan(stored, known, batch, fingerprints)
     if confirmed is not None:
         plan = replace(plan, removed=plan.removed[matching.among(known.take(plan.removed), list(confirmed))])
     if check:
         check(before, known.take(plan.removed).to_pylist())
 
     closed = np.concatenate([plan.partner[plan.is_changed], plan.removed])
-    untouched = np.delete(stored.ids, np.concatenate([closed, plan.partner[plan.is_rewritten]]))
-    incoming, columns = _settle_columns(stored, batch.rows, untouched)
+    touched = np.concatenate([closed, plan.partner[plan.is_rewritten]])
+    incoming, columns = _settle_columns(stored, batch.rows, np.delete(stored.ids, touched))
     is_new = (plan.partner < 0) | plan.is_changed
-    ids = versions.last_id() + np.cumsum(is_new)
-    ids[~is_new] = stored.ids[plan.partner[~is_new]]
+    ids = stored.ids[plan.partner] if len(stored.ids) else np.empty_like(plan.partner)
+    ids[is_new] = np.arange(np.count_nonzero(is_new), dtype=np.int32) + (versions.last_id() + 1)
     order = _order(plan, len(stored.ids))
     # Machines' clocks differ, and a dataset's history must run forward.
     at = max([terms.at or datetime.now(UTC), *([before.loaded_at] if before else [])])
     stale = _stale_marks(stored, batch, plan, ids, at)
     summary = {
-        "rows": len(order),
+        "rows": len(ids if order is None else order),
         "added": int((plan.partner < 0).sum()),
         "changed": int(plan.is_changed.sum()),
         "removed": len(plan.removed),
-        "digest": _digest(columns, known, batch.fingerprints, order, stale),
+        "digest": _digest(columns, known, fingerprints, order, stale),
     }
     entry = summary | terms.model_dump(include={"run", "key", "ignore", "reading", "held", "imported"})
     entry |= {
         "dataset": versions.dataset,
         "loaded_at": at,
         "layout": columns,
-        "row_order": store_order(versions.connection, np.concatenate([stored.ids, ids])[order]),
+        "row_order": store_order(
+            versions.connection, ids if order is None else np.append(stored.ids, ids)[order]
+        ),
         "stale": stale or None,
-        "overwritten": _rewrite(stored, batch, plan, incoming, columns) or None,
+        "overwritten": _rewrite(stored, fingerprints, plan, incoming, columns) or None,
     }
     write = loads.insert() if load_id is None else loads.update().where(loads.c.id == load_id)
     state = State.of(versions.connection.execute(write.values(entry).returning(loads)).one())
 
     versions.close(stored.ids[closed], state.load)
     pages = [batch.evidence[page.name] for page in PAGES]
-    values = [batch.fingerprints, np.full(len(incoming), state.load), *pages, *incoming.columns]
-    versions.add(np.where(is_new, ids, 0), [FINGERPRINT, VALID_FROM, *PAGES, *columns], values)
+    values = [fingerprints, *pages, *incoming.columns]
+    versions.add(ids * is_new, state.load, [FINGERPRINT, *PAGES, *columns], values)
     return Load(id=state.load, **summary), state  # type: ignore[arg-type]
 
 
@@ -206,7 +221,7 @@ def _settle_columns(stored: Current, incoming: pa.Table, staying: Ids) -> tuple[
 
 
 def _rewrite(
-    stored: Current, batch: Batch, plan: Plan, incoming: pa.Table, columns: Sequence[StoredColumn]
+    stored: Current, fingerprints: pa.Array, plan: Plan, incoming: pa.Table, columns: Sequence[StoredColumn]
 ) -> dict[str, str]:
     """Update the loose cells of unchanged records in place, and return where the old ones are kept."""
     if not len(rows := np.flatnonzero(plan.is_rewritten)):
@@ -214,7 +229,7 @@ def _rewrite(
     fields, loose = {column.field for column in stored.columns}, named(columns, plan.loose)
     overwritten = {c.field: stored.versions.set_aside(stored.ids, c) for c in loose if c.field in fields}
     filled = [column for column in columns if column in loose or column.field not in fields]
-    values = [column.take(rows) for column in [batch.fingerprints, *(incoming[c.name] for c in filled)]]
+    values = [fingerprints.take(rows), *cells.take(incoming.select([c.name for c in filled]), rows).columns]
     stored.versions.fill(stored.ids[plan.partner[rows]], [FINGERPRINT, *filled], values)
     return overwritten
 
@@ -232,15 +247,15 @@ def _stale_marks(stored: Current, batch: Batch, plan: Plan, ids: Ids, at: dateti
     return marks
 
 
-def _order(plan: Plan, stored: int) -> Positions:
+def _order(plan: Plan, stored: int) -> Positions | None:
     """Return the rows after a load, numbered with the stored ones first and then the incoming ones.
 
     The incoming rows take, in their own order, the places of those that they repeat, replace or retire. The
-    others stay put, so collecting one year again does not shuffle the table.
+    others stay put, so collecting one year again does not shuffle the table. None means that no others stay.
     """
-    incoming = stored + np.arange(len(plan.partner))
     if np.count_nonzero(plan.partner >= 0) + len(plan.removed) == stored:
-        return incoming
+        return None
+    incoming = stored + np.arange(len(plan.partner))
     places = np.sort(np.concatenate([plan.partner[plan.partner >= 0], plan.removed]))
     taken = min(len(places), len(incoming))
     order = np.arange(stored)
@@ -253,16 +268,14 @@ def _digest(
     columns: Sequence[StoredColumn],
     known: pa.Array,
     incoming: pa.Array,
-    order: Positions,
+    order: Positions | None,
     stale: dict[str, str],
 ) -> str:
     layout = [(column.name, column.kind) for column in columns]
     digest = sha256(json.dumps(layout + sorted(stale.items())).encode())
-    for places in np.array_split(order, 1 + len(order) // cells.ROWS_AT_ONCE):
-        hashes, is_known = np.empty(len(places), "V16"), places < len(known)
-        hashes[is_known] = cells.hash_bytes(known)[places[is_known]]
-        hashes[~is_known] = cells.hash_bytes(incoming)[places[~is_known] - len(known)]
-        digest.update(hashes.tobytes())
+    digest.update(
+        cells.hash_bytes(incoming if order is None else pa.concat_arrays([known, incoming]).take(order))
+    )
     return digest.hexdigest()
 
 

@@ -20,7 +20,7 @@ from civicflow.storage.loads import POSITION, State, StoredColumn, datasets, loa
 from civicflow.tables.columns import fold
 from civicflow.tables.keys import ARROW_TYPES, TEXT
 
-Ids = NDArray[np.int64]
+Ids = NDArray[np.integer]
 
 MOST_FIELDS = 1_500  # Postgres allows a table 1,600 columns, and SQLite 2,000.
 FINGERPRINT = StoredColumn("fingerprint", "text", "fingerprint")
@@ -122,14 +122,20 @@ class Versions:
 
     def set_aside(self, ids: Ids, column: StoredColumn) -> str:
         """Keep the present values of a column as a blob, for `as_of`, and return its digest."""
-        values = pa.table({"id": ids, "value": self.get(ids, [column])[0]})
+        values = pa.table({"id": ids.astype(np.int64), "value": self.get(ids, [column])[0]})
         return blobs.put(self.connection, cells.to_bytes(values))
 
-    def add(self, ids: Ids, columns: Sequence[StoredColumn], values: Sequence[pa.Array]) -> None:
-        """Store the rows that have an id above zero. They are picked a batch at a time, to spare memory."""
-        for batch in cells.in_batches(_by_field(ids, columns, values)):
+    def add(self, ids: Ids, load: int, columns: Sequence[StoredColumn], values: Sequence[pa.Array]) -> None:
+        """Store the rows that have an id above zero, as versions that begin with this load."""
+        rows, is_new = _by_field(ids, columns, values), ids > 0
+        if 10 * np.count_nonzero(is_new) < len(ids):
+            rows = cells.take(rows, np.flatnonzero(is_new))
+        for batch in cells.in_batches(rows):
             if (is_new := batch["id"].to_numpy() > 0).any():
-                bulk.insert(self.connection, self.table, _stored(batch.filter(is_new)))
+                new = _stored(batch if is_new.all() else batch.filter(is_new))
+                bulk.insert(
+                    self.connection, self.table, new.add_column(1, VALID_FROM.field, np.full(len(new), load))
+                )
 
     def fill(self, ids: Ids, columns: Sequence[StoredColumn], values: Sequence[pa.Array]) -> None:
         batches = cells.in_batches(_by_field(ids, columns, values))
@@ -172,13 +178,13 @@ class Versions:
 
 def store_order(connection: sa.Connection, ids: Ids) -> str:
     """Keep the order of a load's rows. Ids mostly rise by one, so their steps compress to almost nothing."""
-    return blobs.put(connection, np.diff(ids, prepend=0).astype("<i4").tobytes())
+    return blobs.put(connection, np.diff(ids, prepend=np.int32(0)).astype("<i4", copy=False).tobytes())
 
 
 def current_ids(connection: sa.Connection, state: State | None) -> Ids:
     """Return the versions that were current after a load, in order."""
     steps = blobs.get(connection, state.row_order) if state else b""
-    return np.frombuffer(steps, "<i4").cumsum(dtype=np.int64)
+    return np.frombuffer(steps, "<i4").cumsum(dtype=np.int32)
 
 
 def _in_slices(ids: Ids) -> list[Ids]:

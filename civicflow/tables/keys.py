@@ -4,8 +4,10 @@ Two cells are equal when they read the same, whatever their columns' types: 5, 5
 Storage, collecting and joins all use this rule.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -25,7 +27,9 @@ ARROW_TYPES = {
     "datetime": LOCAL_TIME,
     "utc datetime": UTC_TIME,
 }
-KEYS_AT_ONCE = 50_000
+ROWS_HASHED_AT_ONCE = 100_000
+_GAP = np.uint64(0x7FF9_D2C5_6E1B_A347)
+"""What a gap is hashed as. No number has these bits, since they are a NaN, nor any integer but one."""
 SEPARATOR = "\0"
 """What stands between the parts of a compound key."""
 # Postgres refuses NUL in text, so it is replaced by its Unicode picture. The first two make that reversible.
@@ -46,21 +50,16 @@ class Duplicates:
 
 def find_duplicates(table: pd.DataFrame, key: Sequence[str]) -> Duplicates:
     """Find the rows whose key is blank or is also another row's."""
-    blank = SEPARATOR * (len(key) - 1)
-
-    def keys_of(rows: slice | NDArray[np.int64]) -> pa.Array:
-        return row_keys([to_column(table[name].iloc[rows]) for name in key])
-
+    columns = [to_column(table[name]) for name in key]
+    keyed = pa.table([c.fill_null("") if c.type == TEXT and c.null_count else c for c in columns], list(key))
+    no_key = pa.table([pa.array(["" if c.type == TEXT else None], c.type) for c in columns], list(key))
     # Sorted hashes pick out the few rows that need a closer look, in far less memory than all keys take.
-    hashes = np.empty(len(table), np.int64)
-    for start in range(0, len(table), KEYS_AT_ONCE):
-        rows = slice(start, start + KEYS_AT_ONCE)
-        hashes[rows] = np.fromiter(map(hash, keys_of(rows).to_pylist()), np.int64)
+    hashes = row_hashes(keyed)
     rising = np.sort(hashes)
-    suspects = np.flatnonzero(
-        pd.Series(hashes, copy=False).isin([*rising[1:][rising[1:] == rising[:-1]], hash(blank)])
-    )
-    keys = pd.Series(keys_of(suspects).to_pylist(), suspects, dtype="str")
+    doubled = np.append(rising[1:][rising[1:] == rising[:-1]], row_hashes(no_key))
+    suspects = np.flatnonzero(pd.Series(hashes, copy=False).isin(doubled))
+    keys = pd.Series(row_keys([c.take(suspects) for c in columns]).to_pylist(), suspects, dtype="str")
+    blank = SEPARATOR * (len(key) - 1)
     is_blank = (keys == blank).to_numpy()
     shared = keys[keys.duplicated(keep=False) & ~is_blank]
     is_repeat = table.iloc[shared.index].duplicated().to_numpy()
@@ -69,6 +68,35 @@ def find_duplicates(table: pd.DataFrame, key: Sequence[str]) -> Duplicates:
     positions = clashing.index.to_numpy()
     clashes = [positions[group] for group in clashing.groupby(clashing, sort=False).indices.values()]
     return Duplicates(shared.index[is_repeat].to_numpy(), clashes, suspects[is_blank])
+
+
+def row_hashes(table: pa.Table) -> NDArray[np.uint64]:
+    """Return a quick 64-bit hash of each row, which also depends on the columns' names, types and order."""
+    layout = sha256(repr([(column.name, str(column.type)) for column in table.schema]).encode())
+    hashes, start = np.full(len(table), int.from_bytes(layout.digest()[:8]), np.uint64), 0
+    for batch in table.to_batches(ROWS_HASHED_AT_ONCE):
+        own, start = hashes[start : start + len(batch)], start + len(batch)
+        for column in batch.columns:
+            own ^= _bits(column)
+            # SplitMix64's finaliser (Steele, Lea and Flood, 2014), in place. It never maps two values to one.
+            for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+                own ^= own >> np.uint64(shift)
+                own *= np.uint64(factor)
+            own ^= own >> np.uint64(31)
+    return hashes
+
+
+def _bits(column: pa.Array) -> NDArray[np.uint64]:
+    """Return 64 bits for each cell: its value itself, or the SipHash of its text."""
+    if column.type == TEXT:
+        coded = column.dictionary_encode()
+        texts = coded.dictionary.view(pa.large_binary()).to_numpy(zero_copy_only=False)
+        known = np.append(pd.util.hash_array(texts, categorize=False), _GAP)
+        return np.asarray(known.take(coded.indices.fill_null(-1) if column.null_count else coded.indices))
+    if column.type.bit_width < 64:
+        column = column.cast(pa.int32()).cast(pa.int64())
+    bits = column.view(pa.uint64())
+    return np.asarray(bits.fill_null(_GAP) if column.null_count else bits)
 
 
 def join_keys(columns: pd.DataFrame) -> pd.Series:
@@ -120,12 +148,21 @@ def replaced(column: pa.Array, pairs: Sequence[tuple[str, str]]) -> pa.Array:
     """Replace rare characters in a text column, and leave any other column as it is."""
     if column.type != TEXT:
         return column
-    # One search of the column's bytes is far quicker than one of each cell.
-    buffers = (bytes(chunk.buffers()[2] or b"") for chunk in getattr(column, "chunks", [column]))
-    if any(old.encode() in buffer for buffer in buffers for old, _ in pairs):
+    # A search of the column's bytes is far quicker than one of each cell, and that for one byte quickest.
+    sought = [old.encode() for old, _ in pairs]
+    if any(old[0] in part and old in part for part in _bytes_of(column) for old in sought):
         for old, new in pairs:
             column = pc.replace_substring(column, old, new)
     return column
+
+
+def _bytes_of(column: pa.Array) -> Iterator[bytes]:
+    """Yield a text column's bytes, some thousand cells at a time, so that it is never copied whole."""
+    for chunk in filter(len, getattr(column, "chunks", [column])):
+        _, offsets, data = chunk.buffers()
+        ends = np.frombuffer(offsets, np.int64, len(chunk) + 1, 8 * chunk.offset)
+        for start, end in pairwise([*ends[:-1:8192].tolist(), int(ends[-1])]):
+            yield bytes(data[start:end]) if end > start else b""
 
 
 def joined(parts: Sequence[pa.Array | pa.Scalar], between: str = "") -> pa.Array:

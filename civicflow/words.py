@@ -17,6 +17,11 @@ def listed(values: Iterable[object], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def shortened(text: str, most: int) -> str:
+    """Cut a text to `most` characters, of which the last is then an ellipsis."""
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
 def keys_by_value(mapping: Mapping[str, Any]) -> dict[Any, list[str]]:
     """The keys that share each value, so that a sentence need say it only once."""
     keys: dict[Any, list[str]] = {}

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from civicflow.progress import printable
+from civicflow.words import shortened
 
 if TYPE_CHECKING:
     from civicflow.scrapers.sample import Sample
@@ -30,8 +31,6 @@ def sample_lines(found: "Sample") -> list[str]:
     lines = []
     for name, cells in found.rows.head(SHOWN_ROWS).items():
         values = (" ".join(str(v).split()) for v in cells.astype(object).where(cells.notna(), ""))
-        shown = " | ".join(
-            v if len(v) <= SHOWN_CHARACTERS else f"{v[: SHOWN_CHARACTERS - 3]}..." for v in values
-        )
+        shown = " | ".join(shortened(value, SHOWN_CHARACTERS) for value in values)
         lines.append(f"{name:<{width}}  {column_type(cells):<8}  {shown}")
     return lines + [line for text in found.notes + found.problems for line in text.splitlines()]

@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from civicflow.report.blocks import Listing
 from civicflow.report.packing import packed
+from civicflow.words import shortened
 
 LONG = 100
 """A listing with more rows is searchable."""
@@ -116,4 +117,4 @@ def _cell(value: Any, places: int | None, *, cut: bool) -> str:
     if places is not None:
         return f"{value:z,.{places}f}"
     text = f"{value:z.12g}" if isinstance(value, float) and abs(value) < 1e12 else str(value)
-    return f"{text[:LONGEST_CELL]}…" if cut and len(text) > LONGEST_CELL else text
+    return shortened(text, LONGEST_CELL) if cut else text

@@ -156,12 +156,12 @@ def _own_result(record: bytes) -> set[str]:
 def _old_runs(
     connection: sa.Connection, every: Sequence[sa.Row[Any]], most: int
 ) -> list[tuple[sa.Row[Any], sa.Row[Any]]]:
-    """Return the runs before the last good ones of their edition, each with the next good one."""
-    editions = {digest: stored.edition(connection, digest) for digest in {run.snapshot for run in every}}
+    """Return the runs before the last good ones with their arguments, each with the next good one."""
+    arguments = {digest: stored.arguments(connection, digest) for digest in {run.snapshot for run in every}}
     good: dict[str, list[sa.Row[Any]]] = {}
     old = []
     for run in every:
-        later = good.setdefault(editions[run.snapshot], [])
+        later = good.setdefault(arguments[run.snapshot], [])
         if len(later) >= most:
             old.append((run, later[-1]))
         if run.state == "done":

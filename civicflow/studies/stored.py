@@ -111,7 +111,7 @@ def _trial(
         with db.connect() as connection:
             served = _manifest(connection, deployment.snapshot)
         parameters = {name: (served["parameters"] | dict(saved)).get(name, v) for name, v in defaults.items()}
-        origins = _edition(served)[1]
+        origins = _arguments(served)[1]
     if own in ((defaults, {}), (parameters, origins)):
         return [] if options.offline or options.dry_run else None
     usual = parse_study(snapshot.text, snapshot.called, parameters).sources
@@ -131,7 +131,7 @@ def series(db: sa.Engine, row: sa.Row[Any]) -> str | None:
     if row.trial is None:
         return ""
     with db.connect() as connection:
-        parameters, origins = _edition(_manifest(connection, row.snapshot))
+        parameters, origins = _arguments(_manifest(connection, row.snapshot))
     if origins or row.options.get("offline") or row.options.get("dry_run") or deployments.get(db, row.study):
         return None
     return repr(sorted(parameters.items()))
@@ -174,9 +174,9 @@ def earlier_table(db: sa.Engine, run: int, step: str) -> bytes | None:
     """A step's table, as Parquet, in the last earlier run of the same study, origins and parameters."""
     row = runs.get(db, run)
     with db.connect() as connection:
-        own = _edition(_manifest(connection, row.snapshot))
+        own = _arguments(_manifest(connection, row.snapshot))
         for earlier in runs.earlier_tables(connection, row.study, step, run):
-            if _edition(_manifest(connection, earlier.snapshot)) == own:
+            if _arguments(_manifest(connection, earlier.snapshot)) == own:
                 return blobs.get(connection, earlier.table)
     return None
 
@@ -221,12 +221,12 @@ def _collects_the_same(text: str, other: str) -> bool:
     return text == other or not sources(text).isdisjoint(sources(other))
 
 
-def edition(connection: sa.Connection, snapshot: str) -> str:
-    """What sets a run apart from those that it cannot be compared with."""
-    return repr([sorted(part.items()) for part in _edition(_manifest(connection, snapshot))])
+def arguments(connection: sa.Connection, snapshot: str) -> str:
+    """A run's parameters and inputs, as text. Only runs that agree in them can be compared."""
+    return repr([sorted(part.items()) for part in _arguments(_manifest(connection, snapshot))])
 
 
-def _edition(manifest: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+def _arguments(manifest: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     """The parameters, and the origins that `--input` gave."""
     parameters = tomllib.loads(manifest["text"]).get("parameters", {}) | manifest["parameters"]
     return parameters, {name: given["origin"] for name, given in manifest["inputs"].items()}

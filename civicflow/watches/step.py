@@ -23,7 +23,7 @@ from civicflow.tables.columns import find_columns, fold
 from civicflow.tables.keys import as_text, row_keys, to_column
 from civicflow.tables.sql import query
 from civicflow.watches.options import Watch
-from civicflow.words import counted
+from civicflow.words import counted, shortened
 
 PLACE = "civicflow_place"
 ROWS_IN_A_MESSAGE, MOST_MESSAGES = 8, 25
@@ -131,8 +131,7 @@ class WatchStep(Step[Watch, Watched]):
 def _labelled(column: str, value: object, text: str) -> str:
     """A cell for a message: `Acme Ltd`, `260 jobs`, `amount 12,000` or `filed 2026-03-01`."""
     if isinstance(value, str):
-        line = " ".join(printable(value).split())
-        return line if len(line) <= LONGEST_VALUE else f"{line[: LONGEST_VALUE - 1]}…"
+        return shortened(" ".join(printable(value).split()), LONGEST_VALUE)
     name = label(column)
     if isinstance(value, bool | np.bool_) or not isinstance(value, Real):
         return f"{name} {text}"

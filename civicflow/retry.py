@@ -1,36 +1,25 @@
 """Retrying with backoff, for both websites and model servers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import TypeVar
 
-T = TypeVar("T")
 LONGEST_BACKOFF = 60.0
 LONGEST_RETRY_AFTER = 24 * 3600.0
 
 
-def with_retries(
-    attempt: Callable[[], T],
-    *,
-    retries: Callable[[Exception], int],
-    first_wait: float,
-    wait: Callable[[Exception, float], None],
-) -> T:
-    """Call `attempt` until it succeeds, and wait twice as long after each failure.
+class Backoff:
+    """Counts the failures of one piece of work, and doubles the wait after each."""
 
-    `retries` says how many further tries an error deserves. Once they are used up, the error is raised.
-    `wait` is given the error and the seconds to wait.
-    """
-    failures = 0
-    while True:
-        try:
-            return attempt()
-        except Exception as error:
-            if failures >= retries(error):
-                raise
-            wait(error, min(first_wait * 2**failures, LONGEST_BACKOFF))
-        failures += 1
+    def __init__(self, first_wait: float) -> None:
+        self._first_wait, self._failures = first_wait, 0
+
+    def wait_after(self, error: Exception, retries: int) -> float:
+        """Return the seconds to wait before the next try, or raise the error if `retries` are used up."""
+        if self._failures >= retries:
+            raise error
+        self._failures += 1
+        return min(self._first_wait * 2.0 ** (self._failures - 1), LONGEST_BACKOFF)
 
 
 def retry_after(headers: Mapping[str, str], unreadable: float | None = None) -> float | None:

@@ -1,12 +1,15 @@
 """The rules that every request follows: the user agent, the allowed hosts, robots.txt and the rate."""
 
+import asyncio
 import random
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
+from functools import partial
 from importlib.metadata import version
+from typing import TypeVar
 
 import sqlalchemy as sa
 from protego import Protego
@@ -15,10 +18,11 @@ from civicflow.errors import CivicflowError
 from civicflow.progress import interrupted, log
 from civicflow.retry import retry_after
 from civicflow.scrapers.addresses import Addresses, host_of, origin_of
+from civicflow.scrapers.fetching.blocking import in_thread, is_local
 from civicflow.scrapers.messages import Refused, Reply, is_struggling
 from civicflow.scrapers.options import BaseSource
 from civicflow.settings import Settings
-from civicflow.storage.pacing import Turns
+from civicflow.storage.pacing import Turn, Turns
 from civicflow.words import to_the_minute
 
 # A server sees requests a little closer together than they were planned. So turns are this much wider
@@ -28,48 +32,60 @@ LATE = 0.012
 WINDOWS_TIMER_STEP = 0.032
 """Windows' clock and its sleep each move in steps of 16 ms, so there a request seems that much later."""
 TIMER_STEP = WINDOWS_TIMER_STEP if sys.platform == "win32" else 0
+SHORTEST_LEAD, LONGEST_LEAD = 0.005, 2.0
 UNCLEAR_WAIT = 5.0
+"""A Retry-After that cannot be read means so many seconds."""
+PRODUCT = "civicflow"
+ROBOTS_SECONDS = 24 * 3600
+"""A robots.txt is trusted for this long (RFC 9309, section 2.4)."""
+T = TypeVar("T")
+
+
+class CrawlStopped(CivicflowError):
+    def __init__(self, message: str = "The crawl was stopped. The next run continues it.") -> None:
+        super().__init__(message)
 
 
 class Throttle:
     """Keeps this crawl to one host's rate. Turns to send come from the database, which workers share."""
 
-    def __init__(self, db: sa.Engine, host: str, source: BaseSource, sleep: Callable[[float], None]) -> None:
+    def __init__(self, db: sa.Engine, host: str, source: BaseSource) -> None:
         self.spacing = 1 / source.rate
-        self._host, self._source, self._sleep, self._turns = host, source, sleep, Turns(db, host)
+        self._host, self._source, self._turns, self._is_local = host, source, Turns(db, host), is_local(db)
         self._slowdown = 1.0
-        self._lead = 0.005
+        self._lead = SHORTEST_LEAD
+        """The seconds before its turn at which a request starts to connect."""
         self._held_until = self._looked = 0.0
-        self._looking = threading.Lock()
+        self._looking = asyncio.Lock()
 
-    def approach(self) -> float | None:
+    async def wait_to_connect(self, missed: Turn | None = None) -> Turn | None:
         """Wait until it is time to connect, and return the turn to send at, or None with no rate limit."""
-        self._wait_out_hold(trust=0.25)
-        spacing = (
-            self.spacing * self._slowdown if self._slowdown < 4 else max(self.spacing, 0.002) * self._slowdown
-        )
+        await self._wait_out_hold(max_age=0.25)
+        # A site that keeps failing is given some room even where the source sets no rate.
+        spacing = self._slowdown * (self.spacing if self._slowdown < 4 else max(self.spacing, 0.002))
         if not (spacing or self._source.pause):
             return None
         pause = random.uniform(*self._source.pause) if self._source.pause else 0
         while True:
-            turn = self._turns.take(spacing * MARGIN, self._lead, pause)
-            self._sleep(turn - self._lead - time.monotonic())
-            if not self._wait_out_hold(trust=0.02):
+            turn = await self._query(partial(self._turns.take, spacing * MARGIN, self._lead, pause, missed))
+            await _sleep_until(turn.monotonic - self._lead)
+            if not await self._wait_out_hold(max_age=0.02):
                 return turn
 
-    def depart(self, turn: float | None) -> None:
+    async def wait_to_send(self, turn: Turn | None) -> None:
         """Wait for this turn, or for a later one if this one has passed."""
-        while turn is not None:
+        while turn:
             # Connect earlier next time if this request was late, and a little later if it was not.
-            behind = time.monotonic() - turn
-            self._lead = min(self._lead + behind * 1.5, 2) if behind > 0 else max(self._lead * 0.99, 0.005)
-            self._sleep(-behind)
-            now = time.monotonic()
-            if now - turn <= max(LATE, self.spacing * LATE, TIMER_STEP) and now >= self._held_until:
+            behind = time.monotonic() - turn.monotonic
+            lead = self._lead + behind * 1.5 if behind > 0 else self._lead * 0.99
+            await _sleep_until(turn.monotonic)
+            now, allowed = time.monotonic(), max(LATE, self.spacing * LATE, TIMER_STEP)
+            self._lead = min(max(lead, SHORTEST_LEAD), LONGEST_LEAD)
+            if now - turn.monotonic <= allowed and now >= self._held_until:
                 return
-            turn = self.approach()
+            turn = await self.wait_to_connect(missed=turn)
 
-    def note(self, reply: Reply | None) -> None:
+    async def adjust_to(self, reply: Reply | None) -> None:
         """Slow down after an error or no reply (None), and speed up again after a good reply."""
         if reply is None or is_struggling(reply.status):
             self._slowdown = min(self._slowdown * 1.5, 30)
@@ -77,24 +93,28 @@ class Throttle:
             self._slowdown = max(self._slowdown * 0.85, 1)
         if reply and reply.status >= 300 and (seconds := retry_after(reply.headers, UNCLEAR_WAIT)):
             self._held_until = max(self._held_until, time.monotonic() + seconds)
-            self._turns.hold(seconds)
+            await self._query(partial(self._turns.hold, seconds))
             if UNCLEAR_WAIT < seconds <= self._source.max_wait:
                 log.info("%s asks for a pause of %.0f seconds.", self._host, seconds)
 
-    def _wait_out_hold(self, trust: float) -> bool:
-        """Obey a Retry-After sent to any worker. The database is read at most every `trust` seconds."""
+    async def _wait_out_hold(self, max_age: float) -> bool:
+        """Obey a Retry-After sent to any worker, as of `max_age` seconds ago. Tell whether there was one."""
         waited = False
         while True:
-            with self._looking:
-                if time.monotonic() - self._looked > trust:
-                    self._looked = time.monotonic()
-                    if seconds := self._turns.held_for():
-                        self._held_until = max(self._held_until, time.monotonic() + seconds)
+            if time.monotonic() - self._looked > max_age:
+                async with self._looking:
+                    if time.monotonic() - self._looked > max_age:
+                        if seconds := await self._query(self._turns.held_for):
+                            self._held_until = max(self._held_until, time.monotonic() + seconds)
+                        self._looked = time.monotonic()
             if (left := self._held_until - time.monotonic()) <= 0:
                 return waited
             self._give_up_on(left)
-            self._sleep(left)
+            await asyncio.sleep(left)
             waited = True
+
+    async def _query(self, call: Callable[[], T]) -> T:
+        return await in_thread(call, unless=self._is_local)
 
     def _give_up_on(self, seconds: float) -> None:
         if seconds > self._source.max_wait:
@@ -105,21 +125,20 @@ class Throttle:
             )
 
 
-PRODUCT = "civicflow"
-ROBOTS_SECONDS = 24 * 3600
-"""A robots.txt is trusted for this long (RFC 9309, section 2.4)."""
-
-
-class CrawlStopped(CivicflowError):
-    def __init__(self, message: str = "The crawl was stopped. The next run continues it.") -> None:
-        super().__init__(message)
+async def _sleep_until(moment: float) -> None:
+    if (seconds := moment - time.monotonic()) > 0:
+        await asyncio.sleep(seconds)
 
 
 class Conduct:
     """Decides for one crawl whether a request may be sent, and when."""
 
     def __init__(
-        self, db: sa.Engine, source: BaseSource, addresses: Addresses, read_robots: Callable[[str], str]
+        self,
+        db: sa.Engine,
+        source: BaseSource,
+        addresses: Addresses,
+        read_robots: Callable[[str], Awaitable[str]],
     ) -> None:
         contact = Settings().contact
         contact = contact and " ".join(contact.split()).encode("ascii", "backslashreplace").decode()
@@ -130,50 +149,50 @@ class Conduct:
         self._db, self._source, self._addresses, self._read_robots = db, source, addresses, read_robots
         self._throttles: dict[str, Throttle] = {}
         self._robots: dict[str, tuple[float, Protego]] = {}
-        self._lock, self._reading_robots = threading.Lock(), threading.Lock()
+        """For each origin, when its rules expire, and the rules."""
+        self._reading_robots = asyncio.Lock()
 
-    def depart(self, url: str, turn: float | None) -> None:
-        """Return at the moment when the request may be sent, and count it."""
-        self.throttle(url).depart(turn)
-        self.sleep(0)
-        with self._lock:
-            self.requests += 1
-
-    def allow(self, url: str, *, robots: bool = True) -> None:
+    def check_host(self, url: str) -> None:
+        """Raise unless the address is on one of the source's hosts."""
         if not (host := host_of(url)):
             raise Refused(url[:200], "only plain http and https addresses are followed")
         if host not in self._addresses.own:
             remedy = "" if self._addresses.is_moved else f' If it belongs here, add hosts = ["{host}"]'
             raise Refused(url, f"this is not one of the source's hosts, so it was not followed.{remedy}")
-        if robots and not self._rules(url).can_fetch(url, PRODUCT):
+
+    async def check_allowed(self, url: str) -> None:
+        """Raise unless the address is on one of the source's hosts, and robots.txt allows it."""
+        self.check_host(url)
+        if not (rules := self._known_rules(origin := origin_of(url))):
+            async with self._reading_robots:
+                rules = self._known_rules(origin) or await self._new_rules(origin)
+        if not rules.can_fetch(url, PRODUCT):
             raise Refused(url, "robots.txt forbids it. Ask the site's owner, or give a file with --input")
 
     def throttle(self, url: str) -> Throttle:
         host = host_of(url).removeprefix("www.")
-        with self._lock:
-            if host not in self._throttles:
-                self._throttles[host] = Throttle(self._db, host, self._source, self.sleep)
-            return self._throttles[host]
+        if host not in self._throttles:
+            self._throttles[host] = Throttle(self._db, host, self._source)
+        return self._throttles[host]
 
-    def sleep(self, seconds: float) -> None:
-        """Wait, and raise CrawlStopped once the crawl is stopping. `sleep(0)` only checks for that."""
+    def raise_if_stopped(self, within: float = 0) -> None:
+        """Raise if the crawl is stopping, or starts to within these seconds. Any thread may call this."""
         if interrupted.is_set():
             self.stopping.set()
-        if self.stopping.wait(seconds) if seconds > 0 else self.stopping.is_set():
+        if self.stopping.wait(within) if within else self.stopping.is_set():
             raise CrawlStopped
 
-    def _rules(self, url: str) -> Protego:
-        origin = origin_of(url)
-        with self._reading_robots:
-            known = self._robots.get(origin)
-            if known and time.monotonic() - known[0] < ROBOTS_SECONDS:
-                return known[1]
-            rules = Protego.parse(self._read_robots(f"{origin}/robots.txt"))
-            throttle, rate = self.throttle(url), rules.request_rate(PRODUCT)
-            asked = rate.seconds / rate.requests if rate and rate.requests else 0
-            asked = min(max(asked, rules.crawl_delay(PRODUCT) or 0), ROBOTS_SECONDS)
-            if asked > throttle.spacing:
-                throttle.spacing = asked
-                log.info("%s asks for %g seconds between requests, in its robots.txt.", host_of(url), asked)
-            self._robots[origin] = time.monotonic(), rules
-            return rules
+    def _known_rules(self, origin: str) -> Protego | None:
+        expires, rules = self._robots.get(origin, (0, None))
+        return rules if time.monotonic() < expires else None
+
+    async def _new_rules(self, origin: str) -> Protego:
+        rules = Protego.parse(await self._read_robots(f"{origin}/robots.txt"))
+        throttle, rate = self.throttle(origin), rules.request_rate(PRODUCT)
+        asked = rate.seconds / rate.requests if rate and rate.requests else 0
+        asked = min(max(asked, rules.crawl_delay(PRODUCT) or 0), ROBOTS_SECONDS)
+        if asked > throttle.spacing:
+            throttle.spacing = asked
+            log.info("%s asks for %g seconds between requests, in its robots.txt.", host_of(origin), asked)
+        self._robots[origin] = time.monotonic() + ROBOTS_SECONDS, rules
+        return rules

@@ -137,9 +137,12 @@ class _OnePage(CrawlPages):
     def __init__(self, page: ArchivedPage) -> None:
         self.started, self._page, self._identity = page.fetched_at, page, ""
 
-    def find(self, identity: str) -> ArchivedPage | None:
+    def has(self, identity: str) -> bool:
         self._identity = self._identity or identity
-        return self._page if identity == self._identity else None
+        return identity == self._identity
+
+    def find(self, identity: str) -> ArchivedPage:
+        return self._page
 
 
 def _read(db: sa.Engine, job: Job, page: ArchivedPage) -> StagedRows:

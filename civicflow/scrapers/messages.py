@@ -159,6 +159,11 @@ class Request:
         return fingerprint(self.method, self.url, self.body, plain, visit, *filter(None, [self.repeat]))
 
     @property
+    def version(self) -> str | None:
+        """A digest of the list row that led here, which shows whether that row has changed."""
+        return fingerprint(*self.row.items()) if self.row else None
+
+    @property
     def by_position(self) -> bool:
         """Whether the request is a click on another page, and means nothing without that page."""
         return bool(self.step or (self.visit and self.visit.steps))

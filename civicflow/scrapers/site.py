@@ -11,7 +11,8 @@ import orjson
 from civicflow.progress import Progress
 from civicflow.scrapers.addresses import encoded, joined, with_query
 from civicflow.scrapers.crawl_log import CrawlLog, FailedPage
-from civicflow.scrapers.fetching.fetcher import Fetcher, Workers
+from civicflow.scrapers.fetching.fetcher import Fetcher
+from civicflow.scrapers.fetching.workers import Workers
 from civicflow.scrapers.messages import BUSY, PageFault, Refused, Request, Secret, Shifted, Visit, fingerprint
 from civicflow.scrapers.options import SearchedSource
 from civicflow.scrapers.pages.forms import FORM_TYPE
@@ -256,7 +257,7 @@ class Site:
         if failure.key and isinstance(self._fetcher.source, SearchedSource):
             failure = replace(failure, listed=dict(request.row or {}))
         elif not essential:
-            copy = self.latest = self._fetcher.stand_in(request)
+            copy = self.latest = self._workers.run(self._fetcher.stand_in(request))
             failure = replace(failure, stood_in=copy is not None)
             self.log.may_retire &= bool(copy or failure.key)
         gone = isinstance(outcome, Refused) and outcome.status != 403

@@ -1,8 +1,6 @@
 """The archive: every reply that a site gave, and the crawls that the replies belong to."""
 
 import mimetypes
-import threading
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -21,7 +19,6 @@ from civicflow.errors import InputError, suggest
 from civicflow.storage import blobs
 from civicflow.storage.database import UtcTime, metadata, upsert
 
-GATHER_SECONDS = 0.002
 ERASED = "(erased)"
 """What stands in place of a text that named a forgotten record."""
 _SCRIPTS = ("", ".php", ".asp", ".aspx", ".ashx", ".cfm", ".cgi", ".do", ".jsp")
@@ -289,9 +286,6 @@ class CrawlPages:
 
     def __init__(self, db: sa.Engine, crawl: Crawl, *, with_suspects: bool = False) -> None:
         self._db, self._crawl, self.started = db, crawl.id, crawl.started
-        self._waiting: list[ArchivedPage] = []
-        self._compress = zstandard.ZstdCompressor(level=1).compress
-        self._writing, self._written = False, threading.Condition()
         query = sa.select(pages.c.identity, pages.c.id).where(pages.c.crawl == crawl.id)
         query = query.where(pages.c.identity.is_not(None), ~pages.c.erased).order_by(pages.c.id)
         with db.connect() as connection:
@@ -304,44 +298,23 @@ class CrawlPages:
     def is_empty(self) -> bool:
         return not self._ids
 
+    def has(self, identity: str) -> bool:
+        return identity in self._ids
+
     def find(self, identity: str) -> ArchivedPage | None:
         id = self._ids.get(identity)
         return page(self._db, id) if id else None
 
-    def save(self, page: ArchivedPage) -> None:
-        """Commit the page and set its id. Pages that arrive during one commit share the next."""
-        for loaded in page.loaded:
-            if not loaded.id:
-                self.save(loaded)
-        with self._written:
-            self._waiting.append(page)
-            self._written.wait_for(lambda: page.id or not self._writing)
-            if page.id:
-                return
-            self._writing = True
-        try:
-            self._gather()
-            batch = self._waiting[:]
-            self._commit(batch)
-            del self._waiting[: len(batch)]
-        finally:
-            with self._written:
-                self._writing = False
-                self._written.notify_all()
-
-    def _gather(self) -> None:
-        """While pages keep coming, wait for more: a commit costs more than a page does."""
-        count = 0
-        while count < len(self._waiting):
-            count = len(self._waiting)
-            time.sleep(GATHER_SECONDS)
-
-    def _commit(self, batch: list[ArchivedPage]) -> None:
+    def save(self, *batch: ArchivedPage) -> None:
+        """Commit the pages, with the replies that they loaded, and set their ids."""
+        if loaded := [other for page in batch for other in page.loaded if not other.id]:
+            self.save(*loaded)
         for page in batch:
             page.digest = sha256(page.content).hexdigest()
         # Bodies are inserted in the order of their keys, or two writers could deadlock.
         contents = sorted({page.digest: page.content for page in batch if not page.erased}.items())
-        bodies = [(key, self._compress(content)) for key, content in contents if len(content) <= blobs.LARGE]
+        compress = zstandard.ZstdCompressor(level=1).compress
+        bodies = [(key, compress(content)) for key, content in contents if len(content) <= blobs.LARGE]
         rows = [
             {name: getattr(page, name) for name in _STORED}
             | {"captured": [p.id for p in page.loaded] or None}

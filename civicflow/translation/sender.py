@@ -8,7 +8,7 @@ from multiprocessing.pool import ThreadPool
 
 from civicflow.errors import CivicflowError
 from civicflow.progress import Progress, interrupted, log
-from civicflow.retry import with_retries
+from civicflow.retry import Backoff
 from civicflow.storage import translations as stored
 from civicflow.translation.budget import Budget, Cancelled
 from civicflow.translation.client import ModelClient, ServerFailed, ServerUnavailable
@@ -141,15 +141,16 @@ class Sender:
     def _ask(self, batch: list[str], *, is_part: bool) -> None:
         """Ask until the server answers. The parts of a batch that broke it are not asked twice."""
 
-        def retries(fault: Exception) -> int:
-            if isinstance(fault, ServerUnavailable):
-                return RETRIES_WHEN_RATE_LIMITED if fault.rate_limit else RETRIES
-            return RETRIES if isinstance(fault, ServerFailed) and not is_part else 0
-
+        backoff = Backoff(FIRST_WAIT)
         try:
-            with_retries(
-                lambda: self._ask_once(batch), retries=retries, first_wait=FIRST_WAIT, wait=self._pause
-            )
+            while True:
+                try:
+                    return self._ask_once(batch)
+                except ServerUnavailable as fault:
+                    retries = RETRIES_WHEN_RATE_LIMITED if fault.rate_limit else RETRIES
+                    self._pause(fault, backoff.wait_after(fault, retries))
+                except ServerFailed as fault:
+                    self._pause(fault, backoff.wait_after(fault, 0 if is_part else RETRIES))
         except ServerUnavailable as fault:
             raise _down(fault) from None
 

@@ -1,4 +1,6 @@
+import asyncio
 import gzip
+import socketserver
 import threading
 import time
 from dataclasses import replace
@@ -14,7 +16,7 @@ from civicflow.retry import retry_after
 from civicflow.scrapers import conduct
 from civicflow.scrapers.collect import collect
 from civicflow.storage.database import open_database
-from civicflow.storage.pacing import Turns
+from civicflow.storage.pacing import Turn, Turns
 from tests.scrapers.scripted import ITEMS, PLACES, Answer, Scripted, in_turn, items, redirect
 
 PAGED = ITEMS + 'next = "a[rel=next]"\n'
@@ -87,16 +89,15 @@ def test_robots_txt_is_followed_to_another_host(gather, server, other_server):
 def test_a_request_keeps_its_turn_where_sleep_is_as_coarse_as_on_windows(gather, server, monkeypatch):
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
 
-    def sleep(seconds):
-        clock.now += max(seconds, 0) + 2 / 64
+    async def sleep_until(moment):
+        clock.now = moment + 2 / 64
 
     monkeypatch.setattr(conduct, "time", clock)
+    monkeypatch.setattr(conduct, "_sleep_until", sleep_until)
     monkeypatch.setattr(conduct, "TIMER_STEP", conduct.WINDOWS_TIMER_STEP)
-    throttle = conduct.Throttle(
-        open_database(), "host", gather.job(server.url, ITEMS + "rate = 1").source, sleep
-    )
-    monkeypatch.setattr(throttle, "approach", lambda: pytest.fail("The turn was given up."))
-    throttle.depart(1.0)
+    throttle = conduct.Throttle(open_database(), "host", gather.job(server.url, ITEMS + "rate = 1").source)
+    monkeypatch.setattr(throttle, "wait_to_connect", lambda missed: pytest.fail("The turn was given up."))
+    asyncio.run(throttle.wait_to_send(Turn(1.0, 1.0)))
     assert clock.now >= 1
 
 
@@ -135,10 +136,19 @@ def test_two_crawls_of_one_host_share_its_rate(gather, server):
 def test_turns_are_spaced_by_the_strictest_caller_and_wait_out_a_hold(db):
     slow, fast = Turns(db, "example.org"), Turns(db, "example.org")
     turns = [slow.take(100, 0), fast.take(1, 0), slow.take(100, 0), Turns(db, "example.com").take(1, 0)]
-    assert [round(turn - turns[0], -1) for turn in turns] == [0, 100, 200, 0]
+    assert [round(turn.monotonic - turns[0].monotonic, -1) for turn in turns] == [0, 100, 200, 0]
     slow.hold(1000)
     assert 990 < fast.held_for() <= 1000.01
-    assert round(fast.take(1, 0) - turns[0], -1) == 1000
+    assert round(fast.take(1, 0).monotonic - turns[0].monotonic, -1) == 1000
+
+
+def test_a_missed_turn_is_put_off_unless_another_is_queued_behind_it(db):
+    turns = Turns(db, "example.org")
+    first = turns.take(100, 0)
+    moved = turns.take(100, 20, missed=first)
+    others = turns.take(100, 0)
+    again = turns.take(100, 0, missed=moved)
+    assert [round(turn.stored - first.stored, -1) for turn in (moved, others, again)] == [20, 120, 220]
 
 
 @pytest.mark.parametrize(
@@ -278,6 +288,51 @@ def test_the_machines_proxy_carries_requests_to_other_sites(gather, server, monk
     monkeypatch.setenv("NO_PROXY", "")
     server.pages["http://records.invalid/list"] = items("a")
     assert gather("http://records.invalid/list", ITEMS).column("name") == ["a"]
+
+
+def test_a_socks_proxy_is_given_the_sites_name(gather, server, monkeypatch):
+    class Socks(socketserver.StreamRequestHandler):
+        def handle(self):
+            self.rfile.read(self.rfile.read(2)[1])
+            self.wfile.write(b"\5\0")
+            names.append(self.rfile.read(self.rfile.read(5)[4] + 2)[:-2])
+            self.wfile.write(b"\5\0\0\1" + bytes(6))
+            server.finish_request(self.request, self.client_address)
+
+    names, server.pages["/list"] = [], items("a")
+    with socketserver.TCPServer(("127.0.0.1", 0), Socks) as proxy:
+        threading.Thread(target=proxy.handle_request, daemon=True).start()
+        address = f"socks5h://127.0.0.1:{proxy.server_address[1]}"
+        for name, value in {"http_proxy": address, "no_proxy": "", "NO_PROXY": ""}.items():
+            monkeypatch.setenv(name, value)
+        assert gather("http://records.invalid/list", ITEMS).column("name") == ["a"]
+    assert names == [b"records.invalid"]
+
+
+def test_bytes_that_follow_a_reply_are_not_taken_for_the_next(gather, server):
+    def twice(asked):
+        for body in (items("a", next="/2"), items("stray")):
+            asked.wire.write(f"HTTP/1.1 200 OK\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+        server.closing.wait()
+
+    server.pages |= {"/": twice, "/2": items("b")}
+    assert gather(server.url, PAGED + "rate = 10\nretries = 0").column("name") == ["a", "b"]
+
+
+def test_a_slow_check_does_not_use_up_the_time_of_other_pages(gather, server):
+    server.pages |= {"/quick": items("a"), "/slow": lambda _: time.sleep(0.2) or items("b")}
+
+    def scraper(site):
+        pages = site.get_all(["/quick", "/slow"], check=lambda page: time.sleep(0.7 * ("quick" in page.url)))
+        return [{"name": page.text_of("li")} for page in pages]
+
+    assert gather(server.url, "timeout = 0.5\nretries = 0", scraper=scraper).column("name") == ["a", "b"]
+
+
+def test_a_check_that_fetches_is_refused(gather, server):
+    server.pages["/"] = items("a")
+    with pytest.raises(InputError, match="must not fetch"):
+        gather(server.url, scraper=lambda site: [site.index(check=lambda _: site.index())])
 
 
 def test_an_unchanged_page_is_not_downloaded_again(gather, portal):

@@ -1,6 +1,6 @@
 """Certificates are verified under every setting."""
 
-import select
+import selectors
 import socket
 import ssl
 import subprocess
@@ -85,10 +85,14 @@ def test_a_root_cannot_be_passed_off_as_an_intermediate(read, pems):
 def test_a_proxy_is_asked_for_a_tunnel_and_the_site_is_still_verified(read, pems, server, monkeypatch):
     def tunnel(asked):
         asked.wire.write(b"HTTP/1.1 200 OK\r\n\r\n")
-        with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as far:
-            ends = {far: asked.wire._sock, asked.wire._sock: far}
-            while (ready := select.select(list(ends), [], [], 60)[0]) and (data := ready[0].recv(9999)):
-                ends[ready[0]].sendall(data)
+        with (
+            socket.create_connection(("127.0.0.1", urlsplit(url).port)) as far,
+            selectors.DefaultSelector() as ends,
+        ):
+            ends.register(far, selectors.EVENT_READ, asked.wire._sock)
+            ends.register(asked.wire._sock, selectors.EVENT_READ, far)
+            while (ready := ends.select(60)) and (data := ready[0][0].fileobj.recv(9999)):
+                ready[0][0].data.sendall(data)
 
     server.pages |= {"other.example:443": tunnel, "wrong.example:443": tunnel}
     proxy = server.url.replace("//", "//desk:word@")

@@ -10,9 +10,12 @@ import pytest
 from civicflow.scrapers.fetching import wire
 
 
-def read(raw):
-    head = wire.read_head(stream := io.BytesIO(raw))
-    return head, b"".join(wire.read_body(stream, head))
+def read(raw, piece=1 << 20):
+    parser = wire.ReplyParser("GET", 100_000)
+    for at in range(0, len(raw), piece):
+        if reply := parser.feed(raw[at : at + piece]):
+            return reply
+    return parser.feed(b"")
 
 
 def some_reply(dice):
@@ -40,22 +43,22 @@ def test_a_reply_is_read_as_the_standard_library_reads_it():
         theirs = HTTPResponse(SimpleNamespace(makefile=lambda _, raw=raw: io.BytesIO(raw)))
         theirs.begin()
         headers = {name.lower(): theirs.getheader(name) for name in theirs.headers}
-        head, body = read(raw)
-        assert (head.status, head.headers, body) == (theirs.status, headers, theirs.read())
-        assert head.keeps_alive != theirs.will_close
+        ours = read(raw, dice.choice([1 if len(raw) < 999 else 999, 1 << 20]))
+        assert (ours.status, ours.headers, ours.body) == (theirs.status, headers, theirs.read())
+        assert ours.keeps_alive != theirs.will_close
 
 
 def test_a_reply_that_is_cut_anywhere_is_whole_or_an_error_or_marked_as_open_ended():
     dice = random.Random(2)
     for raw in filter(lambda raw: len(raw) < 999, (some_reply(dice) for _ in range(150))):
-        whole, body = read(raw)
+        whole = read(raw)
         for cut in range(len(raw)):
             try:
-                head, start = read(raw[:cut])
+                part = read(raw[:cut])
             except wire.Garbled:
                 continue
-            assert head == whole
-            assert start == body or head.open_ended
+            assert (part.status, part.headers) == (whole.status, whole.headers)
+            assert part.body == whole.body or part.open_ended
 
 
 @pytest.mark.parametrize(
@@ -68,7 +71,8 @@ def test_a_reply_that_is_cut_anywhere_is_whole_or_an_error_or_marked_as_open_end
     ],
 )
 def test_the_slips_of_old_servers_are_passed_over(head):
-    assert read(head.encode() + b"\r\n\r\nokmore")[1] == b"ok"
+    reply = read(head.encode() + b"\r\n\r\nokmore")
+    assert (reply.body, reply.keeps_alive) == (b"ok", False)
 
 
 @pytest.mark.parametrize(

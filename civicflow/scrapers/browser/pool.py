@@ -7,7 +7,7 @@ from selenium.common import WebDriverException
 from urllib3.exceptions import HTTPError
 
 from civicflow.scrapers.browser.chrome import Crashed
-from civicflow.scrapers.browser.traffic import CodeCache, Relay
+from civicflow.scrapers.browser.traffic import Network
 from civicflow.scrapers.browser.walk import Place, Walk
 from civicflow.scrapers.browser.window import Window
 from civicflow.scrapers.conduct import Conduct, CrawlStopped
@@ -27,10 +27,10 @@ class _Slot:
 
 
 class Browsers:
-    """A pool of browsers that any thread may use. `relay` sends their requests under the crawl's rules."""
+    """A pool of browsers that any thread may use."""
 
-    def __init__(self, conduct: Conduct, size: int, relay: Relay) -> None:
-        self._conduct, self._size, self._relay, self._code = conduct, size, relay, CodeCache()
+    def __init__(self, conduct: Conduct, size: int, network: Network) -> None:
+        self._conduct, self._size, self._network = conduct, size, network
         self._slots: list[_Slot] = []
         self._closed = False
         self._changed = threading.Condition()
@@ -43,7 +43,7 @@ class Browsers:
             return self._walk(slot).visit(request.url, visit, [*request.require, *request.awaited])
         except BROKEN as error:
             _close_browser(slot)
-            self._conduct.sleep(0)
+            self._conduct.raise_if_stopped()
             cause = str(getattr(error, "msg", error)).partition("\n")[0]
             raise PageFault(request.url, f"the browser failed ({cause:.150})") from None
         finally:
@@ -89,9 +89,8 @@ class Browsers:
         if walk := slot.walk:
             return walk
         with self._changed:
-            if self._closed:
-                raise CrawlStopped
-        walk = Walk(Window(self._conduct, self._relay, self._code))
+            self._conduct.raise_if_stopped()
+        walk = Walk(Window(self._conduct, self._network))
         with self._changed:
             slot.walk = walk
             self._changed.notify_all()

@@ -1,19 +1,18 @@
 """A page's requests. Chrome sends none itself: each is held, and answered through the crawl's fetcher."""
 
+import asyncio
 import re
-import threading
 import time
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
+from weakref import WeakValueDictionary
 
 from civicflow.scrapers.addresses import host_of
 from civicflow.scrapers.browser.chrome import DevTools, Message
 from civicflow.scrapers.conduct import Conduct
 from civicflow.scrapers.messages import WEB_PAGE, PageFault, Refused, Reply, Request, answered
 
-Relay = Callable[[Request], Reply]
 Asked = tuple[str, str, bytes | None]
 Tape = dict[Asked, Reply]
 
@@ -23,23 +22,24 @@ NOT_PASSED_ON = re.compile(r"user-agent|accept-encoding|content-length|if-.*|sec
 MOST_REQUESTS, MOST_CODE_BYTES, AT_ONCE = 500, 100_000_000, 6
 
 
-class CodeCache:
-    """Scripts and style sheets, fetched once for all the browsers of a crawl."""
+class Network:
+    """The way from a crawl's browsers to its sites. Scripts and style sheets are fetched only once."""
 
-    def __init__(self) -> None:
-        self._kept: dict[str, Reply] = {}
-        self._locks = [threading.Lock() for _ in range(32)]
+    def __init__(self, relay: Callable[[Request], Awaitable[Reply]]) -> None:
+        self.send, self.loop = relay, asyncio.get_running_loop()
+        self._code: dict[str, Reply] = {}
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    def get(self, request: Request, relay: Relay) -> Reply:
-        with self._locks[hash(request.url) % len(self._locks)]:
-            if reply := self._kept.get(request.url):
+    async def code(self, request: Request) -> Reply:
+        async with self._locks.setdefault(request.url, asyncio.Lock()):
+            if reply := self._code.get(request.url):
                 return reply
-            reply = relay(request)
+            reply = await self.send(request)
             lasting = reply.status == 200 and "no-store" not in reply.headers.get("cache-control", "")
             if lasting and not WEB_PAGE.match(reply.body):
-                if sum(len(kept.body) for kept in list(self._kept.values())) > MOST_CODE_BYTES:
-                    self._kept.clear()
-                self._kept[request.url] = _without_cookies(reply)
+                if sum(len(kept.body) for kept in self._code.values()) > MOST_CODE_BYTES:
+                    self._code.clear()
+                self._code[request.url] = _without_cookies(reply)
             return reply
 
 
@@ -64,25 +64,20 @@ class Exchanges:
 
 
 class Traffic:
-    def __init__(
-        self, devtools: DevTools, frame: str, conduct: Conduct, relay: Relay, code: CodeCache
-    ) -> None:
+    """Answers the requests of one window."""
+
+    def __init__(self, devtools: DevTools, frame: str, conduct: Conduct, network: Network) -> None:
         self.current: Exchanges | None = None
         """The step in progress. Between steps this is None, and the page's requests fail."""
-        self._devtools, self._frame, self._relay, self._code = devtools, frame, relay, code
-        self._conduct = conduct
+        self._devtools, self._frame, self._conduct, self._network = devtools, frame, conduct, network
         self._pending: set[str] = set()
         self._last = time.monotonic()
         self._data_paths: set[str] = set()
-        self._threads = ThreadPoolExecutor(AT_ONCE, "civicflow-traffic")
+        self._at_once = asyncio.Semaphore(AT_ONCE)
         devtools.listeners["Fetch.requestPaused"] = self._held
 
     def idle_for(self) -> float:
         return 0 if self._pending else time.monotonic() - self._last
-
-    def close(self) -> None:
-        self.current = None
-        self._threads.shutdown(wait=False, cancel_futures=True)
 
     def _held(self, event: Message) -> None:
         step, url = self.current, event["request"]["url"]
@@ -90,15 +85,16 @@ class Traffic:
             self._fail(event)
             return
         self._pending.add(event["requestId"])
-        self._threads.submit(self._answer, event, step)
+        asyncio.run_coroutine_threadsafe(self._answer(event, step), self._network.loop)
 
-    def _answer(self, event: Message, step: Exchanges) -> None:
+    async def _answer(self, event: Message, step: Exchanges) -> None:
         request, kind = _request(event["request"]), event["resourceType"]
         is_page = kind == "Document" and event.get("frameId") == self._frame
         reply, before = None, step.tape.get(_asked(request))
         try:
-            if step is self.current and not step.error:
-                reply = self._reply(request, kind, step)
+            async with self._at_once:
+                if step is self.current and not step.error:
+                    reply = await self._reply(request, kind, step)
         except Refused as refusal:
             if is_page:
                 step.error = refusal
@@ -124,18 +120,18 @@ class Traffic:
 
     def _is_own(self, url: str) -> bool:
         try:
-            self._conduct.allow(url, robots=False)
+            self._conduct.check_host(url)
         except Refused:
             return False
         return True
 
-    def _reply(self, request: Request, kind: str, step: Exchanges) -> Reply:
+    async def _reply(self, request: Request, kind: str, step: Exchanges) -> Reply:
         step.count += 1
         if step.count > MOST_REQUESTS:
             raise PageFault(request.url, "the page never stops asking for this. Name it in browser.block")
         if kind in CODE:
-            return self._code.get(request, self._relay)
-        reply = step.replay.get(_asked(request)) or self._relay(request)
+            return await self._network.code(request)
+        reply = step.replay.get(_asked(request)) or await self._network.send(request)
         step.tape[_asked(request)] = _without_cookies(reply)
         return reply
 

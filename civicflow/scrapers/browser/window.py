@@ -19,7 +19,7 @@ from selenium.webdriver.remote.webelement import WebElement
 
 from civicflow.errors import InputError
 from civicflow.scrapers.browser.chrome import Chrome, Crashed, Message
-from civicflow.scrapers.browser.traffic import CodeCache, Relay, Traffic, is_drawn
+from civicflow.scrapers.browser.traffic import Network, Traffic, is_drawn
 from civicflow.scrapers.conduct import Conduct
 from civicflow.scrapers.messages import BrowserStep, PageFault, Refused, Reply, Shifted
 from civicflow.scrapers.pages import markup
@@ -115,14 +115,14 @@ class Undrawn(Exception):
 
 
 class Window:
-    def __init__(self, conduct: Conduct, relay: Relay, code: CodeCache) -> None:
+    def __init__(self, conduct: Conduct, network: Network) -> None:
         self._conduct, self._chrome = conduct, Chrome(conduct.user_agent)
         self._driver, self._devtools = self._chrome.driver, self._chrome.devtools
         self._crashed, self._session = False, None
         self._size, self._grew = 0, time.monotonic()
         try:
             frame = self._driver.current_window_handle
-            self.traffic = Traffic(self._devtools, frame, conduct, relay, code)
+            self.traffic = Traffic(self._devtools, frame, conduct, network)
             self._devtools.listeners |= {
                 "Inspector.targetCrashed": lambda _: setattr(self, "_crashed", True),
                 "Page.javascriptDialogOpening": lambda _: self._accept_dialog(),
@@ -139,8 +139,8 @@ class Window:
             raise
 
     def close(self) -> None:
+        self.traffic.current = None
         self._chrome.close()
-        self.traffic.close()
 
     def load(self, url: str) -> None:
         self._size = 0
@@ -182,7 +182,7 @@ class Window:
             yield state
             if not state.get("calm") or state["timers"]:
                 lively = time.monotonic()
-            self._conduct.sleep(pause)
+            self._conduct.raise_if_stopped(within=pause)
 
     def _idle_since(self, moment: float) -> float:
         """Return the seconds since a moment or, if it is later, since the page's last request ended."""
@@ -243,7 +243,7 @@ class Window:
     def _ask(self, method: str, **params: object) -> Message:
         answer, asked = self._send(method, **params), time.monotonic()
         while not wait([answer], 0.1).done:
-            self._conduct.sleep(0)
+            self._conduct.raise_if_stopped()
             if self._crashed or not self._devtools.alive:
                 raise Crashed("the browser crashed")
             if self._idle_since(asked) > self._conduct.timeout:

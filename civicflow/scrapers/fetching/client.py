@@ -1,10 +1,10 @@
 """The client that sends a request: it reads robots.txt, follows redirects, adds secrets and retries."""
 
+import asyncio
 import json
 import math
 import re
-import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -13,10 +13,11 @@ from urllib.parse import quote
 import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError, PassingFault
-from civicflow.retry import with_retries
+from civicflow.retry import Backoff
 from civicflow.scrapers.addresses import Addresses, host_of, is_private, joined, may_share_secrets
 from civicflow.scrapers.conduct import Conduct
 from civicflow.scrapers.fetching import tls
+from civicflow.scrapers.fetching.blocking import in_thread
 from civicflow.scrapers.fetching.http import Http
 from civicflow.scrapers.messages import PageFault, Refused, Reply, Request, Secret, answered, is_struggling
 from civicflow.scrapers.options import BaseSource, CrawledSource
@@ -40,24 +41,23 @@ class SiteClient:
         db: sa.Engine,
         source: BaseSource,
         addresses: Addresses,
-        keep: Callable[[Request, Reply], object],
+        keep: Callable[[Request, Reply], Awaitable[object]],
         files: Mapping[str, bytes],
     ) -> None:
         self.conduct = Conduct(db, source, addresses, self._robots)
         most = 4 if isinstance(source, CrawledSource) and source.browser else 16
         self.connections = source.connections or math.ceil(min(source.rate + 1, most))
-        self.http = Http(self.conduct, self.connections, partial(tls.context, source.tls, files))
+        self.http = Http(self.conduct, partial(tls.context, source.tls, files))
         self.unproven: list[str] = []
         """The addresses of replies that may be cut short, although they came twice alike."""
         self._source, self._addresses, self._keep = source, addresses, keep
         self._browsers: Browsers | None = None
-        self._lock = threading.Lock()
 
-    def send(self, request: Request, copy: ArchivedPage | None = None) -> Reply:
+    async def send(self, request: Request, copy: ArchivedPage | None = None) -> Reply:
         """Try a request once. Given an earlier `copy`, ask the site only whether the page has changed."""
         if request.visit:
-            return self._render(request)
-        reply = self._follow(request, copy, robots=True)
+            return await self._render(request)
+        reply = await self._follow(request, copy, robots=True)
         if (
             reply.status == 206
             and _is_a_part(reply)
@@ -65,27 +65,25 @@ class SiteClient:
         ):
             raise PageFault(reply.url, f"the reply was cut off: it holds {reply.headers['content-range']}")
         if reply.open_ended and reply.status == 200 and not (copy and copy.content == reply.body):
-            self._confirm_whole(request, reply, copy)
+            await self._confirm_whole(request, reply, copy)
         return reply
 
-    def retrying(self, attempt: Callable[[], T], most: int | None = None) -> T:
+    async def retrying(self, attempt: Callable[[], Awaitable[T]], most: int | None = None) -> T:
         """Call `attempt`, with the source's retries or at most `most` of them."""
         retries = self._source.retries if most is None else min(self._source.retries, most)
-        return with_retries(
-            attempt,
-            retries=lambda error: retries if _may_pass(error) else 0,
-            first_wait=min(max(0.5 / self._source.rate, 0.02), 1),
-            wait=lambda _, seconds: self.conduct.sleep(seconds),
-        )
+        backoff = Backoff(first_wait=min(max(0.5 / self._source.rate, 0.02), 1))
+        while True:
+            try:
+                return await attempt()
+            except PageFault as fault:
+                await asyncio.sleep(backoff.wait_after(fault, 0 if isinstance(fault, Refused) else retries))
 
-    def close(self) -> None:
-        self.conduct.stopping.set()
-        self.http.close()
-        with self._lock:
-            if self._browsers:
-                self._browsers.close()
+    def close_browsers(self) -> None:
+        """End the browsers, once the crawl is stopping. This blocks, so it is not for the event loop."""
+        if self._browsers:
+            self._browsers.close()
 
-    def _confirm_whole(self, request: Request, reply: Reply, copy: ArchivedPage | None) -> None:
+    async def _confirm_whole(self, request: Request, reply: Reply, copy: ArchivedPage | None) -> None:
         """Raise unless a reply of no stated length is whole: by its own ending, or by coming twice alike."""
         body = reply.body
         if _shows_its_end(body):
@@ -99,7 +97,7 @@ class SiteClient:
                 "the reply was cut off: it has no stated length and, unlike the last one, stops within a "
                 "line. If it is whole after all, run with --refresh",
             )
-        again = self._follow(request, None, robots=True).body
+        again = (await self._follow(request, None, robots=True)).body
         # A file may hold the time at which it was made, so two whole ones can differ within a line.
         is_start = again.startswith(body) or body.startswith(again)
         if again != body and (is_start or again.count(b"\n") != body.count(b"\n")):
@@ -109,21 +107,21 @@ class SiteClient:
         if not ends_line and b"\n" in body and b"\0" not in body and not body.rstrip().endswith(b">"):
             self.unproven.append(reply.url)
 
-    def _follow(self, request: Request, copy: ArchivedPage | None, *, robots: bool) -> Reply:
+    async def _follow(self, request: Request, copy: ArchivedPage | None, *, robots: bool) -> Reply:
         hop = request
         for _ in range(MAX_REDIRECTS):
             # RFC 9309, section 2.3.1.2: the redirects of robots.txt are followed to other hosts too.
-            if robots or hop is request or host_of(hop.url) in self._addresses.own:
-                self.conduct.allow(hop.url, robots=robots)
-            elif not host_of(hop.url) or (is_private(hop.url) and not is_private(request.url)):
-                raise Refused(hop.url, "this is no public web address, so it was not followed")
+            if robots:
+                await self.conduct.check_allowed(hop.url)
+            elif host_of(hop.url) not in self._addresses.own:
+                await in_thread(partial(_check_public, hop.url, request.url))
             unless = _validators(copy) if copy and copy.url == hop.url and hop.method == "GET" else {}
-            reply = self._exchange(hop, request.url, unless, jar=True)
+            reply = await self._exchange(hop, request.url, unless, jar=True)
             if reply.status == 304 and copy and unless:
                 return Reply(hop.url, copy.status, _revalidated(copy.headers, reply.headers), copy.content)
             if reply.status not in (301, 302, 303, 307, 308) or "location" not in reply.headers:
                 return reply
-            self._keep(hop, reply)
+            await self._keep(hop, reply)
             location = re.sub(r"[\x80-\xff]+", lambda run: _unescaped(run[0]), reply.headers["location"])
             hop = replace(hop, url=self._addresses.place(joined(hop.url, location)))
             if robots and checks.is_login_address(hop.url) and not checks.is_login_address(request.url):
@@ -137,7 +135,7 @@ class SiteClient:
                 hop = replace(hop, method="GET", body=None, headers=headers)
         raise Refused(request.url, f"it redirects more than {MAX_REDIRECTS} times")
 
-    def _exchange(self, hop: Request, addressed: str, unless: dict[str, str], *, jar: bool) -> Reply:
+    async def _exchange(self, hop: Request, addressed: str, unless: dict[str, str], *, jar: bool) -> Reply:
         """Secrets go only to the host that they were given for, and never to an --input address."""
         source, moved = self._source, self._addresses.is_moved
         at_home = not moved and may_share_secrets(self._addresses.start, hop.url)
@@ -156,43 +154,45 @@ class SiteClient:
         sent = Request(hop.url, hop.method, hop.body, headers, secret_params=params)
         throttle = self.conduct.throttle(hop.url)
         try:
-            reply = self.http.send(sent, source.cookies if at_home else {}, jar=jar)
+            reply = await self.http.send(sent, source.cookies if at_home else {}, jar=jar)
         except PageFault:
-            throttle.note(None)
+            await throttle.adjust_to(None)
             raise
-        throttle.note(reply)
+        await throttle.adjust_to(reply)
         return reply
 
-    def _render(self, request: Request) -> Reply:
+    async def _render(self, request: Request) -> Reply:
         from civicflow.scrapers.browser.pool import Browsers
+        from civicflow.scrapers.browser.traffic import Network
 
-        self.conduct.allow(request.url)
-        with self._lock:
-            self.conduct.sleep(0)
-            if self._browsers is None:
-                self._browsers = Browsers(self.conduct, self.connections, self._relay)
-        return self._browsers.send(request)
+        await self.conduct.check_allowed(request.url)
+        self._browsers = self._browsers or Browsers(self.conduct, self.connections, Network(self._relay))
+        return await in_thread(partial(self._browsers.send, request))
 
-    def _relay(self, request: Request) -> Reply:
+    async def _relay(self, request: Request) -> Reply:
         """Send a request on behalf of the browser, which has no network of its own."""
         placed = replace(request, url=self._addresses.place(request.url))
-        self.conduct.allow(placed.url)
-        reply = self.retrying(lambda: self._served(self._exchange(placed, placed.url, {}, jar=False)), most=2)
+        await self.conduct.check_allowed(placed.url)
+
+        async def attempt() -> Reply:
+            return self._served(await self._exchange(placed, placed.url, {}, jar=False))
+
+        reply = await self.retrying(attempt, most=2)
         if self._source.encoding and reply.headers.get("content-type", "").startswith("text/html"):
             label = {"content-type": f"text/html; charset={self._source.encoding}"}
             return replace(reply, headers=reply.headers | label)
         return reply
 
-    def _robots(self, url: str) -> str:
+    async def _robots(self, url: str) -> str:
         """Read robots.txt. An absent file allows all, an unreachable one nothing (RFC 9309, 2.3.1)."""
 
-        def attempt() -> Reply:
-            reply = self._follow(Request(url), None, robots=False)
-            self._keep(Request(url), reply)
+        async def attempt() -> Reply:
+            reply = await self._follow(Request(url), None, robots=False)
+            await self._keep(Request(url), reply)
             return self._served(reply)
 
         try:
-            reply = self.retrying(attempt, most=1 if self._source.optional else 3)
+            reply = await self.retrying(attempt, most=1 if self._source.optional else 3)
         except Refused as refusal:
             if refusal.url == url:
                 return ""
@@ -211,8 +211,10 @@ class SiteClient:
         raise PageFault(reply.url, answered(reply.status))
 
 
-def _may_pass(error: Exception) -> bool:
-    return isinstance(error, PageFault) and not isinstance(error, Refused)
+def _check_public(url: str, start: str) -> None:
+    """Raise if a redirect from a public site leads to this machine's own network."""
+    if not host_of(url) or (is_private(url) and not is_private(start)):
+        raise Refused(url, "this is no public web address, so it was not followed")
 
 
 def _is_a_part(reply: Reply) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import ssl
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -37,6 +38,10 @@ def context(tls: Tls, files: Mapping[str, bytes]) -> ssl.SSLContext:
     if tls.old_ciphers:
         made.set_ciphers("DEFAULT:!aNULL:!eNULL:@SECLEVEL=1")
         made.options |= LEGACY_SERVER_CONNECT
+    made.set_alpn_protocols(["http/1.1"])
+    if sys.platform == "linux":
+        # Here truststore only loads the system's file into a plain context, but anew for each connection.
+        return made.wrap_bio(ssl.MemoryBIO(), ssl.MemoryBIO(), server_hostname="localhost").context
     return made
 
 

@@ -15,11 +15,11 @@ from civicflow.errors import InputError
 from civicflow.options import AnalysisOptions
 from civicflow.report.blocks import Section
 from civicflow.steps import Step, Summary, Table
+from civicflow.tables.arrays import matches
 from civicflow.tables.columns import BROKEN_LINE, fold, is_as_written, written_name
 from civicflow.tables.dates import DATE
 from civicflow.tables.numbers import NUMBER
 from civicflow.tables.problems import local_times, misfit_sentences, misfits
-from civicflow.tables.raw import matches
 
 __all__ = ["Analysis", "Displayed", "Table", "as_figures"]
 

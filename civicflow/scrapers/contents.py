@@ -12,10 +12,11 @@ from civicflow.scrapers.pages.document import Document
 from civicflow.scrapers.pages.files import data_tables
 from civicflow.storage.archive import ArchivedPage
 from civicflow.tables import read
+from civicflow.tables.arrays import TEXT
 from civicflow.tables.delimited import read_delimited
 from civicflow.tables.grid import Grid
 from civicflow.tables.options import ReadOptions
-from civicflow.tables.raw import TEXT, Conversion
+from civicflow.tables.raw import Conversion
 from civicflow.tables.records import SeveralLists, read_json
 from civicflow.tables.stack import RawTable
 

@@ -32,9 +32,9 @@ from civicflow.storage.versions import (
     store_order,
 )
 from civicflow.storage.views import free_view_name, show_in_view
+from civicflow.tables.arrays import release_memory
 from civicflow.tables.columns import distinct_names, fold
 from civicflow.tables.keys import TEXT
-from civicflow.tables.raw import release_memory
 
 STALE = "stale"
 """The column that marks records whose details could not be fetched, for as long as there are any."""

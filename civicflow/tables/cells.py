@@ -3,37 +3,44 @@
 import re
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from civicflow.errors import InputError
+from civicflow.tables.arrays import (
+    TEXT,
+    Mask,
+    blank,
+    chunks_of,
+    has_digits,
+    in_threads,
+    is_text,
+    mask,
+    matches,
+    release_memory,
+    tidy,
+)
 from civicflow.tables.columns import distinct_names, fold, is_as_written, written_name
 from civicflow.tables.dates import DATE, OFFSET, dates, note_day_numbers
 from civicflow.tables.numbers import NUMBER, numbers
 from civicflow.tables.options import CellOptions, ColumnType
 from civicflow.tables.raw import (
-    MANY_CELLS,
-    TEXT,
     USUAL_GAPS,
     Column,
     Conversion,
-    Mask,
     NotAllDates,
     Undecided,
     Unreadable,
     are_many,
-    blank,
     from_arrow,
     from_objects,
-    mask,
-    matches,
-    release_memory,
     spell,
-    tidy,
 )
 from civicflow.words import counted, listed
 
@@ -46,13 +53,28 @@ If none is needed, nothing in the cells stops the reading, and what does not fit
 _MOST_NOTES = 12
 _CITED = re.compile(r""".*?, column (?P<name>'.*?'|".*?"): (?:'.*?'|".*?") (?P<rest>.*)""")
 _TRUE, _FALSE = ["true", "t", "yes", "y", "1"], ["false", "f", "no", "n", "0"]
+_TRUE_OR_FALSE = {"true", "false"}
 _ARROW_TYPES = {"integer": pa.int64(), "number": pa.float64(), "boolean": pa.bool_(), "date": pa.date32()}
-PANDAS_TYPES = {
-    TEXT: pd.api.types.pandas_dtype("str"),
-    pa.int64(): pd.Int64Dtype(),
-    pa.bool_(): pd.BooleanDtype(),
-    pa.date32(): pd.ArrowDtype(pa.date32()),
-}
+_STR = pd.StringDtype("pyarrow", np.nan)
+_PANDAS_TYPES = {pa.bool_(): pd.BooleanDtype(), pa.date32(): pd.ArrowDtype(pa.date32())}
+ROWS_FOR_THREADS = 10_000
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+
+
+@dataclass
+class _Result:
+    """This is what became of one column."""
+
+    values: Any
+    """The array for pandas."""
+    written: pa.Array | None
+    """The text of the cells that say more than their value, if it is kept."""
+    notes: list[str]
+    doubt: str | None
+    error: Unreadable | None
+    """The first kind of cell that did not fit."""
+    stops: bool = False
+    """Whether that stops the reading."""
 
 
 def typed(
@@ -118,53 +140,59 @@ def convert(
     types = {fold(name): kind for name, kind in conversion.options.types.items()}
     is_needed = _needs(names if needed is None else needed)
 
-    arrays: dict[str, pa.Array] = {}
-    written: dict[str, pa.Array] = {}
-    refused: dict[str, Unreadable] = {}
-    odd: dict[str, Unreadable] = {}
-    earlier_notes = len(conversion.notes)
-    for conversion.all_seen in (False, True):
-        for name in list(waiting):
-            column = waiting[name] = waiting[name].in_one_piece()
-            release_memory(len(column.values))
-            declared = "text" if is_as_written(name) else types.get(fold(name))
-            with suppress(Undecided):
-                arrays[name], kept, errors = _settled(column, declared, conversion, infer)
-                del waiting[name]
-                if errors and (conversion.keep_all or isinstance(errors[0], NotAllDates)):
-                    odd[name] = errors[0]
-                elif errors and (declared or is_needed(column)):
-                    refused[name] = errors[0]
-                if kept is not None and conversion.keep_all and kept.any():
-                    written[written_name(name)] = blank(column.values.cast(TEXT), pa.array(~kept))
-            if column.doubt:
-                conversion.doubts[name] = column.doubt
-    if refused:
-        first, *others = (name for name in names if name in refused)
-        also = f" The same goes for {listed(map(repr, others))}." if others else ""
-        raise InputError(f"{refused[first]}{also}")
+    results: dict[str, _Result] = {}
 
-    conversion.notes[earlier_notes:] = _said_once(conversion.notes[earlier_notes:])
-    conversion.notes += _notes_on({name: odd[name] for name in names if name in odd}, arrays)
-    for name, text in written.items():
-        arrays[name] = pc.coalesce(arrays[name], text) if name in arrays else text
-    frame = _as_frame(arrays, list(dict.fromkeys([*names, *written])))
+    def settle(name: str) -> None:
+        declared = "text" if is_as_written(name) else types.get(fold(name))
+        with suppress(Undecided):
+            result = _settled(waiting[name], declared, replace(conversion, notes=[]), infer)
+            if result.error and not (conversion.keep_all or isinstance(result.error, NotAllDates)):
+                result.stops = bool(declared) or is_needed(waiting[name].in_one_piece())
+                result.error = result.error if result.stops else None
+            results[name] = result
+            del waiting[name]
+        release_memory(rows)
+
+    # At first each column is read by itself. Those that can be read two ways then follow what others proved.
+    rows = len(waiting[names[0]].values) if names else 0
+    list(in_threads(settle, names, rows > ROWS_FOR_THREADS))
+    order = [*(name for name in names if name not in waiting), *waiting]
+    conversion.all_seen = True
+    for name in list(waiting):
+        settle(name)
+
+    if refused := [name for name in names if results[name].stops]:
+        also = f" The same goes for {listed(map(repr, refused[1:]))}." if refused[1:] else ""
+        raise InputError(f"{results[refused[0]].error}{also}")
+    conversion.notes += _said_once([note for name in order for note in results[name].notes])
+    conversion.notes += _notes_on({name: results[name] for name in names if results[name].error})
+    conversion.doubts |= {name: doubt for name in order if (doubt := results[name].doubt)}
+    arrays = {name: results[name].values for name in names}
+    for name in order:
+        if (text := results[name].written) is not None:
+            own = arrays.get(written_name(name))
+            arrays[written_name(name)] = to_pandas(text if own is None else pc.coalesce(pa.array(own), text))
+    frame = pd.DataFrame(arrays, copy=False)
     for key, told in (("notes", conversion.notes), ("doubts", conversion.doubts)):
         if told:
             frame.attrs[key] = told
     return frame
 
 
-def _as_frame(arrays: dict[str, pa.Array], names: list[str]) -> pd.DataFrame:
-    """Move the arrays into pandas, which copies numbers. A large table goes a few columns at a time."""
-    rows = max(map(len, arrays.values()), default=0)
-    step, parts = max(1, MANY_CELLS // max(1, rows)), []
-    for at in range(0, len(names) or 1, step):
-        part = pa.table({name: arrays.pop(name) for name in names[at : at + step]})
-        parts.append(part.to_pandas(types_mapper=PANDAS_TYPES.get, use_threads=False, self_destruct=True))
-        release_memory(rows)
-    frame: pd.DataFrame = parts[0] if len(parts) == 1 else pd.concat(parts, axis=1)
-    return frame
+def to_pandas(values: pa.Array) -> Any:
+    """Return values as the array of a pandas column. Numbers are copied once, and text is not copied."""
+    if is_text(values):
+        return pd.arrays.ArrowStringArray(values.cast(TEXT), dtype=_STR)
+    if values.type == pa.int64():
+        gaps = mask(values.is_null()) if values.null_count else np.zeros(len(values), bool)
+        return pd.arrays.IntegerArray(_to_numpy(values.fill_null(0) if values.null_count else values), gaps)
+    if values.type == pa.float64():
+        return _to_numpy(values)
+    return values.to_pandas(types_mapper=_PANDAS_TYPES.get).array.copy()
+
+
+def _to_numpy(values: pa.Array) -> NDArray[Any]:
+    return np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in chunks_of(values)])
 
 
 def read_column(
@@ -187,29 +215,29 @@ def read_column(
             if error.cells is None or not (error.cells & mask(column.values.is_valid())).any():
                 return None, errors
             exact = None if column.exact is None else column.exact & ~error.cells
-            column = replace(column, values=blank(column.values, pa.array(error.cells)), exact=exact)
+            column = replace(column, values=blank(column.values, error.cells), exact=exact)
 
 
-def _settled(
-    column: Column, declared: ColumnType | None, conversion: Conversion, infer: bool
-) -> tuple[pa.Array, Mask | None, list[Unreadable]]:
-    """Return a column's values, the cells whose text says more than their value, and what did not fit."""
-    notes, told = conversion.notes, len(conversion.notes)
+def _settled(column: Column, declared: ColumnType | None, conversion: Conversion, infer: bool) -> _Result:
+    """Type one column. The conversion's notes must be this column's alone."""
+    given, notes, doubt = column.values, conversion.notes, None
     column, kept, mapped = with_values(column, conversion.options, infer or bool(declared))
     values, errors = read_column(column, declared, conversion, infer)
     if values is None or (errors and not declared):
-        del notes[told:]
-        values, conversion.doubts[column.name] = column.values, str(errors[0])
+        values, notes, doubt = column.values, [], str(errors[0])
     elif errors:
         misfits = np.any([error.cells for error in errors if error.cells is not None], axis=0)
         kept = misfits if kept is None else kept | misfits
-        if are_many(int(misfits.sum()), len(misfits)):
-            conversion.doubts[column.name] = str(errors[0])
-    if column.values.type == TEXT and getattr(values.type, "tz", None):
-        shifted = matches(column.values, OFFSET)
+        doubt = str(errors[0]) if are_many(int(misfits.sum()), len(misfits)) else None
+    if conversion.keep_all and is_text(column.values) and getattr(values.type, "tz", None):
+        shifted = column.shapes.matching(OFFSET)
         kept = shifted if kept is None else kept | shifted
-    notes += mapped
-    return values, kept, errors
+    written = (
+        blank(given.cast(TEXT), ~kept) if conversion.keep_all and kept is not None and kept.any() else None
+    )
+    return _Result(
+        to_pandas(values), written, notes + mapped, column.doubt or doubt, next(iter(errors), None)
+    )
 
 
 def _said_once(notes: list[str]) -> list[str]:
@@ -224,13 +252,13 @@ def _said_once(notes: list[str]) -> list[str]:
     ]
 
 
-def _notes_on(odd: dict[str, Unreadable], arrays: dict[str, pa.Array]) -> list[str]:
+def _notes_on(odd: dict[str, _Result]) -> list[str]:
     """Say what became of each column with odd cells. A remedy is given once, and a long list is cut short."""
     notes, given = [], set()
-    for name, error in list(odd.items())[:_MOST_NOTES]:
-        cause, _, remedy = str(error).partition(".\n")
-        is_text = arrays[name].type == TEXT
-        outcome = "the column is read as text" if is_text else "it is read as a gap, and kept as written"
+    for result in list(odd.values())[:_MOST_NOTES]:
+        cause, _, remedy = str(result.error).partition(".\n")
+        as_text = result.values.dtype == _STR
+        outcome = "the column is read as text" if as_text else "it is read as a gap, and kept as written"
         notes.append(f"{cause}, so {outcome}." + (f" {remedy}" if remedy not in given else ""))
         given.add(remedy)
     if others := list(odd)[_MOST_NOTES:]:
@@ -241,8 +269,9 @@ def _notes_on(odd: dict[str, Unreadable], arrays: dict[str, pa.Array]) -> list[s
 def with_values(column: Column, options: CellOptions, typing: bool) -> tuple[Column, Mask | None, list[str]]:
     """Apply the option `values`. Return the column, the cells that it changed, and a note for each word."""
     words = next((words for name, words in options.values.items() if fold(name) == fold(column.name)), None)
-    if not words or column.values.type != TEXT:
+    if not words or not is_text(column.values):
         return column, None, []
+    column = column.in_one_piece()
     keys = pc.utf8_lower(tidy(pa.array(list(words), TEXT)))
     found = pc.index_in(pc.utf8_lower(column.values), keys, skip_nulls=True)
     text, numeric = spell([meant.value for meant in words.values()])
@@ -275,7 +304,7 @@ def from_series(name: str, cells: pd.Series, place: Callable[[int], str]) -> Col
 
 def _convert(column: Column, declared: ColumnType | None, conversion: Conversion, infer: bool) -> pa.Array:
     gaps = [word.strip().lower() for word in conversion.options.gaps]
-    if column.values.type != TEXT:
+    if not is_text(column.values):
         if not declared or column.values.type == _ARROW_TYPES.get(declared):
             return _without_codes(column.values, gaps)
         exact = mask(column.values.is_valid()) if column.values.type in (pa.int64(), pa.float64()) else None
@@ -298,13 +327,16 @@ def _convert(column: Column, declared: ColumnType | None, conversion: Conversion
 
 def _inferred(column: Column, conversion: Conversion) -> pa.Array | None:
     # The first rows show which types are worth trying, unless they say little: a few words, or gaps.
-    sample = pc.unique(column.values[:200]).drop_null()
-    plain = matches(sample, r"^-?\d+(\.\d+)?$").any()
-    if not plain and len(sample) < 50:
+    sample = column.values[:200]
+    plain = len(sample) and _PLAIN_NUMBER.fullmatch(sample[0].as_py() or "")
+    if not plain:
+        sample = pc.unique(sample).drop_null()
+        plain = matches(sample, f"^{_PLAIN_NUMBER.pattern}$").any()
+    if not plain and len(sample) < 50 and (has_digits(column.values) or not _words(sample) - _TRUE_OR_FALSE):
         sample = pc.unique(column.values).drop_null()
-    if not plain and not matches(sample, r"\d").any():
-        words = set(pc.unique(pc.ascii_lower(sample))[:50].to_pylist()) - USUAL_GAPS
-        return _booleans(column) if words and words <= {"true", "false"} else None
+    if not plain and not has_digits(sample):
+        words = _words(sample)
+        return _booleans(column) if words and words <= _TRUE_OR_FALSE else None
     if (plain or matches(sample, NUMBER).any()) and (found := numbers(column, None, conversion)) is not None:
         note_day_numbers(column, found, conversion)
         return found
@@ -313,12 +345,20 @@ def _inferred(column: Column, conversion: Conversion) -> pa.Array | None:
     return None
 
 
+def _words(distinct: pa.Array) -> set[str]:
+    return set(pc.unique(pc.ascii_lower(distinct))[:50].to_pylist()) - USUAL_GAPS
+
+
 def _booleans(column: Column) -> pa.Array:
-    words = pc.utf8_lower(column.without(USUAL_GAPS).values)
-    position = pc.index_in(words, pa.array(_TRUE + _FALSE, TEXT))
-    if (stray := mask(words.is_valid()) & mask(position.is_null())).any():
-        raise column.refusal(stray, "is neither true nor false")
-    return pc.less(position, len(_TRUE))
+    distinct = pc.unique(column.values).drop_null()
+    words = pc.utf8_lower(distinct).to_pylist()
+    known = {*_TRUE, *_FALSE, *USUAL_GAPS}
+    if others := [at for at, word in enumerate(words) if word not in known]:
+        raise column.refusal(
+            mask(pc.is_in(column.values, distinct.take(others))), "is neither true nor false"
+        )
+    meanings = pa.array([None if word in USUAL_GAPS else word in _TRUE for word in words], pa.bool_())
+    return meanings.take(pc.index_in(column.values, distinct))
 
 
 def _without_codes(values: pa.Array, gaps: list[str]) -> pa.Array:
@@ -326,5 +366,6 @@ def _without_codes(values: pa.Array, gaps: list[str]) -> pa.Array:
     if values.type in (pa.int64(), pa.float64()):
         for word in gaps:
             with suppress(pa.ArrowInvalid):
-                values = blank(values, pc.equal(values, pa.scalar(word.removesuffix(".0")).cast(values.type)))
+                code = pa.scalar(word.removesuffix(".0")).cast(values.type)
+                values = blank(values, mask(pc.equal(values, code)))
     return values

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from civicflow.errors import InputError
+from civicflow.tables.arrays import Shapes, characters, mask, matches
 from civicflow.tables.options import ColumnType
-from civicflow.tables.raw import USUAL_GAPS, Column, Conversion, NotAllDates, Undecided, mask, matches
+from civicflow.tables.raw import USUAL_GAPS, Column, Conversion, NotAllDates, Undecided
 
 Times = NDArray[np.datetime64]
 
@@ -28,15 +29,17 @@ _DAYS = [
         r"(?:[a-z]+,? )?(?P<m>[a-z]+)\.? (?P<d>\d\d?)(?:st|nd|rd|th)?,? (?P<y>\d{4})",
     )
 ]
-_DAY_AND_TIME = (
-    r"(?is)^(?P<day>.+?)(?:(?:t|,? +)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
+_BEFORE_TIME = r"(?i)(?:t|,? +)\d\d?:\d\d"
+_TIME = (
+    r"^(?:(?:t|,? +)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
     r"(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?$"
 )
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?P<time>[T ]\d\d:\d\d:\d\d(\.\d+)?(?P<zone>Z|[-+]\d\d:\d\d)?)?")
 DATE = (
     r"(?i)^(?:\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.] ?\d\d?[-/.] ?\d{4}|\d\d?/\d\d?/\d\d"
     r"|(?:[a-z]+,? )?(?:\d\d?\w*\.?[- ]?)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-., ]*\d)"
 )
-OFFSET = r"\d:\d\d(?:[.\d]*) ?(?i:[ap]m)? ?[-+](?:[1-9]\d|0[1-9]|00:?[1-5])[:\d]*$"
+OFFSET = r"\d:\d\d(?:[.\d]*) ?(?i:[ap]m)? ?[-+](?:[1-9]\d|0[1-9]|00:?[1-9])[:\d]*$"
 """This matches a time that is written with a distance from UTC other than zero."""
 _PAST_NAME = re.compile(r"(?i)birth|born|(?<![a-z])dob(?![a-z])|geburt|naissance|nacimiento|рожд|төрсөн")
 _EVENT_NAME = re.compile(
@@ -56,9 +59,10 @@ _COUNTS = {"excel": ("1899-12-30", 86_400), "unix": ("1970-01-01", 1), "unix-ms"
 def dates(column: Column, declared: ColumnType | None, conversion: Conversion) -> pa.Array | None:
     """Return the column as dates or times. With no type declared, None means that it is text."""
     formats = [form for form in conversion.date_formats(column.name) if declared or form not in _COUNTS]
+    column = column.without(USUAL_GAPS)
     if not formats and (quick := _if_iso(column.values, declared)) is not None:
         return quick
-    column = column.without(USUAL_GAPS)
+    column = column.in_one_piece()
     filled = mask(column.values.is_valid())
 
     local = np.full(len(filled), "NaT", "M8[us]")
@@ -66,14 +70,12 @@ def dates(column: Column, declared: ColumnType | None, conversion: Conversion) -
     timed = False
     for form in [*formats, None]:
         if (left := filled & np.isnat(local)).any():
-            coded = column.values.filter(left).dictionary_encode()  # Each spelling is read once.
-            text, codes = coded.dictionary, np.asarray(coded.indices)
-            times, zones, has_time = _by_format(text, form) if form else _usual(text, column, conversion)
-            local[left] = times[codes]
-            offset[left] = zones[codes]
-            if form and "%y" in form:
-                local[left] = _in_likely_century(local[left], column, conversion)
-            timed |= has_time and not np.isnat(local[left]).all()
+            text = column.values if left.all() else column.values.filter(left)
+            times, offset[left], has_time = (
+                _by_format(text, form) if form else _usual(text, column, conversion)
+            )
+            local[left] = _in_likely_century(times, column, conversion) if form and "%y" in form else times
+            timed |= has_time and not np.isnat(times).all()
 
     unread, zoned = filled & np.isnat(local), filled & ~np.isnat(offset)
     odd, problem = unread, "is not a date in a known form"
@@ -89,7 +91,7 @@ def dates(column: Column, declared: ColumnType | None, conversion: Conversion) -
         if declared:
             raise column.refusal(odd, problem, remedy)
         is_short = mask(pc.less(pc.binary_length(column.values), 60))  # Prose can start with a date too.
-        if 2 * (matches(column.values, DATE) & is_short).sum() > filled.sum():
+        if 2 * (column.shapes.matching(DATE) & is_short).sum() > filled.sum():
             raise column.refusal(odd, problem, remedy, NotAllDates)
         return None
     if declared == "date" or not (declared or timed):
@@ -138,30 +140,38 @@ def _short_year_format(odd: pa.Array) -> str:
 
 
 def _if_iso(text: pa.Array, declared: ColumnType | None) -> pa.Array | None:
-    """Read quickly a column written wholly as 2024-01-31, with or without a plain time."""
-    forms = {"date": ("", pa.date32()), "datetime": (r"[T ]\d\d:\d\d:\d\d(\.\d{1,6})?", pa.timestamp("us"))}
-    for kind, (time, arrow_type) in forms.items():
-        pattern = rf"^[1-9]\d{{3}}-\d\d-\d\d{time}$"
-        parts = (text[:100], text)
-        if declared in (None, kind) and not any(
-            pc.match_substring_regex(p, pattern).false_count for p in parts
-        ):
-            try:
-                return text.cast(arrow_type)
-            except pa.ArrowInvalid:
-                return None
-    return None
+    """Let Arrow read a column that is written wholly as 2024-01-31, or wholly so with a time."""
+    sample = text[:100].drop_null()
+    if not (len(sample) and (first := _ISO.fullmatch(sample[0].as_py()))):
+        return None
+    kind = pa.timestamp("us", first["zone"] and "UTC") if first["time"] else pa.date32()
+    if declared not in (None, "datetime" if first["time"] else "date"):
+        return None
+    if first["time"] and pc.min(pc.binary_length(text)).as_py() < (20 if first["zone"] else 19):
+        return None  # Arrow would also take an hour alone.
+    try:
+        sample.cast(kind)  # Arrow is slow to fail on a long column.
+        values = text.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+    return values if pc.year(pc.min(values).cast(pa.timestamp("us"))).as_py() >= 1000 else None
 
 
 def _by_format(text: pa.Array, form: str) -> tuple[Times, NDArray[np.timedelta64], bool]:
     """Return the local times, their distance from UTC, and whether the format has a time of day."""
-    cells = text.to_pandas()
-    no_zone = np.full(len(text), "NaT", "m8[us]")
+    coded = text.dictionary_encode()  # Each spelling is read once.
+    times, offsets = _formatted(coded.dictionary.to_pandas(), form)
+    codes = np.asarray(coded.indices)
+    return times[codes], offsets[codes], form in _COUNTS or bool(re.search("%[HIXc]", form))
+
+
+def _formatted(cells: pd.Series, form: str) -> tuple[Times, NDArray[np.timedelta64]]:
+    no_zone = np.full(len(cells), "NaT", "m8[us]")
     if form in _COUNTS:
         zero, unit = _COUNTS[form]
         seconds = pd.to_numeric(cells, errors="coerce").astype(float) * unit
         since = (seconds.where(seconds.abs() < 5e10) * 1000).round().to_numpy().astype("m8[ms]")
-        return np.datetime64(zero, "us") + since, no_zone if form == "excel" else since - since, True
+        return np.datetime64(zero, "us") + since, no_zone if form == "excel" else since - since
     try:
         times = pd.to_datetime(cells, format=form, errors="coerce", utc=True).to_numpy("M8[us]")
     except (ValueError, re.error) as error:
@@ -170,29 +180,48 @@ def _by_format(text: pa.Array, form: str) -> tuple[Times, NDArray[np.timedelta64
     offset = (
         _offsets(cells.str.extract(r"([-+]\d\d:?\d\d)$")[0].fillna("z")) if "%z" in form.lower() else no_zone
     )
-    return np.where(np.isnat(offset), times, times + offset), offset, bool(re.search("%[HIXc]", form))
+    return np.where(np.isnat(offset), times, times + offset), offset
 
 
 def _usual(
     text: pa.Array, column: Column, conversion: Conversion
 ) -> tuple[Times, NDArray[np.timedelta64], bool]:
     """Return what `_by_format` does, for the forms that need no format."""
-    parts = pc.extract_regex(pc.ascii_lower(text), _DAY_AND_TIME)
-    days = parts.field("day").dictionary_encode()
-    spellings = days.dictionary.to_pylist()
+    days, clocks = _day_and_time(text)
+    spellings = pc.ascii_lower(days.dictionary).to_pylist()
     fields = [next((m.groupdict() for form in _DAYS if (m := form.fullmatch(day))), {}) for day in spellings]
     day_first = _day_first(dict(zip(spellings, fields, strict=True)), column, conversion)
-    midnights = np.array([_day(found, day_first) for found in fields], "M8[us]")[np.asarray(days.indices)]
+    midnights = np.array([_day(found, day_first) for found in fields], "M8[us]").take(
+        np.asarray(days.indices)
+    )
+    if clocks is None:
+        return midnights, np.full(len(text), "NaT", "m8[us]"), False
 
+    parts = pc.extract_regex(pc.ascii_lower(clocks.dictionary), _TIME)
     hour, minute, second = (
         np.asarray(pc.utf8_lpad(parts.field(name), 1, "0").cast(pa.float64()))
         for name in ("hour", "minute", "second")
     )
-    half = np.asarray(parts.field("half"))
-    hour = np.where(half == "", hour, hour % 12 + 12 * (half == "pm"))
+    is_am, is_pm = (mask(pc.equal(parts.field("half"), half)) for half in ("am", "pm"))
+    hour = np.where(is_am | is_pm, hour % 12 + 12 * is_pm, hour)
     clock = np.round(((hour * 60 + minute) * 60 + second) * 1e6).astype("m8[us]")
-    timed = bool(pc.any(pc.not_equal(parts.field("hour"), "")).as_py())
-    return midnights + clock, _offsets(parts.field("zone").to_pandas()), timed
+    clock[mask(parts.is_null())] = np.timedelta64("NaT")
+    codes = np.asarray(clocks.indices)
+    return midnights + clock.take(codes), _offsets(parts.field("zone").to_pandas()).take(codes), True
+
+
+def _day_and_time(text: pa.Array) -> tuple[pa.DictionaryArray, pa.DictionaryArray | None]:
+    """Cut cells before their time of day, if any has one. Each half has few spellings, to be read once."""
+    data, bounds = characters(text)
+    if not (data == ord(":")).any():
+        return text.dictionary_encode(), None
+    shapes = Shapes(text)
+    cuts = shapes.of_cells(pc.find_substring_regex(shapes.distinct, _BEFORE_TIME), -1)
+    ends = np.repeat(bounds, 2)[:-1]
+    ends[1::2] = np.where(cuts > 0, bounds[:-1] + cuts, bounds[1:])
+    halves = pa.LargeStringArray.from_buffers(2 * len(text), pa.py_buffer(ends), pa.py_buffer(data))
+    days, times = (halves.take(np.arange(first, len(halves), 2)).dictionary_encode() for first in (0, 1))
+    return days, times
 
 
 def _offsets(zones: pd.Series) -> NDArray[np.timedelta64]:

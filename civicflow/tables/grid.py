@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
+from mmap import mmap
 from typing import Any, Self
 
 import numpy as np
@@ -10,13 +11,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from civicflow.errors import InputError
-from civicflow.tables.raw import Mask, mask, spell
+from civicflow.tables.arrays import Mask, chunks_of, mask
+from civicflow.tables.raw import spell
 
 MAX_BYTES = 1_000_000_000
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 20_000
 
-Numbers = NDArray[np.int64]
+Content = bytes | mmap
+"""A file's bytes. A large file on disk is mapped into memory, which is quicker than copying it."""
+Numbers = NDArray[np.signedinteger[Any]]
 Row = list[str]
 
 
@@ -92,7 +96,9 @@ class Grid:
     def __getitem__(self, rows: slice | Mask) -> Self:
         return replace(
             self,
-            cells=[cells[rows] if isinstance(rows, slice) else cells.filter(rows) for cells in self.cells],
+            cells=[
+                cells[rows] if isinstance(rows, slice) else _filtered(cells, rows) for cells in self.cells
+            ],
             lines=self.lines[rows],
             widths=None if self.widths is None else self.widths[rows],
             exact=self.exact and [exact[rows] for exact in self.exact],
@@ -105,6 +111,8 @@ class Grid:
         for cells in self.cells:
             if cells.null_count < len(cells):
                 used |= mask(cells.is_valid())
+        if used.all():
+            return self
         return replace(self[used], set_apart=frozenset(self.lines[1:][used[1:] & ~used[:-1]].tolist()))
 
     def rows(self, start: int, stop: int | None = None) -> list[Row]:
@@ -130,3 +138,12 @@ class Grid:
         """Name a row by its place and its first words."""
         words = " ".join(" ".join(self.row(position)).split())
         return f"{self.place(position)} ({words[:40] + '...' * (len(words) > 40)!r})"
+
+
+def _filtered(cells: pa.Array, kept: Mask) -> pa.Array:
+    """Copy only the chunks that lose a row, since a second copy of a large file might not fit in memory."""
+    if not isinstance(cells, pa.ChunkedArray):
+        return cells.filter(kept)
+    parts = np.split(kept, np.cumsum([len(chunk) for chunk in chunks_of(cells)]))
+    pairs = zip(chunks_of(cells), parts, strict=False)
+    return pa.chunked_array([chunk if own.all() else chunk.filter(own) for chunk, own in pairs], cells.type)

@@ -12,11 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from civicflow.errors import InputError
+from civicflow.tables.arrays import TEXT, Mask, blank, mask
 from civicflow.tables.columns import BROKEN_LINE, distinct_names
 from civicflow.tables.grid import Grid, Numbers, Row
 from civicflow.tables.header import ROWS_LOOKED_AT, TopRows, filled, is_date, is_figure, is_value
 from civicflow.tables.options import ReadOptions
-from civicflow.tables.raw import TEXT, Column, Conversion, Mask, are_many, blank, mask
+from civicflow.tables.raw import Column, Conversion, are_many
 from civicflow.tables.totals import without_totals
 from civicflow.words import counted
 
@@ -309,7 +310,7 @@ def _with_broken_lines(
     text: list[str | None] = [None] * len(body)
     for at in broken.nonzero()[0].tolist():
         text[at] = body.written.odd_lines.get(int(body.lines[at])) or ",".join(body.row(at)[: widths[at]])
-    unsure = pa.array(shifted | (quoted & (widths != width)))
+    unsure = shifted | (quoted & (widths != width))
     cells = [body.cells[0], *(blank(cells, unsure) for cells in body.cells[1:]), pa.array(text, TEXT)]
     return replace(body, cells=cells), doubt
 

@@ -9,11 +9,12 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from civicflow.tables.cells import PANDAS_TYPES, from_series, read_column, with_values
+from civicflow.tables.arrays import Mask
+from civicflow.tables.cells import from_series, read_column, to_pandas, with_values
 from civicflow.tables.columns import BROKEN_LINE, column_type, fold, written_name
 from civicflow.tables.dates import offsets_of
 from civicflow.tables.options import CellOptions, ColumnType
-from civicflow.tables.raw import Conversion, Mask
+from civicflow.tables.raw import Conversion
 from civicflow.words import counted
 
 _PROBLEMS = {
@@ -71,7 +72,7 @@ def readings(text: pd.Series, kind: ColumnType, options: CellOptions) -> Iterato
     for way in ways:
         conversion = Conversion(options.model_copy(update=way), keep_all=True, all_seen=True, literal=True)
         if (values := read_column(column, kind, conversion)[0]) is not None:
-            yield values.to_pandas(types_mapper=PANDAS_TYPES.get).set_axis(text.index).rename(text.name)
+            yield pd.Series(to_pandas(values), text.index, name=text.name)
 
 
 def list_problems(

@@ -5,20 +5,28 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from civicflow.errors import InputError
+from civicflow.tables.arrays import (
+    TEXT,
+    Mask,
+    Shapes,
+    blank,
+    by_chunk,
+    chunks_of,
+    is_text,
+    mask,
+    may_start_with,
+    tidy,
+)
 from civicflow.tables.options import CellOptions
-
-Mask = NDArray[np.bool_]
-TEXT = pa.large_string()
-MANY_CELLS = 1 << 20
 
 # These are gaps only among numbers, dates and booleans. In text, NA is Namibia and Null is a surname.
 USUAL_GAPS = frozenset(
@@ -27,7 +35,6 @@ USUAL_GAPS = frozenset(
     | {"-", "--", "---", "–", "—", "−", ".", "..", "...", "…", "?", ":"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
-_INVISIBLE = " \t\r\n\v\f\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
 _REMEDY = (
     "Correct it, list it in the option gaps if it means no value, give its value in the option values, "
     "or make the column text with the option types."
@@ -65,8 +72,8 @@ class Conversion:
     """The date formats of columns that have their own."""
     marks: set[str] = field(default_factory=set)
     """The decimal marks that some column has proved."""
-    points_may_group: bool = False
-    """Whether some column looks as if its points separated thousands."""
+    like_thousands: set[str] = field(default_factory=set)
+    """The columns that look as if their points separated thousands."""
     day_first: dict[str, set[bool]] = field(default_factory=dict)
     """For each mark between day and month, the orders that some column has proved."""
     all_seen: bool = False
@@ -91,7 +98,7 @@ class Conversion:
 class Column:
     name: str
     values: pa.Array
-    """Tidy text, or values that came with one type. Text may be in chunks until it is converted."""
+    """Tidy text, or values that came with one type. A long column may be in chunks."""
     place: Callable[[int], str]
     """Turns a position into the user's terms, such as "line 12"."""
     exact: Mask | None = None
@@ -99,10 +106,15 @@ class Column:
     doubt: str | None = None
     """Why the cells may stand under the wrong name, if they may."""
 
+    @cached_property
+    def shapes(self) -> Shapes:
+        return Shapes(self.values)
+
     def in_one_piece(self) -> Self:
-        if not isinstance(self.values, pa.ChunkedArray):
+        """Return the column with its text in a single array of the type `TEXT`."""
+        if not is_text(self.values):
             return self
-        chunks = [chunk.cast(TEXT) for chunk in self.values.chunks] or [pa.array([], TEXT)]
+        chunks = chunks_of(by_chunk(lambda chunk: chunk.cast(TEXT), self.values))
         return replace(self, values=chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks))
 
     def cite(self, cells: Mask) -> str:
@@ -113,8 +125,11 @@ class Column:
 
     def without(self, words: Collection[str]) -> Self:
         """Return the column with a gap for each of these lower-case words."""
-        found = pc.is_in(pc.utf8_lower(self.values), pa.array(list(words), TEXT))
-        return replace(self, values=blank(self.values, found))
+        found = may_start_with(self.values, words)
+        if found.any():
+            suspects = pc.utf8_lower(self.values.filter(found))
+            found[found.copy()] = mask(pc.is_in(suspects, pa.array(list(words), suspects.type)))
+        return replace(self, values=blank(self.values, found)) if found.any() else self
 
     def kept_as_text(self, cells: Mask, reason: str) -> str:
         return f"{self.cite(cells)} {reason}, so the column is read as text. The option types settles it."
@@ -130,54 +145,6 @@ class Column:
 def are_many(odd: int, rows: int) -> bool:
     """Say whether so many cells of a column are odd that it has changed, or is read the wrong way."""
     return odd > max(5, rows / 10) or 2 * odd > rows
-
-
-def release_memory(rows: int) -> None:
-    """Give back what Arrow has freed while working on a long column. Left alone, it doubles the peak."""
-    if 8 * rows > MANY_CELLS:
-        pa.default_memory_pool().release_unused()
-
-
-def mask(flags: pa.Array) -> Mask:
-    return np.asarray(flags.fill_null(False) if flags.null_count else flags)
-
-
-def matches(text: pa.Array, pattern: str) -> Mask:
-    return mask(pc.match_substring_regex(text, pattern))
-
-
-def blank(values: pa.Array, cells: pa.BooleanArray) -> pa.Array:
-    return pc.if_else(cells, pa.scalar(None, values.type), values) if cells.true_count else values
-
-
-def characters(text: pa.Array) -> tuple[NDArray[np.int8], NDArray[np.int64]]:
-    """Return the bytes of all cells end to end, negative outside ASCII, and each cell's bounds in them."""
-    _, offsets, data = text.buffers()
-    size = 8 if text.type == TEXT else 4
-    bounds = np.frombuffer(offsets, f"i{size}", len(text) + 1, size * text.offset)
-    cells = np.frombuffer(data or b"", np.int8)[bounds[0] : bounds[-1]]
-    return cells, bounds - bounds[0] if bounds[0] else bounds
-
-
-def tidy(text: pa.Array) -> pa.Array:
-    """Trim text, join accents to their letters, and turn a cell with nothing left into a gap."""
-    data, bounds = characters(text)
-    given, lowest = text, data.min(initial=127)
-    if lowest < 0 and _may_need_mending(data.view(np.uint8)):
-        text = pc.utf8_trim(text, _INVISIBLE)
-        text = pc.utf8_normalize(pc.replace_substring(text, "\u00a0", " "), "NFC")
-    elif lowest <= ord(" "):
-        text = pc.ascii_trim_whitespace(text)
-    if text is not given and text.equals(given):
-        text = given  # Keeping the copy would hold a large table in memory twice.
-    if text is given and not text.null_count and (bounds[1:] > bounds[:-1]).all():
-        return text
-    return blank(text, pc.equal(pc.binary_length(text), 0))
-
-
-def _may_need_mending(data: NDArray[np.uint8]) -> bool:
-    """Say whether UTF-8 has more than ASCII and whole Latin or Cyrillic letters, by their first bytes."""
-    return bool(((data == 0xC2) | ((data >= 0xCC) & ((data < 0xD0) | (data > 0xD3)))).any())
 
 
 def spell(values: Sequence[Any]) -> tuple[pa.Array, Mask]:
@@ -202,20 +169,17 @@ def from_objects(name: str, values: Sequence[Any], place: Callable[[int], str]) 
 
 def from_arrow(name: str, values: pa.Array | pa.ChunkedArray, place: Callable[[int], str]) -> Column:
     if pa.types.is_dictionary(values.type) and values.type.value_type == pa.string():
-        chunks = [
-            pa.DictionaryArray.from_arrays(chunk.indices, tidy(chunk.dictionary))
-            for chunk in getattr(values, "chunks", [values])
-        ]
-        return Column(name, pa.chunked_array(chunks, values.type), place)
+        text = by_chunk(lambda chunk: tidy(chunk.dictionary).cast(TEXT).take(chunk.indices), values)
+        return Column(name, text, place)
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
-    if isinstance(values, pa.ChunkedArray):
-        values = values.combine_chunks()
     kind = values.type
     if kind in (pa.string(), TEXT, pa.string_view()):
-        return Column(name, tidy(values.cast(TEXT)), place)
+        return Column(name, by_chunk(lambda chunk: tidy(chunk.cast(TEXT)), values), place)
+    if isinstance(values, pa.ChunkedArray):
+        values = values.combine_chunks()
     if pa.types.is_floating(kind):
-        return Column(name, blank(values, pc.is_nan(values)).cast(pa.float64()), place)
+        return Column(name, blank(values, mask(pc.is_nan(values))).cast(pa.float64()), place)
     if pa.types.is_signed_integer(kind):
         return Column(name, values.cast(pa.int64()), place)
     if pa.types.is_timestamp(kind):

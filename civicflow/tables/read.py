@@ -4,11 +4,13 @@ import codecs
 import fnmatch
 import gzip
 import logging
+import os
 import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from io import BytesIO
+from mmap import ACCESS_READ, mmap
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 from xml.etree.ElementTree import ParseError
@@ -22,7 +24,7 @@ from civicflow.errors import InputError, suggest
 from civicflow.tables.cells import Needed, keeps_all
 from civicflow.tables.columns import find_columns
 from civicflow.tables.delimited import read_delimited, text_start
-from civicflow.tables.grid import MAX_BYTES, check_bytes, check_shape
+from civicflow.tables.grid import MAX_BYTES, Content, check_bytes, check_shape
 from civicflow.tables.layout import table_in
 from civicflow.tables.options import ReadOptions
 from civicflow.tables.raw import Column, Conversion, from_arrow
@@ -31,6 +33,7 @@ from civicflow.tables.stack import RawTable, stacked
 from civicflow.tables.xml import XmlPaths, read_xml
 from civicflow.words import listed
 
+_LARGE_FILE = 1 << 23
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".geojson")
@@ -52,11 +55,19 @@ def read_file(
 ) -> pd.DataFrame:
     """Read a file as `read_table` does, and log its notes. The options must name columns that it has."""
     options = options or ReadOptions()
-    frame = read_table(content_of(path), Path(path).name, options, needed=needed)
+    frame = read_table(_mapped(path), Path(path).name, options, needed=needed)
     find_columns(frame.columns, [*options.types, *options.values])
     for note in frame.attrs.get("notes", ()):
         logging.getLogger("civicflow").warning("%s", note)
     return frame
+
+
+def _mapped(path: str | Path) -> Content:
+    path = Path(path).expanduser()
+    if not (os.access(path, os.R_OK) and path.stat().st_size > _LARGE_FILE):
+        return content_of(path)
+    with path.open("rb") as file:
+        return mmap(file.fileno(), 0, access=ACCESS_READ)
 
 
 def content_of(path: str | Path) -> bytes:
@@ -72,7 +83,7 @@ def content_of(path: str | Path) -> bytes:
 
 
 def read_table(
-    content: bytes, name: str, options: ReadOptions | None = None, *, needed: Needed | None = None
+    content: Content, name: str, options: ReadOptions | None = None, *, needed: Needed | None = None
 ) -> pd.DataFrame:
     """Return the typed table in a file. What was left out or assumed is told in `attrs["notes"]`.
 
@@ -87,7 +98,7 @@ def read_table(
 
 
 def raw_tables(
-    content: bytes, name: str, options: ReadOptions, *, keep_all: bool = True, paths: XmlPaths | None = None
+    content: Content, name: str, options: ReadOptions, *, keep_all: bool = True, paths: XmlPaths | None = None
 ) -> list[RawTable]:
     """Return the tables that the options choose in a file. With `paths`, the file is known to be XML."""
     with refusing(name):
@@ -121,24 +132,24 @@ def refusing(name: str) -> Iterator[None]:
         raise InputError(f"{name}: the file is damaged or cut short ({error!s:.80}). Get it again.") from None
 
 
-def format_of(content: bytes) -> Literal["pdf", "workbook", "parquet", "xml", "text"]:
-    if content.startswith((b"PK\x03\x04", _OLD_EXCEL)):
+def format_of(content: Content) -> Literal["pdf", "workbook", "parquet", "xml", "text"]:
+    if content[:8].startswith((b"PK\x03\x04", _OLD_EXCEL)):
         return "workbook"
-    if content.startswith(b"PAR1\x15"):
+    if content[:8].startswith(b"PAR1\x15"):
         return "parquet"
     if _PDF.search(content, 0, 1024):
         return "pdf"
     return "xml" if xml_root(content) else "text"
 
 
-def xml_root(content: bytes) -> bytes | None:
+def xml_root(content: Content) -> bytes | None:
     """Return the name of the outermost element, unless it is one of HTML's."""
     root = _XML_ROOT.match(content[:20_000].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe"))
     return root[1] if root and not _HTML_TAG.fullmatch(root[1]) else None
 
 
 def tables_in(
-    content: bytes, name: str, options: ReadOptions, keep_all: bool = True, paths: XmlPaths | None = None
+    content: Content, name: str, options: ReadOptions, keep_all: bool = True, paths: XmlPaths | None = None
 ) -> list[RawTable]:
     """Return the chosen tables of a file that is not packed."""
     conversion = Conversion(options, keep_all)
@@ -146,13 +157,13 @@ def tables_in(
         case "pdf":
             from civicflow.tables.pdf.read import read_pdf
 
-            return read_pdf(content, options)
+            return read_pdf(bytes(content), options)
         case "xml":
-            return [read_xml(content, options, paths)]
+            return [read_xml(bytes(content), options, paths)]
         case "workbook":
-            return _sheets(content, options, keep_all)
+            return _sheets(bytes(content), options, keep_all)
         case "parquet":
-            return [RawTable(_parquet(content), is_typed=True)]
+            return [RawTable(_parquet(bytes(content)), is_typed=True)]
     columns = _text_columns(as_utf8(content, options.encoding), name, options, conversion)
     return [RawTable(columns, conversion.notes, usual_mark=conversion.usual_mark)]
 
@@ -177,7 +188,7 @@ def _is_several(wanted: Sequence[str]) -> bool:
     return len(wanted) > 1 or any("*" in word or "?" in word for word in wanted)
 
 
-def _text_columns(content: bytes, name: str, options: ReadOptions, conversion: Conversion) -> list[Column]:
+def _text_columns(content: Content, name: str, options: ReadOptions, conversion: Conversion) -> list[Column]:
     if is_web_page(content):
         title = re.search(rb"(?i)<title>([^<]{1,80})", content[:10_000])
         called = f" titled {title[1].decode(errors='ignore').strip()!r}" if title else ""
@@ -188,17 +199,17 @@ def _text_columns(content: bytes, name: str, options: ReadOptions, conversion: C
     by_line = name.lower().endswith((".jsonl", ".ndjson"))
     if is_json(content, name):
         conversion.usual_mark = "."
-        return read_json(content, options, by_line, conversion)
+        return read_json(bytes(content), options, by_line, conversion)
     grid = read_delimited(content, options.separator, options.header_row, conversion.notes)
     conversion.usual_mark = grid.usual_mark
     return table_in(grid, options, conversion)
 
 
-def is_web_page(content: bytes) -> bool:
+def is_web_page(content: Content) -> bool:
     return bool(_MARKUP.match(content, text_start(content)))
 
 
-def is_json(content: bytes, name: str = "") -> bool:
+def is_json(content: Content, name: str = "") -> bool:
     start = text_start(content)
     is_named = name.lower().endswith("json") and content[start : start + 4000].lstrip()[:1] in (
         b"{",
@@ -209,20 +220,20 @@ def is_json(content: bytes, name: str = "") -> bool:
     return is_named or bool(_JSON.match(content, start))
 
 
-def unzipped(content: bytes, name: str) -> tuple[bytes, str]:
+def unzipped(content: Content, name: str) -> tuple[Content, str]:
     """Return the file itself, or what a gzip file holds."""
-    if content.startswith(b"\x1f\x8b"):
+    if content[:8].startswith(b"\x1f\x8b"):
         content = gzip.GzipFile(fileobj=BytesIO(content)).read(MAX_BYTES + 1)
         name = name.removesuffix(".gz")
     check_bytes(len(content))
     return content, name
 
 
-def zip_of(content: bytes) -> ZipFile | None:
+def zip_of(content: Content) -> ZipFile | None:
     """Open a zip file, unless it is a workbook."""
-    if not content.startswith(b"PK\x03\x04"):
+    if not content[:8].startswith(b"PK\x03\x04"):
         return None
-    package = checked_zip(content)
+    package = checked_zip(bytes(content))
     if "word/document.xml" in package.namelist():
         raise InputError('it is a Word file, not a table file. Collect its text with kind = "documents".')
     return None if _WORKBOOK_PARTS & set(package.namelist()) else package
@@ -270,27 +281,27 @@ def checked_zip(content: bytes) -> ZipFile:
     return package
 
 
-def as_utf8(content: bytes, encoding: str | None) -> bytes:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-32" if content.startswith(codecs.BOM_UTF32_LE) else "utf-16"
-    elif content.startswith(codecs.BOM_UTF8):
+def as_utf8(content: Content, encoding: str | None) -> Content:
+    if content[:8].startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-32" if content[:8].startswith(codecs.BOM_UTF32_LE) else "utf-16"
+    elif content[:8].startswith(codecs.BOM_UTF8):
         encoding = None  # The mark stays, since cutting it off would copy the whole file.
     remedy = "Save it as CSV UTF-8, or name its encoding in the option encoding, such as"
     try:
         if encoding or not _is_utf8(content):
-            content = content.decode(encoding or "utf-8").encode()
+            content = str(content, encoding or "utf-8").encode()
     except UnicodeError as error:
-        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        line = content[: getattr(error, "start", 0)].count(b"\n") + 1
         raise InputError(
             f"line {line} is not {encoding or 'UTF-8'} text.\n{remedy} windows-1252 (Western) or "
             "windows-1251 (Cyrillic)."
         ) from None
-    if 4 * content.count(b"\0", 0, 200) > len(content[:200]):
+    if 4 * content[:200].count(b"\0") > len(content[:200]):
         raise InputError(f"it is not a table, or not UTF-8 text.\n{remedy} utf-16-le.")
     return content
 
 
-def _is_utf8(content: bytes) -> bool:
+def _is_utf8(content: Content) -> bool:
     """Let Arrow check the bytes in place, which is several times quicker than decoding them."""
     bounds = pa.array([0, len(content)]).buffers()[1]
     try:

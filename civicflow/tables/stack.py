@@ -16,11 +16,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from civicflow.errors import InputError
+from civicflow.tables.arrays import TEXT, chunks_of, is_text, mask
 from civicflow.tables.cells import Needed, convert, keeps_all, read_column
 from civicflow.tables.columns import distinct_names, fold, is_as_written
 from civicflow.tables.grid import RowPlaces, check_shape
 from civicflow.tables.options import ReadOptions
-from civicflow.tables.raw import TEXT, Column, Conversion, Undecided, from_objects, mask
+from civicflow.tables.raw import Column, Conversion, Undecided, from_objects
 from civicflow.words import listed
 
 _NUMBERS = (pa.int64(), pa.float64())
@@ -172,7 +173,7 @@ def _with_own_numbers(table: RawTable, options: ReadOptions) -> list[Column]:
         for at, column in enumerate(columns):
             with suppress(Undecided):
                 values, errors = read_column(column, None, conversion, not table.is_typed)
-                is_marked = column.values.type == TEXT and values is not None and values.type in _NUMBERS
+                is_marked = is_text(column.values) and values is not None and values.type in _NUMBERS
                 if is_marked and not errors and fold(column.name) not in declared:
                     columns[at] = replace(column, values=values)
     return columns
@@ -200,7 +201,7 @@ def _matched(tables: Sequence[RawTable], notes: list[str]) -> list[Column]:
             if at not in parts or (column := parts[at]).values.null_count == len(table):
                 values.append(pa.nulls(len(table), kind))
                 continue
-            values.append(column.values.cast(kind))
+            values += chunks_of(column.values.cast(kind))
             own = mask(column.values.is_valid()) if column.values.type in _NUMBERS else column.exact
             exact[starts[at] : starts[at + 1]] = False if own is None or kind != TEXT else own
         doubts = (f"in {tables[at].name}, {c.doubt}" for at, c in parts.items() if c.doubt)

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from civicflow.tables.arrays import mask, matches, may_start_with
 from civicflow.tables.grid import Grid, Row
 from civicflow.tables.header import is_figure, is_value
 from civicflow.tables.options import ReadOptions
-from civicflow.tables.raw import USUAL_GAPS, mask, matches
+from civicflow.tables.raw import USUAL_GAPS
 
 _PLAIN_WORDS = "totals|totaal|summe|gesamt|insgesamt|razem|итого|всего|нийт|бүгд|合计|总计|合計"
 TOTAL_WORDS = f"total|totale|sum|{_PLAIN_WORDS}"
@@ -28,6 +30,8 @@ _AVERAGE = re.compile(r"(?i)(average|avg\.?|mean|median):?")
 _MOST_ROWS_SEARCHED = 20_000
 _SUM_FORMULA = re.compile(r"(?i)=(SUM|SUBTOTAL)\(\$?([A-Z]+)\$?\d+:\$?\2\$?\d+\)|=SUBTOTAL\(")
 _SAMPLE = 20
+_FIRST_TRY = 1000
+"""So many cells of a long column usually show that a number is too small to be its sum."""
 
 
 def without_totals(body: Grid, options: ReadOptions, footer: int | None, notes: list[str]) -> Grid:
@@ -97,8 +101,9 @@ def _unlabelled_total(body: Grid) -> int | None:
 
 
 def _labelled_total(cells: pa.Array) -> int | None:
-    found = matches(cells, f"{_TOTAL}|{_SUBTOTAL}")
-    return int(found.argmax()) if found.any() else None
+    suspects = may_start_with(cells, ["grand", *TOTAL_WORDS.split("|")])
+    found = matches(cells.filter(suspects), f"{_TOTAL}|{_SUBTOTAL}") if suspects.any() else suspects
+    return int(suspects.nonzero()[0][found.argmax()]) if found.any() else None
 
 
 def _words(row: Row) -> list[int]:
@@ -165,14 +170,24 @@ def _adds_up(body: Grid, at: int, labelled: bool = False) -> bool:
 
 def _is_sum(stated: float, column: pa.Array, mark: str, labelled: bool) -> bool:
     """Say whether a cell is the sum of the rest of its column, allowing for rounded and withheld cells."""
-    cells = column.drop_null().to_pylist()
-    amounts = [amount_of(cell, mark) for cell in cells if is_figure(cell)]
-    rest = sum(amounts) - stated
-    if sum(map(bool, amounts)) < 3:
+    some = _amounts(column[1:-1][:_FIRST_TRY], mark) if len(column) > _FIRST_TRY else np.zeros(0)
+    if (some * stated >= 0).all() and abs(some.sum()) > 2.1 * abs(stated):
+        return False
+    amounts = _amounts(column, mark)
+    rest = float(amounts.sum()) - stated
+    if np.count_nonzero(amounts) < 3:
         return labelled and rest == stated
     rounding = min(len(amounts) / 2, 0.01 * abs(stated)) if labelled else 0
-    withheld = labelled and len(amounts) < len(cells) and 0 < rest <= stated <= 2 * rest
+    withheld = labelled and len(amounts) < len(column) - column.null_count and 0 < rest <= stated <= 2 * rest
     return withheld or abs(rest - stated) <= max(0.002 * abs(stated), rounding)
+
+
+def _amounts(cells: pa.Array, mark: str) -> NDArray[np.float64]:
+    """Return the value of each cell that is a figure."""
+    counts = pc.value_counts(cells.drop_null())
+    spellings = counts.field("values").to_pylist()
+    values = np.array([amount_of(cell, mark) if is_figure(cell) else np.nan for cell in spellings])
+    return np.repeat(values, np.where(np.isnan(values), 0, counts.field("counts")))
 
 
 def likely_mark(cells: Sequence[str]) -> str:

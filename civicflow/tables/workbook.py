@@ -17,9 +17,10 @@ from python_calamine import (
 )
 
 from civicflow.errors import InputError, suggest
+from civicflow.tables.arrays import matches
 from civicflow.tables.columns import fold
 from civicflow.tables.grid import Grid, check_bytes
-from civicflow.tables.raw import Conversion, matches
+from civicflow.tables.raw import Conversion
 from civicflow.tables.sheet_details import Ods, Shown, Xlsx, check_extent, shown_in_xls
 from civicflow.words import listed
 

@@ -1,11 +1,13 @@
 """Writes tables as files that a spreadsheet can open safely, and that read back the same."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from datetime import date, datetime
 from math import isfinite
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import orjson
 import pandas as pd
 import pyarrow as pa
@@ -13,11 +15,22 @@ import pyarrow.compute as pc
 
 from civicflow.errors import InputError
 from civicflow.saving import saving
-from civicflow.tables.delimited import guard
-from civicflow.tables.raw import TEXT, spell
+from civicflow.tables.arrays import (
+    TEXT,
+    blank,
+    cells_with,
+    characters,
+    in_threads,
+    is_text,
+    mask,
+    may_start_with,
+)
+from civicflow.tables.guards import guard
+from civicflow.tables.raw import spell
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_575, 16_384, 32_767
 _BATCH = 20_000
+_CELLS_AT_ONCE = 200_000
 _PLAIN_OBJECTS = {"string", "boolean", "integer", "floating", "mixed-integer-float", "date", "datetime"}
 
 
@@ -36,6 +49,9 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
 
 def _arrow(cells: pd.Series) -> pa.Array:
     """Keep values of one plain type as they are, and turn anything else into text."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        codes = cells.cat.codes.to_numpy()
+        return _arrow(cells.cat.categories.to_series()).take(pa.array(codes, mask=codes < 0))
     if cells.dtype.kind not in "biufM" and not isinstance(cells.dtype, pd.StringDtype):
         cells = cells.astype(object)
         if pd.api.types.infer_dtype(cells) not in _PLAIN_OBJECTS:
@@ -44,32 +60,53 @@ def _arrow(cells: pd.Series) -> pa.Array:
 
 
 def _write_csv(table: pa.Table, path: Path) -> None:
-    def lines(columns: list[pa.Array]) -> bytes:
-        cells = [_csv_cells(column) for column in columns]
-        rows = pc.binary_join_element_wise(*cells, pa.scalar(",", TEXT), null_handling="replace")
-        return "".join(f"{row}\r\n" for row in rows.to_pylist()).encode()
-
+    rows = max(1, _CELLS_AT_ONCE // max(1, table.num_columns))
+    batches = [batch.columns for batch in table.to_batches(rows)]
     with path.open("wb") as file:
-        file.write("\ufeff".encode())  # Without the mark, Excel garbles Cyrillic.
+        file.write(BOM_UTF8)  # Without the mark, Excel garbles Cyrillic.
         if table.num_columns:
-            file.write(lines([pa.array([name], TEXT) for name in table.column_names]))
-        for batch in table.to_batches(_BATCH):
-            file.write(lines(batch.columns))
+            names = _csv_cells(pa.array(table.column_names, TEXT)).to_pylist()
+            file.write(f"{','.join(names)}\r\n".encode())
+        file.writelines(in_threads(_csv_lines, batches, table.num_rows > rows))
+
+
+def _csv_lines(columns: list[pa.Array]) -> memoryview:
+    *cells, last = map(_csv_cells, columns)
+    lines = _joined(*cells, _joined(last, "\r\n"), between=",")
+    return characters(lines)[0].data
 
 
 def _csv_cells(values: pa.Array) -> pa.Array:
-    text = values.cast(TEXT)
     if pa.types.is_floating(values.type):
-        whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
-        return pc.if_else(whole, pc.binary_replace_slice(text, 99, 99, ".0"), text)
+        return _float_cells(values)
+    text = values.cast(TEXT)
     if pa.types.is_timestamp(values.type):
         return pc.replace_substring_regex(text, r"\.0+(Z|[-+]\d+)?$", r"\1")
-    if values.type not in (pa.string(), TEXT):
+    if not is_text(values):
         return text
     text = guard(text)
-    quote, nothing = pa.scalar('"', TEXT), pa.scalar("", TEXT)
-    quoted = pc.binary_join_element_wise(quote, pc.replace_substring(text, '"', '""'), quote, nothing)
-    return pc.if_else(pc.match_substring_regex(text, r'[",;|\t\r\n]|^ '), quoted, text)
+    data, bounds = characters(text)
+    special = (data == ord(",")) | (data == ord(";")) | (data == ord("|")) | (data.view(np.uint8) < ord(" "))
+    needs_quotes = cells_with(special | (data == ord('"')), bounds) | may_start_with(text, " ")
+    if not needs_quotes.any():
+        return text
+    inner = pc.replace_substring(text, '"', '""') if (data == ord('"')).any() else text
+    return pc.if_else(needs_quotes & mask(text.is_valid()), _joined('"', inner, '"'), text)
+
+
+def _float_cells(values: pa.Array) -> pa.Array:
+    """Write the shortest digits that read back the same. orjson finds them four times as fast as Arrow."""
+    numbers = np.ascontiguousarray(values)
+    listed = pa.array([orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]], pa.large_binary())
+    text = pc.split_pattern(listed, ",").values.view(TEXT)[: len(values)]
+    if (finite := np.isfinite(numbers)).all():
+        return text
+    return pc.if_else(finite, text, blank(values, finite).cast(TEXT))
+
+
+def _joined(*parts: pa.Array | str, between: str = "") -> pa.Array:
+    texts = [pa.scalar(part, TEXT) if isinstance(part, str) else part for part in (*parts, between)]
+    return pc.binary_join_element_wise(*texts, null_handling="replace")
 
 
 def _write_json_lines(table: pa.Table, path: Path) -> None:

@@ -16,9 +16,10 @@ import pyarrow as pa
 from lxml import etree
 
 from civicflow.errors import InputError, suggest
+from civicflow.tables.arrays import TEXT, tidy
 from civicflow.tables.grid import RowPlaces, check_shape
 from civicflow.tables.options import ReadOptions
-from civicflow.tables.raw import TEXT, Column, tidy
+from civicflow.tables.raw import Column
 from civicflow.tables.stack import RawTable
 
 Element = Any

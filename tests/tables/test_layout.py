@@ -231,9 +231,33 @@ def test_a_sum_among_the_rows_is_kept_and_noted(read, rows, line):
     assert f"line {line} is the sum" in table.notes if line else not table.notes
 
 
-def test_a_quoted_cell_whose_lines_could_be_rows_is_noted(read):
-    table = read('a,b,c\nA,"Open house,k\nB,x,l\nC,Pipe 12",m\nD,y,n\n')
-    assert table["a"] == ["A", "D"] and "line 2 opens a quoted cell" in table.notes
+@pytest.mark.parametrize(
+    "text",
+    [
+        'a,b,c\nA,"Open house,k\nB,x,l\nC,Pipe 12",m\nD,y,n\n',
+        'a,b\n"A,red\nB,blue\nC,Pipe 12"\nD,y\n',
+        'a,b,c\r\nA,"Open,NA\r\nB,x,2\r\nC,Pipe 12",\r\nD,y,4\r\n',
+        'a,b,c\nA,"Open,1\nB,x,tbd\nC,Pipe 12",3\nD,y,4\n',
+    ],
+)
+def test_stray_quotation_marks_round_lines_swallow_no_row(read, text):
+    assert [name.strip('"') for name in read(text, needed=[])["a"]] == ["A", "B", "C", "D"]
+    with pytest.raises(InputError, match="line 2: a quotation mark is not closed"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_noted"),
+    [
+        ('a,b\nA,"red\nB,Pipe 12"\nD,y\n', True),
+        ('a,b,c\nA,"One, two\nthree, four, five\nsix, seven",m\nD,y,n\n', True),
+        ('a,b\nA,"12 Main St\nSpringfield, IL"\nD,y\n', False),
+        ('a,b,c\r\nA,"Open house,k\nB,x,l\nC,Pipe 12",m\r\nD,y,n\r\n', False),
+    ],
+)
+def test_a_quoted_cell_whose_lines_are_not_surely_rows_stays_one_cell(read, text, is_noted):
+    table = read(text)
+    assert table["a"] == ["A", "D"] and ("line 2 opens a quoted cell" in table.notes) == is_noted
 
 
 def test_an_average_is_left_out_under_a_total_and_otherwise_noted(read):

@@ -209,6 +209,33 @@ def test_amounts_are_not_taken_for_codes_or_periods(column):
     assert column(["523000000000", "2.14332E+13"])["x"] == [523e9, 2.14332e13]
 
 
+@pytest.mark.parametrize("name", ["Cost center", "pay_grade", "RateClass", "value", "total_code_value"])
+def test_codes_under_a_name_that_mentions_money_stay_apart(column, name):
+    assert column(["250.1", "250.10", "401.9"], name=name)[name] == ["250.1", "250.10", "401.9"]
+
+
+@pytest.mark.parametrize("cells", [["12.500", "1.200", "3.750"], ["12.000"], ["23.824", "4.310", "12.500"]])
+def test_round_numbers_with_three_decimals_may_be_thousands(column, cells):
+    kept = column(cells, ",", needed=[])
+    assert kept["x"] == cells and "option decimal" in kept.doubts["x"]
+    with pytest.raises(InputError, match=r"could be \d{5} or \d\d\.\d{3}"):
+        column(cells, ",")
+    assert column(cells, ",", decimal=".")["x"] == list(map(float, cells))
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("x", ["0.125", "1.500", "3.750"]),
+        ("x", ["3.142", "2.718", "1.410"]),
+        ("x", [f"{n**0.5:.3f}" for n in range(2, 300)]),
+        ("interest_rate", ["3.750", "4.500", "4.250"]),
+    ],
+)
+def test_ordinary_numbers_with_three_decimals_are_fractions(column, name, cells):
+    assert column(cells, ",", name)[name] == list(map(float, cells))
+
+
 def test_three_decimals_that_nothing_proves_are_noted(column):
     table = column(["23.824", "4.311"], ",")
     assert table["x"] == [23.824, 4.311] and "option decimal" in table.notes

@@ -173,7 +173,7 @@ def test_a_parquet_dictionary_is_measured_before_it_is_unpacked(read, nested):
 
 def test_one_long_line_among_many_short_ones_is_refused_before_it_fills_memory(read):
     with pytest.raises(InputError, match="limit is 20,000 columns"):
-        read("a,b\n" * 20_000 + "," * 15_000)
+        read("a,b\n" * 20_000 + "," * 15_000 + "x")
 
 
 def test_a_missing_file_gets_a_suggestion(tmp_path):
@@ -225,9 +225,9 @@ def test_a_file_read_in_many_chunks_equals_one_read_whole(read, monkeypatch, tit
     rows = [f'{n}," Peña\n{n} ",{n / 4},{n:03},{"TBA" if n == 70 else n}' for n in range(90)]
     text = title + "\n".join(["id,name,size,zip,jobs", *rows, "Total,,1001.25,,"])
     whole = read(text, needed=[])
-    for name, size in [("_CHUNK_BYTES", 128), ("_CHUNK_ROWS", 7), ("_BLOCK", 50)]:
-        monkeypatch.setattr(f"civicflow.tables.delimited.{name}", size)
-    monkeypatch.setattr("civicflow.tables.cells.MANY_CELLS", 200)
+    monkeypatch.setattr("civicflow.tables.delimited.BLOCK_BYTES", 800)
+    monkeypatch.setattr("civicflow.tables.delimited.SMALL_BLOCK_BYTES", 50)
+    monkeypatch.setattr("civicflow.tables.cells.ROWS_FOR_THREADS", 10)
     parts = read(text, needed=[])
     assert (parts, parts.types, parts.notes) == (whole, whole.types, whole.notes)
     assert parts["name"][89] == "Peña\n89" and parts["size"] == [n / 4 for n in range(90)]

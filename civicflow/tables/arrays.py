@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 Mask = NDArray[np.bool_]
 TEXT = pa.large_string()
 MANY_CELLS = 1 << 20
@@ -110,7 +111,7 @@ class Shapes:
         codes = by_chunk(lambda chunk: chunk.indices.fill_null(len(self.distinct)), coded)
         self._codes = np.asarray(codes)
 
-    def of_cells(self, found: pa.Array, for_gaps: object) -> NDArray[np.generic]:
+    def of_cells(self, found: pa.Array, for_gaps: object) -> NDArray[Any]:
         """Give each cell what was found for its shape."""
         return np.append(np.asarray(found), np.asarray(for_gaps)).take(self._codes)
 

@@ -328,10 +328,10 @@ def _convert(column: Column, declared: ColumnType | None, conversion: Conversion
 def _inferred(column: Column, conversion: Conversion) -> pa.Array | None:
     # The first rows show which types are worth trying, unless they say little: a few words, or gaps.
     sample = column.values[:200]
-    plain = len(sample) and _PLAIN_NUMBER.fullmatch(sample[0].as_py() or "")
+    plain = bool(len(sample) and _PLAIN_NUMBER.fullmatch(sample[0].as_py() or ""))
     if not plain:
         sample = pc.unique(sample).drop_null()
-        plain = matches(sample, f"^{_PLAIN_NUMBER.pattern}$").any()
+        plain = bool(matches(sample, f"^{_PLAIN_NUMBER.pattern}$").any())
     if not plain and len(sample) < 50 and (has_digits(column.values) or not _words(sample) - _TRUE_OR_FALSE):
         sample = pc.unique(column.values).drop_null()
     if not plain and not has_digits(sample):

@@ -126,7 +126,7 @@ def _all_rows(text: memoryview, splitter: Splitter, may_have_guards: bool) -> It
 
     check_shape(1, splitter.width)
     size = min(BLOCK_BYTES, max(BLOCK_BYTES // 8, len(text) // 4))
-    blocks = chain.from_iterable(
+    blocks: Iterator[tuple[memoryview, _Rows | None]] = chain.from_iterable(
         in_threads(partial(read, size=size // 8), _blocks(text, size), len(text) > size)
     )
     for block, rows in blocks:
@@ -147,7 +147,7 @@ def _blocks(text: memoryview, size: int) -> Iterator[memoryview]:
     while start < len(text):
         quotes, stop = 0, start
         for end in islice(_LINE_END.finditer(text, start + size), _MOST_LINES_IN_A_CELL):
-            quotes, stop = quotes + np.count_nonzero(data[stop : end.end()] == _QUOTE), end.end()
+            quotes, stop = quotes + int(np.count_nonzero(data[stop : end.end()] == _QUOTE)), end.end()
             if not quotes % 2:
                 break
         stop = len(text) if stop == start else stop
@@ -159,7 +159,7 @@ def _regular(block: memoryview, separator: str, width: int) -> tuple[list[pa.Arr
     """Return the columns and lines of a block, if its quoting is regular and its rows have this width."""
     data = np.frombuffer(block, np.uint8)
     quotes = np.flatnonzero(data == _QUOTE)
-    if separator == " " or block[:3] == BOM_UTF8 or not _span_cells(quotes, data, separator):
+    if separator == " " or bytes(block[:3]) == BOM_UTF8 or not _span_cells(quotes, data, separator):
         return None
     names = list(map(str, range(width)))
     try:

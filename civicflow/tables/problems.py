@@ -13,6 +13,7 @@ from civicflow.tables.arrays import Mask
 from civicflow.tables.cells import from_series, read_column, to_pandas, with_values
 from civicflow.tables.columns import BROKEN_LINE, column_type, fold, written_name
 from civicflow.tables.dates import offsets_of
+from civicflow.tables.keys import find_duplicates
 from civicflow.tables.options import CellOptions, ColumnType
 from civicflow.tables.raw import Conversion
 from civicflow.words import counted
@@ -138,9 +139,11 @@ def _odd_keys(keys: pd.DataFrame) -> list[tuple[Mask, str, pd.Series, str]]:
     """Find the rows that their key does not identify. Rows that repeat in every column are never stored."""
     if keys.empty:
         return []
-    blank = keys.isna().all(axis=1).to_numpy()
-    kinds = {"is a key that different rows share": keys.duplicated(keep=False).to_numpy() & ~blank}
-    kinds["is a blank key"] = blank
+    # With a number of its own, no row counts as a mere repeat of another.
+    found = find_duplicates(keys.assign(**{BROKEN_LINE: np.arange(len(keys), dtype=np.int32)}), list(keys))
+    shared, blank = np.zeros((2, len(keys)), bool)
+    shared[np.concatenate([found.repeats, *found.clashes])] = blank[found.blank] = True
+    kinds = {"is a key that different rows share": shared, "is a blank key": blank}
     return [
         (rows, ", ".join(keys), _joined(keys[rows]).reindex(keys.index), problem)
         for problem, rows in kinds.items()

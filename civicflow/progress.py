@@ -29,11 +29,12 @@ def stop_if_interrupted(within: float = 0) -> None:
 
 
 def printable(text: str) -> str:
-    """Text may come from a site, whose control characters a terminal would obey."""
+    """Blank out control characters. Text may come from a site, and a terminal would obey them."""
     return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
 
 
 def say(message: str) -> None:
+    """Print a line on standard error, above any progress bars."""
     console.print(printable(message))
 
 
@@ -46,6 +47,7 @@ _lines = _Lines()
 
 
 def show_log() -> None:
+    """Have the log's lines printed on standard error."""
     log.addHandler(_lines)
     log.setLevel(logging.INFO)
 
@@ -89,6 +91,7 @@ class Progress:
 
 @contextmanager
 def progress(label: str, unit: str, total: int = 0) -> Iterator[Progress]:
+    """Count a piece of work, with a bar or occasional lines, while the `with` block lasts."""
     with _lock:
         counter = Progress(label, unit, total)
         if console.is_terminal:

@@ -10,7 +10,7 @@ from civicflow.errors import InputError
 
 @contextmanager
 def saving(path: Path) -> Iterator[Path]:
-    """A draft to write, which then takes the file's place. A failure leaves any old file whole.
+    """Yield a draft to write, which then takes the file's place. A failure leaves any old file whole.
 
     Only its owner may read the file, since it may hold individual rows.
     """

@@ -21,7 +21,7 @@ NO_TELEMETRY = {
 
 
 def turn_off_telemetry() -> None:
-    """Prefect reports its use to its makers unless it is told not to."""
+    """Tell Prefect not to report its use to its makers."""
     os.environ.update(NO_TELEMETRY)
 
 

@@ -116,7 +116,7 @@ class Context(ABC):
         return 0
 
     def leave_out(self, part: str, cause: InputError) -> None:
-        """A part of the report cannot be made."""
+        """Note that a part of the report cannot be made. Outside a study, that is an error."""
         raise cause
 
 
@@ -165,7 +165,7 @@ class Step(ABC, Generic[OptionsT, ResultT]):
 
     @classmethod
     def digest(cls, result: ResultT) -> str:
-        """Changes only when the table does. Later steps are cached by it."""
+        """Hash the step's table. Later steps are cached by this, so it changes only when the table does."""
         return sha256(cls.table(result).to_parquet(index=False)).hexdigest()
 
     def summary(self, result: ResultT) -> Summary:

@@ -16,7 +16,7 @@ _NUMBER = re.compile(r"\d+(?:[., ]\d{3}(?!\d))*")
 
 
 def normalise(text: str) -> str:
-    """Canonical Unicode (NFC, since NFKC would make m² and m2 one value), with single spaces."""
+    """Give a text single spaces and canonical Unicode: NFC, since NFKC would make m² and m2 one value."""
     return unicodedata.normalize("NFC", _SPACE.sub(" ", _INVISIBLE.sub("", text)).strip())
 
 
@@ -45,7 +45,7 @@ def _locale(language: str) -> Locale | None:
 
 
 def language_name(language: str) -> str:
-    """Mongolian for mn. What is not a known code is taken to be a name."""
+    """Return a language's English name, such as Mongolian for mn. An unknown code is taken for a name."""
     locale = _locale(language)
     return (locale and locale.english_name) or language
 

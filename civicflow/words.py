@@ -6,11 +6,12 @@ from typing import Any
 
 
 def counted(number: int, thing: str, plural: str = "") -> str:
+    """Write a count with its noun: `1 row` or `1,200 rows`."""
     return f"{number:,} {thing if number == 1 else plural or thing + 's'}"
 
 
 def listed(values: Iterable[object], most: int = 8) -> str:
-    """`a, b and c`, or `a, b and 5 more`."""
+    """Write a list: `a, b and c`, or `a, b and 5 more`."""
     words = [str(value) for value in values]
     if len(words) > most:
         words[most:] = [f"{len(words) - most:,} more"]
@@ -31,5 +32,5 @@ def keys_by_value(mapping: Mapping[str, Any]) -> dict[Any, list[str]]:
 
 
 def to_the_minute(moment: datetime) -> str:
-    """`2026-03-01 14:30 UTC`, in the moment's own zone."""
+    """Write a moment in its own zone: `2026-03-01 14:30 UTC`."""
     return f"{moment:%Y-%m-%d %H:%M %Z}"

@@ -45,7 +45,7 @@ VERBS = [verb.rpartition(".")[2] for verbs in GROUPS.values() for verb in verbs]
 
 
 def application(only: str | None = None) -> App:
-    """With `only`, the other verbs are not even imported."""
+    """Build the command with its verbs. With `only`, the other verbs are not even imported."""
     app = App(
         name="civicflow",
         help="From public records to findings that can be defended.",
@@ -67,7 +67,7 @@ def _verb(module: str, name: str) -> Any:
 
 
 def command() -> None:
-    """The entry point."""
+    """Run the command as a process of its own, and exit with its status."""
     spare_imports_from_gc()
     for stream in (sys.stdout, sys.stderr):  # Windows would write a redirected one in its old code page.
         if isinstance(stream, TextIOWrapper) and not stream.isatty():

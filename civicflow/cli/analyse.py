@@ -16,6 +16,8 @@ from civicflow.tables.options import ReadOptions
 
 
 def verb_for(kind: Kind) -> Callable[..., None]:
+    """Make the verb that runs this kind of analysis on a file."""
+
     def verb(
         file: Path,
         /,

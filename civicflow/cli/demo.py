@@ -1,3 +1,5 @@
+"""The verb `demo`."""
+
 from pathlib import Path
 
 from civicflow.cli.output import show

@@ -24,7 +24,7 @@ def show(findings: Mapping[str, Sequence[str]], report: Path | None = None) -> N
 
 
 def sample_lines(found: "Sample") -> list[str]:
-    """A line for each column, so that a wide table fits a terminal."""
+    """Show a sample's first rows with a line for each column, so that a wide table fits a terminal."""
     from civicflow.tables.columns import column_type
 
     width = max(map(len, found.rows.columns), default=0)

@@ -1,3 +1,5 @@
+"""The verb `portal`."""
+
 import time
 from contextlib import suppress
 from typing import Annotated

@@ -1,3 +1,6 @@
+"""The verb `schema`."""
+
+
 def schema() -> None:
     """Print the JSON Schema of the study file, for an editor."""
     from civicflow.drafting.schema import schema_text

@@ -12,7 +12,7 @@ __all__ = ["run_study"]
 
 
 def __getattr__(name: str) -> Any:
-    """Prefect is imported on first use, since it reads its settings then."""
+    """Import the flow on first use, since Prefect reads its settings when it is imported."""
     if name != "run_study":
         raise AttributeError(f"module 'civicflow.flows' has no attribute {name!r}")
     turn_off_telemetry()

@@ -24,6 +24,7 @@ MODEL_LIMITS = tuple(
 
 
 def run_demo(out: Path) -> dict[str, Outcome]:
+    """Run each built-in study in a home under `out`, and return the outcomes by the studies' names."""
     for name in [name for name in os.environ if name.startswith(REAL_THINGS + MODEL_LIMITS)]:
         del os.environ[name]
     os.environ["CIVICFLOW_HOME"] = str(out / "home")

@@ -23,7 +23,10 @@ FROM_FILE = "from-the-study-file"
 
 
 def create_pools(client: SyncPrefectClient) -> None:
-    """Shares have a pool of their own, so that they never queue behind the run that waits for them."""
+    """Create the work pools for studies and for shares, and the deployment that shares run under.
+
+    Shares have a pool of their own, so that they never queue behind the run that waits for them.
+    """
     template: dict[str, Any] = {
         "job_configuration": {"name": "civicflow"},
         "variables": {"type": "object", "properties": {}},
@@ -76,7 +79,7 @@ def deploy(client: SyncPrefectClient, db: sa.Engine, snapshot: Snapshot, reports
 
 
 def _saved(deployment: DeploymentResponse, form: dict[str, Any]) -> dict[str, Any]:
-    """What was saved in the UI, less each parameter whose default in the file has changed since."""
+    """Return the parameters saved in the UI, less each whose default in the file has changed since."""
     old, new = (
         each.get("definitions", {}).get("Parameters", {}).get("properties", {})
         for each in (deployment.parameter_openapi_schema or {}, form)
@@ -95,7 +98,10 @@ def _saved(deployment: DeploymentResponse, form: dict[str, Any]) -> dict[str, An
 
 
 def deployment_for(client: SyncPrefectClient, db: sa.Engine, snapshot: Snapshot, reports_url: str) -> UUID:
-    """For a run of the command, whose --input and --set must not become those of the schedule."""
+    """Find the deployment for a run of the command, or create one.
+
+    An existing one is not updated, or this run's --input and --set would become those of the schedule.
+    """
     existing = read_deployment(client, snapshot.study.name)
     return existing.id if existing else deploy(client, db, snapshot, reports_url)
 

@@ -56,7 +56,7 @@ def call_flow(db: sa.Engine, run: int, server: Server) -> dict[str, list[str]]:
 
 
 def execute(db: sa.Engine, flow_run: FlowRun) -> State[Any]:
-    """Only our two flows are ever run, whatever a deployment or its job variables say.
+    """Execute a flow run with one of our two flows, whatever its deployment or job variables name.
 
     The caller holds the run's sign of life.
     """
@@ -77,7 +77,7 @@ def execute(db: sa.Engine, flow_run: FlowRun) -> State[Any]:
 
 
 def record_stop(client: SyncPrefectClient, db: sa.Engine, flow_run: UUID) -> State[Any]:
-    """Make Prefect and the database agree on how a run ended that was told to stop, and return its state."""
+    """Record, in Prefect and in the database, how a run that was told to stop ended. Return its state."""
     rows = [row for row in runs.of_flow_run(db, flow_run) if row.state not in ("done", "failed")]
     state: State[Any] = Cancelled(message="Cancelled. A retry or the next run continues from here.")
     with suppress(ObjectNotFound):
@@ -120,7 +120,7 @@ def _sending_history() -> Iterator[None]:
 
 @contextmanager
 def _heeding_the_ui(client: SyncPrefectClient, flow_run: UUID) -> Iterator[None]:
-    """Prefect's Cancel and Pause only set a state. The steps stop when they see `interrupted`."""
+    """Watch for Cancel and Pause in the UI, which only set a state, and have the steps stop then."""
     ended = threading.Event()
 
     def watch() -> None:
@@ -146,14 +146,14 @@ def _is_unwanted(client: SyncPrefectClient, flow_run: UUID) -> bool:
 
 
 def _echo_prints(record: logging.LogRecord) -> bool:
-    """Prefect sends what a study's function prints to the UI's log, in place of the terminal."""
+    """Show in the terminal what a study's function prints, which Prefect sends only to the UI's log."""
     if not Path(record.pathname).is_relative_to(Path(prefect.__file__).parent):
         say(record.getMessage())
     return True
 
 
 def _earlier_flow_run(client: SyncPrefectClient, row: sa.Row[Any]) -> FlowRun | None:
-    """The flow run to try again, unless it is on another server or is a subflow of the user's."""
+    """Return the flow run to try again, unless it is on another server or is a subflow of the user's."""
     with suppress(ObjectNotFound):
         if (
             row.flow_run
@@ -181,7 +181,7 @@ def _new_flow_run(client: SyncPrefectClient, run: int, server: Server) -> FlowRu
 
 
 def _await_history(client: SyncPrefectClient, flow_run: FlowRun) -> None:
-    """Task runs queue in the server's memory, and are lost if it stops first. The report's is the last."""
+    """Wait until a temporary server has stored the run's last task, or it would be lost with the server."""
     this_run, report = FlowRunFilter(id={"any_": [flow_run.id]}), TaskRunFilter(name={"any_": ["report"]})
     deadline = time.monotonic() + SECONDS_TO_STORE_HISTORY
     while time.monotonic() < deadline:

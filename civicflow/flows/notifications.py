@@ -1,4 +1,4 @@
-"""Telling the desk. A message waits in the database until every address has taken it, once."""
+"""Sending messages. A message waits in the database until every address has taken it, once."""
 
 import logging
 import re
@@ -60,6 +60,7 @@ class Address:
 
 
 def addresses() -> list[Address]:
+    """Return the addresses in CIVICFLOW_NOTIFY."""
     given = Settings().notify
     return [Address(url) for url in dict.fromkeys(given.get_secret_value().split() if given else [])]
 
@@ -88,12 +89,13 @@ def deliver(db: sa.Engine, *, at_once: bool = False) -> None:
 
 
 def deliver_after_run(db: sa.Engine) -> None:
-    """For a run that `serve` does not watch over. With no address here, a served study's messages wait."""
+    """Send the waiting messages after a run. With no address set here, leave them to `serve`."""
     if Settings().notify or not deployments.every(db):
         deliver(db, at_once=True)
 
 
 def send_waiting(db: sa.Engine) -> list[str]:
+    """Send every waiting message now, for `civicflow notify`, and return the lines to print."""
     _required_addresses()
     count = len(messages.waiting(db))
     deliver(db, at_once=True)
@@ -103,7 +105,7 @@ def send_waiting(db: sa.Engine) -> list[str]:
 
 
 def not_sent(db: sa.Engine) -> list[str]:
-    """Lines on the messages that are waiting."""
+    """Return lines that describe the messages that are waiting."""
     if not (waiting := messages.waiting(db)):
         return []
     lines = [f"  {to_the_minute(m.created.astimezone())}: {m.subject}. {m.refusal or ''}" for m in waiting]
@@ -132,19 +134,21 @@ def try_addresses() -> list[str]:
 def tell_of_failure(
     db: sa.Engine, study: str, run: int | None, flow_run: object, attempt: int, how: str
 ) -> None:
-    """A failure's cause may quote a record, so the message only says where to read it."""
+    """Queue a message that a run failed. The cause may quote a record, so it only says where to read it."""
     subject = f"civicflow: {f'run {run}' if run else 'a run'} of {study} did not finish"
     where = _where(db, study, run, f"civicflow status {run}") if run else "Its page in Prefect's UI says why."
     _put(db, f"failure {flow_run} {attempt}", study, "failure", subject, f"The run {how}. {where}")
 
 
 def tell_of_change(db: sa.Engine, study: str, run: int, source: str, summary: str) -> None:
+    """Queue a message that a source's records have changed."""
     where = _where(db, study, run, f"civicflow changes {study} --source {source} --until {run}")
     subject = f"civicflow: {source} in {study} has changed"
     _put(db, f"change {run} {source}", study, "change", subject, f"{summary}. {where}")
 
 
 def tell_of_quiet(db: sa.Engine, study: str, source: str, since: datetime) -> None:
+    """Queue a message that a source has not changed for longer than its `quiet_days`."""
     summary = f"No run has found a change since {to_the_minute(since)}."
     subject = f"civicflow: {source} in {study} is quiet"
     _put(db, f"quiet {study} {source} {since.isoformat()}", study, "quiet", subject, summary)
@@ -161,5 +165,5 @@ def _put(db: sa.Engine, *message: Any) -> None:
 
 
 def _inert(text: str) -> str:
-    """A record's text must not call a whole channel, or dress a link up, where a chat reads markup."""
+    """Break up a chat's markup in a record's text, so that it cannot mention anyone or disguise a link."""
     return re.sub(r"<|@(?=\w)|\](?=\()", lambda mark: mark[0] + INVISIBLE, text)

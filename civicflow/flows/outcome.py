@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a finished run hands back to its caller."""
+
     report: Path
     """report.html. Beside it are results.json and tables/."""
     findings: dict[str, list[str]]
@@ -40,7 +42,7 @@ def outcome_of(db: "sa.Engine", run: int, findings: dict[str, list[str]]) -> Out
 
 
 def checked_request(snapshot: Snapshot, options: RunOptions) -> tuple[Snapshot, RunOptions]:
-    """The options with their folder fixed, once it is clear that the run can write there and harm nothing."""
+    """Settle a run's output folder, and check that writing there will harm nothing."""
     study = snapshot.study
     for name in options.refresh:
         if name not in [*study.steps, "report"]:

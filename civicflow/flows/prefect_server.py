@@ -49,6 +49,8 @@ SERVER = {
 
 @dataclass(frozen=True)
 class Server:
+    """The address of a Prefect server, and how to log in to it."""
+
     api_url: str
     login: str | None = field(default=None, repr=False)
     reports_url: str | None = None
@@ -68,7 +70,7 @@ def configure_prefect() -> None:
 
 
 def _bypass_proxy_for_loopback() -> None:
-    """An office's proxy cannot reach this machine's loopback address, and must not see what is sent there.
+    """Keep requests to this machine away from an office's proxy, which cannot reach it and must not see them.
 
     Any proxy variable hides the system's own setting on macOS and Windows, so that is copied first.
     """
@@ -81,7 +83,7 @@ def _bypass_proxy_for_loopback() -> None:
 
 @contextmanager
 def any_server(*, temporary: bool = False) -> Iterator[Callable[[], Server]]:
-    """A temporary server starts in the background. What is yielded waits for it."""
+    """Use a running server, or start a temporary one. Yield a function that waits until it is ready."""
     configure_prefect()
     if not temporary and (server := running_server()):
         yield lambda: server
@@ -92,7 +94,7 @@ def any_server(*, temporary: bool = False) -> Iterator[Callable[[], Server]]:
 
 
 def running_server() -> Server | None:
-    """The user's own server, or else that of `serve`. Call `configure_prefect` first."""
+    """Return the user's own server, or else that of `serve`, if any. Call `configure_prefect` first."""
     own, home = _own_server(), Settings().folder()
     try:
         with FileLock(home / "serve.lock", blocking=False):
@@ -106,7 +108,7 @@ def running_server() -> Server | None:
 
 
 def _own_server() -> Server | None:
-    """The server that Prefect's settings name: in the environment, a profile or a project's files."""
+    """Return the server that Prefect's settings name: in the environment, a profile or a project's files."""
     files = [Path(os.environ.get("PREFECT_PROFILES_PATH", "")), *map(Path, SETTINGS_FILES)]
     if not os.environ.get("PREFECT_API_URL") and not any(
         file.is_file() and b"prefect" in file.name.encode() + file.read_bytes().lower() for file in files
@@ -153,7 +155,7 @@ def connected(server: Server) -> Iterator["SyncPrefectClient"]:
 
 @contextmanager
 def claiming_home() -> Iterator[Callable[[Server], None]]:
-    """For `serve`, of which a home has one. What is yielded tells the other commands where it is."""
+    """Make this the home's only `serve`. Yield a function that tells other commands where its server is."""
     home = Settings().folder()
 
     def announce(server: Server) -> None:

@@ -72,7 +72,7 @@ def retry(run: int | str | None = None) -> Outcome:
 
 
 def _outside_any_loop(call: Callable[..., T], *arguments: object) -> T:
-    """Under a notebook's event loop, Prefect's calls would return coroutines in place of doing their work."""
+    """Call a function outside any event loop. In a notebook's, Prefect would return coroutines instead."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:

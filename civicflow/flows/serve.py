@@ -27,6 +27,7 @@ from civicflow.studies.served import StudyFiles
 
 
 def serve(files: StudyFiles, options: ServeOptions) -> None:
+    """Run Prefect's server, the reports site, the supervisor and a worker, until stopped."""
     files.load()
     configure_prefect()
     login, own_server = f"{USER}:{_password()}", running_server()
@@ -60,6 +61,7 @@ def serve(files: StudyFiles, options: ServeOptions) -> None:
 
 
 def worker() -> None:
+    """Take runs from the server of a `serve` on another machine, until stopped."""
     configure_prefect()
     if not (server := running_server()):
         raise InputError(
@@ -122,7 +124,7 @@ def _check_free(host: str, port: int) -> None:
 
 
 def _greet(names: list[str], server: Server) -> None:
-    """The password itself is not printed: under systemd or Docker, what is printed is a log."""
+    """Print the addresses, and where the password is. Under systemd or Docker, what is printed is a log."""
     settings = Settings()
     where = "CIVICFLOW_PASSWORD" if settings.password else settings.home / "password"
     print(

@@ -20,6 +20,7 @@ PAUSES = [0.02 * 1.3**attempt for attempt in range(20)]  # Twelve seconds in all
 
 
 async def serve(host: str = "127.0.0.1", port: str = "0", *, temporary: bool) -> None:
+    """Run Prefect's API until the parent process closes our standard input."""
     pipe = parent_pipe()
     gc.disable()  # Importing the server makes a million objects and no garbage.
     import uvicorn

@@ -1,4 +1,4 @@
-"""How each study stands."""
+"""What `civicflow status` prints, and which run `civicflow retry` takes."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -14,6 +14,7 @@ from civicflow.words import to_the_minute
 
 
 def status(db: sa.Engine) -> str:
+    """Describe each study's last and next run, and the messages that are waiting."""
     last = {row.study: row for row in runs.last_of_each_study(db)}
     studies = sorted(last.keys() | deployments.every(db).keys())
     if not studies:
@@ -33,7 +34,7 @@ def status(db: sa.Engine) -> str:
 
 
 def status_of_run(db: sa.Engine, wanted: str) -> str:
-    """One run, whatever has happened since: where a message about it leads."""
+    """Describe one run, whatever has happened since. Messages about a run point to this."""
     row = _named_run(db, wanted)
     run, steps = row.id, runs.steps_of(db, row.id)
     lines = [f"{step.name}: {step.message}" for step in steps if step.state != "failed"]
@@ -45,6 +46,7 @@ def status_of_run(db: sa.Engine, wanted: str) -> str:
 
 
 def run_to_retry(db: sa.Engine, wanted: int | str | None) -> int:
+    """Return the number of the run that was named, or else of the last that did not finish."""
     cut_short = (row for row in runs.last_of_each_study(db) if runs.state_of(db, row) in runs.CUT_SHORT)
     if not (row := next(cut_short, None) if wanted is None else _named_run(db, wanted)):
         raise InputError("No study's last run has failed, so there is nothing to retry.")
@@ -60,7 +62,7 @@ def run_to_retry(db: sa.Engine, wanted: int | str | None) -> int:
 
 
 def _named_run(db: sa.Engine, wanted: int | str) -> sa.Row[Any]:
-    """A run by its number or Prefect's id, or a study's last by the study's name."""
+    """Find a run by its number or Prefect's id, or a study's last run by the study's name."""
     last = runs.last_of_each_study(db)
     if str(wanted).isdecimal() and len(str(wanted)) < 10:
         found = runs.find(db, runs.runs.c.id == int(wanted))

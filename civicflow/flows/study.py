@@ -100,7 +100,7 @@ def study_flow(
 
 
 def _register_served(db: sa.Engine, given: dict[str, Any]) -> int:
-    """A run that a person started keeps its name. One of a schedule is named after its number."""
+    """Register a run that the UI or a schedule started. A scheduled one is named after its number."""
     with get_client(sync_client=True) as client:
         own = client.read_flow_run(flow_run.id)
         usual = given if own.auto_scheduled else client.read_deployment(deployment.id).parameters
@@ -122,7 +122,7 @@ def share_flow(run: int, step: str, share: int, needs: dict[str, Any]) -> None:
 
 
 def _run(db: sa.Engine, run: int) -> Findings:
-    """Runs of one study take turns, on whichever machine or server they were started."""
+    """Take a run's steps and record how it ended. Runs of one study take turns, on whichever machine."""
     row = runs.get(db, run)
     waiting = f"Another run of {row.study} is under way. Waiting for it to end."
     futures: Futures = {}
@@ -240,7 +240,7 @@ def _record(context: RunContext, *, reused: bool) -> None:
 
 
 def _is_news(run: Run, source: str) -> bool:
-    """What a trial's own file or parameter brings is no change, unless an earlier run had it too."""
+    """Whether a source's changes deserve a message. A one-off file or parameter brings none."""
     if source not in (run.trial or []):
         return True
     own, *earlier = runs.find(run.db, runs.runs.c.study == run.snapshot.study.name, runs.runs.c.id <= run.id)

@@ -62,12 +62,13 @@ class Supervisor:
         thin_out_late_runs(self.client)
 
     async def watch(self, server_is_up: Callable[[], bool]) -> None:
+        """Do the routine checks every few seconds, for as long as the server is up."""
         while server_is_up():
             await _routinely(self._round)
         raise CivicflowError("Prefect's server has stopped; see prefect/server.log in the home.")
 
     async def send(self) -> None:
-        """This has a loop of its own, so that an address that does not answer holds nothing else up."""
+        """Keep sending messages, in a loop of their own so that a slow address holds nothing else up."""
         while True:
             await _routinely(lambda: deliver(self.db))
 
@@ -106,7 +107,7 @@ class Supervisor:
         return deployed
 
     def _notice_failures(self) -> None:
-        """A run that crashes, or fails before it is registered, cannot say so itself, or start again."""
+        """Report the runs that crashed or failed before they could say so, and restart those in shares."""
         now, ended = datetime.now(UTC), {"type": {"any_": ["FAILED", "CRASHED"]}}
         wanted = FlowRunFilter(state=ended, end_time={"after_": self._failures_since - TIME_TO_START})
         for flow_run in _all_flow_runs(self.client, wanted):
@@ -120,7 +121,7 @@ class Supervisor:
         self._failures_since = now
 
     def _beat(self) -> None:
-        """Only after a whole round, so a heartbeat vouches for the server and the database too."""
+        """Call the heartbeat address. This ends a round, so it vouches for the server and database too."""
         address = Settings().heartbeat_url
         if address and time.monotonic() >= self._next_heartbeat:
             self._next_heartbeat = time.monotonic() + SECONDS_BETWEEN_HEARTBEATS
@@ -139,7 +140,7 @@ async def _routinely(check: Callable[[], None]) -> None:
 
 
 def mark_crashed_runs(client: SyncPrefectClient, db: sa.Engine) -> None:
-    """A killed run stays Running for ever, and holds its study's queue."""
+    """Mark the runs whose process has died as crashed. They would hold their study's queue for ever."""
     under_way = FlowRunFilter(state={"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}})
     for flow_run in client.read_flow_runs(flow_filter=OUR_FLOWS, flow_run_filter=under_way):
         if is_alive(db, str(flow_run.id)):
@@ -155,7 +156,7 @@ def mark_crashed_runs(client: SyncPrefectClient, db: sa.Engine) -> None:
 
 
 def _is_in_shares(db: sa.Engine, flow_run: FlowRun) -> bool:
-    """A crawl that is spread over workers must outlive the one that happened to lead it."""
+    """Whether a run's crawl is spread over workers, and so should outlive the one that led it."""
     with db.connect() as connection:
         rows = runs.of_flow_run(db, flow_run.id) if flow_run.deployment_id else []
         sources = [
@@ -165,7 +166,7 @@ def _is_in_shares(db: sa.Engine, flow_run: FlowRun) -> bool:
 
 
 def thin_out_late_runs(client: SyncPrefectClient) -> None:
-    """Of the runs that a schedule missed, the newest catches up for all, unless one has already done so."""
+    """Delete the runs that a schedule missed, but for the newest, unless one has already caught up."""
     late = FlowRunFilter(
         state={"type": {"any_": ["SCHEDULED"]}}, next_scheduled_start_time={"before_": datetime.now(UTC)}
     )
@@ -200,7 +201,7 @@ def _all_flow_runs(client: SyncPrefectClient, wanted: FlowRunFilter) -> list[Flo
 
 
 def notice_quiet_sources(db: sa.Engine, study: Study) -> None:
-    """Once for each quiet spell."""
+    """Queue a message for each source that has not changed for its `quiet_days`, once for each spell."""
     if not study.quiet_days or not (deployment := deployments.get(db, study.name)):
         return
     for source, days in study.quiet_days.items():

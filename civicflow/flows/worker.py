@@ -20,11 +20,13 @@ STUDIES_AT_ONCE = 4
 
 
 class Ended(BaseWorkerResult):
+    """The result that Prefect asks of a worker: a process's id and exit status."""
+
     pass
 
 
 class Worker(BaseWorker[BaseJobConfiguration, BaseVariables, Ended]):
-    """Prefect's process worker would take its command and environment from whoever starts the run."""
+    """Starts each run in a process of ours. Prefect's own would run any command that the run named."""
 
     type = "civicflow"
     job_configuration = BaseJobConfiguration

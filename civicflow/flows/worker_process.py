@@ -17,6 +17,7 @@ SECONDS_TO_STOP = 10
 
 
 def main(flow_run: UUID) -> None:
+    """Execute a flow run, and stop it when the worker stops."""
     pipe, db = parent_pipe(), open_database()
     show_log()
     with sign_of_life(db, str(flow_run)):  # Before the slow imports, so that none doubts it.
@@ -35,14 +36,14 @@ def main(flow_run: UUID) -> None:
 
 
 def _stop_with_the_worker(pipe: Callable[[], object]) -> None:
-    """A worker that is stopping says so. If its pipe just closes, it was killed, and the run has crashed."""
+    """Stop the run when the worker asks. If the pipe just closes, the worker was killed: exit at once."""
     if not pipe():
         os._exit(1)
     interrupted.set()
 
 
 def _stop_for_certain(record_stop: Callable[[], object]) -> None:
-    """A step may be deep in a library, or in a study's own code. All that it has stored survives this."""
+    """Exit if a run that was told to stop is still stuck in a step. All that it has stored survives."""
     interrupted.wait()
     time.sleep(SECONDS_TO_STOP)
     try:

@@ -69,7 +69,7 @@ def _where(rows: list[Row], condition: str) -> list[Row]:
 
 
 def _generated(count: int, seed: int) -> list[Row]:
-    """As in Los Angeles, the first years and some later rows have no expense type."""
+    """Generate a budget in which, as in Los Angeles, the first years and some later rows have no type."""
     dice = random.Random(seed)
     rows = []
     for number in range(count):

@@ -67,7 +67,7 @@ class GiftFilings:
 
 
 def _gifts(number: int, dice: random.Random) -> list[Row]:
-    """Every fifth official has enough gifts for a second page, and every seventh has none."""
+    """Generate an official's gifts. Every fifth official has two pages of them, and every seventh none."""
     count = 0 if number % 7 == 0 else 10 if number % 5 == 0 else dice.randint(1, 5)
     return [
         {

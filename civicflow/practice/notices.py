@@ -15,7 +15,7 @@ LINE = "{:<9}{:<13}{:<29}{:<13}{:>9}"
 
 
 class Notices:
-    """As in real reports, the third renames a column, and the second prints a total that is wrong."""
+    """Monthly layoff notices as PDFs. The second prints a wrong total, and the third renames a column."""
 
     def __init__(self, seed: int) -> None:
         dice = random.Random(seed)

@@ -82,7 +82,7 @@ def generate_officials(people: int, seed: int) -> list[Official]:
 
 
 def _position(dice: random.Random) -> str:
-    """A few titles are common and thousands are rare. As in the register, they are typed in several ways."""
+    """Draw a job title. A few are common and thousands are rare, and each is typed in several ways."""
 
     def favouring_the_first(words: list[str]) -> str:
         return words[int(len(words) * dice.random() ** 2)]

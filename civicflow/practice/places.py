@@ -58,7 +58,7 @@ class Places:
         """Bytes of menu on each page, to make it as heavy as a real one."""
 
     def pass_weeks(self, weeks: int) -> None:
-        """Each week, the next place on the list fails an inspection."""
+        """Move on by some weeks. Each week, the next place on the list fails an inspection."""
         for week, row in enumerate(self.rows[:weeks]):
             row["score"] = 12.5 + week % 20
 

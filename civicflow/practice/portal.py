@@ -51,7 +51,7 @@ class LogEntry(Received):
 
 
 class Portal:
-    """Serves while its `with` block lasts. Every attribute, its sites' too, may be changed meanwhile.
+    """The server, which runs while its `with` block lasts. Any attribute may be changed meanwhile.
 
     A number says how many records to generate. `schools`, `incomes` and `budget` also take rows to serve.
     """
@@ -204,7 +204,7 @@ class _Handler(BaseHTTPRequestHandler):
     do_HEAD = do_POST = do_GET
 
     def log_message(self, format: str, *args: Any) -> None:
-        """The portal keeps a log of its own."""
+        """Print nothing, since the portal keeps a log of its own."""
 
 
 def _head(response: Response) -> bytes:

@@ -81,12 +81,12 @@ class Incomes:
 
 
 def _dollars(value: float | str | None) -> int | None:
-    """Rows that are handed in may mark a gap as a blank or NaN."""
+    """Write an income as the site does. Rows that are handed in may mark a gap as a blank or NaN."""
     return None if value is None or value == "" or value != value else int(float(value))
 
 
 def _generated_incomes(seed: int) -> list[Row]:
-    """As on the real site, one income is blank and one is $0."""
+    """Generate incomes by ZIP code. As on the real site, one is blank and one is $0."""
     dice = random.Random(seed)
     incomes = [round(dice.lognormvariate(10.9, 0.25)) for _ in ZIP_CODES[2:]]
     return [{"zip": code, "median_income": x} for code, x in zip(ZIP_CODES, [*incomes, None, 0], strict=True)]
@@ -189,13 +189,13 @@ def _app(title: str, data: Row) -> Response:
 
 
 def _score(value: float | str | None) -> int | None:
-    """Rows that are handed in may mark a gap as -1, a blank or NaN."""
+    """Return a score, or None for a gap, which rows that are handed in may mark as -1, a blank or NaN."""
     number = float(value or 0)
     return int(number) if number > 0 else None
 
 
 def _school(number: int, year: int, seed: int) -> Row:
-    """Scores share one level for the school, which lasts from year to year. Every 29th has no report."""
+    """Generate a school, whose scores share one level from year to year. Every 29th has no report."""
     lasting, yearly = random.Random(f"{seed} {number}"), random.Random(f"{seed} {number} {year}")
     level = lasting.gauss(lasting.choice([42, 70]), 7)
     suite = ", Suite 2" if number % 17 == 0 else ""

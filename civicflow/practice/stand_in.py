@@ -71,6 +71,7 @@ _SYNONYMS = {"date": "received", "value": "amount", "item": "gift", "giver": "do
 
 
 def complete(request: Received) -> Response:
+    """Answer a request for a chat completion."""
     body = orjson.loads(request.body)
     if body["model"] != STAND_IN:  # Or its answers would be stored under a real model's name.
         return _refusal(f"The practice portal answers only as the model {STAND_IN}")

@@ -81,7 +81,7 @@ class Trouble:
 
 
 def _redesigned(response: Response) -> bytes:
-    """The same records under other names: new keys in JSON; new ids, classes and tags in a page."""
+    """Give the same records other names: new keys in JSON; new ids, classes and tags in a page."""
     if "json" in response.content_type:
         return re.sub(rb'"(\w+)":', rb'"new_\1":', response.body)
     renamed = re.sub(rb' (id|class|rel)="', rb' \1="new-', response.body)

@@ -134,7 +134,7 @@ class Section:
         private: Collection[str] = (),
         counts: Sequence[str] = (),
     ) -> Self:
-        """Where rows came from. A note may quote a record, so the public version has `counts` in their place.
+        """Make a source's section. A note may quote a record, so the public version has `counts` instead.
 
         It also lacks the facts whose labels are `private`.
         """

@@ -24,6 +24,7 @@ AXIS = {"automargin": True, "gridcolor": "#e6e8eb", "zerolinecolor": "#c4c9cf"}
 
 
 def drawing(block: Chart | Choice) -> Markup:
+    """Return the JSON of a chart, or of each chart of a choice."""
     if isinstance(block, Chart):
         return embedded({"views": [_view(block)]})
     return embedded({"views": [_view(chart) for chart in block.charts.values()], "outlines": block.outlines})
@@ -46,7 +47,7 @@ def _view(chart: Chart) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    """Plotly reads tags in its labels, so all text is escaped. Templates are ours, and keep their tags."""
+    """Make a value fit for JSON, and escape its text, since Plotly reads tags. Our templates keep theirs."""
     match value:
         case str():
             return html.escape(value, quote=False)

@@ -16,14 +16,14 @@ CUT_LINE = {"color": COLOURS[5], "dash": "dash"}
 
 
 def marker(number: int) -> dict[str, Any]:
-    """By the group's number, so that it looks the same in the next run."""
+    """Return a group's colour and symbol. They follow its number, so it looks the same in the next run."""
     return {"color": COLOURS[(number - 1) % len(COLOURS)], "symbol": SYMBOLS[(number - 1) % len(SYMBOLS)]}
 
 
 def heat_map(
     cells: list[list[float | None]], x: list[str], y: list[str] | list[int], **more: Any
 ) -> dict[str, Any]:
-    """Orange below zero and blue above, pale enough for the figures in the cells to be read."""
+    """Make a heat map, orange below zero and blue above, and pale enough for figures in the cells."""
     return {
         "type": "heatmap",
         "z": cells,
@@ -39,7 +39,7 @@ def heat_map(
 
 
 def grid_layout(rows: int) -> dict[str, Any]:
-    """For a heat map whose rows read from the top down."""
+    """Return the layout of a heat map whose rows read from the top down."""
     return {
         "height": 110 + 28 * rows,
         "xaxis": {"type": "category", "side": "top", "showgrid": False},
@@ -49,7 +49,7 @@ def grid_layout(rows: int) -> dict[str, Any]:
 
 
 def vote_bars(tally: Mapping[int, int], chosen: int, voters: list[str]) -> dict[str, Any]:
-    """The votes for each number of groups. `voters` names those behind each bar."""
+    """Make bars of the votes for each number of groups. `voters` names those behind each bar."""
     return {
         "type": "bar",
         "x": list(tally),
@@ -63,13 +63,13 @@ LONGEST_NAME = 34
 
 
 def short(name: str, most: int = LONGEST_NAME) -> str:
-    """A survey's column may be named by its whole question, and such names often differ only at the end."""
+    """Shorten a name in the middle, since a survey's questions often differ only at the end."""
     half = most // 2
     return name if len(name) <= most else f"{name[: half - 1]}…{name[-half:]}"
 
 
 class Panels:
-    """Builds the traces and the layout, a panel at a time, from the top left."""
+    """A chart of small panels in a grid, added one at a time from the top left."""
 
     def __init__(self, count: int, across: int = 3, height: int = 170) -> None:
         self.across = min(count, across)
@@ -80,7 +80,7 @@ class Panels:
         self._count = 0
 
     def add(self, traces: list[dict[str, Any]], x: dict[str, Any], y: dict[str, Any]) -> None:
-        """Each name is in the legend once."""
+        """Add the next panel. A name that several panels use is in the legend once."""
         self._count += 1
         axis = str(self._count) if self._count > 1 else ""
         small = {"tickfont": {"size": 11}, "tickangle": 0, "nticks": 5}
@@ -101,7 +101,7 @@ def titled(text: str) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Ruler:
-    """Where a column's values lie along an axis."""
+    """Places a column's values along an axis, which is even or logarithmic."""
 
     name: str
     values: pd.Series

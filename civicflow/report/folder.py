@@ -51,6 +51,7 @@ def move_in(aside: Path, out: Path, names: list[str], kept: Iterable[str]) -> No
 
 
 def written(out: Path) -> set[Path]:
+    """Return the files in the folder that civicflow wrote."""
     names = (out / MANIFEST).read_text(encoding="utf-8").splitlines() if (out / MANIFEST).exists() else []
     present = [*out.glob("*.*"), *out.glob("tables/*.csv")]
     return {path for path in present if path.relative_to(out).as_posix() in names}

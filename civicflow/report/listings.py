@@ -30,6 +30,8 @@ _FIGURE = re.compile(r"$|-?\d[\d,.]*%?( to .*|\s\(.*\))?$|under \d+$")
 
 @dataclass(frozen=True)
 class Printed:
+    """A listing's first rows as text, and the data that the page's script searches."""
+
     rows: list[tuple[str, ...]]
     styles: list[str]
     """For each column: number, word or prose."""
@@ -40,6 +42,7 @@ class Printed:
 
 
 def printed(listing: Listing, most_bytes: int = MOST_BYTES) -> Printed:
+    """Format a listing's first rows, and embed as many rows as fit in `most_bytes`."""
     table, searchable = listing.table, listing.searchable or len(listing.table) > LONG
     columns = [cells for _, cells in table.items()]
     places = [None if listing.as_stored else _places(cells) for cells in columns]
@@ -67,7 +70,7 @@ def as_columns(table: pd.DataFrame) -> dict[str, Any]:
 
 
 def embedded(value: Any) -> Markup:
-    """JSON that is safe inside a script element."""
+    """Write JSON that is safe inside a script element."""
     return Markup(orjson.dumps(value, str, orjson.OPT_SERIALIZE_NUMPY).decode().replace("<", "\\u003c"))
 
 
@@ -89,7 +92,7 @@ def _values(cells: pd.Series) -> list[Any]:
 
 
 def _places(cells: pd.Series) -> int | None:
-    """The decimals that a column's amounts share. Whole numbers may be years or codes, which have none."""
+    """Return the decimals that a column's amounts share, or None for what may be years or codes."""
     if pd.api.types.is_integer_dtype(cells):
         return 0 if _COUNTS.search(str(cells.name)) else None
     if not pd.api.types.is_float_dtype(cells):

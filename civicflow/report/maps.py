@@ -39,7 +39,7 @@ def map_chart(
     caption: str,
     data: pd.DataFrame | None = None,
 ) -> Chart:
-    """A degree of longitude is drawn as long as it is at the middle latitude."""
+    """Make a map's chart. A degree of longitude is drawn as long as it is at the middle latitude."""
     in_degrees = bool((np.abs(frame) <= [400, 100]).all())
     stretch = 1 / max(np.cos(np.radians(frame[:, 1].mean())), 0.2) if in_degrees else 1
     plain = {"showgrid": False, "zeroline": False, "tickfont": {"size": 11}}

@@ -24,6 +24,8 @@ MOST_CORNERS = 60_000
 
 @dataclass(frozen=True)
 class AreaMatch:
+    """How a table's places were found among the boundaries, and by which property."""
+
     property: str
     features: dict[str, list[int]]
     """For each place that can be drawn, its rows in the boundaries."""
@@ -32,7 +34,7 @@ class AreaMatch:
 
 
 def read_rings(boundaries: pd.DataFrame) -> list[list[Ring]]:
-    """Each feature's rings. Points and lines have none."""
+    """Read each feature's rings. Points and lines have none."""
     if GEOMETRY not in boundaries:
         raise InputError("The boundaries have no geometry. Give a GeoJSON file of areas.")
     try:
@@ -47,7 +49,7 @@ def read_rings(boundaries: pd.DataFrame) -> list[list[Ring]]:
 def match(
     places: Sequence[str], boundaries: pd.DataFrame, areas: Mapping[str, list[str]], property: str | None
 ) -> AreaMatch:
-    """By the property named, or else by the one that matches the most places."""
+    """Find places among the boundaries, by the property named, or else by the one that matches most."""
     names = [find_column(boundaries.columns, property)] if property else boundaries.columns.drop(GEOMETRY)
     known = {_key(place): codes for place, codes in areas.items()}
     matches = [_by(name, boundaries[name], places, known) for name in names]
@@ -66,7 +68,7 @@ def match(
 
 
 def view(places: Sequence[list[Ring]]) -> NDArray[np.float64]:
-    """The lower and upper corner of a frame for these places.
+    """Return the lower and upper corner of a frame for these places.
 
     It takes each one's largest piece, and so no far island. A giant needs only its nearest corner in sight.
     """
@@ -82,7 +84,7 @@ def view(places: Sequence[list[Ring]]) -> NDArray[np.float64]:
 
 
 def thinned(shapes: list[list[Ring]], frame: NDArray[np.float64]) -> list[list[NDArray[np.float64]]]:
-    """Each feature's x and y, with a gap after each ring. Corners snap to a grid, so borders stay shared."""
+    """Simplify each feature to an x and a y, with NaN after each ring. Shared borders stay shared."""
     step = float(np.ptp(frame, axis=0).max()) / STEPS or 1.0
     while True:
         lines = [np.vstack([np.empty((0, 2)), *(_snapped(ring, step) for ring in rings)]) for rings in shapes]
@@ -93,7 +95,7 @@ def thinned(shapes: list[list[Ring]], frame: NDArray[np.float64]) -> list[list[N
 
 
 def area(ring: Ring) -> float:
-    """By the shoelace formula, which is negative for a clockwise ring."""
+    """Return a ring's area by the shoelace formula. It is negative for a clockwise ring."""
     x, y = (ring - ring[0]).T
     return float(x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2
 
@@ -133,7 +135,7 @@ def _by(name: str, values: pd.Series, places: Sequence[str], areas: Mapping[str,
 
 
 def _key(value: object) -> str:
-    """A code is the same whether it was read as text or as a number."""
+    """Normalise a name or a code, so that a code matches whether it was read as text or as a number."""
     text = str(value).strip().casefold()
     digits = text.removesuffix(".0")
     return digits.lstrip("0") if digits.isdecimal() else text

@@ -11,7 +11,7 @@ PACKED = re.compile(rb'("gzip:[(-~]+")')
 
 
 def packed(text: bytes) -> str:
-    """A quoted string: `gzip:`, the number of bytes that pad the end, and five digits for each four bytes."""
+    """Compress bytes to a quoted string: `gzip:`, the length of the padding, and the digits in base 85."""
     squeezed = gzip.compress(text, 6, mtime=0)
     padding = -len(squeezed) % 4
     words = np.frombuffer(squeezed + bytes(padding), ">u4").astype(np.uint32)

@@ -43,7 +43,7 @@ class Chapter:
 
 @cache
 def packed_plotly() -> Future[str]:
-    """The library that draws the charts: 1.8 MB of each page. Call this early, and another core packs it."""
+    """Start packing the library that draws the charts, in a thread. It makes 1.8 MB of each page."""
     library = files("plotly") / "package_data" / "plotly.min.js"
     return ThreadPoolExecutor(1).submit(lambda: packed(library.read_bytes()))
 
@@ -68,6 +68,7 @@ def templates() -> jinja2.Environment:
 
 
 def render(report: Report) -> str:
+    """Return the report's page as HTML."""
     chapters = [chapter for chapter in _chapters(report) if chapter.blocks]
     charted = any(isinstance(block, Chart | Choice) for chapter in chapters for block in chapter.blocks)
     return (
@@ -94,12 +95,12 @@ def in_notebook(title: str, section: Section) -> str:
 
 
 def framed(page: str, sentences: Iterable[str]) -> str:
-    """A frame keeps the page's styles and scripts from the notebook's. Without frames, the sentences show."""
+    """Put a page in a frame, apart from a notebook's styles. Where frames are off, the sentences show."""
     return templates().get_template("notebook.html").render(page=page, sentences=sentences)
 
 
 def _opening(analyses: list[Entry]) -> Opening:
-    """What bears on every analysis is said once."""
+    """Arrange the analyses' sentences for the first screen. What bears on all of them is said once."""
     titles = [capitalised(readable(entry.name)) for entry in analyses]
     if len(set(titles)) < len(titles):
         titles = [entry.name for entry in analyses]
@@ -118,7 +119,7 @@ def _opening(analyses: list[Entry]) -> Opening:
 
 
 def _chapters(report: Report) -> Iterator[Chapter]:
-    """All that follows the findings."""
+    """Yield the chapters that follow the findings."""
     changes = [entry.section.changes for entry in report.entries if entry.section.changes]
     said = [sentence for section in changes for sentence in section.findings]
     listed = [block for section in changes for block in section.blocks]
@@ -147,7 +148,7 @@ def _with_tables(report: Report) -> list[Entry]:
 
 
 def _whole_table(name: str, table: pd.DataFrame) -> Listing:
-    """Outlines would fill the page, and only a map can read them."""
+    """List a step's table, without the outlines of areas, which would fill the page."""
     shown = table.drop(columns="geometry", errors="ignore") if table.shape[1] > 1 else table
     lacking = " The outlines are left out here." * (shown.shape != table.shape)
     caption = f"The whole table is in tables/{name}.csv.{lacking}"

@@ -20,7 +20,7 @@ TOO_FEW = Section([f"Left out of this version, since it rests on under {LEAST_GR
 
 
 def for_publication(report: Report) -> Report:
-    """The cause of a failure may quote a record, so only the step is named."""
+    """Reduce a report to its public sections. A failure may quote a record, so only its step is named."""
     return replace(
         report,
         entries=[_public(entry) for entry in report.entries],
@@ -32,6 +32,7 @@ def for_publication(report: Report) -> Report:
 
 
 def blurred(amount: float) -> float:
+    """Round an amount to the digits that may be published."""
     return float(f"{amount:.{DIGITS}g}")
 
 

@@ -51,6 +51,7 @@ ARCHIVED_PAGE = {"Content-Security-Policy": f"{LOADS_NOTHING}; sandbox"}
 
 @contextmanager
 def serving_reports(db: sa.Engine, host: str, port: int, login: str) -> Iterator[None]:
+    """Serve the reports site in a thread, while the `with` block lasts."""
     config = uvicorn.Config(
         ReportsSite(db, login).app, log_config=None, access_log=False, timeout_graceful_shutdown=2
     )
@@ -66,6 +67,8 @@ def serving_reports(db: sa.Engine, host: str, port: int, login: str) -> Iterator
 
 
 class ReportsSite:
+    """The site's pages. Each asks for the login."""
+
     def __init__(self, db: sa.Engine, login: str) -> None:
         self.db, self._authorization = db, b"Basic " + b64encode(login.encode())
         routes = {
@@ -146,7 +149,7 @@ class ReportsSite:
         return Response(feed, media_type="application/atom+xml")
 
     def alert(self, request: Request) -> Response:
-        """A message's link holds a number, since the record's key may not leave in one."""
+        """Redirect a message's link to its record. The link holds a number, since the key may be private."""
         if not (found := messages.find_alerts(self.db, id=min(request.path_params["alert"], LARGEST_ID))):
             raise InputError("There is no such alert.")
         alert = found[0]
@@ -235,7 +238,7 @@ class ReportsSite:
         return found
 
     def _collected(self, run: sa.Row[Any], source: str) -> bytes:
-        """A source's table is not stored a second time with each report."""
+        """Write a source's table from its history, since it is not stored again with each report."""
         origin = next(iter(self._sources(run.study, run).get(source, {})), None)
         with TemporaryDirectory() as folder:
             write_table(history.records(run.study, source, run.id, origin), file := Path(folder, "table.csv"))
@@ -252,7 +255,7 @@ class ReportsSite:
 
 
 def _shown(request: Request, template: str, **values: Any) -> Response:
-    """Links are relative, so that the site works under any folder of a proxy."""
+    """Render one of the site's pages. Links are relative, so that it works under any folder of a proxy."""
 
     def with_query(**changed: Any) -> str:
         return "?" + urlencode({**request.query_params, **changed}, True)
@@ -275,7 +278,7 @@ def _type(page: archive.ArchivedPage) -> str:
 
 
 def _type_shown(page: archive.ArchivedPage) -> str | None:
-    """A web page is shown as one, and other text as plain text. Anything else is downloaded."""
+    """Return the media type to show an archived page as: HTML, plain text, or None for a download."""
     kind, _, charset = _type(page).lower().partition(";")
     charset = "charset=utf-8" if page.way != "http" or "json" in kind else charset.strip()
     if "html" in kind or page.way == "browser":

@@ -35,6 +35,8 @@ SINGULARS = {
 
 @dataclass(frozen=True)
 class Wording:
+    """A study's labels and units, by each column's folded name, and its noun for the rows."""
+
     labels: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
     rows_are: str = "rows"
@@ -112,7 +114,7 @@ def rows_are(count: int | None = None) -> str:
 
 
 def singular(plural: str) -> str:
-    """In `calls for service`, the noun is the word before the preposition."""
+    """Return a noun's singular. In `calls for service`, the noun is the word before the preposition."""
     head, *rest = re.split(r"(?= (?:of|for|in|to|by|with|on|per|from) )", plural, maxsplit=1)
     before, space, noun = head.rpartition(" ")
     forms = (match.expand(one) for many, one in SINGULARS.items() if (match := re.fullmatch(many, noun)))
@@ -120,7 +122,7 @@ def singular(plural: str) -> str:
 
 
 def capitalised(words: str) -> str:
-    """A word such as pH or iPhone stays as it is."""
+    """Begin with a capital, unless the first word is like pH or iPhone."""
     return words if words[1:2].isupper() else words[:1].upper() + words[1:]
 
 

@@ -17,7 +17,7 @@ _imported: dict[tuple[Path, str], ModuleType] = {}
 
 
 def find_code(function: str, folder: Path) -> list[str]:
-    """A function's file and the neighbours that it imports, relative to the study; none if installed."""
+    """List a function's file and the neighbours that it imports, relative to the study; none if installed."""
     module, _, name = function.rpartition(":")
     if not module or not name.isidentifier():
         raise InputError(f"write it as file.py:function or module:function, not {function!r}.")
@@ -55,11 +55,12 @@ def _imports(tree: ast.Module) -> list[str]:
 
 
 def forget_imports() -> None:
-    """A module may have read a file when it was imported, so each run imports it anew."""
+    """Have the study's modules imported anew, since one may have read a file when it was imported."""
     _imported.clear()
 
 
 def import_function(function: str, files: list[str], version: str, folder: Path) -> Callable[..., Any]:
+    """Import `file.py:function` or `module:function` from this version of the study's code."""
     module_name, _, name = function.rpartition(":")
     with _importing:
         key = (folder / module_name, version)

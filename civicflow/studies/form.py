@@ -20,7 +20,7 @@ BREAKS_AN_ADDRESS = re.compile(r"[/\\?#&%]|^\.+$")
 
 
 def open_parameters(snapshot: Snapshot) -> dict[str, Parameter]:
-    """The parameters that a run may set, with their values.
+    """Return the parameters that a run may set, with their values.
 
     The rest stand in a host's name, or are text that helps to name a file, a function or a secret.
     """
@@ -39,7 +39,7 @@ def open_parameters(snapshot: Snapshot) -> dict[str, Parameter]:
 
 
 def _objection(snapshot: Snapshot, name: str, value: Parameter) -> str | None:
-    """Why a run may not be given this value."""
+    """Say why a run may not be given this value, or return None."""
     if ADDRESS.search(str(value)):
         return "it looks like a path or an address"
     addresses = (text for _, last, text in _texts(snapshot) if last == "url" or "://" in text)
@@ -49,13 +49,13 @@ def _objection(snapshot: Snapshot, name: str, value: Parameter) -> str | None:
 
 
 def _texts(snapshot: Snapshot) -> list[tuple[str, str, str]]:
-    """Each text of the study file as written, after its key and that key's last part."""
+    """List each text of the study file as written, after its key and that key's last part."""
     written = marked(tomllib.loads(snapshot.text), str)
     return [(key, key.rpartition(".")[2].partition("[")[0], text) for key, text in written]
 
 
 def form(snapshot: Snapshot) -> type[Options]:
-    """The model of a run's parameters, from which Prefect draws its form."""
+    """Make the model of a run's parameters, from which Prefect draws its form."""
     study, helps = snapshot.study, RunOptions.model_fields
     own: dict[str, Any] = {
         f"parameter_{place}": (
@@ -77,7 +77,7 @@ def form(snapshot: Snapshot) -> type[Options]:
 
 
 def schema(snapshot: Snapshot) -> dict[str, Any]:
-    """The form as JSON Schema, in the dialect that Prefect's UI reads."""
+    """Return the form as JSON Schema, in the dialect that Prefect's UI reads."""
     document = form(snapshot).model_json_schema(ref_template="#/definitions/{model}")
     document["definitions"] = document.pop("$defs")
     if not open_parameters(snapshot):
@@ -88,7 +88,7 @@ def schema(snapshot: Snapshot) -> dict[str, Any]:
 
 
 def requested(snapshot: Snapshot, given: Mapping[str, Any]) -> tuple[dict[str, Parameter], RunOptions]:
-    """A run's parameters and options, checked. What the run left unsaid stays the study file's to say."""
+    """Check what the form sent, and return the parameters and options that it set."""
     values = (
         form(snapshot).checked(given, "The run's parameters").model_dump(by_alias=True, exclude_unset=True)
     )

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Kind:
+    """A kind of step, and where its options and its code are."""
+
     group: str
     """The table of the study file that holds such steps."""
     package: str
@@ -64,7 +66,7 @@ AT_ONCE = {kind.name: kind for kind in KINDS if kind.at_once}
 
 
 def kind_of(options: StepOptions) -> Kind:
-    """Found by the modules of the options' classes, so that no other kind is imported."""
+    """Return the kind of step that these options are for, without importing any other kind."""
     kinds = {f"civicflow.{kind.package}.options": kind for kind in KINDS}
     return next(kinds[base.__module__] for base in type(options).__mro__ if base.__module__ in kinds)
 

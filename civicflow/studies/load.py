@@ -22,17 +22,17 @@ def load_study(
     inputs: Mapping[str, str | Path] | None = None,
     parameters: Mapping[str, Parameter] | None = None,
 ) -> Snapshot:
-    """A study file, or a built-in study by its name, with the files and functions that it names."""
+    """Load a study file, or a built-in study by its name, with the files and functions that it names."""
     return _load(study, inputs or {}, dict(parameters or {}))
 
 
 def read_study(study: str | Path) -> Study:
-    """A study with its default parameters, and without what it names."""
+    """Read a study with its default parameters, and without the files and functions that it names."""
     return parse_study(_text(_find(study)), str(study), {})
 
 
 def reloaded(snapshot: Snapshot) -> Snapshot:
-    """The study as it is now, where this machine can reach it. Otherwise the snapshot stands."""
+    """Read a snapshot's study again, if this machine can reach the file. Otherwise the snapshot stands."""
     if not snapshot.path.is_file():
         study = parse_study(snapshot.text, str(snapshot.path), snapshot.parameters)
         for key, name in _files(study, snapshot.inputs):
@@ -62,7 +62,7 @@ def _load(
 
 
 def with_files(snapshot: Snapshot, study: str) -> Snapshot:
-    """The snapshot with the files and the code that its study names. `study` begins every message."""
+    """Add to a snapshot the files and the code that its study names. `study` begins every message."""
     model, path, files, code = snapshot.study, snapshot.path, {}, {}
     for key, name in _files(model, snapshot.inputs):
         with _at(f"{study}: {key}"):

@@ -81,7 +81,7 @@ class Schedule(Options):
 
 
 def _in_a_study(kind: Kind) -> type[StepOptions]:
-    """An analysis's options, with the two keys that only a study needs."""
+    """Add to an analysis's options the two keys that only a study needs."""
     literal: Any = Literal
     return create_model(
         f"{kind.name.title()}Analysis",

@@ -52,7 +52,7 @@ def parse_study(text: str, where: str, parameters: Mapping[str, Parameter]) -> S
 
 
 def _edition(source: dict[str, Any]) -> str:
-    """Unless the source says what a run covers, a run for one year must not retire another's records."""
+    """Name the parameters that choose a source's rows. Each choice, such as a year, has its own history."""
     choosing = {key: value for key, value in source.items() if key not in MANNER}
     names = {name for _, text in marked(choosing, str) for name in PLACE.findall(text)}
     return ", ".join(f"{name}=${{{name}}}" for name in sorted(names))
@@ -83,7 +83,7 @@ def _filled(value: Any, parameters: Mapping[str, Parameter], where: str) -> Any:
 
 
 def _bound(piece: str, where: str) -> str:
-    """A piece of SQL with `$name` for each `${name}`, so that the value is bound and never pasted."""
+    """Write `$name` for each `${name}` in a piece of SQL, so that the value is bound and never pasted."""
     if piece.startswith("--") or not PLACE.search(piece):
         return piece
     if piece.startswith('"'):

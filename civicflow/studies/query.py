@@ -60,7 +60,7 @@ def query(study: str | Path, sql: str, origin: str | Path | None = None) -> pd.D
 
 
 def last_results(db: sa.Engine, study: Study, steps: list[str]) -> tuple[int, list[Any]]:
-    """The last run that finished these steps, and their results. A regular run comes before a trial."""
+    """Return the last run that finished these steps, and their results. Regular runs come before trials."""
     for run in sorted(runs.find(db, runs.runs.c.study == study.name), key=lambda run: run.trial is not None):
         made = {row.name: row.result for row in runs.steps_of(db, run.id) if row.result}
         if made.keys() >= set(steps):
@@ -78,7 +78,7 @@ def last_results(db: sa.Engine, study: Study, steps: list[str]) -> tuple[int, li
 
 
 def last_table(db: sa.Engine, study: Study, step: str) -> tuple[int, pd.DataFrame]:
-    """A step that adds columns comes with the table that it adds them to."""
+    """Return a step's last run and table. A step that adds columns comes with the table that gets them."""
     steps = [step]
     while (options := study.steps[steps[0]]).adds_columns:
         steps.insert(0, options.needs()[0])
@@ -90,6 +90,6 @@ def last_table(db: sa.Engine, study: Study, step: str) -> tuple[int, pd.DataFram
 
 
 def _settled(rows: pd.DataFrame, study: Study | None, source: str) -> pd.DataFrame:
-    """Scraped text is stored as it was written, and is read here as the study's steps read it."""
+    """Settle the types of stored text, as they are settled for the study's steps."""
     options = study and study.sources.get(source)
     return settled(rows, cell_options(options) if options else CellOptions())

@@ -74,7 +74,7 @@ class StudyFiles:
         )
 
     def _stamp(self, file: str) -> list[int]:
-        """When a study's files were last written. A broken one may be mended by any file beside it."""
+        """Return when a study's files were last written. Any file beside a broken one may mend it."""
         good = file in self.good and file not in self.mistakes
         paths = self.good[file].paths() if good else sorted(Path(file).parent.glob("*.*"))
         return [path.stat().st_mtime_ns if path.exists() else 0 for path in paths]

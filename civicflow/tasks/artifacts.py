@@ -13,6 +13,7 @@ MOST_BARS, LONGEST_BAR = 12, 30
 
 
 def publish(report: Report, url: str | None) -> None:
+    """Put a link to the report, a summary and a chart on the run's page."""
     if url:
         create_link_artifact(url, link_text="Open the report", key="report", description="The full report")
     create_markdown_artifact(_summary(report, url), key="summary", description="What the run found")
@@ -57,12 +58,12 @@ def _summary(report: Report, url: str | None) -> str:
 
 
 def _text(text: str) -> str:
-    """Text that Markdown shows as it is."""
+    """Escape a text, so that Markdown shows it as it is."""
     return re.sub(r"[\\`*_\[\]<>|!#&~:]", r"\\\g<0>", " ".join(text.split()))
 
 
 def _bar_chart(name: str, bars: dict[str, int]) -> str:
-    """Bars as text. Of a picture, Prefect's UI would print the whole address."""
+    """Draw bars with characters. For a picture, Prefect's UI would print its whole address."""
     largest, lines = max(bars.values()) or 1, [f"| Rows in {_text(name)} | | |", "|---|--:|---|"]
     for label, value in list(bars.items())[:MOST_BARS]:
         lines.append(f"| {_text(label)} | {value:,} | {'█' * round(LONGEST_BAR * value / largest)} |")

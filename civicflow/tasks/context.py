@@ -28,6 +28,8 @@ from civicflow.tasks.shares import hand_out, is_served
 
 @dataclass
 class Run:
+    """A registered run, with its study restored from the database."""
+
     db: sa.Engine
     id: int
     snapshot: Snapshot
@@ -41,7 +43,7 @@ class Run:
 
     @classmethod
     def open(cls, id: int, *, afresh: bool = False) -> Self:
-        """A registered run. Its tasks share one copy for as long as its flow holds it."""
+        """Load a run by its number. Its tasks share one copy for as long as its flow holds it."""
         db = open_database()
         with cls._opening:
             run: Self | None = cls._open.get((db, id))
@@ -56,6 +58,8 @@ class Run:
 
 @dataclass
 class RunContext(Context):
+    """Answers what one step of a run asks of its surroundings."""
+
     current: Run
     name: str
     outputs: Mapping[str, Output]
@@ -119,7 +123,7 @@ class RunContext(Context):
         return commands
 
     def _in_root(self, rows: Sequence[int]) -> pd.Series:
-        """Each of these rows' place in the table that it first came from, where that can be told."""
+        """Find each row's place in the table that it first came from, where that can be told."""
         root, places = self.snapshot.study.root(self.name), pd.Series(rows, rows, dtype="int64")
         if self.options.starts_from() == root:
             return places
@@ -162,7 +166,7 @@ class RunContext(Context):
 
 
 def _places(prepared: pd.DataFrame, records: pd.DataFrame) -> pd.Series:
-    """Each prepared row's record, by the key or else by all shared columns. A row may match none."""
+    """Find each prepared row's record, by the key or else by all shared columns. A row may match none."""
     shared = [
         column for column in prepared if column in records and prepared[column].dtype == records[column].dtype
     ]

@@ -46,6 +46,7 @@ class Output:
 
     @classmethod
     def store(cls, name: str, kind: Kind, result: Any, base: "Output | None" = None) -> Self:
+        """Put a step's result in the database, and return the output that stands for it."""
         with open_database().begin() as connection:
             stored = blobs.put(connection, _adapter(type(result)).dump_json(result))
         digest = kind.step.digest(result) + (base.digest if base else "")
@@ -68,7 +69,7 @@ class Output:
         return self.beside([])
 
     def beside(self, added: Sequence["Output"], *, as_written: bool = False) -> pd.DataFrame:
-        """The table, with the columns that these steps add to it."""
+        """Return the table, with the columns that these steps add to it."""
         if self.base:
             return self.base.beside([self, *added], as_written=as_written)
         own = self._own_table(as_written)
@@ -112,12 +113,12 @@ class GivenTable(Output):
 
 
 def encode(value: object) -> dict[str, Any]:
-    """Prefect stores failures too. Their messages may quote a record, so they are left out."""
+    """Turn an output into JSON for Prefect's cache. A failure may quote a record, so it is left empty."""
     return {"output": value.as_json()} if isinstance(value, Output) else {}
 
 
 def decode(value: dict[str, Any]) -> Any:
-    """Raising tells Prefect that there is no such record, so that the step is done again."""
+    """Turn cached JSON back into an output. If its result is gone, raise, and Prefect redoes the step."""
     if "output" not in value:
         return value
     output = Output.from_json(value["output"])
@@ -135,7 +136,7 @@ class DatabaseStorage(WritableFileSystem):
     _block_type_slug = "civicflow-database"
 
     def _resolve_path(self, path: str) -> None:
-        """Prefect takes storage that is not saved on a server for a folder, unless this gives no path."""
+        """Give no path, or Prefect would take storage that is not saved on a server for a folder."""
 
     def read_path(self, path: str, **_: object) -> bytes | None:  # type: ignore[override]
         return runs.read_cached(open_database(), path)

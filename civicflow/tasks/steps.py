@@ -45,7 +45,7 @@ Needs = Mapping[str, Any]
 
 
 def _task(group: str) -> Task[..., Any]:
-    """The task for one group of steps, such as `collect` for sources."""
+    """Make the task for one group of steps, such as `collect` for sources."""
 
     def context(
         name: str, study: str | None, run: int | None, needs: Needs | None, options: Any
@@ -132,7 +132,7 @@ def _blocked(needs: Needs) -> State[Any] | None:
 
 
 def _is_refresh() -> bool:
-    """A refresh applies to a task's first try alone."""
+    """Whether the running task was told to refresh. That holds only for its first try."""
     running = TaskRunContext.get()
     return bool(running and running.task.refresh_cache and task_run.run_count == 1)
 
@@ -155,7 +155,7 @@ def _take(context: RunContext) -> Output:
 
 
 def _cache_key(context: RunContext) -> str | None:
-    """A step's name, options, tables and code. One that rests on the outside world serves a single run."""
+    """Hash a step's name, options, tables and code. If it reads the outside world, add the run too."""
     step, alone = context.step(), not context.snapshot.text
     if step.reuse == "never" or (alone and step.asks_model):
         return None
@@ -176,7 +176,7 @@ def _cache_key(context: RunContext) -> str | None:
 
 @cache
 def _own_version() -> list[str]:
-    """All of civicflow's code counts, since any part of it may change what a step gives."""
+    """Return the versions of all civicflow's code and its numerical libraries, for the cache key."""
     libraries = ("numpy", "pandas", "pyarrow", "scipy", "scikit-learn", "numba")
     source = b"".join(file.read_bytes() for file in sorted(PACKAGE.rglob("*.py")))
     return [sha256(source).hexdigest(), *map(version, libraries)]
@@ -184,7 +184,7 @@ def _own_version() -> list[str]:
 
 @contextmanager
 def _explained(context: RunContext) -> Iterator[None]:
-    """Put an unexpected error in one line, with its place: the last in the study's own code, if that ran."""
+    """Put an unexpected error in one line, with the line of the study's own code that led to it."""
     try:
         yield
     except (CivicflowError, Skip):
@@ -205,7 +205,7 @@ def _is_library(file: Path) -> bool:
 
 
 def _in_own_flow(group: str, name: str, study: str | None, options: dict[str, Any]) -> RunContext:
-    """A step whose options are a task's keywords. Its paths start from the current folder."""
+    """Make the context of a task in a user's own flow, with the task's keywords as the step's options."""
     outputs: dict[str, Output] = {}
 
     def named(value: Any, key: str) -> Any:
@@ -234,7 +234,7 @@ def _in_own_flow(group: str, name: str, study: str | None, options: dict[str, An
 
 
 def _take_alone(context: RunContext) -> Output:
-    """With no study's flow around it, a step that may store records or spend money registers a run itself."""
+    """Take a step outside a study's flow. One that stores records or spends money registers a run."""
     step, db, own = context.step(), context.db, str(flow_run.id or task_run.id)
     if step.reuse == "always" and not step.asks_model:
         return _take(context)

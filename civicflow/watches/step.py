@@ -32,6 +32,8 @@ LONGEST_VALUE = 120
 
 @dataclass(frozen=True)
 class Watched:
+    """What a watch found, and what the next run needs to tell which rows are new."""
+
     table: Table
     """The rows that meet the condition, indexed by their places in the watched table."""
     seen: Table
@@ -39,6 +41,8 @@ class Watched:
 
 
 class WatchStep(Step[Watch, Watched]):
+    """Selects the rows that meet the condition, and queues messages about the new and changed ones."""
+
     result_type = Watched
 
     def run(self) -> Watched:
@@ -129,7 +133,7 @@ class WatchStep(Step[Watch, Watched]):
 
 
 def _labelled(column: str, value: object, text: str) -> str:
-    """A cell for a message: `Acme Ltd`, `260 jobs`, `amount 12,000` or `filed 2026-03-01`."""
+    """Write a cell for a message: `Acme Ltd`, `260 jobs`, `amount 12,000` or `filed 2026-03-01`."""
     if isinstance(value, str):
         return shortened(" ".join(printable(value).split()), LONGEST_VALUE)
     name = label(column)
@@ -148,7 +152,7 @@ def _key(rows: pd.DataFrame) -> list[str]:
 
 
 def _digests(rows: pd.DataFrame) -> Any:
-    """Cells count as they read, so that a column whose type changes changes no row."""
+    """Hash each row by its cells' text, so that a column whose type changes changes no row."""
     texts = row_keys([to_column(column) for _, column in rows.items()]).to_pylist() if len(rows) else []
     digests = b"".join(blake2b(text.encode(), digest_size=8).digest() for text in texts)
     return np.frombuffer(digests, "<u8")

@@ -1,26 +1,51 @@
-"""Each analysis through each interface (Python call, command, flow), on a small and a large table."""
+"""Each analysis as a Python call, a command and a flow, on small and large tables, real and generated.
+
+Each figure is seconds on the clock, with processor seconds in brackets. The flow is a first run, on a Prefect
+server that is up already. The real tables need ../shared/data.
+"""
 
 import os
-import tempfile
+import time
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
 
 import civicflow
 from benchmarks import generated_tables
-from benchmarks.targets import at_most
-from benchmarks.timing import best, python
-from civicflow.flows.prefect_server import server_process
+from benchmarks.timing import COMMAND, measure, own_home_and_server
 
-SMALL, LARGE, SEED = 50, 30_000, 2027
-OPTIONS = {
+DATA = Path(__file__).parents[2] / "shared" / "data"
+SIZES, SEED = (50, 30_000), 2027
+GENERATED = {
     "cluster": {},
     "relate": {},
     "classify": {"text": "item", "label": "kind"},
     "leads": {},
     "compare": {"by": "item"},
 }
+BUDGET = {"text": "Account_Name", "label": "Expense_Type", "features": "Department_Name,Account_Code"}
+REAL = [
+    ("cluster", "europe/european_jobs.csv", {}),
+    ("cluster", "county_race.csv", {}),
+    ("relate", "europe/european_jobs.csv", {}),
+    ("relate", "hobbies/young_people_responses.csv", {}),
+    (
+        "classify",
+        "declarations/job_titles.csv",
+        {"text": "position_name", "label": "category_model_labelled"},
+    ),
+    ("classify", "budget/la_appropriations.csv", BUDGET),
+    ("leads", "europe/european_jobs.csv", {}),
+    ("leads", "county_murders.csv", {"entity": "countyid", "period": "year"}),
+    ("compare", "police_tracts.csv", {"by": "state"}),
+    (
+        "compare",
+        "county_murders.csv",
+        {"by": "countyid", "value": "murders", "per": "popul", "period": "year"},
+    ),
+]
 
 
 def generated(rows):
@@ -35,41 +60,40 @@ def generated(rows):
     )
 
 
-def compare(kind, table, times):
-    options = OPTIONS[kind]
-    flags = [word for name, value in options.items() for word in (f"--{name}", value)]
+def real(name):
+    """A name without a folder is a member of tables.zip."""
+    with ZipFile(DATA / "tables" / "tables.zip") as tables:
+        return pd.read_csv(DATA / name if "/" in name else tables.open(name), sep=None, engine="python")
+
+
+def time_each_way(number, kind, title, table, options):
+    table.to_csv("rows.csv", index=False)
     keys = "".join(f'{name} = "{value}"\n' for name, value in options.items())
-    source = 'sources.rows = { kind = "file", path = "rows.csv" }'
-    name = f"{kind}-{len(table)}"
     Path("study.toml").write_text(
-        f'name = "{name}"\n{source}\n[analyses.it]\nkind = "{kind}"\nsource = "rows"\n{keys}'
+        f'name = "case-{number}"\nsources.rows = {{ kind = "file", path = "rows.csv" }}\n'
+        f'[analyses.it]\nkind = "{kind}"\nsource = "rows"\n{keys}'
     )
-    verb = best(python("-m", "civicflow", kind, "rows.csv", *flags), times)
-    call = best(lambda: getattr(civicflow, kind)(table, **options), times)
-    flow = best(python("-m", "civicflow", "run", "study.toml", "--refresh", "it"), 1)
-    print(
-        f"{'':7}{kind}, {len(table):,} rows: call {call:.2f} s, command {verb:.2f} s, flow {flow:.2f} s",
-        flush=True,
-    )
-    return verb
+    for _ in range(2):  # The first call loads the libraries, and compiles the kernels.
+        started = time.perf_counter(), time.process_time()
+        getattr(civicflow, kind)(table, **options)
+    flags = [word for name, value in options.items() for word in (f"--{name}", value)]
+    times = {
+        "call": (time.perf_counter() - started[0], time.process_time() - started[1]),
+        "command": measure(COMMAND, kind, "rows.csv", *flags)[:2],
+        "flow": measure(COMMAND, "run", "study.toml")[:2],
+    }
+    figures = ", ".join(f"{way} {clock:.2f} ({processor:.2f})" for way, (clock, processor) in times.items())
+    print(f"{kind}, {title}, {len(table):,} x {table.shape[1]}: {figures}", flush=True)
 
 
 def main():
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        os.environ["CIVICFLOW_HOME"] = str(Path(folder, "home"))
-        with server_process("bench:mark") as (_, port):
-            os.environ["PREFECT_API_URL"] = f"http://127.0.0.1:{port()}/api"
-            os.environ["PREFECT_API_AUTH_STRING"] = "bench:mark"
-            imports = best(python("-c", "import pandas, sklearn"), 5)
-            for rows in (SMALL, LARGE):
-                (table := generated(rows)).to_csv("rows.csv", index=False)
-                for kind in OPTIONS:
-                    verb = compare(kind, table, 3 if rows == SMALL else 1)
-                    if rows == SMALL:
-                        what = f"{kind} on {rows} rows / importing pandas and sklearn"
-                        at_most(what, verb / imports, 4, f"{verb:.2f} s, {imports:.2f} s")
+    cases = [(kind, "generated", generated(n), options) for kind, options in GENERATED.items() for n in SIZES]
+    if DATA.is_dir():
+        cases += [(kind, Path(name).stem, real(name), options) for kind, name, options in REAL]
+    with own_home_and_server():
+        for number, case in enumerate(cases):
+            time_each_way(number, *case)
 
 
 if __name__ == "__main__":

@@ -3,9 +3,11 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 COMMAND = Path(sys.executable).with_name("civicflow")
@@ -33,3 +35,16 @@ def measure(*command: object) -> tuple[float, float, float, str]:
         sys.exit(f"{command[0]} failed.")
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
     return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak, printed
+
+
+@contextmanager
+def own_home_and_server() -> Iterator[None]:
+    """Work in an empty folder, with a home of its own and a Prefect server that is up."""
+    from civicflow.flows.prefect_server import server_process
+
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        os.environ["CIVICFLOW_HOME"] = str(Path(folder, "home"))
+        with server_process("bench:mark") as (_, port):
+            os.environ["PREFECT_API_URL"] = f"http://127.0.0.1:{port()}/api"
+            os.environ["PREFECT_API_AUTH_STRING"] = "bench:mark"
+            yield

@@ -150,6 +150,140 @@ def test_subtotals_and_sums_carried_forward_are_no_records_but_a_firm_named_tota
     assert "add up:" not in notes(frame)
 
 
+@pytest.mark.parametrize(
+    ("figures", "total", "title", "is_reported"),
+    [
+        (["1,234", "2,345", "3,456", "4,567"], "11,603", "Residents", True),
+        (["1,234", "2,345", "3,456", "4,567"], "11,603", "Spending in thousands", False),
+        (["1,234", "2,345", "3,456", "4,567"], "11,650", "Spending in thousands", True),
+        (["1,200", "2,300", "3,500", "4,600"], "11,700", "Residents", False),
+        (["1.21", "2.34", "3.45", "4.56"], "11.57", "Area", False),
+    ],
+)
+def test_only_rounded_figures_may_miss_their_total_a_little(figures, total, title, is_reported):
+    rows = [["Town", "Size"], *zip(["Ash", "Bay", "Cox", "Dun", "Total"], [*figures, total], strict=True)]
+    frame = read(pdf([[text(40, 50, title), *table(rows, [12, 12])]]))
+    assert (len(frame), "does not add up" in notes(frame)) == (4, is_reported)
+
+
+def test_groups_that_each_divide_the_whole_are_not_added_together():
+    rows = [["Group", "Homes"], ["Sex", ""], ["Men", "45"], ["Women", "57"], ["Age", ""], ["Young", "31"]]
+    frame = read(pdf([table([*rows, ["Old", "71"], ["Total", "102"]], [12, 12])]))
+    assert "Total" not in frame["Group"].tolist()
+    assert "does not add up" not in notes(frame)
+
+
+def test_a_subtotal_is_left_out_wherever_its_label_stands():
+    rows = [["No", "Name", "Street", "Kind", "Fee"]]
+    for kind, fees in (("Roof", (20, 31)), ("Deck", (7, 16))):
+        rows += [
+            *([f"P{n}", "Lee", "Main", kind, str(n)] for n in fees),
+            ["", "", "", f"{kind} Total", str(sum(fees))],
+        ]
+    assert read(pdf([table(rows, [6, 8, 8, 14, 6])]))["Fee"].tolist() == [20, 31, 7, 16]
+
+
+def test_the_totals_of_other_years_under_a_lists_own_are_no_records():
+    rows = [["No", "Name", "Kind", "Fee"], *([f"P{n}", "Lee", "Roof", str(n)] for n in (20, 31, 7))]
+    rows += [["", "Total", "", "58"], ["", "Total May 2018", "", "903"]]
+    frame = read(pdf([table(rows, [6, 18, 8, 6])]))
+    assert (frame["Fee"].tolist(), "add up" in notes(frame)) == ([20, 31, 7], False)
+
+
+def rows_in(*pages):
+    return [found.rows for found in pdf_tables.find_tables(pdf(pages)).tables]
+
+
+@pytest.mark.parametrize("style", ["grid", "stripes"])
+def test_rows_that_fill_only_a_middle_cell_stay_rows(style):
+    rows = [["Minister", "Date", "Visitor", "Purpose"]]
+    for day, visitors in ((3, 9), (4, 1), (5, 10)):
+        names = [f"{word} Group" for word in pdfs.WORDS[:visitors]]
+        rows += [
+            ["Ann Lee", f"2024-05-0{day}", names[0], "Trade"],
+            *(["", "", name, ""] for name in names[1:]),
+        ]
+    assert rows_in(table(rows, [12, 14, 20, 12], style=style)) == [rows]
+
+
+def test_a_wrapped_line_that_reads_source_does_not_end_a_table():
+    rows = [NOTICE_HEADER, *notices(8, longest=1)]
+    rows[4][2] = "Northwestern Paper Mills Source"
+    assert rows_in(table(rows, NOTICE_WIDTHS, style="plain")) == [rows]
+
+
+def test_blank_lines_part_the_rows_within_one_ruled_row_but_not_the_paragraphs_of_a_cell():
+    rows = [
+        ["Board", "Chair"],
+        ["Parks", "Ann Lee"],
+        ["Water", "Bo Ray"],
+        ["Roads", "Cy Fox"],
+        ["Arts", "Di Poe"],
+    ]
+    marks = [
+        text(45 + 100 * c, y, row[c])
+        for row, y in zip(rows, (80, 95, 115, 135, 155), strict=True)
+        for c in (0, 1)
+    ]
+    marks += [text(145, 175, "Acting"), *(pdfs.line(x, 70, x, 180) for x in (40, 140, 240))]
+    marks += [pdfs.line(40, y, 240, y) for y in (70, 85, 142, 180)]
+    assert rows_in(marks) == [[*rows[:4], ["Arts", "Di Poe Acting"]]]
+
+
+def test_a_word_or_a_figure_that_is_broken_without_a_hyphen_is_one():
+    rows = [
+        ["Kind", "Sum"],
+        ["Representative", "1,234,567.89"],
+        ["Commissioner Lee", "12.50"],
+        ["Clerk", "7.25"],
+    ]
+    assert rows_in(table(rows, [14, 11])) == [rows]
+
+
+def test_figures_that_touch_are_parted():
+    rows = [["County", "Voters", "Lib"], *([name, "4,200", "12"] for name in ("Ada", "Bent", "Clay"))]
+    rows.append(["Denver", "133,835", "1,114"])
+    lines = [f"{name:10}{voters:>7}{lib:>5}" for name, voters, lib in rows]
+    assert rows_in([text(40, 60 + 10 * n, line) for n, line in enumerate(lines)]) == [rows]
+
+
+def test_a_header_over_a_frame_is_its_header_even_if_the_first_row_is_nearly_empty():
+    rows = [["24-0061", "", "Void", "", ""], *notices(5)]
+    names = table([NOTICE_HEADER], NOTICE_WIDTHS, style="plain", top=58)
+    assert rows_in([*names, *table(rows, NOTICE_WIDTHS, header=False)]) == [[NOTICE_HEADER, *rows]]
+
+
+def test_lists_side_by_side_are_one_list_in_reading_order():
+    people = [[f"{word} {n}", str(n)] for n, word in enumerate(pdfs.WORDS[:9], 11)]
+    header = ["Name", "Votes"] * 2
+    halves = [[people[0] + people[3], people[1] + people[4], people[2] + people[5]]]
+    halves.append([people[6] + people[8], [*people[7], "", ""]])
+    content = pdf([table([header, *rows], [16, 8] * 2) for rows in halves])
+    assert read(content)["Votes"].tolist() == list(range(11, 20))
+    assert read(content, header_row=1).shape == (5, 4)
+
+
+@pytest.mark.parametrize(
+    "second", [["Street", "{} Main", "Builder", "Self {}"], ["Bail: ${}", "Court: C{}", "", ""]]
+)
+def test_a_form_is_refused_unless_its_table_is_asked_for(second):
+    rows = [["Permit", "Name", "Kind", "Fee"]]
+    for n, word in enumerate(pdfs.WORDS[:6], 10):
+        rows += [[f"P-{n}", word, f"{word} roof", f"{n}.00"], [cell.format(n) for cell in second]]
+    content = pdf([table(rows, [14, 14, 18, 10])])
+    with pytest.raises(InputError, match=r"(?s)laid out as a form.*documents.*table = 1"):
+        read(content)
+    assert "a row is not a record" in notes(read(content, table=1))
+
+
+def test_a_list_with_a_label_in_every_cell_of_a_column_is_no_form():
+    rows = [
+        ["Name", "Phone", "Fax"],
+        *([word, f"Tel: 55{n}", f"Fax: 66{n}"] for n, word in enumerate(pdfs.WORDS)),
+    ]
+    assert len(read(pdf([table(rows, [14, 14, 14])]))) == 10
+
+
 def test_a_form_of_several_tables_keeps_them_apart():
     posts = [["#", "Organization", "Post", "From"], ["1", "State University", "Professor", "7/2004"]]
     assets = [

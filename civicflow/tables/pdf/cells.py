@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
+from civicflow.tables.pdf.broken_words import mark_broken_words
 from civicflow.tables.pdf.columns import ColumnBorders
 from civicflow.tables.pdf.header import header_length, header_rows
 from civicflow.tables.pdf.rows import Body, Cells, RuledBand, bands_of, cells_of, value_columns
@@ -55,6 +56,7 @@ def part_of(
     bands = bands_of(phrases, columns, horizontals)
     placed = [(number, line) for number, band in enumerate(bands) for line in band.lines]
     cells = [cells_of(line.phrases, columns) for _, line in placed]
+    mark_broken_words(cells, columns)
     values = value_columns(cells[len(cells) // 3 :])
     end = header_length(bands, placed, cells, values, columns, is_framed) if has_header else 0
     header = header_rows(placed[:end], bands, columns, horizontals)

@@ -204,12 +204,15 @@ def _spare_border(columns: ColumnBorders, lines: Sequence[Line]) -> int | None:
         one_name = bool(left & header) != bool(right & header)
         return one_name or min(len(left), len(right)) < 3 or max(left) < min(right) or max(right) < min(left)
 
+    def is_name_and_cells(left: set[int], right: set[int]) -> bool:
+        return any(name <= header and not cells & header for name, cells in ((left, right), (right, left)))
+
     spare = [
-        (columns.extents[at + 1][0] - columns.extents[at][1], at)
+        (not is_name_and_cells(left, right), columns.extents[at + 1][0] - columns.extents[at][1], at)
         for at, (left, right) in enumerate(pairwise(used))
         if not left & right and are_one(left, right)
     ]
-    return min(spare)[1] if spare else None
+    return min(spare)[-1] if spare else None
 
 
 def split_at_columns(lines: list[Line], earlier: Sequence[Line] = ()) -> list[Line]:

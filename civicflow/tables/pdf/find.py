@@ -1,5 +1,6 @@
 """Finds the tables of a whole PDF. A table that runs over pages is one table."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -11,6 +12,10 @@ from civicflow.tables.pdf.table import PdfTable
 from civicflow.tables.pdf.text import lines_of
 
 ADD_TEXT = "Add text by character recognition first, as with: ocrmypdf --force-ocr IN.pdf OUT.pdf"
+_ROUNDED = re.compile(
+    r"(?i)round(ed|ing)|arrondi|gerundet|redonde|weighted|\b(thousand|mill?i[oó]n|billion|lakh|crore|тыс|млн)"
+    r"|['’($€£]000s?\b"
+)
 
 
 @dataclass
@@ -46,6 +51,7 @@ def find_tables(content: bytes, pages: Sequence[range] = ()) -> PdfTables:
                 and (open_table.absorb(part, above) if at else open_table.extend(part, above, sheet))
             ):
                 open_table = OpenTable(part, above, sheet.page.number)
+                open_table.table.is_rounded = any(_ROUNDED.search(line.text) for line in sheet.lines)
                 found.tables.append(open_table.table)
             open_table.note_strays(rest, sheet)
         if not parts:

@@ -9,7 +9,7 @@ import numpy as np
 from civicflow.tables.pdf.cells import TablePart, part_of
 from civicflow.tables.pdf.columns import ColumnBorders, aligned_share, ruled_columns
 from civicflow.tables.pdf.page import PdfPage
-from civicflow.tables.pdf.text import MARKER, NOTE, Line, Phrase, Rule, lines_of
+from civicflow.tables.pdf.text import MARKER, NOTE, PERIOD, Line, Phrase, Rule, lines_of, usual_font
 
 MAX_RULES = 3_000
 """The most rules in one direction that a page of tables can have."""
@@ -154,12 +154,15 @@ def framed_part(
         return None
     lines = _without_captions(lines, divided, columns, frame)
     beyond = lines_of(p for p in outside if left < p.centre < frame.right)
-    above = _adjoining([line for line in reversed(beyond) if line.middle < frame.top], lines[0], columns)
+    higher = [line for line in reversed(beyond) if line.middle < frame.top]
+    above = _adjoining(higher, lines[0], columns)
     below = _adjoining([line for line in beyond if line.middle > frame.bottom], lines[-1], columns)
     if len(below) > 1 and len(lines) < 6 and len({round(rule.at) for rule in frame.horizontals}) < 5:
         return None  # Only the header or one shaded row has rules.
     if len(above) <= 3 and lines[0].has_values:
         lines = above[::-1] + lines
+    if higher and lines[0].middle > frame.top and _names_the_columns(higher[0], lines, columns):
+        lines = [higher[0], *lines]
     lines += takewhile(attrgetter("has_values"), below)
     horizontals = [
         rule
@@ -174,6 +177,18 @@ def framed_part(
     if sum(count > 1 for count in filled) < 2 or sum(filled) < 0.2 * len(filled) * len(columns):
         return None
     return part
+
+
+def _names_the_columns(names: Line, lines: list[Line], columns: ColumnBorders) -> bool:
+    """Whether the line just over a frame is its header: most columns get a word, and a row comes next."""
+    first = lines[0].phrases
+    named = {columns.of(phrase) for phrase in names.phrases}
+    if lines[0].middle - names.middle > 2.6 * names.size or any(p.is_value for p in names.phrases):
+        return False
+    has_figure = any(p.is_value and len(p.text) > 4 and not PERIOD.fullmatch(p.text) for p in first)
+    font = usual_font(phrase for line in lines for phrase in line.phrases)
+    is_row = has_figure or usual_font(first) == font != usual_font(names.phrases)
+    return is_row and len(named) == len(names.phrases) > max(1, 0.75 * len(columns))
 
 
 def _row_labels(frame: Frame, inside: list[Phrase], outside: list[Phrase]) -> list[Phrase]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise, takewhile
 
 from civicflow.errors import InputError
 from civicflow.tables.pdf.page import MAX_PAGES, Pdf, PdfPage
@@ -122,17 +122,25 @@ def _is_set_apart(lines: list[Line], at: int) -> bool:
         return False
     pitches = [abs(b.middle - a.middle) for a, b in pairwise(inward[:12])]
     starts = [phrase for line in inward[1:8] if len(line.phrases) > 1 for phrase in line.phrases]
-    lined_up = all(
-        any(min(abs(p.left - o.left), abs(p.right - o.right), abs(p.centre - o.centre)) < 1 for o in starts)
-        for p in lines[at].phrases
-    )
+    lined_up = all(any(map(phrase.lines_up_with, starts)) for phrase in lines[at].phrases)
     if len(lines[at].phrases) < 2 and _PAGE_NUMBER.search(lines[at].text):
         return True
-    near = [
-        line for line in lines[max(at - 1, 0) : at + 2] if len(line.phrases) > 2 and line is not lines[at]
-    ]
-    if lined_up and any(abs(line.middle - lines[at].middle) < 1.4 * line.size for line in near):
-        return False  # It is a line of a row's wrapped cells.
+    if _is_in_a_row(lines, at, inward, lined_up):
+        return False
     return not lined_up or (
         len(lines[at].phrases) < 3 and max(pitches[:2]) > 1.7 * sorted(pitches)[len(pitches) // 2]
     )
+
+
+def _is_in_a_row(lines: list[Line], at: int, inward: list[Line], lined_up: bool) -> bool:
+    """Whether a line belongs to the wrapped cells of a row, which follow each other without a gap."""
+
+    def are_close(pair: tuple[Line, Line]) -> bool:
+        return abs(pair[0].middle - pair[1].middle) < 1.7 * pair[1].size
+
+    line = lines[at]
+    near = {other for other in lines[max(at - 1, 0) : at + 2] if are_close((line, other))} - {line}
+    near |= {other for _, other in islice(takewhile(are_close, pairwise(inward)), 5)}
+    cells = [phrase for other in near for phrase in other.phrases]
+    is_row = any(len(other.phrases) > 2 for other in near) or (len(near) > 2 and len(cells) > len(near))
+    return is_row and (lined_up or all(any(map(phrase.lines_up_with, cells)) for phrase in line.phrases))

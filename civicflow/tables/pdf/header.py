@@ -20,6 +20,7 @@ from civicflow.tables.pdf.text import (
 
 MAX_HEADER_LINES = 14
 _AMOUNT = re.compile(r"[-$€£]?\d{1,3}([,.]\d{3})*[,.]\d\d[1-9]|[-$€£]?[\d,]+\.\d[1-46-9]")
+_MONEY_DATE_OR_CODE = re.compile(r"[$€£] ?[\d,]+\.\d\d|\d+([-/.])\d+\1\d+|[A-Z]*-?\d+-?\d{4,}")
 _AMOUNT_OR_DATE = re.compile(r"\d[-/.,]\d+[-/.,]\d")
 
 
@@ -41,7 +42,9 @@ def header_length(
     """Return how many lines the header takes. `placed` holds each line with the number of its band."""
     end = _header_end(bands, placed, cells, values, columns, is_framed)
     end = _before_plain_lines([line for _, line in placed], cells, end)
-    return 0 if end == 1 and _is_like_its_rows(cells[0], cells[1:], values) else end
+    if end == 1 and len(cells) > 1 and _has_only_amounts(cells[0], values):
+        return 0
+    return next((at for at in range(end) if _is_like_the_rows(cells[at], cells[end : end + 12])), end)
 
 
 def repeated_lines(header_words: list[str], lines: Sequence[Line]) -> int:
@@ -137,12 +140,25 @@ def _names_above(record: int, cells: list[Cells], values: set[int]) -> int:
     return named[-1] + 1 if named and has_all and is_row and 0 in cells[record] else 0
 
 
-def _is_like_its_rows(first: Cells, rows: list[Cells], values: set[int]) -> bool:
-    """Whether a line over a rule is a record all the same: it has amounts as irregular as those below it."""
-    figures = [first[column][-1] for column in values & first.keys()]
-    amounts = [figure for figure in figures if _AMOUNT.fullmatch(figure.text)]
-    has_name = any(not phrases[-1].is_value for column, phrases in first.items() if column)
-    return bool(rows) and not has_name and len(amounts) > 1
+def _has_only_amounts(line: Cells, values: set[int]) -> bool:
+    """Whether a line has nothing after its label but figures that are too irregular to be names."""
+    amounts = [column for column in values & line.keys() if _AMOUNT.fullmatch(line[column][-1].text)]
+    return len(amounts) > 1 and all(phrases[-1].is_value for column, phrases in line.items() if column)
+
+
+def _is_like_the_rows(first: Cells, rows: list[Cells]) -> bool:
+    """Whether a line is a record, since it has sums of money, dates or codes as the rows do."""
+
+    def shapes(line: Cells) -> set[tuple[int, int, str]]:
+        figures = ((column, phrases[-1]) for column, phrases in line.items())
+        return {
+            (column, figure.font, re.sub(r"\d[\d,]*", "9", figure.text))
+            for column, figure in figures
+            if _MONEY_DATE_OR_CODE.fullmatch(figure.text) and not PERIOD.fullmatch(figure.text)
+        }
+
+    alike = shapes(first) & {shape for line in rows for shape in shapes(line)}
+    return bool(alike) and 2 * len(alike) >= sum(cell[-1].is_value for cell in first.values()) and 0 in first
 
 
 def _is_closer_above(placed: list[tuple[int, Line]], at: int) -> bool:
@@ -276,9 +292,7 @@ def _centred(
 
     left, right = columns.extents[span[0]]
     lined_up = any(
-        min(abs(p.left - phrase.left), abs(p.right - phrase.right), abs(p.centre - phrase.centre)) < 1.5
-        and p.middle - phrase.middle < 1.5 * phrase.size
-        for p in below
+        p.lines_up_with(phrase, 1.5) and p.middle - phrase.middle < 1.5 * phrase.size for p in below
     )
     is_inside = left - 2 <= phrase.left and phrase.right <= right + 2
     if len(span) == 1 and (span[0] == 0 or lined_up or (is_inside and others and below)):

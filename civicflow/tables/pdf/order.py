@@ -31,11 +31,14 @@ def row_starts(cells: Mapping[Line, Mapping[int, list[Phrase]]]) -> dict[Line, b
     wraps = [b.phrase.middle - a.phrase.middle for a, b in pairwise(pieces) if a.column == b.column > 0]
     if not jumps:
         return {}
-    rows = _rows(pieces, median(wraps) if wraps else 0)
+    rows = _rows(pieces, _line_pitch(pieces, wraps))
     spans = [(min(piece.line for piece in row), max(piece.line for piece in row)) for row in rows]
     if sum(b[0] <= a[1] for a, b in pairwise(spans)) > 0.1 * len(spans):
         return {}
     starts: dict[Line, bool] = {}
+    # A line of a middle column that is written after the last column's text is no part of the cell above it.
+    last_column = max(piece.column for piece in pieces)
+    is_sparse = len(jumps) > 1 and not any(len(row) == 1 and row[0].phrase.text[0].islower() for row in rows)
     is_low = _hangs_from_foot(rows)
     for row, (first, last), (_, before) in zip(rows, spans, [(0, -1), *spans], strict=False):
         if first <= before or _may_be_several(row):
@@ -48,9 +51,20 @@ def row_starts(cells: Mapping[Line, Mapping[int, list[Phrase]]]) -> dict[Line, b
         is_wrapped = is_alike and is_low and top <= last
         sure = first if is_wrapped or (is_centred and is_alike and label[-1].line == last) else top
         starts |= {lines[at]: False for at in range(sure + 1, last + 1)}
-        if len({piece.column for piece in row}) > 1:
+        if len({piece.column for piece in row}) > 1 or (is_sparse and 0 < row[0].column < last_column):
             starts[lines[first]] = True
     return starts
+
+
+def _line_pitch(pieces: list[_Piece], steps: list[float]) -> float:
+    """Return the distance between a cell's lines. Where the text jumps back up, a cell has surely wrapped."""
+    triples = zip(pieces, pieces[1:], pieces[2:], strict=False)
+    sure = [
+        b.phrase.middle - a.phrase.middle
+        for a, b, c in triples
+        if a.column == b.column < c.column and c.line < b.line
+    ]
+    return min((median(found) for found in (steps, sure) if found), default=0)
 
 
 def _rows(pieces: list[_Piece], pitch: float) -> list[list[_Piece]]:

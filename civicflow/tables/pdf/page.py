@@ -146,6 +146,8 @@ def _words(text: Any) -> list[tuple[int, Word]]:
         letter = _SPELLINGS.get(code) or chr(min(code, 0x10FFFF))
         if letter.isspace():
             spaced, typed = True, typed or not api.FPDFText_IsGenerated(text, at)
+            if word:
+                word.has_space_after = typed
             continue
         get_box(text, at, box)
         if word:
@@ -153,7 +155,11 @@ def _words(text: Any) -> list[tuple[int, Word]]:
             level = abs(base - last_base) < 0.2 * word.size and abs(height - last_height) < 0.2 * last_height
             reach = (0.04 if spaced else 0.17) * word.size
             earliest = word.right - 0.3 * word.size if spaced else last_start - 0.1
-            if (level and earliest <= start < word.right + reach) or (direction < 0 and not spaced):
+            touches = level and earliest <= start < word.right + reach
+            # Text that fills its cell may touch the next cell's, which is another object in the file.
+            if touches and 0.02 < abs(start - word.right) / word.size < 0.1 and len(word.text) > 1:
+                touches = not (letter.isupper() or letter.isdigit()) or _is_in_one_object(text, at)
+            if touches or (direction < 0 and not spaced):
                 word.text += letter
                 word.right, last_start, spaced, typed = max(end, word.right), start, False, False
                 continue
@@ -180,6 +186,12 @@ def _words(text: Any) -> list[tuple[int, Word]]:
         if not word.text.isascii():  # PDFium gives a rare character in two halves.
             word.text = word.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return words
+
+
+def _is_in_one_object(text: Any, at: int) -> bool:
+    """Whether a character was written together with the one before it."""
+    before, own = (api.FPDFText_GetTextObject(text, place) for place in (at - 1, at))
+    return not (before and own) or ctypes.addressof(before.contents) == ctypes.addressof(own.contents)
 
 
 def _font_id(font: Any) -> int:

@@ -25,6 +25,13 @@ def read_pdf(content: bytes, options: ReadOptions) -> list[RawTable]:
         raise InputError(f"no table was found in it{' on those pages' * bool(options.pages)}.\n{remedy}")
     numbered = dict(enumerate(found.tables, 1))
     chosen = _usual(numbered, notes) if options.table is None else _named(numbered, str(options.table))
+    for number, table in chosen.items():
+        if options.table is None and (labels := table.form_labels()):
+            raise InputError(
+                f"it is laid out as a form: labels such as {_some(labels)} stand among the values.\n"
+                f'Collect it with kind = "documents" and extract its fields, or set table = {number} to take '
+                "it as it looks."
+            )
     titles = {table.title for table in chosen.values()}
     is_labelled = len(titles) > 1 or not (options.table is None or str(options.table).isdecimal())
     tables = [
@@ -50,9 +57,14 @@ def page_notes(found: PdfTables) -> list[str]:
 
 
 def checks_of(table: PdfTable, totals: PrintedTotals | None = None) -> list[str]:
-    """Return a sentence on text that reached no cell, and on each printed total that does not add up."""
+    """Return a sentence on each sign that a table was misread."""
     notes = []
-    if wrong := (totals or _totals(table)).wrong:
+    if labels := table.form_labels():
+        return [f"it is laid out as a form, with labels such as {_some(labels)}, so a row is not a record."]
+    if merged := table.merged_rows():
+        places = listed((f"{at + 1} (page {table.pages[at]})" for at in merged), 4)
+        notes.append(f"several rows may have been read as one, in row {places}. Compare them with the PDF.")
+    if wrong := (totals or printed_totals(table)).wrong:
         notes.append(
             f"a printed total does not add up: {listed(wrong, 4)}. Compare the rows with the PDF: some may "
             "be misread, or the total may be wrong."
@@ -71,15 +83,15 @@ def checks_of(table: PdfTable, totals: PrintedTotals | None = None) -> list[str]
     return notes
 
 
-def _totals(table: PdfTable) -> PrintedTotals:
-    return printed_totals(_names(table), table.rows[table.header_rows :], table.pages[table.header_rows :])
+def _some(labels: list[str]) -> str:
+    return listed(map(repr, labels[:2]))
 
 
 def _usual(tables: dict[int, PdfTable], notes: list[str]) -> dict[int, PdfTable]:
     """Return the table that holds most of the cells, with any others that have the same header."""
     groups: dict[object, dict[int, PdfTable]] = {}
     for number, table in tables.items():
-        header = tuple(map(fold, _names(table))) if table.header_rows else number
+        header = tuple(map(fold, table.names)) if table.header_rows else number
         groups.setdefault(header, {})[number] = table
     largest = max(groups.values(), key=_cells)
     others = {number: table for number, table in tables.items() if number not in largest}
@@ -101,7 +113,7 @@ def _named(tables: dict[int, PdfTable], wanted: str) -> dict[int, PdfTable]:
     def matches(number: int, table: PdfTable) -> bool:
         if wanted.isdecimal():
             return int(wanted) == number
-        return wanted == "*" or any(fold(wanted) in fold(text) for text in [table.title, *_names(table)])
+        return wanted == "*" or any(fold(wanted) in fold(text) for text in [table.title, *table.names])
 
     if chosen := {number: table for number, table in tables.items() if matches(number, table)}:
         return chosen
@@ -120,13 +132,16 @@ def _listing(tables: dict[int, PdfTable]) -> str:
     return listed(described, 6)
 
 
-def _names(table: PdfTable) -> list[str]:
-    header = table.rows[: table.header_rows] or [[""] * len(table.rows[0])]
-    return [" ".join(dict.fromkeys(filter(None, cells))) for cells in zip(*header, strict=True)]
-
-
 def _raw(table: PdfTable, options: ReadOptions, labels: dict[str, str]) -> RawTable:
-    totals, notes = _totals(table), []
+    notes = []
+    if not (options.header_row or options.first_row or options.last_row):
+        whole, table = table, table.as_one_list()
+        if table is not whole:
+            notes.append(
+                "lists that stand side by side under the same names are read as one. The option header_row "
+                "keeps them apart."
+            )
+    totals = printed_totals(table)
     left_out = [] if options.first_row or options.last_row else [table.header_rows + at for at in totals.rows]
     rows = list(table.rows)
     if left_out and len(left_out) < len(rows) - table.header_rows:

@@ -97,8 +97,29 @@ class Body:
         return [
             (number, row)
             for number, band in enumerate(self._bands)
-            for row in (self._divided(band) if len(band) > 1 and not self.is_ruled else [self._merged(band)])
+            for row in (self._rows_in_ruled_row(band) if self.is_ruled else self._divided(band))
         ]
+
+    def _rows_in_ruled_row(self, band: list[Line]) -> list[Cells]:
+        """Divide a ruled row that holds several: each with a label and figures, or after a blank line."""
+        lines = [self._cells[line] for line in band]
+        if len(band) < 2 or all(self._is_whole_row(cells, lines[0]) for cells in lines):
+            return lines
+        gaps = [at for at, (a, b) in enumerate(pairwise(band), 1) if b.middle - a.middle > 1.9 * b.size]
+        blocks = [band[start:end] for start, end in pairwise([0, *gaps, len(band)])]
+        rows = [self._merged(block) for block in blocks]
+        used = {column for row in rows for column in row}
+        # The paragraphs of one cell are no rows. Each row starts all its cells on its first line.
+        are_rows = all(
+            row.keys() == self._cells[block[0]].keys() and len(row) >= max(2, len(used) - 1)
+            for row, block in zip(rows, blocks, strict=True)
+        )
+        return rows if are_rows else [self._merged(band)]
+
+    def _is_whole_row(self, cells: Cells, first: Cells) -> bool:
+        figures = self._figures(cells)
+        is_remark = any(_starts_small(phrases) for phrases in cells.values())  # As in "(12%)" under a count.
+        return cells.keys() == first.keys() and 1 < len(figures) < len(cells) and not is_remark
 
     def _merged(self, lines: list[Line]) -> Cells:
         row: Cells = {}
@@ -168,7 +189,7 @@ class Body:
 
     def _divided(self, band: list[Line]) -> list[Cells]:
         rows: list[list[Line]] = [[band[0]]]
-        for line, following in zip(band[1:], [*band[2:], None], strict=True):
+        for line, following in zip(band[1:], [*band[2:], None], strict=False):
             if self._starts_row(rows[-1], line, following):
                 rows.append([])
             rows[-1].append(line)

@@ -5,7 +5,7 @@ import unicodedata
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
@@ -23,6 +23,8 @@ _VALUE = re.compile(
 )
 _NUMBER = re.compile(r"[-–−+(]?[$€£]?[\d.,/]*\d[)%]?")
 _THOUSANDS = re.compile(r"\W*\d{1,3} \d{3}([.,]\d+)?\W*")
+_GROUPED = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d\d)?")
+_RUN_TOGETHER = re.compile(f"(?:{_GROUPED.pattern}){{2,}}")
 _PREFIX = re.compile(r"[$€£•·▪■●○◦►➢✓]")
 _LEADER = re.compile(r"[.…·]{4,}|…{2,}")
 _RIGHT_TO_LEFT = re.compile("[\u05d0-\u05ea\u0621-\u064a\u0671-\u06d3\ufb1d-\ufdfc\ufe70-\ufefc]")
@@ -51,7 +53,9 @@ class Word:
     order: int
     """The word's position in the file."""
     is_placed: bool = False
-    """Whether it was put in its place, on a page whose other words follow a typed space. A cell starts so."""
+    """Whether no space comes before it, on a page that has spaces between words. That suggests a new cell."""
+    has_space_after: bool = False
+    """Whether the file has a space after it, even if it ends a line."""
     turned: bool = False
     """Whether it runs up or down the page. Such a word holds a whole line of text."""
 
@@ -59,7 +63,7 @@ class Word:
 class Phrase:
     """Words of one line with only ordinary spaces between them."""
 
-    __slots__ = ("font", "is_value", "left", "middle", "right", "size", "text", "words")
+    __slots__ = ("font", "is_broken", "is_value", "left", "middle", "right", "size", "text", "words")
 
     def __init__(self, words: list[Word]) -> None:
         main = words[0] if len(words) == 1 else max(words, key=attrgetter("size"))
@@ -70,10 +74,17 @@ class Phrase:
             self.text = _in_reading_order(self.text)
         self.is_value = bool(_VALUE.fullmatch(self.text)) and not self.text.endswith((" -", " –"))
         """Whether it is a number, a date, a code or a mark for none: something that does not wrap."""
+        self.is_broken = False
+        """Whether its last word goes on in the next line, without a hyphen."""
 
     @property
     def centre(self) -> float:
         return (self.left + self.right) / 2
+
+    def lines_up_with(self, other: "Phrase", within: float = 1) -> bool:
+        """Whether both start, end or are centred at the same place."""
+        sides = self.left - other.left, self.right - other.right, self.centre - other.centre
+        return min(map(abs, sides)) < within
 
     @property
     def is_prose(self) -> bool:
@@ -161,7 +172,7 @@ def _without_leaders(words: list[Word]) -> list[Word]:
         if dots and word.text == ".":
             continue
         if len(word.text) < 4 or not _LEADER.search(word.text):
-            kept.append(word)
+            kept += _numbers_in(word) if len(word.text) > 9 and _RUN_TOGETHER.fullmatch(word.text) else [word]
             continue
         before, *_, after = _LEADER.split(word.text)
         step = 0.55 * word.size
@@ -170,6 +181,17 @@ def _without_leaders(words: list[Word]) -> list[Word]:
                 right = min(left + step * len(text), word.right)
                 kept.append(Word(text, left, right, word.middle, word.size, word.font, word.order))
     return kept
+
+
+def _numbers_in(word: Word) -> list[Word]:
+    """Part numbers that fill their columns and so touch, as 133,835 and 1,114 do in 133,8351,114."""
+    step = (word.right - word.left) / len(word.text)
+    return [
+        replace(
+            word, text=found[0], left=word.left + step * found.start(), right=word.left + step * found.end()
+        )
+        for found in _GROUPED.finditer(word.text)
+    ]
 
 
 def _runs(words: list[Word], verticals: Sequence[Rule]) -> list[list[Word]]:
@@ -201,7 +223,7 @@ def _stretched_space(words: list[Word]) -> float:
 def _continues(run: list[Word], word: Word, stretched: float) -> bool:
     last = run[-1]
     gap, size = word.left - last.right, max(word.size, last.size)
-    if gap < -0.4 * size:
+    if gap < -0.4 * size or (word.order == last.order and _GROUPED.fullmatch(word.text)):
         return False
     if gap < 0.4 * size or gap < stretched:
         return True
@@ -217,7 +239,10 @@ def _continues(run: list[Word], word: Word, stretched: float) -> bool:
 
 
 def _ruled_apart(last: Word, word: Word, verticals: Sequence[Rule]) -> bool:
-    at = bisect_left(verticals, (min(last.right, word.left) - 0.75,))
+    touches = word.left - last.right < 0.05 * word.size and word.size == last.size
+    # The text of a cell may overflow a little, so that the rule runs through its last word.
+    overflow = min(6 if word.is_placed else 3 * touches, (last.right - last.left) / 2)
+    at = bisect_left(verticals, (min(last.right - 0.75, word.left - max(overflow, 0.75)),))
     while at < len(verticals) and verticals[at].at <= word.left + 0.75:
         if verticals[at].start <= word.middle <= verticals[at].end:
             return True
@@ -245,10 +270,10 @@ def text_of(phrases: list[Phrase]) -> str:
         return phrases[0].text
     if all(phrase.words[0].turned for phrase in phrases):
         return " ".join(phrase.text for phrase in sorted(phrases, key=lambda p: p.words[0].order))
-    text = ""
+    text, goes_on = "", True
     for line in lines_of(phrases):
-        broken = len(text) > 1 and text[-1] in "-/" and text[-2] != " "
-        text += line.text if broken or not text else f" {line.text}"
+        text += line.text if goes_on else f" {line.text}"
+        goes_on = line.phrases[-1].is_broken or (len(text) > 1 and text[-1] in "-/" and text[-2] != " ")
     return text
 
 

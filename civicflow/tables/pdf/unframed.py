@@ -32,8 +32,12 @@ def _blocks(lines: list[Line], found: list[TablePart]) -> Iterator[list[Line]]:
     for at, line in enumerate(lines):
         nearby = [other for other in lines[max(0, at - 6) : at + 7] if _is_divided(other)]
         pitches = [b.middle - a.middle for a, b in pairwise(lines[max(0, at - 6) : at + 7])]
-        stops = bool(not nearby or CAPTION.match(line.text) or NOTE.match(line.text))
-        stops = stops or (_runs_across(line, nearby) and not _heads_a_group(lines, at))
+        if CAPTION.match(line.text) or NOTE.match(line.text):
+            stops = not _is_under_a_later_cell(line, block)
+        elif nearby:
+            stops = _runs_across(line, nearby) and not _heads_a_group(lines, at)
+        else:
+            stops = not _is_under_a_later_cell(line, block)
         if block and (
             stops
             or line.middle - block[-1].middle > max(4 * line.size, 2.2 * median(pitches))
@@ -54,6 +58,15 @@ def _is_divided(line: Line) -> bool:
     """Whether a line has cells, and is not just an item of a list."""
     return len(line.phrases) > 2 or (
         len(line.phrases) == 2 and not (MARKER.fullmatch(line.phrases[0].text) and line.phrases[1].is_prose)
+    )
+
+
+def _is_under_a_later_cell(line: Line, above: list[Line]) -> bool:
+    """Whether a line's one phrase lines up with a cell, other than the first, of the nearest row above."""
+    row = next((other for other in reversed(above) if _is_divided(other)), None)
+    phrase = line.phrases[0]
+    return row is not None and any(
+        phrase.font == cell.font and phrase.lines_up_with(cell) for cell in row.phrases[1:]
     )
 
 
@@ -98,8 +111,7 @@ def _pieces(lines: list[Line], carried: TablePart | None) -> Iterator[list[Line]
             continue
         above = [line for line in lines[max(start, at - 16) : at] if _is_divided(line)]
         below = [line for line in lines[at : at + 12] if _is_divided(line)]
-        may_be_header = len(above) < 5 and all(map(_has_only_words, above))
-        if len(above) < 2 or len(below) < 2 or may_be_header:
+        if len(above) < 2 or len(below) < 2 or _is_header(above, below[0]):
             continue
         names = below[0]
         is_headed = len(lines[at].phrases) < 3 and len(names.phrases) > 2 and _has_only_words(names)
@@ -114,6 +126,12 @@ def _pieces(lines: list[Line], carried: TablePart | None) -> Iterator[list[Line]
             yield lines[start:at]
             start = at
     yield lines[start:]
+
+
+def _is_header(lines: list[Line], row: Line) -> bool:
+    """Whether a few lines are the names of a row's columns, perhaps under a title with a date or a number."""
+    names_all = len(lines[-1].phrases) >= len(row.phrases) > 2 * len(lines[-2].phrases)
+    return len(lines) < 5 and all(map(_has_only_words, lines[-1:] if names_all else lines))
 
 
 def _has_only_words(line: Line) -> bool:
@@ -257,6 +275,10 @@ class _Edges:
             or not 0.93 < line.size / inner.size < 1.07
         ):
             return False
+        phrase = line.phrases[0]
+        is_under = any(phrase.font == cell.font and phrase.lines_up_with(cell) for cell in inner.phrases)
+        if is_under and step > 0 and self._columns.of(phrase) and len(self._across) > 3:
+            return step < 2 * self._pitch  # The last row of a striped list may have no rule below it.
         if self._has_rule(line.middle, inner.middle):
             is_enclosed = self._has_rule(line.middle, line.middle + (2.5 if step > 0 else -2.5) * line.size)
             return is_enclosed and len(self._across) > 3 and abs(step) < 1.5 * self._pitch

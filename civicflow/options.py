@@ -161,6 +161,11 @@ class StepOptions(Options):
         """Whether its result follows from its options and tables alone."""
         return True
 
+    def may_use(self, column: str) -> bool:
+        """Whether the step may read a column, which it does if the name stands anywhere in its options."""
+        given = str([*self.model_dump(exclude_defaults=True).values()])
+        return re.sub(r"[\W_]", "", column).casefold() in re.sub(r"[\W_]", "", given).casefold()
+
     def fills(self) -> list[str]:
         """The columns into which it puts values that nobody published."""
         return []
@@ -188,6 +193,9 @@ class AnalysisOptions(StepOptions):
     def names_numbers(self) -> bool:
         """If not, the analysis takes every column of measurements."""
         return True
+
+    def may_use(self, column: str) -> bool:
+        return not self.names_numbers or super().may_use(column)
 
 
 def marked(value: object, kind: type[Marked], key: str = "") -> Iterator[tuple[str, Marked]]:

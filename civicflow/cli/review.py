@@ -184,8 +184,9 @@ def _matches(snapshot: "Snapshot", step: str) -> tuple["ReviewSheet", "pd.DataFr
     from civicflow.storage.database import open_database
     from civicflow.studies.query import last_results
 
-    db, sheet = open_database(), match_sheet(snapshot.study.name, step)
-    rows = last_results(db, snapshot.study, [step])[1][0].links
+    db = open_database()
+    [prepared] = last_results(db, snapshot.study, [step])[1]
+    sheet, rows = match_sheet(snapshot.study.name, step, prepared.choices), prepared.links
     decided = {item: fields["match"] for item, fields in sheet.decisions(db, rows["original"]).items()}
     rows["match"] = [decided.get(item, match) for item, match in rows[["original", "match"]].to_numpy()]
     waiting = int((rows["match"] == "").sum())

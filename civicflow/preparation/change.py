@@ -22,6 +22,8 @@ class Change:
     figures: dict[str, Any] = field(default_factory=dict)
     warning: bool = False
     """Whether the person who runs the study should hear of it at once."""
+    choices: dict[str, list[str]] = field(default_factory=dict)
+    """The names that a person may link to, under the start of each item on the review sheet."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from civicflow.errors import InputError
 from civicflow.preparation.change import Change, numbers, renamed_attrs
-from civicflow.preparation.links import decisions, link_keys, refuse_people
+from civicflow.preparation.links import decisions, link_keys, names_by_area, refuse_people
 from civicflow.preparation.matching import partners
 from civicflow.preparation.options import Join
 from civicflow.preparation.unmatched import as_written, figures_of, likely_amounts
@@ -89,7 +89,8 @@ def join(table: pd.DataFrame, step: Join, context: Context) -> Change:
         sizes = numbers(rows, likely if step.amounts is None else [name for name in named if name in rows])
         figures |= figures_of(side, alone, side_keys, sizes.abs(), np.ones(len(rows), np.int64))
     figures["columns"] = [step.prefix + name for name in brought if not is_as_written(name)]
-    return Change(joined, summary, figures, warning=bool(missed.any()))
+    choices = names_by_area(keys, other_keys, step.table) if links else {}
+    return Change(joined, summary, figures, bool(missed.any()), choices)
 
 
 def _key_columns(table: pd.DataFrame, other: pd.DataFrame, step: Join) -> tuple[list[str], list[str]]:

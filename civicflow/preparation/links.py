@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from civicflow.analysis.names import heading_has
-from civicflow.errors import InputError
+from civicflow.errors import InputError, suggest
 from civicflow.preparation.matching import loose, partners
 from civicflow.preparation.names import PERSON_COLUMN, parse
 from civicflow.preparation.similar import LACKS_KIND, Link, link_names
@@ -96,8 +99,36 @@ def _split(keys: pd.Index) -> tuple[pd.Index, list[str]]:
     return pd.Index([part[0] for part in parts], dtype="str"), [part[2] for part in parts]
 
 
-def match_sheet(study: str, step: str) -> ReviewSheet:
-    return ReviewSheet(study, step, {"match": str}, key=normalise)
+def names_by_area(keys: pd.Series, other_keys: pd.Series, other: str) -> dict[str, list[str]]:
+    """Return the other table's names in each of this table's areas, under the start of that area's items."""
+    ours = _split(pd.Index(keys.dropna().unique()))[0].unique()
+    areas, names = _split(pd.Index(other_keys.dropna().unique()))
+    grouped = pd.Series(names, dtype=object).groupby(areas, sort=False).agg(list)
+    found = partners(ours, grouped.index, keys_differ=False)
+    return {
+        _item(other, area + SEPARATOR * bool(area)): grouped.iloc[place] if place >= 0 else []
+        for area, place in zip(ours, found, strict=True)
+    }
+
+
+@dataclass(frozen=True)
+class MatchSheet(ReviewSheet):
+    choices: Mapping[str, list[str]] = field(default_factory=dict)
+
+    def store(self, db: sa.Engine, path: Path) -> list[str]:
+        """Refuse a name that the other table did not have in the last run."""
+        for edit in self.edits(path):
+            area = max(filter(normalise(edit.original).startswith, self.choices), key=len, default=None)
+            if edit.text and area and _decided(edit.text, self.choices[area]).why != DECIDED:
+                raise InputError(
+                    f"{path.name}, {edit.original!r:.60}: the other table has no {edit.text!r} there. "
+                    f"{suggest(edit.text, [*self.choices[area], NO_MATCH])}"
+                )
+        return super().store(db, path)
+
+
+def match_sheet(study: str, step: str, choices: Mapping[str, list[str]] = {}) -> MatchSheet:
+    return MatchSheet(study, step, {"match": str}, key=normalise, choices=choices)
 
 
 def decisions(context: Context) -> dict[str, str]:

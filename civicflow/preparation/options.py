@@ -289,6 +289,15 @@ class Preparation(StepOptions):
         cached = all(step.cache for step in self.steps if isinstance(step, Python))
         return cached and not self.links_names() and (not self.sql or self.sql.is_pure())
 
+    def may_use(self, column: str) -> bool:
+        """A function may use any column, and so may a query that chooses columns by a pattern."""
+        by_pattern = self.sql and re.search(r"(?i)\b(columns|unpivot|natural|union)\b", self.sql.text)
+        return (
+            bool(by_pattern)
+            or any(isinstance(step, Python) for step in self.steps)
+            or super().may_use(column)
+        )
+
     def fills(self) -> list[str]:
         lists = [listed for step in self.steps if isinstance(step, Fill) for listed in step.columns]
         return [name.strip() for listed in lists for name in (listed, *listed.split(","))]

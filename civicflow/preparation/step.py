@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -17,9 +17,8 @@ from civicflow.preparation.options import Fill, Group, Join, Operation, Preparat
 from civicflow.report.blocks import Block, Code, Listing, Section
 from civicflow.report.wording import rows_are, rows_called
 from civicflow.steps import Context, Step, Summary, Table
-from civicflow.tables.cells import typed
 from civicflow.tables.columns import column_type, fold, mentions
-from civicflow.tables.options import CellOptions
+from civicflow.tables.doubts import read_again
 from civicflow.tables.problems import misfit_sentences, misfits
 from civicflow.words import counted, listed
 
@@ -44,6 +43,8 @@ OPERATIONS: dict[str, Callable[[pd.DataFrame, Any, Context], Change]] = {
 class Prepared:
     table: Table
     steps: list[OperationAccount]
+    choices: dict[str, list[str]] = field(default_factory=dict)
+    """These are the `choices` of its joins on similar names."""
 
     @property
     def corrections(self) -> list[dict[str, Any]]:
@@ -59,7 +60,7 @@ class PreparationStep(Step[Preparation, Prepared]):
     result_type = Prepared
 
     def run(self) -> Prepared:
-        table, accounts = self._start()
+        (table, accounts), choices = self._start(), dict[str, list[str]]()
         for number, step in enumerate(self.options.steps, 1):
             try:
                 change = self._apply(step, table)
@@ -67,11 +68,11 @@ class PreparationStep(Step[Preparation, Prepared]):
                 raise InputError(f"steps[{number}] ({step.do}): {error}") from None
             before, table = table, change.table.reset_index(drop=True)
             table.attrs = _inherited(before, table)
-            table = _typed_again(table)
+            table, choices = _typed_again(table), choices | change.choices
             accounts.append(_account(step.do, step.reason, len(before), change))
             if isinstance(step, Fill) and step.value is not None:
                 self._explain_joins(step, accounts)
-        return Prepared(table, accounts)
+        return Prepared(table, accounts, choices)
 
     def _explain_joins(self, fill: Fill, accounts: list[OperationAccount]) -> None:
         """A fixed value for the gaps that a join left shows that its unmatched rows were expected.
@@ -211,10 +212,9 @@ def _typed_again(table: pd.DataFrame) -> pd.DataFrame:
     """Try again to read the columns that were left as text: an operation may have removed the stray word."""
     doubts = dict(table.attrs.get("doubts", {}))
     for name, reading in table.attrs.get("reading", {}).items():
-        if name in doubts and column_type(table[name]) == "text":
-            settled = typed(table[[name]], CellOptions(**reading), infer=True, needed=[])
-            if column_type(settled[name]) != "text" and not settled.attrs:
-                table[list(settled)] = settled
-                del doubts[name]
+        is_text = name in doubts and column_type(table[name]) == "text"
+        if is_text and (read := read_again(table[name], reading)) is not None and not read.attrs:
+            table[list(read)] = read
+            del doubts[name]
     table.attrs["doubts"] = doubts
     return table

@@ -1,11 +1,14 @@
 """What a run has to report."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
+from civicflow.options import StepOptions
 from civicflow.report.blocks import Section
+from civicflow.tables.doubts import columns_noted
 
 GROUPS = ("sources", "translations", "tables", "analyses")
 """The parts that `results.json` always has."""
@@ -22,12 +25,19 @@ class Entry:
     table: pd.DataFrame | None = None
     """Written as `tables/NAME.csv`."""
 
-    def resting_on(self, earlier: list["Entry"]) -> "Entry":
-        """With the cautions of the steps that its table came through, beside its own."""
+    def resting_on(self, earlier: list["Entry"], steps: Collection[StepOptions]) -> "Entry":
+        """Add the cautions of the steps that its table came through to its own.
+
+        A source's note on a column is left out unless one of the `steps`, this or an earlier one, may use it.
+        """
+
+        def bears(caution: str) -> bool:
+            columns = columns_noted(caution)
+            return not columns or any(step.may_use(column) for step in steps for column in columns)
 
         def cautioned(own: Section, theirs: list[Section | None]) -> Section:
             cautions = [caution for section in theirs if section for caution in section.cautions]
-            return replace(own, trust=[*own.trust, *dict.fromkeys(cautions)])
+            return replace(own, trust=[*own.trust, *filter(bears, dict.fromkeys(cautions))])
 
         section = cautioned(self.section, [entry.section for entry in earlier])
         public = section.public and cautioned(section.public, [entry.section.public for entry in earlier])

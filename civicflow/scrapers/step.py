@@ -24,6 +24,7 @@ from civicflow.storage.database import open_database
 from civicflow.storage.loads import latest, loads, states
 from civicflow.storage.trace import first_pages
 from civicflow.tables.columns import column_type
+from civicflow.tables.doubts import with_reading
 from civicflow.tables.options import CellOptions
 from civicflow.tables.problems import list_problems
 from civicflow.words import counted
@@ -55,9 +56,8 @@ class SourceResult:
         if not self.collected.checksum:
             table = settled(table, self.cells, doubts)
         table.attrs["doubts"] = doubts | table.attrs.get("doubts", {})
-        reading = dict.fromkeys(table.attrs["doubts"], self.cells.model_dump(exclude={"types"}))
-        table.attrs |= {"key": self.key, "ignore": self.ignore, "reading": reading}
-        return table
+        table.attrs |= {"key": self.key, "ignore": self.ignore}
+        return with_reading(table, self.cells)
 
     @property
     def notes(self) -> list[str]:

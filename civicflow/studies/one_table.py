@@ -19,6 +19,7 @@ from civicflow.steps import Context
 from civicflow.studies.kinds import AT_ONCE, kind_of
 from civicflow.tables.cells import typed
 from civicflow.tables.columns import find_columns
+from civicflow.tables.doubts import with_reading
 from civicflow.tables.options import CellOptions, ReadOptions
 from civicflow.tables.problems import list_problems
 from civicflow.tables.read import read_file
@@ -92,12 +93,12 @@ def settled(table: pd.DataFrame, reading: CellOptions) -> pd.DataFrame:
     table = table.reset_index(drop=not names_rows or (index.name or "index") in table)
     table = typed(table, reading, infer=True, needed=[])
     find_columns(table.columns, reading.types)
-    return table
+    return with_reading(table, reading)
 
 
 def report_on(file: Path, reading: ReadOptions, options: AnalysisOptions, out: Path, command: str) -> Report:
     """Analyse a file, for a verb. The last entry is the analysis's."""
-    name, table = kind_of(options).name, read_file(file, reading, needed=[])
+    name, table = kind_of(options).name, with_reading(read_file(file, reading, needed=[]), reading)
     step = _step(options, OneTable(name, table, out))
     result = step.revise(step.run())
     checksum, notes = sha256(file.expanduser().read_bytes()).hexdigest(), table.attrs.get("notes", [])
@@ -108,7 +109,7 @@ def report_on(file: Path, reading: ReadOptions, options: AnalysisOptions, out: P
     problems = list_problems(table, table.attrs.get("doubts", {}), reading)
     with worded({}, options.rows_are):
         section = replace(step.section(result), problems=problems)
-    analysis = Entry("analyses", name, section, step.written(result)).resting_on([source])
+    analysis = Entry("analyses", name, section, step.written(result)).resting_on([source], [options])
     return Report(options.title.format(file=file.name), [source, analysis], command)
 
 

@@ -27,7 +27,9 @@ def report(run: int, done: dict[str, Output], failed: dict[str, str]) -> dict[st
     finished = [name for name in study.steps if name in done and name not in skipped]
     entries = {name: _entry(RunContext(current, name, done, left_out=skipped)) for name in finished}
     for name in study.analyses.keys() & entries.keys():
-        entries[name] = entries[name].resting_on([entries[n] for n in study.preceding(name) if n in entries])
+        earlier = [step for step in study.preceding(name) if step in entries]
+        steps = [study.steps[step] for step in [*earlier, name] if step not in study.sources]
+        entries[name] = entries[name].resting_on([entries[step] for step in earlier], steps)
     contents = Report(
         title=study.title or study.name,
         description=study.description,

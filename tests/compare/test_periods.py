@@ -92,7 +92,25 @@ def test_a_sudden_fall_in_the_last_period_is_suspected_and_a_long_one_is_not(com
     rows = panel(Ash=[500, 520, 510, 530, 380], Birch=[200, 190, 210, 200, 140])
     assert "2022 looks unfinished" in compared(rows, **BY_YEAR)[1]
     assert "fell by 29%" in compared(rows, **BY_YEAR, last="finished")[1]
-    assert "unfinished" not in compared(panel(Ash=[1000, 750, 560, 420, 310]), **BY_YEAR)[1]
+    assert "looks unfinished" not in compared(panel(Ash=[1000, 750, 560, 420, 310]), **BY_YEAR)[1]
+
+
+def test_a_nearly_whole_last_year_is_held_back_if_the_series_is_steady(compared):
+    for cases in ([5000, 5050, 4980, 5030, 4600], [4000, 4400, 4850, 5330, 4900]):
+        told = compared(panel(Ash=cases), **BY_YEAR)[1]
+        assert "2022 looks unfinished" in told and "fell" not in told
+
+
+def test_a_fall_that_may_come_from_missing_records_is_stated_with_an_if(compared):
+    rows = panel(Ash=[5000, 3000, 6000, 5000, 4300])
+    assert "to 4,300 in 2022, if the figures for 2022 are complete." in compared(rows, **BY_YEAR)[1]
+    assert "complete" not in compared(rows, **BY_YEAR, last="finished")[1]
+
+
+def test_a_column_of_months_shows_that_a_year_of_events_is_unfinished(compared):
+    days = log("2019-01-01", "2021-11-30")["day"].dt
+    rows = pd.DataFrame({"year": days.year, "month": days.month_name()})
+    assert "2021 looks unfinished" in compared(rows, period="year")[1]
 
 
 def test_a_year_with_fewer_monthly_rows_is_unfinished(compared):

@@ -60,7 +60,10 @@ def test_county_murders_are_told_in_the_readers_words(real_data):
         "22071 had the highest rate of murders in 1996: 73.6 per 100,000 residents (351 murders)."
     )
     assert "cannot be told apart" in second
-    assert third.endswith("fell by 10%, from 7.4 per 100,000 residents in 1995 to 6.6 in 1996.")
+    assert third.endswith(
+        "fell by 10%, from 7.4 per 100,000 residents in 1995 to 6.6 in 1996, "
+        "if the figures for 1996 are complete."
+    )
 
 
 @pytest.fixture

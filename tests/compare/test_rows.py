@@ -1,5 +1,7 @@
 """What real tables bring. All rows here are generated."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -168,6 +170,24 @@ def test_whole_dollars_get_no_poisson_margin(compared):
     table, told = compared(rows, by="vendor", value="amount")
     assert table["rate"].tolist() == [4100, 4090, 7] and table["low"].isna().all()
     assert "highest total amount" in told and "chance" not in told
+
+
+def test_whole_numbers_under_an_unknown_heading_are_counts_only_within_a_population(compared):
+    rows = towns().rename(columns={"cases": "Fälle"}).assign(gastos=towns()["people"] * 70)
+    for options, has_margin in [
+        ({"value": "Fälle", "per": "people"}, True),
+        ({"value": "gastos", "per": "people"}, False),
+        ({"value": "gastos"}, False),
+    ]:
+        table, told = compared(rows, by="town", **options)
+        assert table["low"].notna().all() == has_margin and "set value_is" in told
+
+
+def test_a_note_on_one_column_reaches_only_the_findings_that_use_it(civicflow):
+    Path("t.csv").write_text('town,cases,area\nAsh,30,15\nBirch,12,25\nElm,7,"1,5"\n')
+    options = ["compare", "t.csv", "--by", "town"]
+    assert "'area'" not in civicflow(*options, "--value", "cases").out
+    assert "'area'" in civicflow(*options, "--value", "area").out
 
 
 def test_rates_that_are_given_are_ranked_but_never_added(compared):

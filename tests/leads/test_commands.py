@@ -59,6 +59,15 @@ def test_the_verb_lists_a_lead_as_unverified_with_its_rows_and_publishes_no_name
     assert len(pd.read_csv("out/tables/leads.csv")) == 244
 
 
+def test_stray_words_stop_the_search_only_in_a_column_that_is_named(civicflow):
+    jobs = [*(f"1.{100 + 7 * n}" for n in range(40)), "Up to 300", "900.000"]
+    Path("jobs.csv").write_text("firm;jobs\n" + "".join(f"F{n};{size}\n" for n, size in enumerate(jobs)))
+    called = civicflow("leads", "jobs.csv", "--decimal", ",", "--out", "out")
+    assert called.status == 0 and "1 cell with no plain number" in called.out and "Up to 300" in called.out
+    assert "jobs is 900,000" in page() and "Up to 300" not in page("public")
+    assert civicflow("leads", "jobs.csv", "--columns", "jobs").status == 2
+
+
 def saved_pages(civicflow):
     """Run the command that the first lead gives, and return what it printed and saved."""
     words = BeautifulSoup(page(), "lxml").select_one("details").find(string=lambda text: "run: " in text)
@@ -99,7 +108,10 @@ def test_the_built_in_study_finds_the_planted_jumps_and_names_their_pages(civicf
 def test_on_the_real_sample_the_study_skips_jumps_and_says_why(civicflow, real_data):
     sample = real_data / "declarations" / "declarations_2021_sample.csv"
     assert civicflow(*RUN, "--input", f"declarations={sample}").status == 0
-    assert "there is no column for entity, and the table has only one year" in page()
+    assert "from year to year and the table has only one year" in page()
+    assert (
+        "register number" in page() and "aid_user_num" not in page("public") and "has no column for" in page()
+    )
     assert "may be typed in the wrong unit" in page("public")
     assert "R261" not in page("public")
     first = figures()["unit_errors"][0]

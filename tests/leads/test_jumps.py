@@ -136,7 +136,7 @@ def test_a_lacking_column_is_an_error_unless_it_is_optional():
         search(table().drop(columns="id"))
     result = search(table().drop(columns="id"), optional="id")
     assert result.linking is None
-    assert "Skipped, since the table lacks them: id." in result.notes
+    assert result.lacking == ["id"]
 
 
 @pytest.fixture(scope="module")

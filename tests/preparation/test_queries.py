@@ -88,6 +88,9 @@ def test_a_study_is_queried_with_its_history_and_decisions_on_names_last(prefect
     assert main(["matches", "review", str(study), "--to", str(sheet)]) == 0
     rows = pd.read_csv(sheet)
     assert rows[["original", "guess"]].iloc[0].tolist() == ["people: Johnson", "Johnston"]
+    rows.assign(match=["Jonston", "none"]).to_csv(sheet, index=False)
+    assert main(["matches", "correct", str(study), str(sheet)]) == 2
+    assert "no 'Jonston' there. Did you mean 'Johnston'" in capsys.readouterr().err
     rows.assign(match=["johnston", "none"]).to_csv(sheet, index=False)
     assert main(["matches", "correct", str(study), str(sheet)]) == 0
     (tmp_path / "jobs.csv").write_text("town,jobs\nSt. Paul,5\nJohnson,9\nAmes,1\n")

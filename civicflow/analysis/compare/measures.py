@@ -5,11 +5,12 @@ import re
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.columns import refusal_of_named
+from civicflow.analysis.columns import are_whole, refusal_of_named
 from civicflow.analysis.compare.options import CompareOptions, Measure
 from civicflow.analysis.methods.arrays import LARGEST_VALUE, Floats, Labels
-from civicflow.analysis.names import heading_has
+from civicflow.analysis.names import heading_has, words_of
 from civicflow.errors import InputError
+from civicflow.report.wording import singular
 from civicflow.tables.columns import column_type
 
 RATE = re.compile(r"\b(rate|ratio|\w*pct|percent\w*|per|median|mean|average|avg)\b|%")
@@ -23,7 +24,17 @@ AMOUNT = re.compile(
     r"|acres|hectares|area|gallons|lit(re|er)s|hours|minutes|seconds|days|generation|output|production"
     r"|volume|emissions|consumption|usage|weight)\b|[$£€]"
 )
-COUNT = re.compile(r"\b(count|number|num|n)\b")
+COUNT = re.compile(r"\b(counts?|number|num|n|freq|frequency)\b|#|^no of ")
+EVENTS = re.compile(
+    r"\b(cases|deaths|births|events|incidents|accidents|crashes|collisions|injuries|fatalities|casualties"
+    r"|murders|homicides|killings|shootings|suicides|overdoses|crimes|offen[cs]es|thefts|robberies|burglaries"
+    r"|assaults|arrests|stops|searches|convictions|citations|tickets|violations|inspections|complaints|calls"
+    r"|requests|reports|claims|applications|permits|licen[cs]es|evictions|filings|notices|layoffs|fires|visits"
+    r"|admissions|infections|suspensions|votes|voters|people|persons|residents|households|victims|patients"
+    r"|students|pupils|children|employees|workers|jobs|inmates|killed|injured|wounded|dead|died|arrested"
+    r"|unemployed|employed|affected|enrolled|vaccinated|pop|population|enrol+ment|headcount)\b"
+)
+"""These headings name things that are counted one by one."""
 TYPICAL = re.compile(r"\b(income|salary|wages?|earnings|pay|rent)\b")
 """Where a place has one figure of these, it is more likely a median than a total."""
 TOTAL = re.compile(r"\b(total|sum)\b")
@@ -46,12 +57,21 @@ def may_be_level(name: str) -> bool:
     """Say whether nothing shows that these figures could be added up: they may be heights or medians."""
     if heading_has(name, COUNT) or heading_has(name, TOTAL):
         return False
-    return heading_has(name, TYPICAL) or not heading_has(name, AMOUNT)
+    is_plural = singular(words := words_of(name)) != words
+    return heading_has(name, TYPICAL) or not (
+        heading_has(name, AMOUNT) or heading_has(name, EVENTS) or is_plural
+    )
 
 
-def measure_of(name: str, numbers: Floats, options: CompareOptions) -> Measure:
-    are_whole, negatives = not (numbers != np.floor(numbers))[~np.isnan(numbers)].any(), numbers[numbers < 0]
-    if options.value_is == "count" and (len(negatives) or not are_whole):
+def is_known(name: str) -> bool:
+    """Say whether a heading tells what kind of figure stands under it."""
+    return any(heading_has(name, words) for words in (RATE, LEVEL, AMOUNT, COUNT, EVENTS, TYPICAL))
+
+
+def measure_of(name: str, numbers: Floats, bases: Floats | None, options: CompareOptions) -> Measure:
+    """Decide whether the values are counts, amounts or figures to be averaged."""
+    is_whole, negatives = are_whole(numbers[~np.isnan(numbers)]), numbers[numbers < 0]
+    if options.value_is == "count" and (len(negatives) or not is_whole):
         raise InputError(f"Column {name!r} holds fractions or negative numbers. Set value_is to amount.")
     if options.value_is:
         return options.value_is
@@ -67,8 +87,11 @@ def measure_of(name: str, numbers: Floats, options: CompareOptions) -> Measure:
         )
     if not options.per and (heading_has(name, RATE) or heading_has(name, LEVEL)):
         return "average"
-    is_amount = heading_has(name, AMOUNT) and not heading_has(name, COUNT)
-    return "count" if are_whole and not (len(negatives) or is_amount) else "amount"
+    if len(negatives) or not is_whole or (heading_has(name, AMOUNT) and not heading_has(name, COUNT)):
+        return "amount"
+    # Money is whole too, and a margin for it would be false. Events are seldom more than their population.
+    is_within_base = bases is not None and np.mean(numbers > bases) < 0.05
+    return "count" if heading_has(name, COUNT) or heading_has(name, EVENTS) or is_within_base else "amount"
 
 
 def refuse_running_totals(

@@ -10,7 +10,7 @@ import pandas as pd
 from civicflow.analysis.compare.groups import combined, first_rows
 from civicflow.analysis.compare.options import Unit
 from civicflow.analysis.methods.arrays import Floats, Labels
-from civicflow.analysis.names import heading_has
+from civicflow.analysis.names import heading_has, named_as
 from civicflow.errors import InputError
 from civicflow.tables.columns import column_type
 from civicflow.words import listed
@@ -50,6 +50,10 @@ class Calendar:
     """The first date, if the first period began well before it."""
     ends: str | None = None
     """The last date, if the last period goes on well after it."""
+    shows_end: bool = False
+    """Whether the dates are finer than the periods, and so would show that the last one is unfinished."""
+    parts: Labels | None = None
+    """For each year, how many months, quarters or weeks a column beside it names."""
 
 
 def read_calendar(
@@ -160,13 +164,24 @@ def _in_order(
 
 
 def _with_dates_beside(years: Calendar, rows: pd.DataFrame) -> Calendar:
-    """A column of the dates that the years were taken from shows whether the first and last are whole."""
+    """Use a column of dates or months beside the years to see whether the first and last are whole."""
     for _, cells in rows.items():
         if column_type(cells) in ("date", "datetime") and cells.count() > len(cells) / 2:
             own = cells.dt.year.to_numpy("float64", na_value=np.nan)
             if ((own == years.times[years.codes]) | np.isnan(own))[years.codes >= 0].all():
                 dated = read_calendar(cells[years.codes >= 0].to_frame("date"), ["date"], "year")
-                return replace(years, starts=dated.starts, ends=dated.ends, is_log=dated.is_log)
+                return replace(
+                    years,
+                    starts=dated.starts,
+                    ends=dated.ends,
+                    is_log=dated.is_log,
+                    shows_end=dated.shows_end,
+                )
+    for name, cells in rows.items():
+        if len(years.names) > 1 and any(named_as(name, part) for part in PARTS[1:]):
+            parts = cells.groupby(years.codes).nunique().reindex(range(len(years.names))).to_numpy()
+            if parts[-2] in (4, 12, 52, 53):
+                return replace(years, parts=parts.clip(max=52))
     return years
 
 
@@ -216,6 +231,7 @@ def _of_dates(
         is_log,
         _name(first, "day") if (first - seen[0].start_time).days > allowed else None,
         _name(last, "day") if (seen[-1].end_time - last).days > allowed else None,
+        shows_end=is_log or unit != own,
     )
 
 

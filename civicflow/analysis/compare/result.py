@@ -27,6 +27,8 @@ class Method:
     period: list[str]
     times: float | None
     measure: Measure
+    measure_is_guessed: bool
+    """Whether neither the options nor the heading say what the value is."""
     pooling: Pooling | None
     shared_base: bool
     """Whether groups have the same population, so that theirs cannot be added up."""
@@ -67,6 +69,8 @@ class Periods:
     """The first and last date, where they leave a period in part."""
     shortfall: float | None = None
     """How far the period after the latest is below the usual, if that is why it seems unfinished."""
+    may_be_unfinished: bool = False
+    """Whether nothing shows that the latest period is whole. A fall in it is then stated with an if."""
 
     @property
     def whole(self) -> slice:

@@ -8,7 +8,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from civicflow.analysis.compare.groups import find_groups
-from civicflow.analysis.compare.measures import may_be_level, measure_of, read_numbers, refuse_running_totals
+from civicflow.analysis.compare.measures import (
+    is_known,
+    may_be_level,
+    measure_of,
+    read_numbers,
+    refuse_running_totals,
+)
 from civicflow.analysis.compare.options import CompareOptions, Measure
 from civicflow.analysis.compare.periods import Calendar, read_calendar
 from civicflow.analysis.compare.populations import Pooling, is_shared, pool
@@ -75,7 +81,7 @@ def tally(rows: pd.DataFrame, options: CompareOptions) -> tuple[Tally, Calendar,
         raise InputError("The table has no rows to compare.")
     numbers = read_numbers(rows[value]) if value else np.ones(len(rows))
     own = Placed(rows, numbers, read_numbers(rows[per]) if per else None, np.zeros(len(rows), np.int64))
-    measure: Measure = measure_of(value, numbers, options) if value else "count"
+    measure: Measure = measure_of(value, numbers, own.per, options) if value else "count"
 
     totals = list[TotalRows]()
     if value:
@@ -112,6 +118,7 @@ def tally(rows: pd.DataFrame, options: CompareOptions) -> tuple[Tally, Calendar,
         period=period,
         times=options.times,
         measure=measure,
+        measure_is_guessed=bool(value and not options.value_is and not is_known(value)),
         pooling=pooling,
         shared_base=sums.per is not None and is_shared(groups.keys[by], sums.per),
         absent_is_zero=absent_is_zero,

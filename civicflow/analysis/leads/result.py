@@ -127,6 +127,14 @@ class Linking:
 
 
 @dataclass(frozen=True)
+class StrayWords:
+    """These cells of a column of numbers hold words, and are taken for gaps."""
+
+    cells: int
+    examples: list[str]
+
+
+@dataclass(frozen=True)
 class LeadsResult(Displayed):
     table: Table = field(repr=False)
     """This has every row: the best lead first, and the suspected unit errors last."""
@@ -156,6 +164,9 @@ class LeadsResult(Displayed):
     movement: ChangeOverview | None
     bunching: list[Bunching]
     left_out: dict[str, str]
+    stray_words: dict[str, StrayWords]
+    lacking: list[str]
+    """These optional columns are not in the table."""
     notes: list[str]
     pages: dict[int, str] = field(default_factory=dict)
     """This says where each listed row came from. A study fills it in."""

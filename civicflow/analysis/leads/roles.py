@@ -1,9 +1,12 @@
 """Decides which column plays which part in a search for leads, from the options and the headings."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from civicflow.analysis.columns import (
     check_count,
@@ -13,9 +16,13 @@ from civicflow.analysis.columns import (
     refusal_of_named,
 )
 from civicflow.analysis.leads.options import LeadsOptions
+from civicflow.analysis.leads.result import StrayWords
 from civicflow.analysis.names import heading_has, listed_columns, possible_names
 from civicflow.errors import InputError
+from civicflow.tables.arrays import matches
 from civicflow.tables.columns import column_type, fold
+from civicflow.tables.doubts import read_again
+from civicflow.tables.numbers import NUMBER
 
 MOST_COLUMNS = 500
 LONGEST_NAME = 60
@@ -82,7 +89,24 @@ class Roles:
         return paid or column in self.money or heading_has(column, MONEY)
 
 
-def choose_roles(cells: pd.DataFrame, options: LeadsOptions) -> Roles:
+def without_stray_words(
+    cells: pd.DataFrame, doubts: Iterable[str], reading: Mapping[str, dict[str, Any]]
+) -> tuple[pd.DataFrame, dict[str, StrayWords]]:
+    """Read as numbers the columns that some cells, such as `Up to 300`, kept as text. Those become gaps."""
+    cells, strays = cells.copy(deep=False), {}
+    for name in (name for name in doubts if column_type(cells[name]) == "text"):
+        is_number = matches(pa.array(cells[name].astype("str")), NUMBER)
+        if len(words := cells[name][~is_number].dropna()) >= is_number.sum():
+            continue
+        read = read_again(cells[name].where(is_number), reading.get(name, {}))
+        if read is not None and column_type(read[name]) in ("integer", "number"):
+            cells[name], strays[name] = read[name], StrayWords(len(words), words.unique()[:3].tolist())
+    cells.attrs = {}
+    return cells, strays
+
+
+def choose_roles(cells: pd.DataFrame, options: LeadsOptions, unread: Mapping[str, str]) -> Roles:
+    """`unread` gives the reason for each column that could not be read for sure."""
     if cells.empty:
         raise InputError("The table is empty. Give one with rows and a column of numbers.")
     known = {fold(name) for name in cells}
@@ -118,6 +142,7 @@ def choose_roles(cells: pd.DataFrame, options: LeadsOptions) -> Roles:
         taken = {*id, *group, *entity, period, payee, date, invoice}
         candidates = [name for name in cells if name not in taken]
         refusals = {name: reason_to_leave_out(cells[name]) for name in candidates} | refusals
+        refusals |= {name: why for name, why in unread.items() if not refusals.get(name)}
     candidates = [name for name in dict.fromkeys([*candidates, amount]) if name and name != per]
     left_out = {name: why for name in candidates if (why := refusals[name])}
     measures = [name for name in candidates if name not in left_out]

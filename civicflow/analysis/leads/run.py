@@ -1,7 +1,8 @@
 """Runs a search for leads: makes every check that the table allows, and ranks what they find in one list."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from civicflow.analysis.leads.options import LeadsOptions
 from civicflow.analysis.leads.peers import FEWEST
 from civicflow.analysis.leads.records import Hit, LeadRecords
 from civicflow.analysis.leads.result import Bunching, CheckCount, Lead, LeadsResult, UnitError, grade
-from civicflow.analysis.leads.roles import choose_roles
+from civicflow.analysis.leads.roles import choose_roles, without_stray_words
 from civicflow.analysis.leads.units import describe_unit_errors, find_unit_errors
 from civicflow.analysis.leads.unusual import PeerStanding, describe_unusual, find_unusual
 from civicflow.tables.columns import distinct_names
@@ -25,9 +26,21 @@ MOST_OTHER_ROWS = 50
 LEAD, NO_LEAD, UNIT_ERROR = "unverified lead", "listed, but no lead", "suspected unit error"
 
 
-def leads(cells: pd.DataFrame, options: LeadsOptions) -> LeadsResult:
-    """Find the rows that deserve a closer look, in a table whose types are settled."""
-    records = LeadRecords(cells, choose_roles(cells, options))
+def leads(
+    given: pd.DataFrame,
+    options: LeadsOptions,
+    doubts: Mapping[str, str],
+    reading: Mapping[str, dict[str, Any]],
+) -> LeadsResult:
+    """Find the rows that deserve a closer look. `doubts` and `reading` are those of the table's `attrs`."""
+    doubts = {} if options.names_numbers else {name: why for name, why in doubts.items() if name in given}
+    cells, passed_over = without_stray_words(given, doubts, reading)
+    unread = {
+        name: " ".join(why.splitlines()).rstrip(".")
+        for name, why in doubts.items()
+        if name not in passed_over
+    }
+    records = LeadRecords(cells, choose_roles(cells, options, unread))
     roles, top = records.roles, options.top
     suspects = find_unit_errors(records)
     errors, set_aside = list(describe_unit_errors(suspects, records)), suspects.index
@@ -76,12 +89,14 @@ def leads(cells: pd.DataFrame, options: LeadsOptions) -> LeadsResult:
         movement=movement,
         bunching=[bunch for bunch in bunching if bunch.row in shown],
         left_out=left_out,
+        stray_words={name: words for name, words in passed_over.items() if name in roles.measures},
+        lacking=roles.lacking,
         notes=[
             *_notes_on_columns(records, left_out),
             *(jumps.notes if jumps else _notes_on_time(records, options, movement is not None)),
         ],
     )
-    cited = cells.iloc[[row - 1 for row in result.listed_rows]]
+    cited = given.iloc[[row - 1 for row in result.listed_rows]]
     return replace(result, source_rows=cited.set_axis(result.listed_rows))
 
 
@@ -206,8 +221,6 @@ def _table(
 
 def _notes_on_columns(records: LeadRecords, left_out: dict[str, str]) -> Iterator[str]:
     roles, groups = records.roles, records.levels[2]
-    if roles.lacking:
-        yield f"Skipped, since the table lacks them: {listed(roles.lacking)}."
     if left_out:
         yield left_out_in_words(left_out)
     for row in records.totals:
@@ -236,17 +249,14 @@ def _notes_on_time(records: LeadRecords, options: LeadsOptions, has_changes: boo
     """Say what kept rows from being compared over time, where jumps were not looked for."""
     roles, links = records.roles, records.links
     if roles.income or (roles.money and not has_changes):
-        parts = {
-            "entity": roles.entity,
-            "period": roles.period,
-            "assets": roles.assets,
-            "income": roles.income,
+        reasons = {
+            "nothing links one person's records from year to year": not roles.entity,
+            "no column gives the assets": not roles.assets,
+            "no column gives the income": not roles.income,
+            "the table has only one year": records.years.nunique() == 1,
         }
-        lacking = [part for part in parts if not parts[part]]
-        reasons = [f"there is no column for {listed(lacking)}"] * bool(lacking)
-        reasons += ["the table has only one year"] * (records.years.nunique() == 1)
-        unlinked = " So nothing links one person's records." * (not roles.entity)
-        yield f"Jumps in net worth were not looked for: {', and '.join(reasons)}.{unlinked}"
+        causes = listed(why for why, holds in reasons.items() if holds)
+        yield f"Jumps in net worth were not looked for, since {causes}."
     elif roles.assets:
         yield "No income is named, so a rise in assets is ranked by its size, not against earnings."
     if not roles.entity:
@@ -254,8 +264,8 @@ def _notes_on_time(records: LeadRecords, options: LeadsOptions, has_changes: boo
     if not has_changes:
         yield f"Changes were not ranked: fewer than {FEWEST} rows follow an earlier one of the same entity."
     if len(links.unlinked):
-        reasons = [f"{why} ({count:,})" for why, count in links.unlinked.value_counts().items() if count]
-        yield f"{counted(len(links.unlinked), 'row')} could not be compared over time: {'; '.join(reasons)}."
+        counts = [f"{why} ({count:,})" for why, count in links.unlinked.value_counts().items() if count]
+        yield f"{counted(len(links.unlinked), 'row')} could not be compared over time: {'; '.join(counts)}."
         if len(links.unlinked) > len(records.cells) / 2:
             yield "Add a column to entity that tells such rows apart, or first add them up by period."
     if has_changes and links.by_name:

@@ -22,7 +22,7 @@ from civicflow.report.blocks import (
     Section,
 )
 from civicflow.report.wording import capitalised, heading, label, rows_are, singular
-from civicflow.words import counted
+from civicflow.words import counted, listed
 
 UNVERIFIED = (
     "Unverified. A lead is a question to ask, never a finding about anyone. A typing mistake, a change in "
@@ -83,6 +83,7 @@ def section(result: LeadsResult, commands: Mapping[int, str] | None = None) -> S
         [],
         trust=[
             *_on_unit_errors(errors),
+            *_on_columns(result, quoted=False),
             *(_in_words(result, note) for note in result.notes if note not in left_out),
         ],
     )
@@ -93,7 +94,12 @@ def section(result: LeadsResult, commands: Mapping[int, str] | None = None) -> S
             **{f"{name.capitalize()} leads": count for name, count in result.grades.items()},
             "Suspected unit errors": errors,
         },
-        trust=[caution, *_on_unit_errors(errors), *(_in_words(result, note) for note in result.notes)],
+        trust=[
+            caution,
+            *_on_unit_errors(errors),
+            *_on_columns(result, quoted=True),
+            *(_in_words(result, note) for note in result.notes),
+        ],
         public=public,
     )
 
@@ -106,19 +112,20 @@ def _headline(result: LeadsResult) -> str:
         if result.counts["unit_errors"]:
             return f"Suspected unit errors aside, none of the {rows} stands out enough to be a lead."
         return f"This table is quiet: none of its {rows} stands out enough to be a lead."
-    strong = result.grades["strong"]
-    return (
-        f"Of {rows}, {leads:,} {'stands' if leads == 1 else 'stand'} out enough to ask about"
-        + f", {strong:,} of them strongly" * (0 < strong < leads)
-        + (". It is an unverified lead." if leads == 1 else ". They are unverified leads.")
-    )
+    strong, found = result.grades["strong"], list(_by_check(result))
+    if len(found) == 1 and not result.linking:  # The count would stand twice.
+        opening = f"Among {rows}, {found[0]}"
+    else:
+        opening = f"Of {rows}, {leads:,} {'stands' if leads == 1 else 'stand'} out enough to ask about"
+    if leads == 1:
+        return f"{opening}. It is an unverified lead{', and a strong one' * strong}."
+    return f"{opening}. They are unverified leads{f', {strong:,} of them strong' * (0 < strong < leads)}."
 
 
 def _findings(result: LeadsResult) -> Iterator[str]:
-    leads = {name: count.strong + count.moderate for name, count in result.checks.items()}
     if linking := result.linking:
         pairs = counted(linking.pairs, "pair")
-        if jumps := leads.get("jump"):
+        if jumps := result.counts["jumps"]:
             yield f"Unverified: in {jumps:,} of {pairs} of filings, net worth grew by far more than income."
         elif linking.pairs:
             yield f"None of {pairs} of filings shows a jump in net worth that is a lead."
@@ -126,6 +133,17 @@ def _findings(result: LeadsResult) -> Iterator[str]:
             yield "No two filings could be compared, so nothing is known about jumps in net worth."
         if unlinked := sum(linking.unlinked.values()):
             yield f"{rows_are(unlinked)} could not be compared over time: {_tally(linking.unlinked)}."
+    if len(found := list(_by_check(result))) > 1 or linking:
+        yield from (f"Unverified: {words}." for words in found)
+    if (moved := result.movement) and moved.tenfold:
+        yield (
+            f"In {moved.tenfold:,} of the {counted(moved.pairs, 'pair')} of consecutive records "
+            f"that could be compared, {label(moved.column)} rose tenfold or more."
+        )
+
+
+def _by_check(result: LeadsResult) -> Iterator[str]:
+    """Say what each check found, but for jumps in net worth."""
     one, many = singular(rows_are()), rows_are()
     sentences = {
         "change": (f"{one} changes", f"{many} change", "sharply from an earlier period"),
@@ -137,13 +155,8 @@ def _findings(result: LeadsResult) -> Iterator[str]:
         "bunching": ("set of amounts bunches", "sets of amounts bunch", "just under a threshold"),
     }
     for name, (single, several, rest) in sentences.items():
-        if count := leads.get(name):
-            yield f"Unverified: {counted(count, single, several)} {rest}."
-        if name == "change" and (moved := result.movement) and moved.tenfold:
-            yield (
-                f"In {moved.tenfold:,} of the {counted(moved.pairs, 'pair')} of consecutive records "
-                f"that could be compared, {label(moved.column)} rose tenfold or more."
-            )
+        if (found := result.checks.get(name)) and (count := found.strong + found.moderate):
+            yield f"{counted(count, single, several)} {rest}"
 
 
 def _on_unit_errors(errors: int) -> Iterator[str]:
@@ -152,6 +165,15 @@ def _on_unit_errors(errors: int) -> Iterator[str]:
             f"{rows_are(errors)} may be typed in the wrong unit, and so cannot be a lead. "
             "Check each before you quote a total or a mean."
         )
+
+
+def _on_columns(result: LeadsResult, *, quoted: bool) -> Iterator[str]:
+    for name, stray in result.stray_words.items():
+        examples = f", such as {listed(f'{word[:40]!r}' for word in stray.examples)}" * quoted
+        cells = counted(stray.cells, "cell")
+        yield f"In {label(name)}, {cells} with no plain number could not be compared{examples}."
+    if result.lacking:
+        yield f"The table has no column for {listed(map(label, result.lacking))}."
 
 
 def _tally(reasons: Mapping[str, int]) -> str:

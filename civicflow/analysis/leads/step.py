@@ -14,10 +14,16 @@ from civicflow.report.blocks import Section
 class LeadsStep(Analysis[LeadsOptions, LeadsResult]):
     result_type = LeadsResult
 
+    def settle(self, cells: pd.Series, doubt: str) -> None:
+        """Only a column that the user named stops the search. `analyse` deals with the others."""
+        if self._names(str(cells.name)):
+            super().settle(cells, doubt)
+
     def analyse(self, rows: pd.DataFrame) -> LeadsResult:
         from civicflow.analysis.leads.run import leads
 
-        return leads(rows, self.options)
+        known = self.context.rows().attrs
+        return leads(rows, self.options, known.get("doubts", {}), known.get("reading", {}))
 
     def describe(self, result: LeadsResult) -> Section:
         rows = [row - 1 for row in result.listed_rows]

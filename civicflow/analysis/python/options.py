@@ -25,5 +25,8 @@ class PythonOptions(Call, AnalysisOptions):
     def needs(self) -> list[str]:
         return [*super().needs(), *self.tables]
 
+    def may_use(self, column: str) -> bool:
+        return True
+
     def is_pure(self) -> bool:
         return self.cache

@@ -179,7 +179,14 @@ def _moved(say: Phrases, moved: Movement, *, in_total: bool = False) -> str:
         and moved.clear is not False
     )
     size = f" by {_percent(abs(moved.after / moved.before - 1))}," if is_solid else ""
-    return f"{verb}{size} from {before}{per} {then} to {after} {now}"
+    proviso = f", if the figures for {say.now} are complete" * is_doubtful_fall(say, moved)
+    return f"{verb}{size} from {before}{per} {then} to {after} {now}{proviso}"
+
+
+def is_doubtful_fall(say: Phrases, moved: Movement | None) -> bool:
+    """Say whether a fall that is more than chance could come from a last period that is not yet whole."""
+    is_fall = moved is not None and moved.after < moved.before and moved.clear is not False
+    return is_fall and say.result.periods.may_be_unfinished
 
 
 def _percent(fraction: float) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from civicflow.analysis.compare.result import NO_BASE, NO_ROW, NO_VALUE, PART_MISSING
-from civicflow.analysis.compare.section.findings import large_enough
+from civicflow.analysis.compare.section.findings import is_doubtful_fall, large_enough
 from civicflow.analysis.compare.section.phrases import Phrases, column_words
 from civicflow.analysis.compare.standings import STEADY_COUNT
 from civicflow.analysis.compare.totals import MAY_BE_TOTAL
@@ -15,6 +15,11 @@ from civicflow.report.wording import capitalised, singular
 from civicflow.words import listed
 
 MOST_NAMED = 3
+TAKEN_FOR = {
+    "count": "a count of events",
+    "amount": "an amount that can be added up",
+    "average": "a figure that cannot be added up",
+}
 NARROW = 0.02
 """A margin so narrow would claim more for a figure than the way it was counted allows."""
 
@@ -61,7 +66,7 @@ def method_notes(say: Phrases) -> Iterator[str]:
 
 
 def _unfinished(say: Phrases) -> Iterator[str]:
-    periods = say.result.periods
+    periods, found = say.result.periods, say.result.standings
     later = listed(periods.names[periods.latest + 1 :], MOST_NAMED)
     if periods.ends and later:
         yield f"The records stop on {periods.ends}, so {later} is unfinished and is left out of the findings."
@@ -75,6 +80,11 @@ def _unfinished(say: Phrases) -> Iterator[str]:
         )
     elif later:
         yield f"{capitalised(later)} is unfinished or has no figures, and is left out of the findings."
+    elif any(is_doubtful_fall(say, moved) for moved in (found.change, found.since_first, found.fall)):
+        yield (
+            f"Nothing in the table shows whether {say.now} is complete, and missing records look like a "
+            "fall. Find out, and set last to finished or unfinished."
+        )
     if periods.starts:
         yield (
             f"The records begin on {periods.starts}, so {periods.names[0]} is not whole and no change is "
@@ -167,6 +177,11 @@ def _small(say: Phrases, named: bool) -> Iterator[str]:
 def _doubts(say: Phrases, named: bool) -> Iterator[str]:
     result, one = say.result, singular(say.plural)
     found, method, rows = result.standings, result.method, result.table["rows"]
+    if method.measure_is_guessed:
+        yield (
+            f"Its heading does not say what {column_words(method.value or '')} is, so it is taken for "
+            f"{TAKEN_FOR[method.measure]}. If that is wrong, set value_is to count, amount or average."
+        )
     if found.lacks_zeros:
         yield (
             f"{capitalised(say.plural)} with no {say.what} have no row here, so no overall or lowest rate is "
@@ -215,6 +230,4 @@ def _margin(say: Phrases, named: bool) -> Iterator[str]:
             f"{high}{say.per}."
         )
     elif leaders and say.result.table["low"].isna().all():
-        yield (
-            "These figures are not counts of events, so they have no margin, and small gaps may mean little."
-        )
+        yield ("Only counts of events have a margin here, and small gaps in these figures may mean little.")

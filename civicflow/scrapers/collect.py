@@ -4,7 +4,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime, timedelta
-from itertools import compress
+from itertools import compress, islice, takewhile
+from typing import Any
 
 import pandas as pd
 import sqlalchemy as sa
@@ -16,15 +17,18 @@ from civicflow.scrapers.drift import Baseline, Drift, Figures
 from civicflow.scrapers.fetching.fetcher import Fetcher
 from civicflow.scrapers.job import Job
 from civicflow.scrapers.messages import Shifted, fingerprint
+from civicflow.scrapers.options import PythonSource
 from civicflow.scrapers.scrape import ScrapeResult, addresses_of, crawl, local_file
 from civicflow.scrapers.staging import StagedRows
 from civicflow.storage import archive, changes, forgotten_keys, loads, records
 from civicflow.storage.archive import Crawl, CrawlPages
-from civicflow.storage.batch import Batch
-from civicflow.storage.database import writing
+from civicflow.storage.batch import Batch, Terms
+from civicflow.storage.database import transaction, writing
 from civicflow.storage.dataset import Dataset
 from civicflow.storage.loads import Load, State
-from civicflow.words import listed, to_the_minute
+from civicflow.storage.matching import Current
+from civicflow.storage.versions import Versions
+from civicflow.words import counted, listed, to_the_minute
 
 UNINTERRUPTED = timedelta(hours=1)
 """A run that fetched a page this recently is still at work on its crawl, however long ago that began."""
@@ -41,6 +45,8 @@ class Stale:
 
 @dataclass(frozen=True)
 class Collected:
+    """What collecting a source stored, and where the rows came from."""
+
     load: Load
     requests: int
     """All that were sent: robots.txt, redirects and retries too."""
@@ -57,9 +63,12 @@ class Collected:
     stale: list[Stale] = field(default_factory=list)
     doubts: dict[str, str] = field(default_factory=dict)
     """For each column that stayed text because it could not be read for certain, the reason."""
+    batch_rows: Any = field(default=None, repr=False, compare=False)
+    """The Arrow table that was just stored, which spares the caller reading it back."""
 
 
 def collect(db: sa.Engine, job: Job) -> Collected:
+    """Crawl a source or read its file, check the rows, and store them as the current ones."""
     return _Collection(db, job).run()
 
 
@@ -79,6 +88,8 @@ class _Unconfirmed(Exception):
 
 
 class _Collection:
+    """One try at collecting a source, with what is known of its earlier crawls."""
+
     def __init__(self, db: sa.Engine, job: Job) -> None:
         self._db, self._job = db, job
         self._dataset = Dataset(job.study, job.name, job.origin)
@@ -90,9 +101,11 @@ class _Collection:
             c for c in self._history[::-1] if c.accepted_at and not (since and c.accepted_at < since)
         ]
         """The crawls that a person has accepted since the last good run, oldest first."""
+        good = (c.figures for c in self._history if c.figures and c.state in ("loaded", "accepted"))
+        self._good = [Figures(**figures) for figures in islice(good, drift.REMEMBERED)]
+        """The figures of its good crawls, newest first."""
         with db.connect() as connection:
             self._last = loads.last_load(connection, self._dataset)
-            self._losses = loads.losses(connection, self._last, drift.REMEMBERED)
 
     def run(self) -> Collected:
         job, notes = self._job, self._settle_accepted()
@@ -101,7 +114,13 @@ class _Collection:
             current = self._current()
             CrawlPages(self._db, current).save(result.file)
         elif job.offline:
-            current, result = self._read_again()
+            try:
+                current, result = self._read_again()
+            except CivicflowError:
+                good = next((c for c in self._history if c.state == "loaded"), None)
+                if not (good and _has_page(self._db, good, archive.pages.c.erased)):
+                    raise
+                return self._keep_stored_rows(good)
         else:
             current = self._current()
             is_resumed = current.run != job.run or archive.now() - current.started > UNINTERRUPTED
@@ -199,6 +218,34 @@ class _Collection:
             )
         raise first_error or CivicflowError(f"No page of {job.name} is archived. Run once without --offline.")
 
+    def _keep_stored_rows(self, good: Crawl) -> Collected:
+        """Stand in for reading erased pages, which under the same options and code gave these rows."""
+        db, job = self._db, self._job
+        cause = f"Pages of {job.name} were erased because they held a forgotten record"
+        if good.recipe != self._recipe_and_code:
+            raise CivicflowError(
+                f"{cause}, so they cannot be read in a new way.\n"
+                "No record was changed. Run without --offline."
+            )
+        with transaction(db) as connection:
+            state = loads.last_load(connection, self._dataset)
+            assert state
+            batch = records.as_batch(Current(Versions(connection, state.dataset), state))
+        terms = Terms(run=job.run, key=state.key, ignore=state.ignore, reading=True)
+        is_generated = sa.cast(archive.pages.c.headers, sa.Text).contains("x-generated-data")
+        return Collected(
+            load=records.load(db, self._dataset, replace(batch, terms=terms)),
+            requests=0,
+            address=addresses_of(job).start,
+            retrieved=archive.last_fetch(db, good),
+            checksum=None,
+            way="archive",
+            generated=_has_page(db, good, is_generated),
+            notes=[f"{cause}, so the rows that run {good.run} read from them are used."],
+            key=state.key,
+            batch_rows=batch.rows,
+        )
+
     def _settle_accepted(self) -> list[str]:
         """Say why drifts were accepted, and store those of which only the pages were kept."""
         notes = []
@@ -210,7 +257,7 @@ class _Collection:
                 result = crawl(self._job, self._offline(held))
                 result.log.raise_if_incomplete()
                 batch = self._batch(
-                    self._draft(held, result), result, run=held.run, at=result.retrieved, held=True
+                    self._staged(held, result), result, run=held.run, at=result.retrieved, held=True
                 )
             except CivicflowError as error:
                 notes.append(
@@ -223,70 +270,68 @@ class _Collection:
                 archive.settle_crawl(connection, held, "loaded")
         return list(dict.fromkeys(notes))
 
-    def _draft(self, current: Crawl, result: ScrapeResult) -> StagedRows:
-        db, draft = self._db, StagedRows.of(result.for_feed(self._job), result)
-        shared, own = draft.leave_out_forgotten(db, self._dataset)
-        if draft.forgotten:
+    def _staged(self, current: Crawl, result: ScrapeResult) -> StagedRows:
+        db, staged = self._db, StagedRows.of(result.for_feed(self._job), result)
+        result.let_go()
+        shared, own = staged.leave_out_forgotten(db, self._dataset)
+        if staged.forgotten:
             archive.erase_copies(db, current, shared, own)
         if failures := result.log.stale:
             keys = pd.DataFrame([failure.key for failure in failures], range(len(failures)), dtype=object)
             is_forgotten = forgotten_keys.find(db, self._job.study, self._job.name, keys)
             result.log.stale = list(compress(failures, ~is_forgotten))
-        draft.check_keys(None if result.file else lambda page: archive.page(db, page).url)
+        staged.check_keys(None if result.file else lambda page: archive.page(db, page).url)
         if not result.file:  # A copy that stood in for a failed page is marked as suspect.
-            draft.evidence["stale"] = draft.evidence["page"].isin(archive.suspect_pages(db, current))
-        draft.carry_over(db, self._dataset, result.log.stale)
-        draft.cite_pdf_pages(db, current)
-        return draft
+            staged.evidence["stale"] = staged.evidence["page"].isin(archive.suspect_pages(db, current))
+        staged.carry_over(db, self._dataset, result.log.stale)
+        staged.cite_pdf_pages(db, current)
+        return staged
 
-    def _batch(self, draft: StagedRows, result: ScrapeResult, **terms: object) -> Batch:
-        covers = "everything" if self._job.input and result.file else draft.source.covers
-        return draft.batch(covers=covers if result.log.may_retire or not draft.key else "additions", **terms)
+    def _batch(self, staged: StagedRows, result: ScrapeResult, **terms: object) -> Batch:
+        covers = "everything" if self._job.input and result.file else staged.source.covers
+        return staged.batch(
+            covers=covers if result.log.may_retire or not staged.key else "additions", **terms
+        )
 
     def _store(
         self, current: Crawl, result: ScrapeResult, notes: list[str], missed: Collection[bytes] | None = None
     ) -> Collected:
         """Check the rows and store them. `missed` holds the stored rows that an earlier reading lacked."""
-        db, job, log, is_reading = self._db, self._job, result.log, result.way == "archive"
-        good = [
-            Figures(**c.figures) for c in self._history if c.figures and c.state in ("loaded", "accepted")
-        ]
-
-        def check(before: State | None, retired: list[bytes]) -> None:
-            if before and not (
-                before.held or before.imported or (self._last and self._last.load == before.load)
-            ):
-                raise PassingFault(f"Run {before.run} stored {job.name} during this crawl. Run again.")
-            if retired and missed is None and len(log.list_pages) > 1 and not is_reading:
-                raise _Unconfirmed(retired)
-            # A drift that was accepted without its rows explains why so many of the stored keys are gone.
-            is_explained = is_reading or any(c.state == "accepted" for c in self._accepted)
-            same_keys = bool(before and before.key and before.key == batch.terms.key) and not is_explained
-            if found := [*shortfall, *baseline.drifts(figures, len(retired), same_keys=same_keys)]:
-                raise Drift("; ".join(found[:3]))
-
+        db, job, log = self._db, self._job, result.log
         try:
-            job = result.for_feed(job)
-            baseline = Baseline(
-                job.source, good[: drift.REMEMBERED], self._losses, is_local=result.way == "file"
-            )
-            draft = self._draft(current, result)
-            figures, address, shortfall = self._measure(draft, result, good)
-            batch = self._batch(draft, result, run=job.run, reading=is_reading)
+            staged = self._staged(current, result)
+            figures, address, shortfall = self._measure(staged, result)
+            batch = self._batch(staged, result, run=job.run, reading=result.way == "archive")
+            baseline, held = self._baseline(current, staged, result)
+            if held:
+                figures = replace(figures, gone=drift.count_gone(db, held[-1], batch))
+
+            def check(before: State | None, retired: list[bytes]) -> None:
+                nonlocal figures
+                is_known = not before or (self._last and self._last.load == before.load)
+                if before and not (is_known or before.held or before.imported):
+                    raise PassingFault(f"Run {before.run} stored {job.name} during this crawl. Run again.")
+                if retired and missed is None and len(log.list_pages) > 1 and not batch.terms.reading:
+                    raise _Unconfirmed(retired)
+                if found := [*shortfall, *baseline.drifts(figures, len(retired))]:
+                    figures = figures if held else replace(figures, gone=len(retired))
+                    raise Drift("; ".join(found[:3]))
+
             load = records.load(db, self._dataset, batch, check=check, confirmed=missed)
         except Drift as found:
-            # A good crawl stays good when a new reading of it drifts.
-            held = self._start() if current.state == "loaded" else current
-            drift.hold(db, held, batch, figures, str(found), self._recipe)
-            runs = sorted(
-                {job.run, *(c.run for c in self._history if c.state == "drifted" and c.id != held.id)}
-            )
-            remedy = drift.how_to_accept(job.study, job.name, runs)
-            raise Drift(f"{address}: {found}.\nNo record was changed. {remedy}") from None
+            raise Drift(f"{address}: {found}.\n{self._hold(current, batch, figures, str(found))}") from None
         except CivicflowError:
             archive.abandon_crawl(db, current)  # The same pages would fail in the same way.
             raise
-        if result.is_feed and load.rows > load.added == len(draft.rows) > 0:
+        if (
+            held
+            and baseline.sudden_steps(figures) == []
+            and not any(f.short > figures.short for f in baseline.held)
+        ):
+            drift.release(db, held, reason="Later crawls showed that such changes are usual for this source.")
+            self._history = archive.find_crawls(db, **asdict(self._dataset), scope=self._scope)
+            log.notes.append(f"Stored {counted(len(held), 'held crawl')}, as such changes have proved usual.")
+        if result.is_feed and load.rows > load.added == len(staged.rows) > 0:
             log.notes.append(
                 "Every item of the feed is new, so some may have been missed. Run the study more often."
             )
@@ -294,7 +339,7 @@ class _Collection:
         return Collected(
             load=replace(
                 changes.with_accepted(db, load) if self._accepted else load,
-                repeats=draft.repeats + draft.forgotten,
+                repeats=staged.repeats + staged.forgotten,
             ),
             requests=result.requests,
             address=result.address,
@@ -303,25 +348,44 @@ class _Collection:
             way=result.way,
             generated=result.generated,
             notes=notes,
-            key=draft.key,
+            key=staged.key,
             stale=[Stale(f.url, f.cause, {name: str(v) for name, v in f.key.items()}) for f in log.stale],
-            doubts=draft.doubts,
+            doubts=staged.doubts,
+            batch_rows=batch.rows,
         )
 
-    def _measure(
-        self, draft: StagedRows, result: ScrapeResult, good: list[Figures]
-    ) -> tuple[Figures, str, list[str]]:
+    def _baseline(
+        self, current: Crawl, staged: StagedRows, result: ScrapeResult
+    ) -> tuple[Baseline, list[Crawl]]:
+        """Return what is usual for the source, and the crawls held since its last good one, oldest first."""
+        since = takewhile(lambda crawl: crawl.state not in ("loaded", "accepted"), self._history)
+        held = [c for c in since if c.rows and c.recipe == self._recipe and c.id != current.id][::-1]
+        held *= result.way != "archive"  # A new reading says nothing about the site.
+        # A drift that was accepted without its rows explains why so many of the stored keys are gone.
+        is_explained = result.way == "archive" or any(c.state == "accepted" for c in self._accepted)
+        with self._db.connect() as connection:
+            last = loads.last_load(connection, self._dataset)
+            losses = loads.losses(connection, last, drift.REMEMBERED)
+        same_keys = bool(last and last.key and last.key == staged.key) and not is_explained
+        figures = [Figures(**crawl.figures or {}) for crawl in held]
+        return Baseline(staged.source, self._good, losses, result.way == "file", figures, same_keys), held
+
+    def _hold(self, current: Crawl, batch: Batch, figures: Figures, summary: str) -> str:
+        """Keep a drifted crawl's rows, and say how to accept them."""
+        # A good crawl stays good when a new reading of it drifts.
+        job, held = self._job, self._start() if current.state == "loaded" else current
+        drift.hold(self._db, held, batch, figures, summary, self._recipe)
+        runs = sorted({job.run, *(c.run for c in self._history if c.state == "drifted" and c.id != held.id)})
+        return f"No record was changed. {drift.how_to_accept(job.study, job.name, runs)}"
+
+    def _measure(self, staged: StagedRows, result: ScrapeResult) -> tuple[Figures, str, list[str]]:
         """Hold the rows to `expect`. Return their figures, and any new shortfall with its address."""
-        log, source, address, rows = (
-            result.log,
-            draft.source,
-            result.address,
-            len(draft.rows) + draft.forgotten,
-        )
+        log, source, address = result.log, staged.source, result.address
+        rows = len(staged.rows) + staged.forgotten
         if log.claimed is not None and rows + len(log.stale) < log.claimed:
             log.shortfalls.append((address, log.claimed, rows))
         short = sum(stated - shown for _, stated, shown in log.shortfalls)
-        figures = drift.measure(draft.rows, source, short, draft.unidentified)
+        figures = drift.measure(staged.rows, source, short, staged.unidentified)
         broken = [*log.mismatches, *drift.unmet_expectations(figures, source, rows)]
         if result.file and self._job.input:
             log.notes += [f"In {address}, {sentence}." for sentence in broken]
@@ -331,7 +395,7 @@ class _Collection:
         if log.shortfalls:
             where, stated, shown = log.shortfalls[0]
             sentence = f"the site states {stated:,} results, and {shown:,} were found"
-            if short > (good[0].short if good else 0):
+            if short > (self._good[0].short if self._good else 0):
                 return figures, where, [sentence]
             log.notes.append(f"At {where}, {sentence}. A shortfall of this size has been accepted.")
         return figures, address, []
@@ -341,6 +405,13 @@ class _Collection:
         """A digest of how the source is read, whatever is expected of it."""
         return fingerprint(self._job.source.model_dump_json(exclude={"expect", "rate", "credit"}))
 
+    @property
+    def _recipe_and_code(self) -> str:
+        files, is_coded = self._job.files, isinstance(self._job.source, PythonSource)
+        return fingerprint(
+            repr([self._recipe, *(files[name] for name in files if is_coded and name.endswith(".py"))])
+        )
+
     def _finish(self, current: Crawl, figures: Figures) -> list[str]:
         """Record a good crawl, and say which crawls before it are still held.
 
@@ -348,7 +419,9 @@ class _Collection:
         """
         held = [c for c in self._history if c.state == "drifted" and c.id != current.id]
         with self._db.begin() as connection:
-            archive.settle_crawl(connection, current, "loaded", figures=asdict(figures))
+            archive.settle_crawl(
+                connection, current, "loaded", figures=asdict(figures), recipe=self._recipe_and_code
+            )
             for other in held:
                 if other.recipe not in (None, self._recipe):
                     archive.settle_crawl(connection, other, "abandoned")
@@ -359,3 +432,8 @@ class _Collection:
                 + drift.how_to_accept(self._job.study, self._job.name, [])
             ]
         return []
+
+
+def _has_page(db: sa.Engine, crawl: Crawl, such: sa.ColumnElement[bool]) -> bool:
+    with db.connect() as connection:
+        return bool(connection.scalar(sa.select(sa.exists().where(archive.pages.c.crawl == crawl.id, such))))

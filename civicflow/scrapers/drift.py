@@ -1,25 +1,27 @@
 """Whether a finished crawl looks like its site, or like a site that has changed under us.
 
-A crawl that drifts is held, with its rows, until a person accepts it.
+A crawl that drifts is held, with its rows, until a person accepts it or later crawls show that it was usual.
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
-from itertools import groupby, pairwise
+from dataclasses import asdict, dataclass, field, replace
+from itertools import pairwise
 from math import sqrt
-from operator import attrgetter
 
+import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from civicflow.errors import CivicflowError, InputError
 from civicflow.scrapers.options import BaseSource, IndexedSource
-from civicflow.storage import archive, blobs, records
+from civicflow.storage import archive, blobs, cells, records
 from civicflow.storage.archive import Crawl
 from civicflow.storage.batch import Batch
 from civicflow.storage.database import writing
 from civicflow.storage.dataset import Dataset, Part
 from civicflow.storage.loads import Load
+from civicflow.storage.matching import covered
 from civicflow.tables.columns import BROKEN_LINE, fold, is_as_written
 from civicflow.tables.problems import misfits
 from civicflow.tables.raw import are_many
@@ -46,6 +48,8 @@ class Figures:
     """The number of cells in each column that do not fit its type."""
     unidentified: int = 0
     """The number of rows whose key is blank, or is also that of a different row."""
+    gone: int | None = None
+    """For a crawl that is or follows a held one, the number of the previous crawl's records that it lacks."""
 
 
 class Drift(CivicflowError):
@@ -62,14 +66,51 @@ class Baseline:
     losses: list[tuple[int, int]]
     """For each recent load that changed anything, the rows before it and the rows that it retired."""
     is_local: bool
+    held: list[Figures] = field(default_factory=list)
+    """The figures of the crawls that have been held since the last good one, oldest first."""
+    same_keys: bool = False
+    """Whether the stored records have the crawl's key, so that a record that is gone was not just edited."""
 
-    def drifts(self, figures: Figures, retired: int, *, same_keys: bool) -> list[str]:
+    def drifts(self, figures: Figures, retired: int) -> list[str]:
         """Say how a crawl that would retire so many records differs from the usual."""
+        if (sudden := self.sudden_steps(figures)) is None:
+            return self._against_last_good(figures, retired, retired)
+        # Records that left or came a few at a time, while crawls were held, were not swapped for others.
+        steps = pairwise([self.good[0], *self.held, figures])
+        most_come = max(now.rows - before.rows + (now.gone or 0) for before, now in steps)
+        swapped = min(retired, most_come, sum(crawl.gone or 0 for crawl in sudden))
+        return self._against_last_good(figures, retired, swapped) if sudden else []
+
+    def sudden_steps(self, figures: Figures) -> list[Figures] | None:
+        """Return those of the held crawls, and this one, that drift even from the crawl just before them.
+
+        The others show what is usual for the source, as they would have if they had been stored, and may
+        thereby explain an earlier drift. None means that there are no held crawls to learn from.
+        """
+        crawls = [*self.held, figures]
+        if not (self.held and self.good) or any(crawl.gone is None for crawl in crawls):
+            return None
+        before, sudden = [self.good[0], *self.held], list(range(len(crawls)))
+        while True:
+            learnt = [(before[n].rows, crawls[n].gone or 0) for n in range(len(crawls)) if n not in sudden]
+            wiser = replace(self, losses=self.losses + learnt[-REMEMBERED:])
+            still = [
+                n
+                for n in sudden
+                if replace(wiser, good=[before[n], *self.good])._against_last_good(
+                    crawls[n], crawls[n].gone or 0, crawls[n].gone or 0
+                )
+            ]
+            if still == sudden:
+                return [crawls[n] for n in sudden]
+            sudden = still
+
+    def _against_last_good(self, figures: Figures, retired: int, swapped: int) -> list[str]:
         found = list(self._shrunken(figures))
-        if same_keys and not found:
-            found += self._replaced(retired)
+        if self.same_keys and not found:
+            found += self._replaced(swapped)
         if not self.is_local:
-            found += self._thinned(figures, retired if same_keys else 0)
+            found += self._thinned(figures, retired if self.same_keys else 0)
         return [*found, *misread(figures, next(iter(self.good), None), self.source)]
 
     def usual_loss(self, rows: int) -> float:
@@ -184,6 +225,15 @@ def underfilled(figures: Figures, source: BaseSource) -> Iterator[str]:
             yield f"{name!r} is filled in {count:,} of {figures.rows:,} rows, and expect.filled is {share:g}"
 
 
+def count_gone(db: sa.Engine, held: Crawl, batch: Batch) -> int:
+    """Count the records of a held crawl that a later batch covers and lacks."""
+    with db.connect() as connection:
+        old, key = _held_rows(connection, held).rows, batch.terms.key
+    was, now = (cells.keys(rows, key) if key else cells.fingerprints(rows) for rows in (old, batch.rows))
+    is_gone = ~np.array(pc.is_in(was, now), bool)
+    return int(np.count_nonzero(is_gone & covered(old, batch.terms.covers, batch.rows, None)))
+
+
 def hold(db: sa.Engine, crawl: Crawl, batch: Batch, figures: Figures, summary: str, recipe: str) -> None:
     """Keep a drifted crawl's rows, so that `accept` can store them as of now."""
     terms = batch.terms.model_copy(update={"at": archive.now(), "held": True})
@@ -211,23 +261,33 @@ def accept(
     runs = dict.fromkeys(crawl.run for crawl in held)
     if unknown := set(leave_out) - runs.keys():
         raise InputError(f"No crawl of run {min(unknown)} is held. Choose from {listed(runs)}.")
-    said, done = {"reason": reason.strip(), "accepted_at": archive.now()}, {}
-    for origin, group in groupby(sorted(held, key=attrgetter("origin")), attrgetter("origin")):
-        number, _ = records.register(db, Dataset(study, source, origin))
-        with writing(db, f"dataset {number}") as connection:
-            crawls = archive.still_held(connection, group)  # Someone else may have been quicker.
-            wanted = [crawl for crawl in crawls if crawl.rows and crawl.run not in leave_out]
-            batches = (Batch.from_bytes(blobs.get(connection, crawl.rows or "")) for crawl in wanted)
-            stored = dict(
-                zip((c.id for c in wanted), records.insert(connection, number, batches), strict=True)
-            )
-            for crawl in crawls:
-                if crawl.run in leave_out:
-                    archive.settle_crawl(connection, crawl, "abandoned")
-                else:
-                    archive.settle_crawl(connection, crawl, "loaded" if crawl.rows else "accepted", **said)
-                    done[crawl.id] = stored.get(crawl.id)
+    done: dict[int, Load | None] = {}
+    for origin in dict.fromkeys(crawl.origin for crawl in held):
+        own = [crawl for crawl in held if crawl.origin == origin]
+        done |= release(db, own, leave_out, reason=reason.strip(), accepted_at=archive.now())
     return [(crawl, done[crawl.id]) for crawl in held if crawl.id in done]
+
+
+def release(
+    db: sa.Engine, held: Sequence[Crawl], leave_out: Collection[int] = (), **why: object
+) -> dict[int, Load | None]:
+    """Store held crawls of one dataset, and return each one's load. `why` is recorded with them."""
+    number, _ = records.register(db, Dataset(held[0].study, held[0].source, held[0].origin))
+    with writing(db, f"dataset {number}") as connection:
+        crawls = archive.still_held(connection, held)  # Someone else may have been quicker.
+        wanted = [crawl for crawl in crawls if crawl.run not in leave_out]
+        with_rows = [crawl for crawl in wanted if crawl.rows]
+        loads = records.insert(connection, number, (_held_rows(connection, crawl) for crawl in with_rows))
+        for crawl in crawls:
+            if crawl in wanted:
+                archive.settle_crawl(connection, crawl, "loaded" if crawl.rows else "accepted", **why)
+            else:
+                archive.settle_crawl(connection, crawl, "abandoned")
+    return {crawl.id: None for crawl in wanted} | dict(zip((c.id for c in with_rows), loads, strict=True))
+
+
+def _held_rows(connection: sa.Connection, crawl: Crawl) -> Batch:
+    return Batch.from_bytes(blobs.get(connection, crawl.rows or ""))
 
 
 def how_to_accept(study: str, source: str, held: Sequence[int]) -> str:

@@ -4,7 +4,7 @@ import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
 
@@ -84,9 +84,7 @@ def copies_in_git(file: Path) -> list[OldCopy]:
         if status != "D":
             read = partial(_git, folder, "cat-file", "blob", blob)
             copies.append(OldCopy(name, f"{name} at commit {commit[:8]}", min(at, archive.now()), read))
-        if status.startswith(
-            "C"
-        ):  # What went before is the history of the file that this one was copied from.
+        if status.startswith("C"):  # Earlier commits are of the file that this one was copied from.
             break
     if not copies:
         raise InputError(f"Git has no commit of {file}. Name a file that is committed, or use --as-of.")
@@ -103,25 +101,25 @@ def import_copies(db: sa.Engine, job: Job, copies: Sequence[OldCopy]) -> Importe
         known = {(label, at) for label, at in connection.execute(query)}
     new = [copy for copy in copies if (copy.label, copy.at) not in known]
     done.known = len(copies) - len(new)
-    pages: CrawlPages | None = None
+    own_crawl = cache(lambda: _start(db, dataset))
     waiting: list[tuple[OldCopy, Batch]] = []
     size = 0
     with progress(job.name, "versions", len(new)) as counter:
         for copy in new:
             page = ArchivedPage(copy.name, copy.read(), "file", fetched_at=copy.at)
             try:
-                draft = _read(db, job, page)
+                staged = _read(db, job, page)
             except CivicflowError as error:
                 done.unreadable.append((copy, str(error).splitlines()[0]))
             else:
-                draft.leave_out_forgotten(db, dataset)
-                page.erased = bool(draft.forgotten)
-                pages = pages or CrawlPages(db, _start(db, dataset))
-                pages.save(page)
-                draft.evidence["page"], draft.evidence["list_page"] = page.id, None
-                batch = draft.batch(covers=job.source.covers, run=0, at=copy.at, imported=copy.label)
+                staged.leave_out_forgotten(db, dataset)
+                page.erased = bool(staged.forgotten)
+                CrawlPages(db, own_crawl()).save(page)
+                staged.evidence["page"], staged.evidence["list_page"] = page.id, None
+                staged.cite_pdf_pages(db, own_crawl())
+                batch = staged.batch(covers=job.source.covers, run=0, at=copy.at, imported=copy.label)
                 waiting.append((copy, batch))
-                done.notes, size = draft.notes, size + batch.rows.get_total_buffer_size()
+                done.notes, size = staged.notes, size + batch.rows.get_total_buffer_size()
             if waiting and (copy is new[-1] or size > BYTES_AT_ONCE):
                 with writing(db, f"dataset {number}") as connection:
                     stored = records.insert(connection, number, (batch for _, batch in waiting))
@@ -148,11 +146,8 @@ class _OnePage(CrawlPages):
 def _read(db: sa.Engine, job: Job, page: ArchivedPage) -> StagedRows:
     """Read a copy as the source reads its site's replies, or else as a table with the source's columns."""
     as_reply = None
-    if isinstance(job.source, SearchedSource) and page.content.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (
-        b"<",
-        b"[",
-        b"{",
-    ):
+    is_markup = page.content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"<", b"[", b"{"))
+    if isinstance(job.source, SearchedSource) and is_markup:
         try:
             return _checked(job, _scraped(db, job, page))
         except CivicflowError as error:
@@ -180,14 +175,14 @@ def _scraped(db: sa.Engine, job: Job, page: ArchivedPage) -> ScrapeResult:
 
 def _checked(job: Job, result: ScrapeResult) -> StagedRows:
     """Refuse a copy whose rows the source's key does not identify: it is of something else."""
-    draft = StagedRows.of(job, result)
-    if len(draft.rows) or len(draft.rows.columns):
-        key = find_columns(draft.rows.columns, job.source.key)
-        if key and len(draft.rows) and draft.rows[key].isna().all(axis=None):
+    staged = StagedRows.of(job, result)
+    if len(staged.rows) or len(staged.rows.columns):
+        key = find_columns(staged.rows.columns, job.source.key)
+        if key and len(staged.rows) and staged.rows[key].isna().all(axis=None):
             raise InputError(f"No row has the key ({', '.join(key)}).")
-    draft.key = draft.key or job.source.key
-    draft.check_keys()
-    return draft
+    staged.key = staged.key or job.source.key
+    staged.check_keys()
+    return staged
 
 
 def _start(db: sa.Engine, dataset: Dataset) -> Crawl:

@@ -41,9 +41,9 @@ def sample(db: sa.Engine, job: Job) -> Sample:
         found.notes = log.notes
         found.problems += [f"{failure.url}: {failure.cause}." for failure in log.missing + log.stale]
         found.problems += [f"In the sample, {sentence}." for sentence in log.mismatches]
-        draft = StagedRows.of(job, result)
-        draft.check_keys()
-        found.rows, figures = draft.rows, drift.measure(draft.rows, source, 0, draft.unidentified)
+        staged = StagedRows.of(job, result)
+        staged.check_keys()
+        found.rows, figures = staged.rows, drift.measure(staged.rows, source, 0, staged.unidentified)
         found.problems += [f"In the sample, {sentence}." for sentence in drift.misread(figures, None, source)]
         if len(found.rows) >= FEW_ROWS:
             thin = drift.underfilled(figures, source)

@@ -64,10 +64,8 @@ class ScrapeResult:
     """For a file that came in parts, each row's part in the archive."""
     tables: list[FilePart] | None = None
     """What was read from the file, or from each of several."""
-
-    @property
-    def is_feed(self) -> bool:
-        return bool(self.tables) and all(part.table.is_feed for part in self.tables or ())
+    is_feed: bool = False
+    """Whether it lists only the latest items. That is known once `for_feed` has been called."""
 
     def table(self, job: Job) -> pd.DataFrame:
         tables = self._tables(job)
@@ -93,10 +91,17 @@ class ScrapeResult:
             {name: pd.arrays.IntegerArray(x, x == 0) for name, x in columns.items()}, copy=False
         )
 
+    def let_go(self) -> None:
+        """Free the file's bytes and the untyped cells, once `table` and `evidence` have been taken."""
+        self.records, self.tables = Rows(), None
+        if self.file:
+            self.file.content = b""
+
     def for_feed(self, job: Job) -> Job:
         """Give a feed its defaults. It lists only the latest items, so none that drops off is retired."""
-        source = job.source
-        if not (self._tables(job) and self.is_feed):
+        source, tables = job.source, self._tables(job)
+        self.is_feed = bool(tables) and all(part.table.is_feed for part in tables or ())
+        if not self.is_feed:
             return job
         usual: dict[str, Any] = {
             "covers": "additions",

@@ -98,7 +98,10 @@ class SourceStep(Step[AnySource, SourceResult]):
             if not self.options.optional or interrupted.is_set():
                 raise
             raise Skip(f"This optional source could not be had. {error}") from None
-        return SourceResult(collected, cell_options(self.options), collected.key, self.options.ignore)
+        cells = cell_options(self.options)
+        result = SourceResult(replace(collected, batch_rows=None), cells, collected.key, self.options.ignore)
+        vars(result)["stored"] = records.read(open_database(), collected.load.id, collected.batch_rows)
+        return result
 
     def _collect(self, job: Job) -> Collected:
         """A share only fills the archive. The crawl that follows fetches whatever a dead worker left."""
@@ -123,9 +126,8 @@ class SourceStep(Step[AnySource, SourceResult]):
 
     def summary(self, result: SourceResult) -> Summary:
         collected, load = result.collected, result.collected.load
-        counts = [f"{n:,} {what}" for what in ("added", "changed", "removed") if (n := getattr(load, what))]
         requests = f", in {counted(collected.requests, 'request')}" if collected.requests else ""
-        text = f"{counted(load.rows, 'row')} ({', '.join(counts) or 'no change'}){requests}"
+        text = f"{counted(load.rows, 'row')} ({load.summary}){requests}"
         with open_database().connect() as connection:
             (state,) = states(connection, loads.c.id == load.id)
             earlier = latest(connection, loads.c.dataset == state.dataset, loads.c.run != state.run)
@@ -149,7 +151,7 @@ class SourceStep(Step[AnySource, SourceResult]):
     def section(self, result: SourceResult) -> Section:
         collected, credit = result.collected, self.options.credit
         figures = asdict(collected)
-        load = figures.pop("load")
+        load, _ = figures.pop("load"), figures.pop("batch_rows")
         counts = {what: load[what] for what in ("rows", "added", "changed", "removed")}
         facts = {
             "Credit": credit,

@@ -34,7 +34,7 @@ from civicflow.storage.versions import (
 from civicflow.storage.views import free_view_name, show_in_view
 from civicflow.tables.arrays import release_memory
 from civicflow.tables.columns import distinct_names, fold
-from civicflow.tables.keys import TEXT
+from civicflow.tables.keys import ARROW_TYPES, TEXT
 
 STALE = "stale"
 """The column that marks records whose details could not be fetched, for as long as there are any."""
@@ -96,15 +96,23 @@ def insert(connection: sa.Connection, dataset: int, batches: Iterable[Batch]) ->
     return done
 
 
-def read(db: sa.Engine, load_id: int) -> pd.DataFrame:
-    """Return a dataset's rows just after a load, with the order, columns and types of that time."""
+def read(db: sa.Engine, load_id: int, batch_rows: pa.Table | None = None) -> pd.DataFrame:
+    """Return a dataset's rows just after a load, with the order, columns and types of that time.
+
+    `batch_rows` are the rows that the load stored. If no others are current, nothing needs fetching.
+    """
     with transaction(db) as connection:
         state = latest(connection, loads.c.id == load_id)
         if state is None:
             raise CivicflowError(f"This database has no load {load_id}. Run the study again.")
         stored = Current(Versions(connection, state.dataset), state)
         release_memory(len(stored.ids))
-        rows = cells.to_frame(stored.rows())
+        layout = [(column.name, ARROW_TYPES[column.kind]) for column in state.columns]
+        is_all = batch_rows is not None and (len(batch_rows), batch_rows.schema) == (
+            len(stored.ids),
+            pa.schema(layout),
+        )
+        rows = cells.to_frame(batch_rows if is_all else stored.rows())
     release_memory(len(rows))
     if state.stale:
         marks = {int(version): f"since {day}" for version, day in state.stale.items()}

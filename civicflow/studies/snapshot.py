@@ -1,6 +1,6 @@
 """A study with everything that it needs from the disk, so that another machine can run it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from inspect import getmodule
@@ -24,7 +24,7 @@ class Snapshot:
     parameters: dict[str, Parameter]
     """Those that were set, as against the study's defaults."""
     inputs: dict[str, Input]
-    files: dict[str, bytes]
+    files: Mapping[str, bytes]
     """Data and code, by path relative to the study file."""
     code: dict[str, list[str]]
     """For each function, the names of the files that it may run."""

@@ -1,7 +1,7 @@
 """Studies in the database: each run's snapshot, and which file a study's name belongs to."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -41,6 +41,26 @@ def save(connection: sa.Connection, snapshot: Snapshot) -> str:
     return blobs.put(connection, orjson.dumps(manifest))
 
 
+class _StoredFiles(Mapping[str, bytes]):
+    """A snapshot's files, each fetched when it is asked for, so that a run does not hold a large one."""
+
+    def __init__(self, db: sa.Engine, digests: dict[str, str]) -> None:
+        self._db, self._digests = db, digests
+
+    def __getitem__(self, name: str) -> bytes:
+        with self._db.connect() as connection:
+            return blobs.find(connection, self._digests[name]) or b""
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._digests
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._digests)
+
+    def __len__(self) -> int:
+        return len(self._digests)
+
+
 def restore(connection: sa.Connection, digest: str) -> Snapshot:
     manifest = _manifest(connection, digest)
     # A file is missing if it held a record that has been forgotten. A retry reads it from the disk again.
@@ -54,7 +74,7 @@ def restore(connection: sa.Connection, digest: str) -> Snapshot:
             name: Input(**given | {"content": contents.get(name)})
             for name, given in manifest["inputs"].items()
         },
-        files={name: blobs.find(connection, file) or b"" for name, file in manifest["files"].items()},
+        files=_StoredFiles(connection.engine, manifest["files"]),
         code={name: code["files"] for name, code in manifest["code"].items()},
     )
 

@@ -11,7 +11,7 @@ import zstandard
 from prefect.server.database.orm_models import Base, Log
 
 from civicflow.cli import main
-from civicflow.errors import InputError
+from civicflow.errors import CivicflowError, InputError
 from civicflow.retention.forget import forget
 from civicflow.retention.prune import after_run
 from civicflow.scrapers.drift import Drift, accept
@@ -234,3 +234,15 @@ def test_a_studys_results_reports_alerts_and_answers_go_and_the_next_run_brings_
         run(600)
     assert places_with(NAME, tmp_path / "out") == set()
     assert json.loads((tmp_path / "out/results.json").read_text())["analyses"]["groups"]["rows"] == 29
+
+
+def test_offline_uses_the_stored_rows_of_erased_pages_but_cannot_read_them_in_a_new_way(gather, portal):
+    url = portal.url + "/places"
+    gather(url, DETAILS)
+    erase("00011")
+    for _ in range(2):  # Before and after a run that finds the record on the site again.
+        offline = gather(url, DETAILS, offline=True)
+        assert (offline.load.rows, offline.load.changes, offline.generated) == (44, 0, True)
+        pd.testing.assert_frame_equal(offline.frame, gather(url, DETAILS).frame)
+    with pytest.raises(CivicflowError, match=r"forgotten record.*\n.*Run without --offline"):
+        gather(url, DETAILS.replace("#owner", "h1"), offline=True)

@@ -174,6 +174,44 @@ def test_a_crawl_that_is_accepted_late_goes_before_the_runs_that_followed_it(db,
     assert [len(records("study", "source", run)) for run in (1, 2, 3, None)] == [100, 10, 100, 100]
 
 
+def held_runs(gather, server, days):
+    """Collect each day's ids with nobody to accept a drift, and return the runs that failed."""
+    failed = []
+    for run, ids in enumerate(days, 1):
+        server.pages["/"] = [{"id": n} for n in ids]
+        try:
+            gather(server.url, KEYED)
+        except Drift:
+            failed.append(run)
+    return failed
+
+
+def test_an_early_drift_is_stored_once_later_crawls_show_that_such_losses_are_usual(gather, server):
+    days = [range(20), *(range(5 + 3 * day, 20 + 3 * day - day % 2) for day in range(6))]
+    failed = held_runs(gather, server, days)
+    assert 2 in failed and len(days) not in failed
+    assert [set(records("study", "source", run)["id"]) for run in range(1, 8)] == [set(ids) for ids in days]
+
+
+def test_records_that_turn_over_while_a_crawl_is_held_are_not_taken_for_replaced_keys(gather, server):
+    days = [range(100), range(30, 100), *(range(30 + 5 * day, 100 + 5 * day) for day in range(1, 6))]
+    assert held_runs(gather, server, [*days, range(60, 160)]) == [2, 3, 4, 5, 6, 7]
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        [range(day, 20 + day) for day in range(12)],
+        [range(1000 + 6 * day, 1100 + 6 * day) for day in range(12)],
+        [range(5), range(78)] * 5,
+        [range(0), range(1000, 1100), range(1000, 1100)],
+    ],
+    ids=["only the first page", "renumbered", "flapping", "renumbered after an outage"],
+)
+def test_a_fault_that_lasts_is_never_taken_for_the_usual(gather, server, later):
+    assert held_runs(gather, server, [range(100), *later]) == list(range(2, 2 + len(later)))
+
+
 def test_a_real_list_of_fires_seldom_needs_a_person_and_every_day_is_stored(gather, server, real_data):
     source, expected, needed = 'kind = "json"\nrows = "Incidents"\nkey = "UniqueId"', [], 0
     with zipfile.ZipFile(real_data / "history" / "fires-2021.zip") as days:

@@ -18,6 +18,7 @@ from civicflow.scrapers.fetching.fetcher import Fetcher
 from civicflow.scrapers.job import Job
 from civicflow.scrapers.messages import Shifted, fingerprint
 from civicflow.scrapers.options import PythonSource
+from civicflow.scrapers.rows import Rows
 from civicflow.scrapers.scrape import ScrapeResult, addresses_of, crawl, local_file
 from civicflow.scrapers.staging import StagedRows
 from civicflow.storage import archive, changes, forgotten_keys, loads, records
@@ -271,8 +272,11 @@ class _Collection:
         return list(dict.fromkeys(notes))
 
     def _staged(self, current: Crawl, result: ScrapeResult) -> StagedRows:
-        db, staged = self._db, StagedRows.of(result.for_feed(self._job), result)
-        result.let_go()
+        db, job = self._db, result.for_feed(self._job)
+        if result.file:  # It has been archived and parsed. A large one must not stay beside its typed rows.
+            result.file.content = b""
+        staged = StagedRows.of(job, result)
+        result.records, result.tables = Rows(), None
         shared, own = staged.leave_out_forgotten(db, self._dataset)
         if staged.forgotten:
             archive.erase_copies(db, current, shared, own)

@@ -75,27 +75,23 @@ class ScrapeResult:
 
     def evidence(self, rows: int) -> pd.DataFrame:
         """Each row's page in the archive, the list page that led to it, and its page of a PDF."""
+        found: dict[str, Any] = {}
         if self.tables is None:
-            found: list[Any] = [self.records.list_pages, self.records.pages, self.records.pdf_pages]
+            packed = self.records
+            found = {"list_page": packed.list_pages, "page": packed.pages, "pdf_page": packed.pdf_pages}
         else:
-            sizes = [len(part.table) for part in self.tables]
-            lists, pages = ([getattr(part, name) for part in self.tables] for name in ("list_page", "page"))
-            own = self.parts if len(self.parts) == rows else np.repeat(pages, sizes)
-            found = [np.repeat(lists, sizes), own, pdf_pages([part.table for part in self.tables])]
-        ids = dict(
-            zip(["list_page", "page", "pdf_page"], (np.asarray(x, np.int64) for x in found), strict=True)
-        )
-        # Zeros that are never written take no memory.
-        columns = {name: x.copy() if x.any() else np.zeros(rows, np.int64) for name, x in ids.items()}
-        return pd.DataFrame(
-            {name: pd.arrays.IntegerArray(x, x == 0) for name, x in columns.items()}, copy=False
-        )
-
-    def let_go(self) -> None:
-        """Free the file's bytes and the untyped cells, once `table` and `evidence` have been taken."""
-        self.records, self.tables = Rows(), None
-        if self.file:
-            self.file.content = b""
+            for name in "list_page", "page":
+                if any(ids := [getattr(part, name) for part in self.tables]):
+                    found[name] = np.repeat(ids, [len(part.table) for part in self.tables])
+            if len(self.parts) == rows:
+                found["page"] = self.parts
+            if any(part.table.places.pages is not None for part in self.tables):
+                found["pdf_page"] = pdf_pages([part.table for part in self.tables])
+        columns = {}
+        for name in "list_page", "page", "pdf_page":  # Zeros that are never written take no memory.
+            values = np.asarray(found[name], np.int64) if name in found else np.zeros(rows, np.int64)
+            columns[name] = pd.arrays.IntegerArray(values, values == 0)
+        return pd.DataFrame(columns, copy=False)
 
     def for_feed(self, job: Job) -> Job:
         """Give a feed its defaults. It lists only the latest items, so none that drops off is retired."""

@@ -143,7 +143,8 @@ class StagedRows:
 
     def cite_pdf_pages(self, db: sa.Engine, crawl: Crawl) -> None:
         """Have each row of a PDF point to its own page, not to the whole file."""
-        if len(places := self.evidence[["page", "pdf_page"]].dropna()):
+        if self.evidence["pdf_page"].count():
+            places = self.evidence[["page", "pdf_page"]].dropna()
             pairs = list(zip(*places.to_numpy(np.int64).T.tolist(), strict=True))
             ids = cite_pdf_pages(db, crawl, dict.fromkeys(pairs))
             self.evidence.loc[places.index, "page"] = [ids[pair] for pair in pairs]

@@ -21,7 +21,7 @@ from civicflow.steps import Reuse, Skip, Step, Summary
 from civicflow.storage import changes, records
 from civicflow.storage.changes import are_long, differences
 from civicflow.storage.database import open_database
-from civicflow.storage.loads import latest, loads, states
+from civicflow.storage.loads import latest, loads, previous, states
 from civicflow.storage.trace import first_pages
 from civicflow.tables.columns import column_type
 from civicflow.tables.doubts import with_reading
@@ -194,15 +194,16 @@ class SourceStep(Step[AnySource, SourceResult]):
         """What differs from the source's last load; None for its first."""
         if not collected.load.changes:
             return Section(same := [f"{self.name}: no record changed."], [], public=Section(same, []))
-        (found,) = changes.of_study(
-            open_database(), self.context.study, source=self.name, until=self.context.run, most=MOST_CHANGES
-        )
-        if found.before is None:
-            return None
+        db = open_database()
+        with db.connect() as connection:
+            (after,) = states(connection, loads.c.id == collected.load.id)
+            if (before := previous(connection, after)) is None:
+                return None
+        found = changes.between(db, before, after, MOST_CHANGES)
         counts = {what: getattr(found, what) for what in ("added", "changed", "removed")}
         said = (
             f"{self.name}: {counted(found.added, 'record')} added, {found.changed:,} changed and "
-            f"{found.removed:,} removed since {found.before.loaded_at:%Y-%m-%d %H:%M} UTC."
+            f"{found.removed:,} removed since {before.loaded_at:%Y-%m-%d %H:%M} UTC."
         ) + " Archived pages were read again, so the site itself may not have changed." * found.reread
         fields = found.fields.copy()
         for row, old, new in found.fields[["old", "new"]].itertuples():
@@ -219,7 +220,7 @@ class SourceStep(Step[AnySource, SourceResult]):
             fields.set_axis(["Change", "Record", "Column", "Was", "Is now"], axis="columns"),
             rest * (max(counts.values()) > MOST_CHANGES),
         )
-        figures = {"since": found.before.loaded_at, **counts, "fields": fields.fillna("").to_dict("list")}
+        figures = {"since": before.loaded_at, **counts, "fields": fields.fillna("").to_dict("list")}
         blocks = [listing] if len(fields) else []
         return Section([said], [*blocks], figures={"changes": figures}, public=Section([said], []))
 

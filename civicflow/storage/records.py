@@ -165,6 +165,7 @@ def _store(
     if check:
         check(before, known.take(plan.removed).to_pylist())
 
+    release_memory(len(known))
     closed = np.concatenate([plan.partner[plan.is_changed], plan.removed])
     touched = np.concatenate([closed, plan.partner[plan.is_rewritten]])
     incoming, columns = _settle_columns(stored, batch.rows, np.delete(stored.ids, touched))

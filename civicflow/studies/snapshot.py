@@ -53,13 +53,15 @@ class Snapshot:
     def versions(self, step: str) -> list[str]:
         """Digests of the code and the files that a step names."""
         options, given = self.study.steps[step], self.inputs.get(step)
-        contents = [self.files.get(name) for _, name in marked(options, FileName)] + [given and given.content]
+        names = [name for _, name in marked(options, FileName) if name in self.files]
+        known = getattr(self.files, "digests", {})  # A stored file need not be fetched for its digest.
         return [
             *(
                 self._installed_version(name) or self._version(name)
                 for _, name in marked(options, FunctionName)
             ),
-            *(sha256(content).hexdigest() for content in contents if isinstance(content, bytes)),
+            *(known.get(name) or sha256(self.files[name]).hexdigest() for name in names),
+            *([sha256(given.content).hexdigest()] if given and given.content is not None else []),
         ]
 
     def _version(self, function: str) -> str:

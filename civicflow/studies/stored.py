@@ -45,20 +45,20 @@ class _StoredFiles(Mapping[str, bytes]):
     """A snapshot's files, each fetched when it is asked for, so that a run does not hold a large one."""
 
     def __init__(self, db: sa.Engine, digests: dict[str, str]) -> None:
-        self._db, self._digests = db, digests
+        self._db, self.digests = db, digests
 
     def __getitem__(self, name: str) -> bytes:
         with self._db.connect() as connection:
-            return blobs.find(connection, self._digests[name]) or b""
+            return blobs.find(connection, self.digests[name]) or b""
 
     def __contains__(self, name: object) -> bool:
-        return name in self._digests
+        return name in self.digests
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._digests)
+        return iter(self.digests)
 
     def __len__(self) -> int:
-        return len(self._digests)
+        return len(self.digests)
 
 
 def restore(connection: sa.Connection, digest: str) -> Snapshot:

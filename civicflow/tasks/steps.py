@@ -21,6 +21,7 @@ from prefect.states import Completed, Failed
 
 from civicflow.errors import CivicflowError, InputError, PassingFault
 from civicflow.progress import interrupted, log, stop_if_interrupted
+from civicflow.retention.prune import after_run
 from civicflow.steps import Skip
 from civicflow.storage import runs
 from civicflow.storage.database import open_database
@@ -30,7 +31,7 @@ from civicflow.studies.kinds import VERBS, kind_of
 from civicflow.studies.load import with_files
 from civicflow.studies.model import LoneStep
 from civicflow.studies.one_table import settled
-from civicflow.studies.options import RunOptions
+from civicflow.studies.options import Keep, RunOptions
 from civicflow.studies.snapshot import Snapshot
 from civicflow.tables.options import CellOptions
 from civicflow.tasks.context import Run, RunContext
@@ -237,7 +238,7 @@ def _take_alone(context: RunContext) -> Output:
     """Take a step outside a study's flow. One that stores records or spends money registers a run."""
     step, db, own = context.step(), context.db, str(flow_run.id or task_run.id)
     if step.reuse == "always" and not step.asks_model:
-        return _take(context)
+        return _kept(context, _take(context), own)
     with wait_for_lock(db, f"study {context.study}"):
         known = [row.id for row in runs.of_flow_run(db, own) if row.study == context.study]
         if not known:
@@ -247,6 +248,7 @@ def _take_alone(context: RunContext) -> Output:
             stored.check_name(db, snapshot)
             known = [stored.register(db, snapshot, RunOptions())]
             runs.update(db, known[0], flow_run=own, state="done")
+            after_run(db, context.study, Keep())
     context = replace(context, current=replace(context.current, id=known[0]))
     with wait_for_lock(db, f"study {context.study} {context.name}"):
         try:
@@ -255,4 +257,13 @@ def _take_alone(context: RunContext) -> Output:
             runs.finish(db, context.run, "failed", f"{context.name} failed: {error}")
             raise
     runs.finish(db, context.run, "done")
+    return _kept(context, output, own)
+
+
+def _kept(context: RunContext, output: Output, flow_run: str) -> Output:
+    """Enter a lone step's result under its flow's run, if it has one, so that it is pruned with that run."""
+    if output.stored and (known := runs.of_flow_run(context.db, flow_run)):
+        run = next((row for row in known if row.study == context.study), known[0])
+        said = context.step().summary(output.result).text
+        runs.record_step(context.db, run.id, context.name, "done", message=said, result=output.stored)
     return output

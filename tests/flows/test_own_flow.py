@@ -13,6 +13,9 @@ from prefect.runtime import flow_run
 import civicflow as api
 from civicflow.flows import prefect_server as servers
 from civicflow.flows import run_study
+from civicflow.storage.archive import pages
+from civicflow.storage.blobs import blobs
+from civicflow.storage.database import open_database
 from civicflow.tasks import analyse, collect, prepare, translate
 from tests.flows.test_steps import GROUPS, model, towns  # noqa: F401
 from tests.servers import as_process
@@ -33,6 +36,19 @@ def test_a_study_is_a_true_subflow(own_prefect, tmp_path):
         flow_run_filter=FlowRunFilter(parent_flow_run_id={"any_": [parent]})
     )
     assert child.state_name == "Completed"
+
+
+def test_the_pages_and_results_of_old_runs_of_a_users_flow_are_pruned(own_prefect, portal):
+    @flow
+    def daily():
+        collect("places", kind="json", url=f"{portal.url}/api/places", rate=1000.0)
+
+    sizes = []
+    for _ in range(5):
+        daily()
+        with open_database().connect() as connection:
+            sizes.append([len(connection.execute(table.select()).all()) for table in (pages, blobs)])
+    assert sizes[3] == sizes[4]
 
 
 def test_a_subflow_that_failed_raises_and_the_command_can_retry_it(own_prefect, civicflow, tmp_path):

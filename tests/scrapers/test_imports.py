@@ -8,6 +8,7 @@ import pytest
 
 from civicflow.cli import main
 from civicflow.storage.history import records
+from tests.pdfs import NOTICE_HEADER, listing, notices
 
 STUDY = """name = "study"
 [sources.source]
@@ -98,3 +99,14 @@ def test_a_wrong_import_is_refused_with_its_cause(import_, tmp_path, capsys, arg
     (tmp_path / "a.csv").write_text("name,size\nx,1\n")
     assert import_(*arguments) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_row_of_an_imported_pdf_cites_its_page(import_, tmp_path, capsys):
+    study = (
+        f'name = "study"\nsources.source = {{ kind = "file", path = "a.pdf", key = "{NOTICE_HEADER[0]}" }}'
+    )
+    (tmp_path / "study.toml").write_text(study)
+    (tmp_path / "a.pdf").write_bytes(listing(notices(45)))
+    assert import_("a.pdf", "--as-of", "2021-06-01") == 0
+    main(["trace", "study", "source", "N-1040"])
+    assert "a.pdf, page 2" in capsys.readouterr().out

@@ -149,6 +149,13 @@ def test_subtotals_and_their_grand_total_both_go(compared):
     assert table["town"].tolist() == TOWNS["town"]
 
 
+def test_the_world_is_no_country_and_is_refused_among_its_regions(compared):
+    rows = pd.DataFrame({"country": [*"ABCDEFGHIJKL", "World"], "cases": [*range(50, 62), 800]})
+    assert compared(rows, by="country", value="cases")[0]["country"][0] == "L"
+    with pytest.raises(InputError, match="some of them are sums too"):
+        compared(rows.assign(cases=[*range(50, 60), 300, 310, 600]), by="country", value="cases")
+
+
 def test_a_firm_named_total_and_a_sum_by_accident_stay(compared):
     firms = {"firm": ["Shell", "Total", "BP", "Eni"], "spills": [50, 61, 40, 70]}
     assert len(compared(firms, by="firm", value="spills")[0]) == 4

@@ -13,7 +13,8 @@ from civicflow.tables.columns import column_type
 KINDS = re.compile(
     r"\b(count(r)?y|state|city|town|village|borough|ward|district|region|province|municipality|precinct|tract"
     r"|neighbou?rhood|area|school|hospital|agency|department|company|industry|vendor|supplier|category|type"
-    r"|cause|airport|station|facility|party|place|sector|team)(?=( ?(name|id|code|fips))?$)"
+    r"|cause|airport|station|facility|party|place|sector|team|airline"
+    r"|contractor|employer|court|prison|force)(?=( ?(name|id|code|fips))?$)"
 )
 
 

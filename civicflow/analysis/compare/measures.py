@@ -22,7 +22,7 @@ AMOUNT = re.compile(
     r"|budget\w*|dollars?|usd|eur|gbp|fees?|fines?|tax|taxes|appropriations?|sales|expen[sd]\w+|fund\w*|debts?"
     r"|assets?|balance|gdp|profits?|overtime|compensation|damages|money|[kmg]wh|tons?|tonnes|kg|km|miles"
     r"|acres|hectares|area|gallons|lit(re|er)s|hours|minutes|seconds|days|generation|output|production"
-    r"|volume|emissions|consumption|usage|weight)\b|[$£€]"
+    r"|volume|emissions|consumption|usage|weight)\b|(cost|amount|budget|salary)s?\b|[$£€]"
 )
 COUNT = re.compile(r"\b(counts?|number|num|n|freq|frequency)\b|#|^no of ")
 EVENTS = re.compile(
@@ -32,7 +32,7 @@ EVENTS = re.compile(
     r"|requests|reports|claims|applications|permits|licen[cs]es|evictions|filings|notices|layoffs|fires|visits"
     r"|admissions|infections|suspensions|votes|voters|people|persons|residents|households|victims|patients"
     r"|students|pupils|children|employees|workers|jobs|inmates|killed|injured|wounded|dead|died|arrested"
-    r"|unemployed|employed|affected|enrolled|vaccinated|pop|population|enrol+ment|headcount)\b"
+    r"|unemployed|employed|affected|enrolled|vaccinated|pop|population|enrol+ment|headcount)\b|(votes|deaths)\b"
 )
 """These headings name things that are counted one by one."""
 TYPICAL = re.compile(r"\b(income|salary|wages?|earnings|pay|rent)\b")
@@ -63,9 +63,12 @@ def may_be_level(name: str) -> bool:
     )
 
 
-def is_known(name: str) -> bool:
-    """Say whether a heading tells what kind of figure stands under it."""
-    return any(heading_has(name, words) for words in (RATE, LEVEL, AMOUNT, COUNT, EVENTS, TYPICAL))
+def is_known(name: str, measure: Measure) -> bool:
+    """Say whether a heading tells that its figures are of this kind."""
+    is_a_total = measure == "amount" and heading_has(name, TOTAL)
+    return is_a_total or any(
+        heading_has(name, words) for words in (RATE, LEVEL, AMOUNT, COUNT, EVENTS, TYPICAL)
+    )
 
 
 def measure_of(name: str, numbers: Floats, bases: Floats | None, options: CompareOptions) -> Measure:

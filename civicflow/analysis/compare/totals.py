@@ -8,12 +8,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from civicflow.analysis.methods.arrays import Floats
+from civicflow.errors import InputError
 from civicflow.tables.columns import column_type
 from civicflow.tables.totals import TOTAL_WORDS, WHOLE
 
 TOTAL = re.compile(rf"(?i)(?:grand |sub-? ?)?(?:{TOTAL_WORDS}|all|overall|both sexes|\w+[- ]?wide):?")
-MAY_BE_TOTAL = re.compile(rf"{TOTAL.pattern}|{WHOLE.pattern}|world|both|u\.?s\.?a?\.?")
-MOST_LEVELS = 4
+WORLD, USA = re.compile("(?i:world|global)"), re.compile(r"(?i:united states|u\.?s\.?a?\.?)")
+MAY_BE_TOTAL = re.compile("|".join([TOTAL.pattern, WHOLE.pattern, WORLD.pattern, USA.pattern, "both"]))
+MOST_LEVELS, MANY_GROUPS = 4, 10
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,11 @@ def find_totals(
     totals, found = np.zeros(len(rows), bool), list[TotalRows]()
     if not adds_up:
         for name in by:
-            labels = [label for label in rows[name].dropna().unique() if TOTAL.fullmatch(str(label))]
+            labels = [
+                label
+                for label in rows[name].dropna().unique()
+                if TOTAL.fullmatch(str(label)) or WORLD.fullmatch(str(label))
+            ]
             found += [TotalRows(name, label, int((rows[name] == label).sum())) for label in labels]
             totals |= rows[name].isin(labels).to_numpy()
         return totals, found
@@ -72,8 +78,18 @@ def _sums_up(
     if MAY_BE_TOTAL.fullmatch(label):
         if any(abs(own * levels / rest - 1) < 0.02 / levels**2 for levels in (1, 2, 3)):
             return True
-        if own > rest and (has_gaps or (compared and TOTAL.fullmatch(label))):
-            return bool(TOTAL.fullmatch(label)) or own < 1.25 * rest
+        is_total = bool(TOTAL.fullmatch(label))
+        if own > rest and ((has_gaps and own < 1.25 * rest) or (is_total and (has_gaps or compared))):
+            return True
+        # The other rows may be only the largest places. But one country can outweigh all the others.
+        if compared and np.count_nonzero(amounts) > MANY_GROUPS * alike.sum() and not USA.fullmatch(label):
+            if own > rest * (1 if WORLD.fullmatch(label) else 1.5):
+                return True
+            if WORLD.fullmatch(label):
+                raise InputError(
+                    f"The other rows add up to {rest / own:.1f} times as much as {label!r}, so some of them "
+                    "are sums too, such as regions. Keep only the countries, by a filter or join in a study."
+                )
     if bases is not None and np.isclose(*_split(bases, alike), rtol=1e-4):
         return abs(own / rest - 1) < 1e-3 and np.count_nonzero(bases) > 4 * alike.sum()
     # Round figures add up by accident.

@@ -32,7 +32,9 @@ def whole_periods(
         latest -= 1
     rated = np.flatnonzero(~np.isnan(rates).all(axis=0))
     latest = int(rated[rated <= latest].max(initial=rated[0]))
-    is_shown_whole = bool(last) or latest < end or calendar.shows_end or calendar.parts is not None
+    # Elections and censuses, which are years apart, do not fill up as the year goes on.
+    is_occasional = end > 0 and calendar.unit == "year" and calendar.times[-1] - calendar.times[-2] > 1.5
+    is_shown_whole = last or latest < end or calendar.shows_end or calendar.parts is not None or is_occasional
     return Periods(
         names=calendar.names,
         times=calendar.times.tolist(),

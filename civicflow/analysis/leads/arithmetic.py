@@ -30,6 +30,8 @@ class Addition:
     total: str
     certain: bool
     """This is false where a column only behaves like a part of the total."""
+    is_named: bool = False
+    """This is true if the options name the total."""
 
 
 def impossible_percentages(records: LeadRecords) -> Iterator[Hit]:
@@ -62,7 +64,7 @@ def find_totals(records: LeadRecords) -> Iterator[Addition]:
     """Yield the totals that the options name, and those that the table's own figures show."""
     numbers, roles = records.numbers, records.roles
     if roles.total:
-        yield Addition(roles.parts, roles.total, certain=True)
+        yield Addition(roles.parts, roles.total, certain=True, is_named=True)
     if roles.money:
         return
     shares = {(rate.count_name, rate.base_name) for rate in records.rates.values() if rate.is_share}
@@ -108,6 +110,8 @@ def parts_above_total(numbers: pd.DataFrame, addition: Addition) -> Iterator[Hit
     sums, totals = numbers[parts].sum(axis=1, min_count=1), numbers[total]
     both = sums.notna() & totals.notna()
     over = (sums > totals + _slack(numbers, parts, total) + 1e-9 * totals.abs()) & (totals >= 0)
+    if not addition.is_named and over.sum() > (1 - NEARLY_ALL) * both.sum():
+        return  # The sum held only in the rows that were tried.
     # Where many rows break a rule, the likelier cause is that it has exceptions.
     least = BROKEN_RULE if addition.certain and over.sum() <= MOST_SLIPS else 1
     kept = f"That is so in {over.sum():,} of the {both.sum():,} rows that give both"

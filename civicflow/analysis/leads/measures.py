@@ -16,6 +16,7 @@ MOST_RELATED = 60
 ROWS_TRIED, FEWEST_ROWS = 60, 8
 NEARLY_ALL = 0.9
 """A rule is taken to be the table's own if this share of its rows keep it."""
+MANY_BEYOND = 10
 MULTIPLIERS = [1, 100, 1_000, 10_000, 100_000, 1_000_000]
 
 PERCENT = re.compile(
@@ -25,7 +26,7 @@ PERCENT = re.compile(
 )
 UNBOUNDED = re.compile(
     r"\b(change|chg|growth|diff|difference|increase|decrease|rise|margin|return|variance|gap|target|budget"
-    r"|capacity|occupancy|utili[sz]ation|gdp|yoy|vs|goal|average|median|baseline|gross)\b"
+    r"|capacity|occupancy|utili[sz]ation|gdp|yoy|vs|goal|average|median|baseline|gross|comparable|previous|prior|normal)\b"
 )
 """A percentage with one of these words in its heading can truly pass 100, or fall below 0."""
 RATE = re.compile(r"\b(rate|per|average|avg|mean|median|ratio)\b")
@@ -87,6 +88,9 @@ def find_percentages(numbers: pd.DataFrame, roles: Roles, rates: dict[str, RateC
     for name in roles.measures:
         values, rate = numbers[name].dropna(), rates.get(name)
         if name in roles.money or heading_has(name, UNBOUNDED) or values.between(0, 100).mean() < 0.8:
+            continue
+        # So many different values beyond it show that 100 is no ceiling.
+        if values[values > 100].nunique() > max(MANY_BEYOND, 0.02 * len(values)):
             continue
         named = heading_has(name, PERCENT)
         if rate and rate.given and rate.multiplier != 100:

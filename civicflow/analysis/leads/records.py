@@ -8,10 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from civicflow.analysis.leads.measures import RateColumn, find_percentages, find_rates
-from civicflow.analysis.leads.roles import Roles, holds_names, numbers_of
+from civicflow.analysis.leads.roles import LONGEST_NAME, Roles, holds_names, numbers_of
 from civicflow.analysis.methods.arrays import Labels
 from civicflow.errors import InputError
 from civicflow.tables.columns import column_type
+from civicflow.words import shortened
 
 PEERS = ["", " of the same year", " of the same group", " of the same group and year"]
 """These are the words for each level of peers."""
@@ -75,7 +76,10 @@ class LeadRecords:
         rows, numbered = list(rows), not self.roles.id
         values = self.cells.loc[rows, self.roles.naming].astype("str").to_numpy()
         return {
-            row: ", ".join([f"row {row + 1}"] * numbered + [text for text in texts if isinstance(text, str)])
+            row: ", ".join(
+                [f"row {row + 1}"] * numbered
+                + [shortened(" ".join(text.split()), LONGEST_NAME) for text in texts if isinstance(text, str)]
+            )
             for row, texts in zip(rows, values, strict=True)
         }
 

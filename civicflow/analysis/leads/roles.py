@@ -5,9 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from civicflow.analysis.codes import find_codes
 from civicflow.analysis.columns import (
     check_count,
     check_size,
@@ -25,6 +27,8 @@ from civicflow.tables.doubts import read_again
 from civicflow.tables.numbers import NUMBER
 
 MOST_COLUMNS = 500
+ROWS_SEARCHED = 20_000
+"""Only so many rows, the first ones, are searched for signs that a column holds codes."""
 LONGEST_NAME = 60
 """Text that is usually longer than this describes a row, and does not name it."""
 
@@ -41,6 +45,7 @@ PAYMENT = [
 PAYEE = re.compile(r"\b(payee|supplier|vendor|merchant|beneficiary|recipient|contractor|creditor|paid to)\b")
 ABOUT_PAYEE = re.compile(r"\b(category|type|group|class|city|state|zip|postcode|address|country|mcc)\b")
 INVOICE = re.compile(r"\binv(oice)?\b")
+NAME = re.compile(r"\bname$")
 DATE = re.compile(r"\bdate\b")
 PAID_ON = re.compile(r"\b(paid|payment|transaction|trans|check|cheque)\b")
 
@@ -98,9 +103,16 @@ def without_stray_words(
         is_number = matches(pa.array(cells[name].astype("str")), NUMBER)
         if len(words := cells[name][~is_number].dropna()) >= is_number.sum():
             continue
-        read = read_again(cells[name].where(is_number), reading.get(name, {}))
+        # One column alone may not show that 1,411 is thousands, but whole numbers all around it do.
+        numbers, options = cells[name].where(is_number), reading.get(name, {})
+        if numbers.dropna().str.fullmatch(r"\d+(,\d{3})*").all() and numbers.str.contains(",").mean() < 0.25:
+            options = options | {"decimal": options.get("decimal") or "."}
+        read = read_again(numbers, options)
         if read is not None and column_type(read[name]) in ("integer", "number"):
             cells[name], strays[name] = read[name], StrayWords(len(words), words.unique()[:3].tolist())
+    for name in (name for name in cells if column_type(cells[name]) == "number"):
+        if (endless := np.isinf(cells[name])).any():
+            cells[name], strays[name] = cells[name].mask(endless), StrayWords(int(endless.sum()), ["Inf"])
     cells.attrs = {}
     return cells, strays
 
@@ -142,6 +154,10 @@ def choose_roles(cells: pd.DataFrame, options: LeadsOptions, unread: Mapping[str
         taken = {*id, *group, *entity, period, payee, date, invoice}
         candidates = [name for name in cells if name not in taken]
         refusals = {name: reason_to_leave_out(cells[name]) for name in candidates} | refusals
+        unnamed = [name for name in candidates if not refusals[name] and name not in named]
+        first = cells.head(ROWS_SEARCHED)
+        texts = [name for name in cells if column_type(cells[name]) == "text"]
+        refusals |= find_codes(first[[name for name in unnamed if first[name].count()]], first[texts])
         refusals |= {name: why for name, why in unread.items() if not refusals.get(name)}
     candidates = [name for name in dict.fromkeys([*candidates, amount]) if name and name != per]
     left_out = {name: why for name in candidates if (why := refusals[name])}
@@ -231,9 +247,17 @@ def holds_names(column: pd.Series) -> bool:
 
 
 def _most_telling_text(cells: pd.DataFrame) -> str | None:
-    """Return the column of short words that has the most different values, names before any other."""
+    """Return the column of short words that has the most different values, or else a date for each row."""
     texts = cells.head(2000)[[name for name in cells if column_type(cells[name]) == "text"]].astype("str")
-    short = [name for name in texts if texts[name].str.len().median() <= LONGEST_NAME]
+    short = [
+        name
+        for name in texts
+        if (heading_has(name, NAME) or texts[name].str.len().median() <= LONGEST_NAME)
+        and not heading_has(name, DATE)
+    ]
     short = [name for name in short if texts[name].dropna().str.contains(r"[^\d\s.,/:-]{3}").mean() > 0.5]
     short = [name for name in short if 10 * texts[name].nunique() >= texts[short].nunique().max()]
-    return max(short, key=lambda name: (holds_names(texts[name]), texts[name].nunique()), default=None)
+    days = (name for name in cells if column_type(cells[name]) == "date" and cells[name].is_unique)
+    return max(
+        short, key=lambda name: (holds_names(texts[name]), texts[name].nunique()), default=next(days, None)
+    )

@@ -89,7 +89,7 @@ def leads(
         movement=movement,
         bunching=[bunch for bunch in bunching if bunch.row in shown],
         left_out=left_out,
-        stray_words={name: words for name, words in passed_over.items() if name in roles.measures},
+        stray_words={name: words for name, words in passed_over.items() if name in records.numbers},
         lacking=roles.lacking,
         notes=[
             *_notes_on_columns(records, left_out),
@@ -268,7 +268,9 @@ def _notes_on_time(records: LeadRecords, options: LeadsOptions, has_changes: boo
         yield f"{counted(len(links.unlinked), 'row')} could not be compared over time: {'; '.join(counts)}."
         if len(links.unlinked) > len(records.cells) / 2:
             yield "Add a column to entity that tells such rows apart, or first add them up by period."
-    if has_changes and links.by_name:
+    # Where most names come back in most periods, as those of places do, each is plainly one thing.
+    is_panel = 2 * len(links.order) > len(np.unique(links.entity)) * records.periods.nunique()
+    if has_changes and links.by_name and (roles.money or not is_panel):
         yield (
             f"Rows are linked by {listed(roles.entity)}, which seems to hold names. Confirm that both rows "
             "of a change are about the same person or body."

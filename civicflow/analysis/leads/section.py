@@ -22,7 +22,7 @@ from civicflow.report.blocks import (
     Section,
 )
 from civicflow.report.wording import capitalised, heading, label, rows_are, singular
-from civicflow.words import counted, listed
+from civicflow.words import counted, listed, shortened
 
 UNVERIFIED = (
     "Unverified. A lead is a question to ask, never a finding about anyone. A typing mistake, a change in "
@@ -114,7 +114,8 @@ def _headline(result: LeadsResult) -> str:
         return f"This table is quiet: none of its {rows} stands out enough to be a lead."
     strong, found = result.grades["strong"], list(_by_check(result))
     if len(found) == 1 and not result.linking:  # The count would stand twice.
-        opening = f"Among {rows}, {found[0]}"
+        noun = singular(rows_are()) if leads == 1 else rows_are()
+        opening = f"Of {rows}, {found[0].replace(f'{leads:,} {noun} ', f'{leads:,} ', 1)}"
     else:
         opening = f"Of {rows}, {leads:,} {'stands' if leads == 1 else 'stand'} out enough to ask about"
     if leads == 1:
@@ -249,7 +250,7 @@ def _as_text(cell: object) -> str:
     if pd.isna(cell):
         return ""
     text = f"{cell:.15g}" if isinstance(cell, float) else str(cell).removesuffix(" 00:00:00")
-    return text[:LONGEST_CELL] + "..." * (len(text) > LONGEST_CELL)
+    return shortened(text, LONGEST_CELL)
 
 
 def _checks(result: LeadsResult) -> Iterator[Block]:

@@ -134,7 +134,8 @@ def describe_unusual(
         row, column = cell.Index, cell.column
         words = f"{column} is {amount(numbers.at[row, column])}"
         if isinstance(cell.beside, str):
-            if any((each.column, each.beside) == (cell.beside, column) for each, _ in reasons[row]):
+            said = [(each.column, each.beside) for each, _ in reasons[row]]
+            if (cell.beside, column) in said or (column, None) in said:
                 continue
             way, other = "high" if cell.deviate > 0 else "low", amount(numbers.at[row, cell.beside])
             words += f", {way} for a row whose {cell.beside} is {other}."

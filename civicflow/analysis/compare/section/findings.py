@@ -185,8 +185,10 @@ def _moved(say: Phrases, moved: Movement, *, in_total: bool = False) -> str:
 
 def is_doubtful_fall(say: Phrases, moved: Movement | None) -> bool:
     """Say whether a fall that is more than chance could come from a last period that is not yet whole."""
-    is_fall = moved is not None and moved.after < moved.before and moved.clear is not False
-    return is_fall and say.result.periods.may_be_unfinished
+    found = say.result.standings
+    steps = [moved, found.change] if moved is found.since_first else [moved]
+    falls = all(step and step.after < step.before and step.clear is not False for step in steps)
+    return falls and say.result.periods.may_be_unfinished
 
 
 def _percent(fraction: float) -> str:

@@ -53,7 +53,7 @@ class Phrases:
         if method.times or not method.per or not rates.any():
             return 1
         usual = abs(self.result.standings.overall or 0) or rates[rates > 0].median()
-        return next((times for times in (1, 100, 1000, 100_000) if usual * times >= 1), 1_000_000)
+        return next((times for times in (1, 100, 1000, 10**5, 10**6) if usual * times >= 1), 10**9)
 
     @cached_property
     def per(self) -> str:
@@ -61,7 +61,7 @@ class Phrases:
         if not self.result.method.per:
             return ""
         times = self.result.method.times or self.scale
-        size = "million" if times == 1e6 else f"{times:,.10g}"
+        size = {1e6: "million", 1e9: "billion"}.get(times, f"{times:,.10g}")
         return f" per {singular(self.people)}" if times == 1 else f" per {size} {self.people}"
 
     @cached_property

@@ -80,7 +80,7 @@ def _unfinished(say: Phrases) -> Iterator[str]:
         )
     elif later:
         yield f"{capitalised(later)} is unfinished or has no figures, and is left out of the findings."
-    elif any(is_doubtful_fall(say, moved) for moved in (found.change, found.since_first, found.fall)):
+    elif any(is_doubtful_fall(say, moved) for moved in (found.change, found.fall)):
         yield (
             f"Nothing in the table shows whether {say.now} is complete, and missing records look like a "
             "fall. Find out, and set last to finished or unfinished."

@@ -9,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 
 from civicflow.errors import CivicflowError
-from civicflow.tables.columns import fold
 
 CODED = pa.dictionary(pa.int16(), pa.string())
 """Most columns repeat a few values, so a chunk keeps each text once."""
@@ -26,7 +25,7 @@ class Rows:
         """Each row's page in the archive, that of its list, and its page of a PDF. 0 is none."""
         self._loose: list[Mapping[str, Any]] = []
         self._chunks: list[tuple[int, dict[str, pa.Array | list[Any]]]] = []
-        self._names: dict[str, str] = {}
+        self._names: dict[str, None] = {}
 
     def add(self, record: Mapping[str, Any], page: int) -> None:
         if not isinstance(record, Mapping):
@@ -40,25 +39,15 @@ class Rows:
 
     def frame(self) -> pd.DataFrame:
         self._pack()
-        columns = {name: self._column(name) for name in self._names.values()}
+        columns = {name: self._column(name) for name in self._names}
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self.pages)), copy=False)
 
     def _pack(self) -> None:
         records, self._loose = self._loose, []
-        columns: dict[str, list[Any]] = {}
-        for written in dict.fromkeys(name for record in records for name in record):
-            # A header that changes its case between pages is one column.
-            name = self._names.setdefault(fold(str(written)), str(written).strip())
-            values = [record.get(written) for record in records]
-            if name in columns:
-                pairs = list(zip(columns[name], values, strict=True))
-                if any(a is not None and b is not None and a != b for a, b in pairs):
-                    raise CivicflowError(
-                        f"A row has both {name!r} and {written!r}. Name them apart in `fields`."
-                    )
-                values = [b if a is None else a for a, b in pairs]
-            columns[name] = values
-        self._chunks.append((len(records), {name: _packed(values) for name, values in columns.items()}))
+        names = dict.fromkeys(name for record in records for name in record)
+        self._names |= names  # Typing joins names such as Town and town, unless a row has both.
+        columns = {name: _packed([record.get(name) for record in records]) for name in names}
+        self._chunks.append((len(records), columns))
 
     def _column(self, name: str) -> pd.Series:
         parts: list[Any] = [chunk.pop(name, pa.nulls(length)) for length, chunk in self._chunks]

@@ -1,5 +1,6 @@
 """Searches and tidies Arrow arrays of text by their bytes. A long column may come in chunks."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
@@ -17,6 +18,7 @@ TEXT = pa.large_string()
 MANY_CELLS = 1 << 20
 ZERO, NINE = b"09"
 
+_FEW_CELLS = 300
 _MOST_THREADS = 4  # Each thread may hold a copy of a column.
 _INVISIBLE = " \t\r\n\v\f\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
 
@@ -41,11 +43,11 @@ def is_text(values: pa.Array) -> bool:
 
 
 def chunks_of(values: pa.Array) -> list[pa.Array]:
-    return list(values.chunks) if isinstance(values, pa.ChunkedArray) else [values]
+    return (values.chunks or [pa.array([], values.type)]) if isinstance(values, pa.ChunkedArray) else [values]
 
 
 def by_chunk(change: Callable[[pa.Array], pa.Array], values: pa.Array) -> pa.Array:
-    chunks = [change(chunk) for chunk in chunks_of(values) or [pa.array([], values.type)]]
+    chunks = [change(chunk) for chunk in chunks_of(values)]
     return chunks[0] if len(chunks) == 1 else pa.chunked_array(chunks)
 
 
@@ -53,8 +55,11 @@ def mask(flags: pa.Array) -> Mask:
     return np.asarray(flags.fill_null(False) if flags.null_count else flags)
 
 
-def matches(text: pa.Array, pattern: str) -> Mask:
-    return mask(pc.match_substring_regex(text, pattern))
+def matches(text: pa.Array, pattern: str | re.Pattern[str]) -> Mask:
+    """Find the cells that hold a pattern. A compiled one is quicker on few cells: Arrow compiles anew."""
+    if isinstance(pattern, str) or len(text) > _FEW_CELLS:
+        return mask(pc.match_substring_regex(text, getattr(pattern, "pattern", pattern)))
+    return np.array([bool(cell and pattern.search(cell)) for cell in text.to_pylist()], bool)
 
 
 def blank(values: pa.Array, cells: Mask) -> pa.Array:
@@ -85,7 +90,7 @@ def may_start_with(text: pa.Array, words: Iterable[str]) -> Mask:
         initials.take(data.take(bounds[:-1], mode="clip")) if len(data) else np.zeros(len(bounds) - 1, bool)
         for data, bounds in map(characters, chunks_of(text))
     ]
-    return np.concatenate([np.zeros(0, bool), *found])
+    return np.concatenate(found)
 
 
 @lru_cache(maxsize=64)

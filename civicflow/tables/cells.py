@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from civicflow.errors import InputError
 from civicflow.tables.arrays import (
@@ -58,7 +57,7 @@ _ARROW_TYPES = {"integer": pa.int64(), "number": pa.float64(), "boolean": pa.boo
 _STR = pd.StringDtype("pyarrow", np.nan)
 _PANDAS_TYPES = {pa.bool_(): pd.BooleanDtype(), pa.date32(): pd.ArrowDtype(pa.date32())}
 ROWS_FOR_THREADS = 10_000
-_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_PLAIN_NUMBER = re.compile(r"^-?[0-9]+(\.[0-9]+)?$")
 
 
 @dataclass
@@ -183,16 +182,16 @@ def to_pandas(values: pa.Array) -> Any:
     """Return values as the array of a pandas column. Numbers are copied once, and text is not copied."""
     if is_text(values):
         return pd.arrays.ArrowStringArray(values.cast(TEXT), dtype=_STR)
+    if values.type not in (pa.int64(), pa.float64()):
+        return values.to_pandas(types_mapper=_PANDAS_TYPES.get).array.copy()
+    whole = pa.concat_arrays(chunks_of(values))
+    numbers = np.frombuffer(whole.buffers()[1], values.type.to_pandas_dtype(), len(whole))
+    gaps = mask(whole.is_null()) if whole.null_count else np.zeros(len(whole), bool)
     if values.type == pa.int64():
-        gaps = mask(values.is_null()) if values.null_count else np.zeros(len(values), bool)
-        return pd.arrays.IntegerArray(_to_numpy(values.fill_null(0) if values.null_count else values), gaps)
-    if values.type == pa.float64():
-        return _to_numpy(values)
-    return values.to_pandas(types_mapper=_PANDAS_TYPES.get).array.copy()
-
-
-def _to_numpy(values: pa.Array) -> NDArray[Any]:
-    return np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in chunks_of(values)])
+        return pd.arrays.IntegerArray(numbers, gaps)
+    if whole.null_count:
+        numbers[gaps] = np.nan
+    return numbers
 
 
 def read_column(
@@ -331,7 +330,7 @@ def _inferred(column: Column, conversion: Conversion) -> pa.Array | None:
     plain = bool(len(sample) and _PLAIN_NUMBER.fullmatch(sample[0].as_py() or ""))
     if not plain:
         sample = pc.unique(sample).drop_null()
-        plain = bool(matches(sample, f"^{_PLAIN_NUMBER.pattern}$").any())
+        plain = bool(matches(sample, _PLAIN_NUMBER).any())
     if not plain and len(sample) < 50 and (has_digits(column.values) or not _words(sample) - _TRUE_OR_FALSE):
         sample = pc.unique(column.values).drop_null()
     if not plain and not has_digits(sample):

@@ -34,6 +34,7 @@ _TIME = (
     r"^(?:(?:t|,? +)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
     r"(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?$"
 )
+_YEAR = re.compile("[0-9]{4}")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?P<time>[T ]\d\d:\d\d:\d\d(\.\d+)?(?P<zone>Z|[-+]\d\d:\d\d)?)?")
 DATE = (
     r"(?i)^(?:\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.] ?\d\d?[-/.] ?\d{4}|\d\d?/\d\d?/\d\d"
@@ -62,6 +63,13 @@ def dates(column: Column, declared: ColumnType | None, conversion: Conversion) -
     column = column.without(USUAL_GAPS)
     if not formats and (quick := _if_iso(column.values, declared)) is not None:
         return quick
+    if not (
+        declared
+        or formats
+        or matches(column.values[:200].drop_null(), _YEAR).all()
+        or _are_most_dates(column)
+    ):
+        return None
     column = column.in_one_piece()
     filled = mask(column.values.is_valid())
 
@@ -90,13 +98,19 @@ def dates(column: Column, declared: ColumnType | None, conversion: Conversion) -
             remedy = f"A year of two digits needs the option date_format, here {form}."
         if declared:
             raise column.refusal(odd, problem, remedy)
-        is_short = mask(pc.less(pc.binary_length(column.values), 60))  # Prose can start with a date too.
-        if 2 * (column.shapes.matching(DATE) & is_short).sum() > filled.sum():
+        if _are_most_dates(column):
             raise column.refusal(odd, problem, remedy, NotAllDates)
         return None
     if declared == "date" or not (declared or timed):
         return pa.array(local.astype("M8[D]"))
     return pa.array(local - offset, pa.timestamp("us", "UTC")) if zoned.any() else pa.array(local)
+
+
+def _are_most_dates(column: Column) -> bool:
+    counts = pc.value_counts(column.values.drop_null())
+    cells, times = counts.field("values"), np.asarray(counts.field("counts"))
+    is_short = mask(pc.less(pc.binary_length(cells), 60))  # Prose can start with a date too.
+    return bool(2 * times[matches(cells, DATE) & is_short].sum() > times.sum())
 
 
 def note_day_numbers(column: Column, values: pa.Array, conversion: Conversion) -> None:

@@ -21,15 +21,15 @@ import pyarrow.csv as arrow_csv
 from numpy.typing import NDArray
 
 from civicflow.errors import InputError
-from civicflow.tables.arrays import characters, in_threads, tidy
+from civicflow.tables.arrays import characters, in_threads, release_memory, tidy
 from civicflow.tables.grid import Content, DelimitedLines, Grid, Numbers, Row, check_shape
 from civicflow.tables.guards import unguard
 from civicflow.tables.splitter import ONE_COLUMN, UNQUOTED, Splitter
 
-BLOCK_BYTES = 1 << 22
-SMALL_BLOCK_BYTES = 1 << 15
-"""An irregular block is cut again until its parts are this small."""
+SMALLEST_BLOCK = 1 << 15
+"""An irregular block is cut again until its parts have about so many bytes."""
 
+_BLOCK_SIZES = (1 << 19, 1 << 23)  # In smaller blocks, Arrow gives back little of a freed column's memory.
 _SEPARATORS = "\t;|,"  # On a tie the earlier wins, since commas also stand in names and numbers.
 _QUOTE = ord('"')
 _END_OF_FILE = b"\x1a\0"  # DOS programs end a file with Ctrl-Z, and mainframes pad it.
@@ -46,7 +46,7 @@ class _Rows:
 
     columns: list[pa.Array]
     """Tidy text, without the empty columns on the right, of which a spreadsheet can write thousands."""
-    lines: Numbers
+    lines: Numbers | range
     """The line on which each row starts, counted from the first, and then the line after the last row."""
     widths: Numbers | None = None
     """How many cells each row was written with, unless all have the usual number."""
@@ -68,8 +68,8 @@ def read_delimited(content: Content, separator: str | None, header_row: int | No
     rows = [row for row in csv.reader(head, delimiter=separator, skipinitialspace=True) if len(row) > 1]
     splitter = Splitter(separator, Counter(map(len, rows)).most_common(1)[0][0] if rows else 1, rows)
 
-    may_have_guards = content.find(b"'") >= 0 or content.find(b"=") >= 0
-    cells, lines, widths = _joined(_all_rows(text, splitter, may_have_guards), splitter.width)
+    cells, lines, widths = _joined(_all_rows(text, splitter), splitter.width)
+    release_memory(len(lines))
     ends_with_newline = content[-1:] in b"\r\n"
     broken = _broken_quotes(splitter, 0 if ends_with_newline or not len(lines) else int(lines[-1]), notes)
     quotes_first = all(line.startswith('"') for line in head[:2])
@@ -106,29 +106,20 @@ def _separator(head: Iterable[str]) -> str:
     return max(scores, key=scores.__getitem__, default=ONE_COLUMN)
 
 
-def _all_rows(text: memoryview, splitter: Splitter, may_have_guards: bool) -> Iterator[_Rows]:
+def _all_rows(text: memoryview, splitter: Splitter) -> Iterator[_Rows]:
     """Yield the file's rows in order. Where a row runs on past its block, the splitter takes the next too."""
 
-    def tidied(columns: list[pa.Array]) -> list[pa.Array]:
-        columns = [tidy(unguard(cells) if may_have_guards else cells) for cells in columns]
-        while columns and columns[-1].null_count == len(columns[-1]):
-            columns.pop()
-        return columns
-
     def read(block: memoryview, size: int) -> list[tuple[memoryview, _Rows | None]]:
-        if regular := _regular(block, splitter.separator, splitter.width):
-            return [(block, _Rows(tidied(regular[0]), regular[1]))]
-        while size >= len(block) > SMALL_BLOCK_BYTES:
-            size //= 8
-        if min(size * 8, len(block)) <= SMALL_BLOCK_BYTES:
-            return [(block, None)]
-        return [found for part in _blocks(block, size) for found in read(part, size // 8)]
+        rows = _regular(block, splitter.separator, splitter.width)
+        if rows or size <= SMALLEST_BLOCK:
+            return [(block, rows)]
+        size = max(size // 8, SMALLEST_BLOCK)
+        return [found for part in _blocks(block, size) for found in read(part, size)]
 
     check_shape(1, splitter.width)
-    size = min(BLOCK_BYTES, max(BLOCK_BYTES // 8, len(text) // 4))
-    blocks: Iterator[tuple[memoryview, _Rows | None]] = chain.from_iterable(
-        in_threads(partial(read, size=size // 8), _blocks(text, size), len(text) > size)
-    )
+    size = int(np.clip(len(text) // 16, *_BLOCK_SIZES))
+    found = in_threads(partial(read, size=min(size, len(text))), _blocks(text, size), len(text) > size)
+    blocks: Iterator[tuple[memoryview, _Rows | None]] = chain.from_iterable(found)
     for block, rows in blocks:
         if rows:
             splitter.line += int(rows.lines[-1])
@@ -138,7 +129,7 @@ def _all_rows(text: memoryview, splitter: Splitter, may_have_guards: bool) -> It
         while batch := list(islice(numbered, 5000)):
             starts, cells = zip(*batch, strict=True)
             lines = np.array([*starts, splitter.line], np.int32) - starts[0]
-            yield _Rows(tidied(_columns(cells)), lines, np.array(list(map(len, cells)), np.int32))
+            yield _Rows(_tidied(_columns(cells)), lines, np.array(list(map(len, cells)), np.int32))
 
 
 def _blocks(text: memoryview, size: int) -> Iterator[memoryview]:
@@ -155,8 +146,8 @@ def _blocks(text: memoryview, size: int) -> Iterator[memoryview]:
         start = stop
 
 
-def _regular(block: memoryview, separator: str, width: int) -> tuple[list[pa.Array], Numbers] | None:
-    """Return the columns and lines of a block, if its quoting is regular and its rows have this width."""
+def _regular(block: memoryview, separator: str, width: int) -> _Rows | None:
+    """Return the rows of a block, if its quoting is regular and they all have this width."""
     data = np.frombuffer(block, np.uint8)
     quotes = np.flatnonzero(data == _QUOTE)
     if separator == " " or bytes(block[:3]) == BOM_UTF8 or not _span_cells(quotes, data, separator):
@@ -177,15 +168,22 @@ def _regular(block: memoryview, separator: str, width: int) -> tuple[list[pa.Arr
     except pa.ArrowInvalid:
         return None
     columns = [cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks() for cells in table.columns]
-    lines = np.arange(table.num_rows + 1, dtype=np.int32)
+    lines: Numbers | range = range(table.num_rows + 1)
     for cells in columns if len(quotes) else ():
         if characters(cells)[0].view(np.uint8).min(initial=255) <= ord("\r"):
             breaks = np.asarray(pc.count_substring_regex(cells, r"\r\n?|\n").fill_null(0))
             inside = pc.max(pc.count_substring(cells.filter(breaks > 0), separator)).as_py() or 0
             if inside >= width - 1 > 0:
                 return None  # The cell may have swallowed rows between two stray quotation marks.
-            lines[1:] += breaks.cumsum()
-    return columns, lines
+            lines = np.add(lines, np.append(0, breaks.cumsum()))
+    return _Rows(_tidied(columns), lines)
+
+
+def _tidied(columns: list[pa.Array]) -> list[pa.Array]:
+    columns = [tidy(unguard(cells)) for cells in columns]
+    while columns and columns[-1].null_count == len(columns[-1]):
+        columns.pop()
+    return columns
 
 
 def _span_cells(quotes: NDArray[np.intp], data: NDArray[np.uint8], separator: str) -> bool:
@@ -211,21 +209,26 @@ def _columns(rows: Iterable[Row]) -> list[pa.Array]:
 
 def _joined(found: Iterable[_Rows], width: int) -> tuple[list[pa.Array], Numbers, Numbers | None]:
     """Return the columns of all the rows, each row's line, and its number of cells if those can differ."""
-    parts, lines, line, height, used = [], [np.zeros(0, np.int32)], 1, 0, 0
+    parts, height, used = list[_Rows](), 0, 0
     for rows in found:
         height, used = height + len(rows), max(used, len(rows.columns))
         check_shape(height, used)
-        parts.append((rows.columns, len(rows), rows.widths))
-        lines.append(rows.lines[:-1] + line)
-        line += int(rows.lines[-1])
+        parts.append(rows)
     cells = [
-        pa.chunked_array([own[at] if at < len(own) else pa.nulls(n, pa.string()) for own, n, _ in parts])
+        pa.chunked_array(
+            [p.columns[at] if at < len(p.columns) else pa.nulls(len(p), pa.string()) for p in parts]
+        )
         for at in range(used)
     ]
-    if all(widths is None for *_, widths in parts):
-        return cells, np.concatenate(lines), None
-    each = [np.full(n, width, np.int32) if widths is None else widths for _, n, widths in parts]
-    return cells, np.concatenate(lines), np.concatenate(each)
+    lines, start, line = np.arange(1, height + 1, dtype=np.int32), 0, 1
+    widths = np.full(height, width, np.int32) if any(p.widths is not None for p in parts) else None
+    for rows in parts:
+        own = slice(start, start + len(rows))
+        lines[own] = (lines[own] - start - 1 if isinstance(rows.lines, range) else rows.lines[:-1]) + line
+        if widths is not None and rows.widths is not None:
+            widths[own] = rows.widths
+        start, line = own.stop, line + int(rows.lines[-1])
+    return cells, lines, widths
 
 
 def _broken_quotes(splitter: Splitter, unended_line: int, notes: list[str]) -> list[int]:

@@ -10,6 +10,7 @@ from civicflow.tables.arrays import cells_with, characters, matches, may_start_w
 _CELL_START = r"(^|;)"
 _FORMULA = r"('*\s*[=@＝＠＋－]|'*[+-]|'*[\t\r])"
 _FORMULA_STARTS = "' \t\n\f\r=@＝+-"
+_GUARDED = f"""^="|{_CELL_START}'{_FORMULA}"""
 _HARMLESS = r"^-(\d+([.,]\d+)?)?$"
 
 
@@ -23,9 +24,8 @@ def guard(text: pa.Array) -> pa.Array:
 
 def unguard(text: pa.Array) -> pa.Array:
     """Undo `guard`, and also ="00601", with which other programs keep a spreadsheet from dropping zeros."""
-    data = characters(text)[0]
-    has_signs = (data == ord("'")).any() or (data == ord("=")).any()
-    if not (has_signs and _may_hold(text, "'=", f"""^="|{_CELL_START}'{_FORMULA}""")):
+    data = characters(text)[0].tobytes()
+    if not ((b"'" in data or b"=" in data) and _may_hold(text, "'=", _GUARDED)):
         return text
     text = pc.replace_substring_regex(text, r'^="(\d[^"]*)"$', r"\1")
     return pc.replace_substring_regex(text, _CELL_START + "'" + _FORMULA, r"\1\2")

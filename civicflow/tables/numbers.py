@@ -11,6 +11,7 @@ from civicflow.tables.arrays import (
     ZERO,
     Mask,
     Shapes,
+    by_chunk,
     cells_with,
     characters,
     chunks_of,
@@ -200,12 +201,19 @@ def _if_plain(column: Column, conversion: Conversion) -> pa.Array | None:
     ):
         return None
     try:
-        values = text.cast(pa.float64() if fractional else pa.int64())
+        values = text.cast(pa.float64()) if fractional else by_chunk(_integers, text)
     except pa.ArrowInvalid:
         return None
     if fractional and column.exact is None:
         conversion.marks.add(".")
     return values
+
+
+def _integers(chunk: pa.Array) -> pa.Array:
+    data = characters(chunk)[0]
+    if len(data) == len(chunk) and not chunk.null_count and data.min(initial=ZERO) >= ZERO:
+        return pa.array((data - ZERO).astype(np.int64))  # Flags and the answers to a survey have one digit.
+    return chunk.cast(pa.int64())
 
 
 def _with_leading_zero(chunk: pa.Array) -> Mask:

@@ -92,9 +92,9 @@ def read_table(
     lines are kept as written.
     """
     options = options or ReadOptions()
-    return stacked(
-        raw_tables(content, name, options, keep_all=keeps_all(needed)), name, options, needed=needed
-    )
+    tables = raw_tables(content, name, options, keep_all=keeps_all(needed))
+    del content  # Unless the caller holds the bytes too, they are freed before the cells are typed.
+    return stacked(tables, name, options, needed=needed)
 
 
 def raw_tables(

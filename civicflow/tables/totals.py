@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from civicflow.tables.arrays import mask, matches, may_start_with
+from civicflow.tables.arrays import characters, chunks_of, mask, matches, may_start_with
 from civicflow.tables.grid import Grid, Row
 from civicflow.tables.header import is_figure, is_value
 from civicflow.tables.options import ReadOptions
@@ -22,10 +23,11 @@ _NEVER_A_NAME = re.compile(
 )
 _TOTAL_WORD = re.compile(rf"(?i)\b({TOTAL_WORDS})\b")
 _MAYBE_TOTAL = re.compile(rf"(?i)\b({TOTAL_WORDS}|all|overall)\b(?! (other|remaining|else))")
-_SUBTOTAL = r"(?i)^sub-? ?total\b"
+_TOTAL_OR_SUBTOTAL = re.compile(rf"{_TOTAL}|^sub-? ?total\b")
 WHOLE = re.compile(
     r"(?i:all(?: \w+){0,3}|overall|\w+[- ]?wide|national|united states|total[ ,:-].{1,30}|.{1,30} totals?)"
 )
+_WHOLE_CELL = re.compile(f"^(?:{WHOLE.pattern})$")
 _AVERAGE = re.compile(r"(?i)(average|avg\.?|mean|median):?")
 _MOST_ROWS_SEARCHED = 20_000
 _SUM_FORMULA = re.compile(r"(?i)=(SUM|SUBTOTAL)\(\$?([A-Z]+)\$?\d+:\$?\2\$?\d+\)|=SUBTOTAL\(")
@@ -81,7 +83,7 @@ def _unlabelled_total(body: Grid) -> int | None:
     if len(body) > _MOST_ROWS_SEARCHED:
         return None
     for cells in body.cells[:4]:
-        if len(alike := matches(cells, f"^(?:{WHOLE.pattern})$").nonzero()[0].tolist()) > 1:
+        if len(alike := matches(cells, _WHOLE_CELL).nonzero()[0].tolist()) > 1:
             first, second = alike[:2]
             if first > 1 and _adds_up(body[: first + 1], first, labelled=True):
                 return int(first)
@@ -90,8 +92,7 @@ def _unlabelled_total(body: Grid) -> int | None:
     # In a list sorted by name, the whole stands anywhere. It has the largest number.
     for cells in [cells for cells in body.cells[:12] if is_figure(cells[1].as_py() or "")][-2:]:
         mark = likely_mark(cells[:_SAMPLE].drop_null().to_pylist())
-        whole = pc.replace_substring_regex(cells, rf"[{mark}].*|\D", "").fill_null("")
-        amounts = np.asarray(pc.utf8_lpad(whole, 1, "0").cast(pa.float64()))
+        amounts = np.nan_to_num(np.abs(_amounts(cells, mark)), posinf=0)
         if 2.5 * amounts[at := int(amounts.argmax())] < amounts.sum():
             continue
         is_proof = len(body) > 5 or any(map(WHOLE.fullmatch, body.row(at)))
@@ -102,7 +103,7 @@ def _unlabelled_total(body: Grid) -> int | None:
 
 def _labelled_total(cells: pa.Array) -> int | None:
     suspects = may_start_with(cells, ["grand", *TOTAL_WORDS.split("|")])
-    found = matches(cells.filter(suspects), f"{_TOTAL}|{_SUBTOTAL}") if suspects.any() else suspects
+    found = matches(cells.filter(suspects), _TOTAL_OR_SUBTOTAL) if suspects.any() else suspects
     return int(suspects.nonzero()[0][found.argmax()]) if found.any() else None
 
 
@@ -171,9 +172,10 @@ def _adds_up(body: Grid, at: int, labelled: bool = False) -> bool:
 def _is_sum(stated: float, column: pa.Array, mark: str, labelled: bool) -> bool:
     """Say whether a cell is the sum of the rest of its column, allowing for rounded and withheld cells."""
     some = _amounts(column[1:-1][:_FIRST_TRY], mark) if len(column) > _FIRST_TRY else np.zeros(0)
-    if (some * stated >= 0).all() and abs(some.sum()) > 2.1 * abs(stated):
+    if not (some * stated < 0).any() and abs(np.nansum(some)) > 2.1 * abs(stated):
         return False
     amounts = _amounts(column, mark)
+    amounts = amounts[np.isfinite(amounts)]
     rest = float(amounts.sum()) - stated
     if np.count_nonzero(amounts) < 3:
         return labelled and rest == stated
@@ -183,11 +185,13 @@ def _is_sum(stated: float, column: pa.Array, mark: str, labelled: bool) -> bool:
 
 
 def _amounts(cells: pa.Array, mark: str) -> NDArray[np.float64]:
-    """Return the value of each cell that is a figure."""
-    counts = pc.value_counts(cells.drop_null())
-    spellings = counts.field("values").to_pylist()
-    values = np.array([amount_of(cell, mark) if is_figure(cell) else np.nan for cell in spellings])
-    return np.repeat(values, np.where(np.isnan(values), 0, counts.field("counts")))
+    """Return the value of each cell that is a figure, and NaN for any other."""
+    if mark == "." or not any(b"." in characters(chunk)[0].tobytes() for chunk in chunks_of(cells)):
+        with suppress(pa.ArrowInvalid):
+            return np.asarray(cells.cast(pa.float64()))
+    distinct = pc.unique(cells).drop_null()
+    values = [amount_of(cell, mark) if is_figure(cell) else None for cell in distinct.to_pylist()]
+    return np.asarray(pa.array(values, pa.float64()).take(pc.index_in(cells, distinct)))
 
 
 def likely_mark(cells: Sequence[str]) -> str:

@@ -59,6 +59,12 @@ def test_fields_reach_into_lists_by_name_or_position_and_into_an_object_keyed_by
     assert gather(server.url, source).rows == [{"town": "Ayr", "n": "a"}]
 
 
+def test_keys_that_differ_in_case_are_two_columns_only_if_a_row_has_both(gather, server):
+    server.pages["/"] = [{"n": 1, "N": 20, "town": "Ayr"}, {"n": 2, "N": 30, "Town": "Bude"}]
+    expected = [{"n": 1, "N_2": 20, "town": "Ayr"}, {"n": 2, "N_2": 30, "town": "Bude"}]
+    assert gather(server.url, JSON).rows == expected
+
+
 def test_a_link_header_is_followed(gather, server):
     server.pages["/"] = Answer('[{"n": 1}]', headers={"Link": '</0>; rel="prev", </2>; rel="next"'})
     server.pages["/2"] = [{"n": 2}]

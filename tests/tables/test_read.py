@@ -225,8 +225,8 @@ def test_a_file_read_in_many_chunks_equals_one_read_whole(read, monkeypatch, tit
     rows = [f'{n}," Peña\n{n} ",{n / 4},{n:03},{"TBA" if n == 70 else n}' for n in range(90)]
     text = title + "\n".join(["id,name,size,zip,jobs", *rows, "Total,,1001.25,,"])
     whole = read(text, needed=[])
-    monkeypatch.setattr("civicflow.tables.delimited.BLOCK_BYTES", 800)
-    monkeypatch.setattr("civicflow.tables.delimited.SMALL_BLOCK_BYTES", 50)
+    monkeypatch.setattr("civicflow.tables.delimited._BLOCK_SIZES", (800, 800))
+    monkeypatch.setattr("civicflow.tables.delimited.SMALLEST_BLOCK", 50)
     monkeypatch.setattr("civicflow.tables.cells.ROWS_FOR_THREADS", 10)
     parts = read(text, needed=[])
     assert (parts, parts.types, parts.notes) == (whole, whole.types, whole.notes)

@@ -259,6 +259,7 @@ def _sqlite(url: sa.URL) -> sa.Engine:
     def configure(driver: sqlite3.Connection, _: object) -> None:
         # With a write-ahead log, a commit then costs no flush, and still outlives the process.
         driver.execute("PRAGMA synchronous = NORMAL")
+        driver.execute("PRAGMA wal_autocheckpoint = 8000")  # Each checkpoint waits for the disk.
         driver.execute("PRAGMA journal_size_limit = 64000000")  # This shrinks the log after a large load.
         driver.execute("PRAGMA foreign_keys = ON")
 

@@ -29,6 +29,7 @@ _NEVER_NESTED = frozenset(
     tbody tfoot thead track wbr""".split()  # noqa: SIM905
 )
 _REOPENED = frozenset("b big code em font i s small strike strong tt u".split())  # noqa: SIM905
+_FORMATTING = re.compile(rf"<(?:{'|'.join(_REOPENED)})\b[^<>]*", re.I)
 
 
 @dataclass(slots=True)
@@ -120,7 +121,7 @@ class Document:
 
     def _checked_text(self) -> str:
         text = self.text
-        if text.count("<") > 2000 and _is_too_deep(text):
+        if _is_too_deep(text):
             raise Refused(
                 self.url,
                 f"its elements are nested too deeply to be read (the limit is about {MAX_NESTING:,} unclosed "
@@ -131,6 +132,9 @@ class Document:
 
 def _is_too_deep(html: str) -> bool:
     """Estimate the parser's work, which for each tag grows with the number of elements still open."""
+    tags, limit = html.count("<"), MAX_NESTING**2 / 2
+    if tags <= 2000 or tags * (tags + 100 * len(set(_FORMATTING.findall(html)))) < limit:
+        return False  # This holds even if no tag is ever closed.
     stack: list[tuple[str, str]] = []
     names: Counter[str] = Counter()
     reopened: Counter[str] = Counter()
@@ -153,7 +157,7 @@ def _is_too_deep(html: str) -> bool:
             continue
         name = tag[3].lower()
         # The parser makes each distinct unclosed <font ...> again in every paragraph, which costs far more.
-        if (cost := len(stack) + 100 * len(reopened)) > 1000 and (work := work + cost) > MAX_NESTING**2 / 2:
+        if (cost := len(stack) + 100 * len(reopened)) > 1000 and (work := work + cost) > limit:
             return True
         if name in ("td", "th", "tr"):
             while tables and len(stack) > tables[-1]:

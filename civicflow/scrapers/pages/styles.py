@@ -124,6 +124,7 @@ def _specificity(selector: str) -> tuple[int, int, int]:
     return plain.count("#"), plain.count(".") + plain.count(":"), len(re.findall(r"(^|[\s>+~])\w", plain))
 
 
+@lru_cache(256)
 def _is_for_screen(media: str) -> bool:
     """Whether a media query holds in a desktop window. Conditions other than widths are taken as false."""
 

@@ -26,6 +26,7 @@ from selenium.webdriver.remote.client_config import ClientConfig
 
 from civicflow.errors import CivicflowError
 from civicflow.processes import APART
+from civicflow.scrapers.browser import reaper
 from civicflow.settings import Settings
 
 SHELLS = ["chromium-headless-shell", "chrome-headless-shell"]
@@ -128,7 +129,6 @@ class DevTools:
             self._wire.close()
 
 
-REAPER = Path(__file__).with_name("reaper.py")
 DRIVER_SECONDS = 120
 UNUSED = [
     # These make a new process or frame for each page,
@@ -174,10 +174,10 @@ def available() -> bool:
 class Chrome:
     def __init__(self, user_agent: str) -> None:
         binary, driver = find_chrome()
-        folder = Path(tempfile.mkdtemp(prefix="civicflow-chrome-"))
+        folder = self._folder = Path(tempfile.mkdtemp(prefix="civicflow-chrome-"))
         # Set apart, the reaper outlives a signal to the whole process group.
         self._reaper = subprocess.Popen(
-            [sys.executable, "-P", REAPER, folder], stdin=subprocess.PIPE, **APART
+            [sys.executable, "-P", reaper.__file__, folder], stdin=subprocess.PIPE, **APART
         )
         self._closing = threading.Lock()
         # Selenium has its own name for one of Popen's keywords.
@@ -210,6 +210,8 @@ class Chrome:
         """End the browser. Any thread may call this, at any time."""
         with self._closing:
             if self._reaper.returncode is None:
+                reaper.end_chrome(str(self._folder))
+                self._reaper.kill()
                 self._reaper.communicate()
             if process := getattr(self._service, "process", None):
                 process.kill()

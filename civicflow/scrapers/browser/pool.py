@@ -79,9 +79,7 @@ class Browsers:
         usable = [slot for slot in self._slots if place.steps or not slot.place.steps]
         if idle := [slot for slot in usable if not slot.busy]:
             return idle[0]
-        # One starts at a time, so a short crawl ends before it has started browsers that it does not need.
-        has_room = len(self._slots) < self._size and not any(map(_is_starting, self._slots))
-        return _Slot(place) if has_room or not usable else None
+        return _Slot(place) if len(self._slots) < self._size or not usable else None
 
     def _walk(self, slot: _Slot) -> Walk:
         if slot.walk and slot.walk.pages >= PAGES_PER_BROWSER and not slot.place.steps:

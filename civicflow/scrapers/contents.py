@@ -14,10 +14,13 @@ from civicflow.storage.archive import ArchivedPage
 from civicflow.tables import read
 from civicflow.tables.arrays import TEXT
 from civicflow.tables.delimited import read_delimited
+from civicflow.tables.encoding import as_utf8
 from civicflow.tables.grid import Grid
+from civicflow.tables.json_file import read_json
 from civicflow.tables.options import ReadOptions
+from civicflow.tables.packed import members_of, unzipped, zip_of
 from civicflow.tables.raw import Conversion
-from civicflow.tables.records import SeveralLists, read_json
+from civicflow.tables.records import SeveralLists
 from civicflow.tables.stack import RawTable
 
 
@@ -35,14 +38,14 @@ class FileTable:
 def contents_of(content: bytes, name: str, options: ReadOptions, notes: list[str]) -> list[FileTable]:
     """Return the tables of a PDF, workbook, zip file, saved page or data file. Notes go to `notes`."""
     with read.refusing(name):
-        content, name = read.unzipped(content, name)
-        if not (package := read.zip_of(content)):
+        content, name = unzipped(content, name)
+        if not (package := zip_of(content)):
             return list(_tables_in(content, name, options, notes))
     tables = []
-    for member in read.members_of(package):
+    for member in members_of(package):
         try:
             with read.refusing(member):
-                found = list(_tables_in(*read.unzipped(package.read(member), member), options, notes))
+                found = list(_tables_in(*unzipped(package.read(member), member), options, notes))
         except InputError as error:
             notes.append(str(error).splitlines()[0])
             continue
@@ -59,13 +62,13 @@ def _tables_in(content: bytes, name: str, options: ReadOptions, notes: list[str]
     kind = read.format_of(content)
     if kind == "pdf":
         yield from _in_pdf(content, name, options, notes)
-    elif kind == "workbook" and not read.zip_of(content):
+    elif kind == "workbook" and not zip_of(content):
         yield from _in_workbook(content, options)
     elif kind != "text":
         yield from map(_from_raw, read.tables_in(content, name, options))
     elif read.is_web_page(content) or name.lower().endswith((".html", ".htm")):
         yield from _in_page(Document(ArchivedPage(name, content, "file"), options.encoding))
-    elif read.is_json(content := read.as_utf8(content, options.encoding), name):
+    elif read.is_json(content := as_utf8(content, options.encoding), name):
         yield from _in_json(content, name, options)
     elif len(grid := read_delimited(content, options.separator, options.header_row, notes)):
         yield FileTable(grid)

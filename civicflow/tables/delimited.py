@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 
 from civicflow.errors import InputError
 from civicflow.tables.arrays import characters, in_threads, release_memory, tidy
+from civicflow.tables.encoding import text_start
 from civicflow.tables.grid import Content, DelimitedLines, Grid, Numbers, Row, check_shape
 from civicflow.tables.guards import unguard
 from civicflow.tables.splitter import ONE_COLUMN, UNQUOTED, Splitter
@@ -77,11 +78,6 @@ def read_delimited(content: Content, separator: str | None, header_row: int | No
         separator = ","  # It has no commas, or guards them as a comma-separated file does.
     written = DelimitedLines(splitter.odd_lines, broken, ends_with_newline, quotes_first)
     return Grid(cells, lines, "line", widths, usual_mark=_USUAL_MARKS.get(separator), written=written)
-
-
-def text_start(content: Content) -> int:
-    """Return where UTF-8 text begins: after its byte-order mark, if it has one."""
-    return len(BOM_UTF8) * (content[:3] == BOM_UTF8)
 
 
 def _lines(text: memoryview) -> Iterator[str]:

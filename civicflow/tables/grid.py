@@ -1,6 +1,6 @@
 """Holds a sheet or a delimited file as cells of text with no header yet, and the limits on its size."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from mmap import mmap
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from civicflow.errors import InputError
 from civicflow.tables.arrays import Mask, chunks_of, mask
-from civicflow.tables.raw import spell
+from civicflow.tables.raw import spell, spelt
 
 MAX_BYTES = 1_000_000_000
 MAX_CELLS = 200_000_000
@@ -83,10 +83,10 @@ class Grid:
     """The numbers of the rows that follow an empty one."""
 
     @classmethod
-    def from_rows(cls, rows: Sequence[Sequence[Any]]) -> Self:
+    def from_rows(cls, rows: Sequence[Sequence[Any]], spelling: Callable[[Any], str | None] = spelt) -> Self:
         """Make a grid of Python values. Short rows are filled with gaps."""
         check_shape(len(rows), max(map(len, rows), default=0))
-        spelled = [spell(values) for values in zip_longest(*rows)]
+        spelled = [spell(values, spelling) for values in zip_longest(*rows)]
         lines = np.arange(1, len(rows) + 1)
         return cls([text for text, _ in spelled], lines, "row", exact=[exact for _, exact in spelled])
 

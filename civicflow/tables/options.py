@@ -1,6 +1,8 @@
 """These options say how to read a table where its cells leave that open."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Annotated, Literal
 
@@ -101,6 +103,16 @@ class ReadOptions(CellOptions):
         if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n\0'):
             raise ValueError(f"should be one character, such as ; or the word tab, not {separator!r}.")
         return separator
+
+
+@dataclass(frozen=True)
+class XmlPaths:
+    """These say where an XML file holds its rows and their values, in XPath."""
+
+    rows: str | None = None
+    fields: Mapping[str, tuple[str, str, str | None]] = field(default_factory=dict)
+    """For each column, its path within a row, what to put between matches, and a pattern to take from it."""
+    namespaces: Mapping[str, str] = field(default_factory=dict)
 
 
 def _page_ranges(pages: str) -> list[range]:

@@ -147,16 +147,32 @@ def are_many(odd: int, rows: int) -> bool:
     return odd > max(5, rows / 10) or 2 * odd > rows
 
 
-def spell(values: Sequence[Any]) -> tuple[pa.Array, Mask]:
+def spelt(value: Any) -> str | None:
+    """Return a Python value as the text of a cell."""
+    if value is None or type(value) is int:
+        return None if value is None else str(value)
+    if isinstance(value, dict | list | tuple | np.ndarray):
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_nested)
+    if value is pd.NA or value != value:
+        return None
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, bytes):
+        return value.hex()
+    return value.isoformat(" ") if isinstance(value, datetime) else str(value)
+
+
+def spell(values: Sequence[Any], spelling: Callable[[Any], str | None] = spelt) -> tuple[pa.Array, Mask]:
     """Return Python values of any types as tidy text, and which of them were numbers."""
-    texts = [value if type(value) is str else _spelling(value) for value in values]
+    kinds = set(map(type, values))
+    texts = values if kinds <= {str, type(None)} else [v if type(v) is str else spelling(v) for v in values]
     try:
-        text = pa.array(texts, TEXT)
+        text = tidy(pa.array(texts, TEXT))
     except UnicodeEncodeError:  # A site that cuts text short can leave half of an emoji.
-        text = pa.array([t and t.encode(errors="replace") for t in texts], TEXT)
-    numeric = {kind: _is_number(kind) for kind in set(map(type, values))}
-    text = tidy(text)
-    return text, np.array([numeric[type(value)] for value in values], bool) & mask(text.is_valid())
+        text = tidy(pa.array([t and t.encode(errors="replace") for t in texts], TEXT))
+    if not (numeric := set(filter(_is_number, kinds))):
+        return text, np.zeros(len(text), bool)
+    return text, np.fromiter(map(numeric.__contains__, map(type, values)), bool) & mask(text.is_valid())
 
 
 def from_objects(name: str, values: Sequence[Any], place: Callable[[int], str]) -> Column:
@@ -191,20 +207,6 @@ def from_arrow(name: str, values: pa.Array | pa.ChunkedArray, place: Callable[[i
 
 def _is_number(kind: type) -> bool:
     return issubclass(kind, int | float | Decimal | np.integer | np.floating) and kind is not bool
-
-
-def _spelling(value: Any) -> str | None:
-    if type(value) is int:
-        return str(value)
-    if isinstance(value, dict | list | tuple | np.ndarray):
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_nested)
-    if value is None or value is pd.NA or value != value:
-        return None
-    if isinstance(value, bool | np.bool_):
-        return str(value).lower()
-    if isinstance(value, bytes):
-        return value.hex()
-    return value.isoformat(" ") if isinstance(value, datetime) else str(value)
 
 
 def _nested(value: Any) -> Any:

@@ -1,42 +1,34 @@
 """Reads every table file that comes in. The content says what a file is, since its name may be wrong."""
 
-import codecs
-import fnmatch
-import gzip
 import logging
 import os
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from io import BytesIO
 from mmap import ACCESS_READ, mmap
-from pathlib import Path, PurePosixPath
-from typing import Any, Literal
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile, ZipFile
+from pathlib import Path
+from typing import Literal
+from zipfile import BadZipFile
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from civicflow.errors import InputError, suggest
 from civicflow.tables.cells import Needed, keeps_all
 from civicflow.tables.columns import find_columns
-from civicflow.tables.delimited import read_delimited, text_start
-from civicflow.tables.grid import MAX_BYTES, Content, check_bytes, check_shape
+from civicflow.tables.delimited import read_delimited
+from civicflow.tables.encoding import as_utf8, text_start
+from civicflow.tables.grid import MAX_BYTES, Content
+from civicflow.tables.json_file import read_json
 from civicflow.tables.layout import table_in
-from civicflow.tables.options import ReadOptions
-from civicflow.tables.raw import Column, Conversion, from_arrow
-from civicflow.tables.records import read_json
+from civicflow.tables.options import ReadOptions, XmlPaths
+from civicflow.tables.packed import TABLE_SUFFIXES, chosen_members, names_several, unzipped, zip_of
+from civicflow.tables.raw import Column, Conversion
 from civicflow.tables.stack import RawTable, stacked
-from civicflow.tables.xml import XmlPaths, read_xml
-from civicflow.words import listed
 
 _LARGE_FILE = 1 << 23
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
-_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".geojson")
 _JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*([\[{]|\]\s*$))')
 _PDF = re.compile(rb"(?:\A|[\r\n\xbf ])%PDF-\d\.\d[\s%]")
 _XML_ROOT = re.compile(
@@ -77,7 +69,7 @@ def content_of(path: str | Path) -> bytes:
         with path.open("rb") as file:
             return file.read(MAX_BYTES + 1 if path.stat().st_size > MAX_BYTES else -1)
     except OSError as error:
-        beside = [other.name for other in path.parent.glob("*.*") if other.suffix in _TABLE_SUFFIXES]
+        beside = [other.name for other in path.parent.glob("*.*") if other.suffix in TABLE_SUFFIXES]
         remedy = suggest(path.name, beside) if beside and not path.exists() else "Check the path."
         raise InputError(f"Cannot read {path}: {error.strerror}. {remedy}") from None
 
@@ -110,7 +102,7 @@ def raw_tables(
             with refusing(member):
                 found = tables_in(*unzipped(package.read(member), member), options, keep_all, paths)
             tables += (
-                [table.labelled(file=member) for table in found] if _is_several(options.member) else found
+                [table.labelled(file=member) for table in found] if names_several(options.member) else found
             )
         return tables
 
@@ -128,7 +120,8 @@ def refusing(name: str) -> Iterator[None]:
         ) from None
     except MemoryError:
         raise InputError(f"{name}: it does not fit in this machine's memory. Split it.") from None
-    except (BadZipFile, ParseError, zlib.error, EOFError, OSError, pa.ArrowInvalid) as error:
+    except (BadZipFile, SyntaxError, zlib.error, EOFError, OSError, pa.ArrowInvalid) as error:
+        # The parsers of XML raise a kind of SyntaxError.
         raise InputError(f"{name}: the file is damaged or cut short ({error!s:.80}). Get it again.") from None
 
 
@@ -159,11 +152,15 @@ def tables_in(
 
             return read_pdf(bytes(content), options)
         case "xml":
+            from civicflow.tables.xml import read_xml
+
             return [read_xml(bytes(content), options, paths)]
         case "workbook":
             return _sheets(bytes(content), options, keep_all)
         case "parquet":
-            return [RawTable(_parquet(bytes(content)), is_typed=True)]
+            from civicflow.tables.parquet import read_parquet
+
+            return [RawTable(read_parquet(bytes(content)), is_typed=True)]
     columns = _text_columns(as_utf8(content, options.encoding), name, options, conversion)
     return [RawTable(columns, conversion.notes, usual_mark=conversion.usual_mark)]
 
@@ -174,18 +171,13 @@ def _sheets(content: bytes, options: ReadOptions, keep_all: bool) -> list[RawTab
     if zip_of(content):
         raise InputError("it is a zip file within a zip file. Unpack the outer one.")
     book, notes, tables = Workbook(content), list[str](), list[RawTable]()
-    is_several = _is_several(options.sheet or [])
+    is_several = names_several(options.sheet or [])
     for sheet in book.chosen(options.sheet or [], notes):
         conversion = Conversion(options, keep_all, notes=[] if tables else notes)
         with refusing(f"sheet {sheet!r}") if is_several else nullcontext():
             columns = table_in(book.grid(sheet, conversion), options, conversion)
         tables.append(RawTable(columns, conversion.notes, {"sheet": sheet} if is_several else {}))
     return tables
-
-
-def _is_several(wanted: Sequence[str]) -> bool:
-    """A pattern counts even while it matches one, so that a table keeps its columns when a second appears."""
-    return len(wanted) > 1 or any("*" in word or "?" in word for word in wanted)
 
 
 def _text_columns(content: Content, name: str, options: ReadOptions, conversion: Conversion) -> list[Column]:
@@ -211,149 +203,7 @@ def is_web_page(content: Content) -> bool:
 
 def is_json(content: Content, name: str = "") -> bool:
     start = text_start(content)
-    is_named = name.lower().endswith("json") and content[start : start + 4000].lstrip()[:1] in (
-        b"{",
-        b"[",
-        b"/",
-        b"`",
+    is_named = name.lower().endswith("json") and content[start:4000].lstrip().startswith(
+        (b"{", b"[", b"/", b"`")
     )
     return is_named or bool(_JSON.match(content, start))
-
-
-def unzipped(content: Content, name: str) -> tuple[Content, str]:
-    """Return the file itself, or what a gzip file holds."""
-    if content[:8].startswith(b"\x1f\x8b"):
-        content = gzip.GzipFile(fileobj=BytesIO(content)).read(MAX_BYTES + 1)
-        name = name.removesuffix(".gz")
-    check_bytes(len(content))
-    return content, name
-
-
-def zip_of(content: Content) -> ZipFile | None:
-    """Open a zip file, unless it is a workbook."""
-    if not content[:8].startswith(b"PK\x03\x04"):
-        return None
-    package = checked_zip(bytes(content))
-    if "word/document.xml" in package.namelist():
-        raise InputError('it is a Word file, not a table file. Collect its text with kind = "documents".')
-    return None if _WORKBOOK_PARTS & set(package.namelist()) else package
-
-
-def members_of(package: ZipFile) -> list[str]:
-    """Return the names of a zip file's files, without the hidden ones that macOS and Excel leave there."""
-    names = (name for name in package.namelist() if not name.endswith("/"))
-    return sorted(name for name in names if not PurePosixPath(name).name.startswith((".", "~$")))
-
-
-def chosen_members(package: ZipFile, wanted: Sequence[str]) -> list[str]:
-    files, chosen = members_of(package), list[str]()
-    for word in map(str.casefold, wanted):
-        spellings = {file: (file.casefold(), PurePosixPath(file).name.casefold()) for file in files}
-        matches = [file for file, (path, _) in spellings.items() if word == path] or [
-            file for file, names in spellings.items() if word in names or fnmatch.filter(names, word)
-        ]
-        if not matches:
-            raise InputError(f"it holds no file {word!r}. {suggest(word, files)}")
-        if len(matches) > 1 and not _is_several(wanted):
-            raise InputError(
-                f"it holds {listed(matches)}. Give a whole path or a pattern in the option member."
-            )
-        chosen += matches
-    if wanted:
-        return list(dict.fromkeys(chosen))
-    tables = [file for file in files if file.lower().endswith(_TABLE_SUFFIXES)] or files
-    if len(tables) != 1:
-        raise InputError(
-            f"it is a zip file of {', '.join(tables[:10]) or 'nothing'}.\n"
-            "Name one in the option member, or stack several with a pattern such as *.csv."
-        )
-    return tables
-
-
-def checked_zip(content: bytes) -> ZipFile:
-    try:
-        package = ZipFile(BytesIO(content))
-        check_bytes(sum(member.file_size for member in package.infolist()))
-        if damaged := package.testzip():  # A member larger than it claims to be fails here too.
-            raise BadZipFile(damaged)
-    except (RuntimeError, NotImplementedError):
-        raise InputError("the zip file has a password or a rare compression. Unpack it first.") from None
-    return package
-
-
-def as_utf8(content: Content, encoding: str | None) -> Content:
-    if content[:8].startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-32" if content[:8].startswith(codecs.BOM_UTF32_LE) else "utf-16"
-    elif content[:8].startswith(codecs.BOM_UTF8):
-        encoding = None  # The mark stays, since cutting it off would copy the whole file.
-    remedy = "Save it as CSV UTF-8, or name its encoding in the option encoding, such as"
-    try:
-        if encoding or not _is_utf8(content):
-            content = str(content, encoding or "utf-8").encode()
-    except UnicodeError as error:
-        line = content[: getattr(error, "start", 0)].count(b"\n") + 1
-        raise InputError(
-            f"line {line} is not {encoding or 'UTF-8'} text.\n{remedy} windows-1252 (Western) or "
-            "windows-1251 (Cyrillic)."
-        ) from None
-    if 4 * content[:200].count(b"\0") > len(content[:200]):
-        raise InputError(f"it is not a table, or not UTF-8 text.\n{remedy} utf-16-le.")
-    return content
-
-
-def _is_utf8(content: Content) -> bool:
-    """Let Arrow check the bytes in place, which is several times quicker than decoding them."""
-    bounds = pa.array([0, len(content)]).buffers()[1]
-    try:
-        pa.LargeStringArray.from_buffers(1, bounds, pa.py_buffer(content)).validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return True
-
-
-def _parquet(content: bytes) -> list[Column]:
-    from pyarrow.parquet import ParquetFile
-
-    metadata = ParquetFile(pa.BufferReader(content)).metadata
-    check_shape(metadata.num_rows, metadata.num_columns)
-    _check_parquet_size(content, metadata)
-    table = ParquetFile(pa.BufferReader(content)).read(use_threads=False)
-    return [
-        from_arrow(name.strip(), values, lambda at: f"row {at + 1}")
-        for name, values in zip(table.column_names, table.columns, strict=True)
-        if not (name.startswith("__index_level_") and pa.types.is_integer(values.type))
-    ]
-
-
-def _check_parquet_size(content: bytes, metadata: Any) -> None:
-    """Measure a Parquet file as it will be in memory. The file itself stores a repeated value only once."""
-    from pyarrow.parquet import ParquetFile
-
-    size = 0
-    texts: dict[str, set[str]] = {}
-    for group in map(metadata.row_group, range(metadata.num_row_groups)):
-        for at in range(group.num_columns):
-            chunk = group.column(at)
-            size += chunk.total_uncompressed_size + chunk.num_values * max(
-                8, metadata.schema.column(at).length
-            )
-            if chunk.physical_type == "BYTE_ARRAY":
-                texts.setdefault(chunk.path_in_schema, set()).update(chunk.encodings)
-    check_bytes(size, len(content))
-    coded = [path for path, codes in texts.items() if not any(code.startswith("DELTA") for code in codes)]
-    file = ParquetFile(pa.BufferReader(content), read_dictionary=coded)
-    for path, codes in texts.items():
-        if codes & {"RLE_DICTIONARY", "PLAIN_DICTIONARY", "DELTA_BYTE_ARRAY"}:
-            for batch in file.iter_batches(
-                1 << 20 if path in coded else 64, columns=[path], use_threads=False
-            ):
-                size += sum(map(_decoded_size, batch.columns))
-                check_bytes(size, len(content))
-
-
-def _decoded_size(values: pa.Array) -> int:
-    if pa.types.is_dictionary(values.type):
-        return int(pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0)
-    if pa.types.is_struct(values.type):
-        return sum(map(_decoded_size, values.flatten()))
-    return _decoded_size(values.values) if pa.types.is_nested(values.type) else int(values.nbytes)

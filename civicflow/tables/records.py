@@ -5,18 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
-import pandas as pd
-
-from civicflow.errors import InputError, suggest
-from civicflow.tables.cells import merge_alike
+from civicflow.errors import InputError
 from civicflow.tables.columns import BROKEN_LINE, distinct_names
-from civicflow.tables.grid import check_shape
 from civicflow.tables.header import YEAR
-from civicflow.tables.options import ReadOptions
-from civicflow.tables.raw import Column, Conversion, are_many, from_objects, spell
+from civicflow.tables.raw import are_many
 
 ABSENT: Any = object()
 ERROR_KEYS = ("error", "errors")
@@ -25,8 +19,6 @@ _NAME_KEYS = ("columns", "fields", "headers")
 _ENVELOPE_KEYS = {*_NAME_KEYS, "meta", "metadata", "links", "_links", "facets", "aggregations"}
 _NEVER_ROWS = {*ERROR_KEYS, "warnings", "messages"}
 _ID = re.compile(r"\d[\w:./ -]*|[A-Za-z]{1,5}[-_]?\d{3,}[\w-]*|[\da-fA-F-]{24,36}")
-_LINE_BEFORE_RECORD = re.compile(r"(.*+)\s*+(?=\{)")
-_MOST_BROKEN_LINES = 100
 _NOT_A_NAME = re.compile(r"(?s)(?!(1[89]|20)\d\d$)[\W\d]*|.*<\w.*>.*")
 
 
@@ -92,80 +84,11 @@ def find_rows(document: Any, path: str | None = None, header_row: int | None = N
     return JsonTable(path, items, [_flat(i) if isinstance(i, dict) else _broken(i) for i in items], [])
 
 
-def read_json(content: bytes, options: ReadOptions, by_line: bool, conversion: Conversion) -> list[Column]:
-    """Return the columns of a JSON or JSON Lines file."""
-    document = _parse(content, by_line, _MOST_BROKEN_LINES if conversion.keep_all else 0)
-    table = find_rows(document, options.records or None, options.header_row)
-    if table is None:
-        raise _no_rows(document, options.records or "")
-    if table.path and not options.records and len(dict(_lists(document, ""))) > 1:
-        conversion.notes.append(
-            f"the rows are taken from {table.path!r}. The option records chooses another list."
-        )
-    records = [record for item, record in zip(table.items, table.records, strict=True) if item is not None]
-    for number, record in enumerate(records, 1):
-        cause = f"record {number} is not an object like the others"
-        if not isinstance(record, dict):
-            raise InputError(f"{cause}. Correct it.")
-        if record.keys() == {BROKEN_LINE}:
-            conversion.carry_on(cause, "any such is kept as written, with gaps for cells", "Correct it.")
-            break
-    names = sorted(dict.fromkeys(chain(table.names, *records)), key=lambda name: name == BROKEN_LINE)
-    if not names:
-        raise InputError("it holds no records. Export or download it again.")
-    check_shape(len(records), len(names))
-    rows = [list(map(record.get, names)) for record in records]
-    frame = merge_alike(pd.DataFrame(rows, columns=spell(names)[0].fill_null("").to_pylist(), dtype=object))
-    return [
-        from_objects(name, cells.tolist(), lambda at: f"record {at + 1}") for name, cells in frame.items()
-    ]
-
-
-def _parse(content: bytes, by_line: bool, most_broken: int) -> Any:
-    """Parse one document, or several that follow each other. The standard parser keeps long ids exact."""
-    text, documents, at, broken = content.decode("utf-8-sig"), list[Any](), 0, 0
-    decoder = json.JSONDecoder(strict=False)
-    try:
-        while (at := json.decoder.WHITESPACE.match(text, at).end()) < len(text):  # type: ignore[attr-defined]
-            try:
-                document, at = decoder.raw_decode(text, at)
-            except json.JSONDecodeError:
-                # In JSON Lines the next line starts anew. A broken last line is a file that was cut short.
-                line, broken = _LINE_BEFORE_RECORD.match(text, at), broken + 1
-                if not (line and (by_line or documents)) or broken > most_broken:
-                    raise
-                document, at = line[1].rstrip(), line.end()
-            documents.append(document)
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"line {error.lineno}, character {error.colno}: not valid JSON ({error.msg}).\n"
-            "Correct it. If the file was cut short, get it again."
-        ) from None
-    except ValueError:
-        raise InputError("it holds a number with thousands of digits. Put it in quotation marks.") from None
-    is_one = len(documents) == 1 and not (by_line and isinstance(documents[0], dict))
-    return documents[0] if is_one else documents
-
-
-def _no_rows(document: Any, path: str) -> InputError:
-    for key in path.split(".") if path else ():
-        members = dict(_members(document))
-        if key not in members:
-            return InputError(
-                f"the option records names {key!r}, which is not there. {suggest(key, members)}"
-            )
-        document = members[key]
-    return InputError(
-        f"it holds no list of records, only {json.dumps(document, ensure_ascii=False):.80}.\n"
-        "If that is a site's error message, download the file again."
-    )
-
-
 def _candidates(document: Any) -> dict[str, Any]:
     """Return the likeliest lists of rows, by path. A list with a usual name, such as data, beats the rest."""
     if _is_rows(document):
         return {"": document}
-    lists = dict(_lists(document, ""))
+    lists = dict(lists_in(document, ""))
     inner = {path: rows for path, rows in lists.items() if not _ENVELOPE_KEYS & set(path.split("."))}
     usual = {path: rows for path, rows in inner.items() if path.rpartition(".")[2] in _ROW_KEYS}
     filled = {path: rows for path, rows in inner.items() if rows}
@@ -175,20 +98,22 @@ def _candidates(document: Any) -> dict[str, Any]:
     return {path: rows for path, rows in chosen.items() if rows} or dict(list(chosen.items())[:1])
 
 
-def _members(value: Any) -> Iterator[tuple[str, Any]]:
+def members(value: Any) -> Iterator[tuple[str, Any]]:
+    """Yield what an object or a list holds, each after its key or position."""
     if isinstance(value, dict):
         yield from value.items()
     elif isinstance(value, list):
         yield from ((str(position), member) for position, member in enumerate(value))
 
 
-def _lists(value: Any, path: str) -> Iterator[tuple[str, Any]]:
-    for key, member in _members(value):
+def lists_in(value: Any, path: str) -> Iterator[tuple[str, Any]]:
+    """Yield each list that could hold rows, after its path."""
+    for key, member in members(value):
         if key not in _NEVER_ROWS:
             if _is_rows(member) or (member == [] and (key in _ROW_KEYS or not path)):
                 yield path + key, member
             else:
-                yield from _lists(member, f"{path}{key}.")
+                yield from lists_in(member, f"{path}{key}.")
 
 
 def _is_rows(value: Any) -> bool:
@@ -200,7 +125,7 @@ def _is_rows(value: Any) -> bool:
     if all(re.search(r"\d", key) for key in records):
         return bool(records)
     alike = len(records) > 1 and len({frozenset(record) for record in records.values()}) == 1
-    return alike and not any(any(_lists(record, "in.")) for record in records.values())
+    return alike and not any(any(lists_in(record, "in.")) for record in records.values())
 
 
 def _keyed(value: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -220,15 +145,15 @@ def _keyed(value: dict[str, Any]) -> dict[str, dict[str, Any]]:
 
 
 def _from_object(value: dict[str, Any], path: str) -> JsonTable | None:
-    members = list(value.values())
-    kinds = set(map(type, members)) if _NEVER_ROWS.isdisjoint(value) else set()
+    inner = list(value.values())
+    kinds = set(map(type, inner)) if _NEVER_ROWS.isdisjoint(value) else set()
     if path and (rows := _under_ids(value, kinds)):
         return JsonTable(path, rows, rows, [])
-    if kinds == {list} and len(set(map(len, members))) == 1:
-        records = [dict(zip(value, row, strict=True)) for row in zip(*members, strict=True)]
+    if kinds == {list} and len(set(map(len, inner))) == 1:
+        records = [dict(zip(value, row, strict=True)) for row in zip(*inner, strict=True)]
         return JsonTable(path, records, records, list(value))
-    if kinds == {dict} and _is_from_pandas(members[0]):
-        records = [{name: cells.get(key) for name, cells in value.items()} for key in members[0]]
+    if kinds == {dict} and _is_from_pandas(inner[0]):
+        records = [{name: cells.get(key) for name, cells in value.items()} for key in inner[0]]
         return JsonTable(path, records, records, [])
     keyed = _keyed(value)
     if not (keyed and (path or len(keyed) > 1 or _is_rows(value))):

@@ -13,6 +13,8 @@ from xml.etree import ElementTree
 from xml.parsers import expat
 from zipfile import ZipFile
 
+import numpy as np
+
 from civicflow.errors import InputError
 from civicflow.tables.grid import check_bytes, check_shape
 
@@ -20,6 +22,7 @@ Shown = tuple[int, int, str | Callable[[Any], Any]]
 """A cell's row and column, and either its text or a function that makes the text from its value."""
 
 _SPARSE_CELLS = 3_000_000
+_LONGEST_ADDRESS = 30
 _CELL = rb"<(?:\w+:)?c(?=[^>]*? r=.([A-Z]+)(\d+))"
 _FILLED = re.compile(_CELL + rb"[^>]*[^/>]>(?!</(?:\w+:)?c>)")
 _FORMULA = re.compile(
@@ -43,7 +46,9 @@ def padder(code: str) -> Callable[[Any], Any] | None:
     first, *rest = code.split(";")
     if limit := re.match(r"\[<=(\d+)\]", first):  # Excel's own format for ZIP codes of either length.
         small, large = padder(first[limit.end() :]), padder(rest[0]) if rest else None
-        return small and (lambda v: (large or small)(v) if type(v) is int and v > int(limit[1]) else small(v))
+        return small and (
+            lambda v: (large or small)(v) if type(v) in (int, float) and v > int(limit[1]) else small(v)
+        )
     pattern, point, decimals = first.partition(".")
     if point and not re.fullmatch("0+", decimals):
         return None
@@ -73,28 +78,33 @@ def _padded(places: list[Any], decimals: int, value: Any) -> Any:
 
 
 class Xlsx:
+    """This looks into the XML of an xlsx file."""
+
     def __init__(self, package: ZipFile, packed: int) -> None:
         self._package, self._packed = package, packed
 
-    def check(self, sheet: str) -> None:
+    def checked(self, sheet: str) -> list[Shown]:
+        """Refuse a sheet that would fill memory. Return the cells that do not show their value."""
         xml = self._sheet(sheet)
-        if cells := _FILLED.findall(xml):
-            letters, rows = map(set, zip(*cells, strict=True))
-            check_extent(max(map(int, rows)), max(map(_column_number, letters)), len(xml))
+        rows, columns, cells = _reach(xml)
+        # Empty cells with a style may reach far, and do no harm. Only then are the filled ones picked out.
+        if rows * columns > max(_SPARSE_CELLS, len(xml)) and (filled := _FILLED.findall(xml)):
+            letters, numbers = ({cell[at] for cell in filled} for at in (0, 1))
+            check_extent(max(map(int, numbers)), max(map(_column_number, letters)), len(xml))
         strings = next((name for name in self._package.namelist() if name.endswith("haredStrings.xml")), None)
         if strings:  # A long text is stored once, but each cell that shows it gets a copy in memory.
             sizes = [*map(len, re.split(rb"<(?:\w+:)?si[>/]", self._package.read(strings))[1:]), 0]
-            if max(sizes) * len(cells) > 100_000_000:
+            if max(sizes) * cells > 100_000_000:
                 used = re.findall(rb"t=.s[\"'][^>]*>\s*<(?:\w+:)?v>(\d{1,9})<", xml)
                 check_bytes(sum(sizes[min(int(at), len(sizes) - 1)] for at in used), self._packed)
+        return list(self._shown(xml))
 
-    def shown(self, sheet: str) -> Iterator[Shown]:
-        xml = self._sheet(sheet)
+    def _shown(self, xml: bytes) -> Iterator[Shown]:
         if padders := self._padders():
             styled = _CELL + rb"[^>]*? s=.(%b)[\"']" % b"|".join(padders)
             for letters, row, style in re.findall(styled, xml):
                 yield int(row) - 1, _column_number(letters) - 1, padders[style]
-        formulas = _FORMULA.findall(xml) if re.search(rb"[<:]f[ >]", xml) else []
+        formulas = _FORMULA.findall(xml) if _has_formulas(xml) else []
         # A program that cannot calculate may store 0 for each formula, and ask Excel to do so on opening.
         asks = re.search(rb"fullCalcOnLoad=.(1|true)", self._package.read("xl/workbook.xml"))
         placeholders = asks and all(value in (b"", b"0") for *_, value in formulas)
@@ -125,6 +135,30 @@ class Xlsx:
         parts = {part.lower(): part for part in self._package.namelist()}
         part = parts.get((target[1:] if target.startswith("/") else f"xl/{target}").lower())
         return self._package.read(part) if part else b""
+
+
+def _reach(xml: bytes) -> tuple[int, int, int]:
+    """Return the last row and column that any address such as r="B12" names, and the number of addresses."""
+    data = np.frombuffer(xml, np.uint8)
+    signs = np.flatnonzero(data == ord("="))
+    places = signs[data[signs - 1] == ord("r")] + 2
+    rows, columns = np.zeros((2, len(places)))
+    unfinished = np.ones(len(places), bool)
+    for step in range(_LONGEST_ADDRESS):
+        found = data.take(places + step, mode="clip")
+        letters, digits = found - np.uint8(ord("A")), found - np.uint8(ord("0"))
+        is_letter, is_digit = unfinished & (letters < 26), unfinished & (digits < 10)
+        if not (unfinished := is_letter | is_digit).any():
+            break
+        columns = np.where(is_letter, 26 * columns + letters + 1, columns)
+        rows = np.where(is_digit, 10 * rows + digits, rows)
+    return int(rows.max(initial=0)), int(columns.max(initial=0)), len(places)
+
+
+def _has_formulas(xml: bytes) -> bool:
+    data = np.frombuffer(xml, np.uint8)
+    letters = np.flatnonzero(data[:-1] == ord("f"))
+    return bool((np.isin(data[letters - 1], list(b"<:")) & np.isin(data[letters + 1], list(b" >"))).any())
 
 
 def _column_number(letters: bytes) -> int:

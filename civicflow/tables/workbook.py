@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from io import BytesIO
 from typing import Any
-from zipfile import ZipFile
 
+import pyarrow.compute as pc
 from python_calamine import (
     CalamineError,
     CalamineSheet,
@@ -17,22 +17,24 @@ from python_calamine import (
 )
 
 from civicflow.errors import InputError, suggest
-from civicflow.tables.arrays import matches
+from civicflow.tables.arrays import mask
 from civicflow.tables.columns import fold
 from civicflow.tables.grid import Grid, check_bytes
-from civicflow.tables.raw import Conversion
+from civicflow.tables.packed import checked_zip
+from civicflow.tables.raw import Conversion, spelt
 from civicflow.tables.sheet_details import Ods, Shown, Xlsx, check_extent, shown_in_xls
 from civicflow.words import listed
 
 
 class Workbook:
+    """This is an open workbook. A sheet is read when it is first asked for."""
+
     def __init__(self, content: bytes) -> None:
         self._content = content
-        self._package = package = ZipFile(BytesIO(content)) if content.startswith(b"PK") else None
+        self._package = package = checked_zip(content) if content.startswith(b"PK") else None
         parts = package.namelist() if package else []
-        self._ods = (
-            Ods(package.read("content.xml"), len(content)) if package and "content.xml" in parts else None
-        )
+        self._is_ods = "content.xml" in parts
+        self._shown = Ods(package.read("content.xml"), len(content)).shown if package and self._is_ods else {}
         self._xlsx = Xlsx(package, len(content)) if package and "xl/workbook.xml" in parts else None
         with _reading():
             self._book = CalamineWorkbook.from_filelike(BytesIO(content))
@@ -52,30 +54,22 @@ class Workbook:
         if sheet.end:
             size = sum(part.file_size for part in package.infolist()) if package else len(content)
             check_extent(sheet.end[0] + 1, sheet.end[1] + 1, size)
-        rows: list[list[Any]] = [
-            [
-                int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 1e18 else cell
-                for cell in row
-            ]
-            for row in sheet.to_python(skip_empty_area=False)
-        ]
-        if self._ods:
-            _put_shown(self._ods.shown.get(name, []), rows, conversion)
-        else:
-            if self._xlsx or not package:
-                shown = self._xlsx.shown(name) if self._xlsx else shown_in_xls(content, name)
-                _put_shown(shown, rows, conversion)
+        rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+        is_xls = package is None
+        _put_shown(shown_in_xls(content, name) if is_xls else self._shown.pop(name, []), rows, conversion)
+        if not self._is_ods:
             _fill_merged(sheet, rows, len(content))
-        grid = Grid.from_rows(rows)
+        grid = Grid.from_rows(rows, _spelt)
         _note_long_numbers(grid, conversion)
         return grid
 
     def _sheet(self, name: str) -> CalamineSheet:
         if name not in self._sheets:
-            if self._xlsx:
-                self._xlsx.check(name)
-            with _reading():  # The library reads no merged cells in ods.
-                self._sheets[name] = self._book.get_sheet_by_name(name, load_merged_cells=not self._ods)
+            with _reading():
+                if self._xlsx:
+                    self._shown[name] = self._xlsx.checked(name)
+                # The library reads no merged cells in ods.
+                self._sheets[name] = self._book.get_sheet_by_name(name, load_merged_cells=not self._is_ods)
         return self._sheets[name]
 
     def _named(self, wanted: str, notes: list[str]) -> list[str]:
@@ -121,6 +115,13 @@ def _reading() -> Iterator[None]:
         raise InputError(f"the workbook is damaged ({error}). Get it again, or save it anew.") from None
 
 
+def _spelt(value: Any) -> str | None:
+    """Return a cell's text. A workbook stores all numbers as floats, but shows the whole ones as integers."""
+    if type(value) is not float:
+        return spelt(value)
+    return str(int(value) if value.is_integer() and abs(value) < 1e18 else value)
+
+
 def _put_shown(cells: Iterable[Shown], rows: list[list[Any]], conversion: Conversion) -> None:
     """Write the leading zeros that a cell shows, and the text of a formula whose value was never stored."""
     formulas = []
@@ -144,7 +145,8 @@ def _put_shown(cells: Iterable[Shown], rows: list[list[Any]], conversion: Conver
 
 def _note_long_numbers(grid: Grid, conversion: Conversion) -> None:
     for column, (cells, exact) in enumerate(zip(grid.cells, grid.exact or [], strict=False), 1):
-        if (long := exact & matches(cells, r"^\d{16,}$")).any():
+        long = exact & mask(pc.greater(pc.binary_length(cells), 15))
+        if long.any() and (long := long & mask(pc.ascii_is_decimal(cells))).any():
             at = int(long.argmax())
             conversion.notes.append(
                 f"{grid.place(at)}, column {column}: {cells[at]} has more digits than the 15 that a "
@@ -157,7 +159,7 @@ def _fill_merged(sheet: CalamineSheet, rows: list[list[Any]], packed: int) -> No
     size = 0
     for (top, left), (bottom, _) in sheet.merged_cell_ranges:
         label = rows[top][left] if top < len(rows) and left < len(rows[top]) else None
-        is_year = type(label) is int and 1800 < label < 2200
+        is_year = label in range(1801, 2200)
         if label and (is_year or type(label) not in (int, float)):
             for row in rows[top + 1 : bottom + 1]:
                 row[left : left + 1] = [label]

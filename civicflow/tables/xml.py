@@ -3,12 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from email.utils import parsedate_to_datetime
-from functools import lru_cache
+from contextlib import contextmanager
 from io import BytesIO
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any
 
 import numpy as np
@@ -17,30 +14,26 @@ from lxml import etree
 
 from civicflow.errors import InputError, suggest
 from civicflow.tables.arrays import TEXT, tidy
+from civicflow.tables.encoding import as_utf8, text_start
 from civicflow.tables.grid import RowPlaces, check_shape
-from civicflow.tables.options import ReadOptions
+from civicflow.tables.options import ReadOptions, XmlPaths
 from civicflow.tables.raw import Column
 from civicflow.tables.stack import RawTable
+from civicflow.tables.xml_rows import FEED_COLUMNS, Element, feed_item, flattened, local_name, text_of
 
-Element = Any
 MAX_TREE_BYTES = 100_000_000
 """The largest file that is held whole, for paths that look outside a row."""
 SAMPLE = 50_000
 """So many tags at the start of a file show which element repeats."""
-FEED_COLUMNS = (
-    "id",
-    "title",
-    "link",
-    "published",
-    "updated",
-    "author",
-    "summary",
-    "content",
-    "categories",
-    "enclosure",
-)
 FEEDS = {"rss": "/rss/channel/item", "feed": "/feed/entry", "RDF": "/RDF/item"}
 
+_SAFE: dict[str, Any] = {
+    "resolve_entities": False,
+    "no_network": True,
+    "encoding": "utf-8",
+    "remove_comments": True,
+    "remove_pis": True,
+}
 _ERRORS = ("error", "errors", "fault", "exception", "exceptionreport", "errorresponse")
 _DOCTYPE = re.compile(
     rb"""\A((?:\s++|<\?.*?\?>|<!--.*?-->)*+)<!DOCTYPE(?:[^>\["']++|"[^"]*+"|'[^']*+')*+"""
@@ -49,23 +42,13 @@ _DOCTYPE = re.compile(
 )
 _OTHER_ENTITY = rb"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)"
 _OUTSIDE_CDATA = re.compile(rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|" + _OTHER_ENTITY, re.S)
-_DECLARED = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
+_DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
 _NAME = r"[^\W\d][\w.-]*"
 _TOKEN = re.compile(rf""""[^"]*"|'[^']*'|(?:{_NAME}:(?!:))?(?:{_NAME}|\*)(?:\s*(?:\(|::))?|[\d.]+|\S""")
 _PLAIN_PATH = re.compile(rf"(/{{0,2}})((?:(?:{_NAME}:)?{_NAME}/)*(?:{_NAME}:)?{_NAME})(\[[^\[\]]*\])?")
 _LOOKS_OUTSIDE = re.compile(
     r"\.\.|(^|[\[(|,=<>\s])/|ancestor|parent::|preceding|following|position\(|last\(|\[\s*\d+\s*\]$"
 )
-
-
-@dataclass(frozen=True)
-class XmlPaths:
-    """Where an XML file holds its rows and their values, in XPath."""
-
-    rows: str | None = None
-    fields: Mapping[str, tuple[str, str, str | None]] = field(default_factory=dict)
-    """For each column, its path within a row, what to put between matches, and a pattern to take from it."""
-    namespaces: Mapping[str, str] = field(default_factory=dict)
 
 
 def read_xml(content: bytes, options: ReadOptions, paths: XmlPaths | None) -> RawTable:
@@ -104,7 +87,7 @@ def _value(found: Any, join: str, pattern: str | None) -> str | None:
     return (match := re.search(pattern, text)) and match[min(1, match.re.groups)]
 
 
-def _packed(rows: Iterator[Mapping[str, str | None]]) -> tuple[dict[str, pa.Array], int]:
+def _packed(rows: Iterator[dict[str, Any]]) -> tuple[dict[str, pa.Array], int]:
     """Gather rows into columns, some thousands at a time, since dicts take ten times the room."""
     chunks: dict[str, list[pa.Array]] = {}
     count = 0
@@ -114,7 +97,7 @@ def _packed(rows: Iterator[Mapping[str, str | None]]) -> tuple[dict[str, pa.Arra
         count += len(batch)
         check_shape(count, len(chunks))
         for name, parts in chunks.items():
-            parts.append(tidy(pa.array([row.get(name) for row in batch], TEXT)))
+            parts.append(tidy(pa.array(map(dict.get, batch, repeat(name)), TEXT, size=len(batch))))
     return {name: pa.concat_arrays(chunks.pop(name)) for name in list(chunks)}, count
 
 
@@ -216,13 +199,18 @@ class XmlFile:
         upward = "/".join([f"self::{steps[-1]}{condition or ''}", *(f"parent::{s}" for s in steps[-2::-1])])
         matches = self.compiled(upward + "[not(parent::*)]" * from_root)
         tag = "{*}" + steps[-1].rpartition(":")[2]
+        parent: Element = object()
+        is_row = is_outermost = False
         for _, element in etree.iterparse(BytesIO(self._content), tag=tag, **_SAFE):
-            if matches(element):
+            # Unless a row itself is tested, its siblings need no test of their own.
+            if parent is not (parent := element.getparent()) or condition or ":" in steps[-1]:
+                is_row, is_outermost = matches(element), next(element.iterancestors(tag), None) is None
+            if is_row:
                 yield element
-            if next(element.iterancestors(tag), None) is None:
+            if is_outermost:
                 element.clear()
-                while element.getprevious() is not None and element.getparent() is not None:
-                    del element.getparent()[0]
+                while parent is not None and element.getprevious() is not None:
+                    del parent[0]
 
     def _survey(self) -> None:
         path: list[str] = []
@@ -232,9 +220,10 @@ class XmlFile:
             if event == "start-ns":
                 self.namespaces |= {item[0]: item[1]} if item[0] and item[0] not in self.namespaces else {}
             elif event == "start":
-                path.append(name := _local(item.tag))
+                path.append(name := local_name(item.tag))
                 self._counts[here := tuple(path)] += 1
-                self._repeats |= {here} if name in seen[-1] else set()
+                if name in seen[-1]:
+                    self._repeats.add(here)
                 seen[-1].add(name)
                 seen.append(set())
             else:
@@ -259,7 +248,7 @@ class XmlFile:
             content = found[1] + b"\n" * found[0].count(b"\n", len(found[1])) + content[found.end() :]
         if re.match(rb"(?:\s++|<\?.*?\?>|<!--.*?-->)*+<!", content, re.S):
             raise InputError("its DOCTYPE is malformed. Get the file again.")
-        if not re.search(_OTHER_ENTITY, content):
+        if b"&" not in content or not re.search(_OTHER_ENTITY, content):
             return content
         escaped = _OUTSIDE_CDATA.sub(lambda match: match[1] or b"&amp;", content)
         if found and b"<!ENTITY" in found[0] and len(escaped) > len(content):
@@ -279,31 +268,18 @@ class XmlFile:
             raise InputError(f"a path cannot be followed ({error}). Check its functions.") from None
 
 
-_SAFE: dict[str, Any] = {
-    "resolve_entities": False,
-    "no_network": True,
-    "encoding": "utf-8",
-    "remove_comments": True,
-    "remove_pis": True,
-}
-
-
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
-    if content.startswith((b"\xff\xfe", b"\xfe\xff")):
-        encoding = "utf-16"
-    content = content if encoding == "utf-16" else content.removeprefix(b"\xef\xbb\xbf").lstrip()
     declared = _DECLARED.match(content)
     # A file that can be matched byte by byte is no UTF-16, although programs often say so.
-    encoding = encoding or (declared[1].decode() if declared and b"16" not in declared[1] else "utf-8")
+    if not encoding and declared and b"16" not in declared[1]:
+        encoding = declared[1].decode()
     try:
-        if encoding.lower() != "utf-8":
-            return content.decode(encoding).encode().lstrip()
-        pa.array([content], pa.large_binary()).cast(TEXT)  # This checks the bytes without decoding them.
-        return content
-    except (UnicodeError, LookupError, pa.ArrowInvalid):
+        text = as_utf8(content, encoding)
+    except LookupError:
         raise InputError(
-            f"it is not {encoding} text. Name its encoding in the option encoding, such as windows-1252."
+            f"its encoding {encoding} is unknown. Name another in the option encoding."
         ) from None
+    return text[text_start(text) :].lstrip()
 
 
 def in_any_namespace(path: str) -> str:
@@ -319,97 +295,3 @@ def in_any_namespace(path: str) -> str:
             parts.append(f" {token} " if is_operator else token)
         follows_value = not is_operator and (token[-1].isalnum() or token[-1] in ")]'\"*._")
     return "".join(parts)
-
-
-@lru_cache(maxsize=4096)
-def _local(tag: str) -> str:
-    return tag.rpartition("}")[2]
-
-
-def text_of(found: Any) -> str:
-    """Return the text of an element, or of whatever else a path gave."""
-    if isinstance(found, str):
-        return found.strip()
-    if isinstance(found, bool):
-        return str(found).lower()
-    if isinstance(found, float):
-        return "" if found != found else f"{found:.15g}"
-    return ("".join(found.itertext()) if len(found) else found.text or "").strip()
-
-
-def flattened(element: Element) -> dict[str, str]:
-    """Return each attribute and inner element under its name. Repeats are joined by semicolons."""
-    row: dict[str, str] = {}
-
-    def add(name: str, value: str) -> None:
-        row[name] = f"{row[name]}; {value}" if name in row else value
-
-    def visit(node: Element, name: str) -> None:
-        prefix = name and f"{name}."
-        for key, value in node.items():
-            if "XMLSchema-instance" not in key and not (key == "name" and name.rpartition(".")[2] == value):
-                add(prefix + _local(key), value)
-        is_prose = len(node) and (
-            (node.text or "").strip() or any((child.tail or "").strip() for child in node)
-        )
-        if is_prose or not len(node):
-            if (text := text_of(node)) or (name and not node.attrib):
-                add(name or _local(node.tag), text)
-            return
-        for child in node:
-            tag = _local(child.tag)
-            if not (len(child) or child.keys()):  # Most elements hold only text.
-                add(prefix + tag, (child.text or "").strip())
-                continue
-            visit(
-                child,
-                prefix + (child.get("name") or tag if tag.lower() in ("field", "column", "col") else tag),
-            )
-
-    visit(element, "")
-    return row
-
-
-def feed_item(item: Element) -> dict[str, str | None]:
-    """Return an item of RSS or Atom under the same column names, and then whatever else it holds."""
-    texts: dict[str, list[str]] = {}
-    others: dict[str, str] = {}
-    for child in item:
-        tag, value = _local(child.tag), text_of(child)
-        column = _FEED_TAGS.get(tag) if "search.yahoo.com/mrss" not in child.tag else None
-        if tag == "link" and (address := child.get("href")):
-            column, value = (
-                {"alternate": "link", "enclosure": "enclosure"}.get(child.get("rel", "alternate")),
-                address,
-            )
-        elif tag == "author" and len(child):
-            value = text_of(next(child.iter("{*}name"), child))
-        value = child.get("url") or child.get("term") or value
-        if column and value:
-            texts.setdefault(column, []).append(_iso_date(value) if tag == "pubDate" else value)
-        elif not column and tag != "link":
-            inner = flattened(child)
-            others |= {key if key == tag else f"{tag}.{key}": text for key, text in inner.items()}
-    row: dict[str, str | None] = dict.fromkeys(FEED_COLUMNS)
-    for column, values in texts.items():
-        row[column] = "; ".join(values) if column in ("author", "categories", "enclosure") else values[0]
-    row["id"] = row["id"] or row["link"] or row["title"]
-    return row | {name: text for name, text in others.items() if name not in row}
-
-
-_FEED_TAGS = {name: name for name in FEED_COLUMNS} | {
-    "guid": "id",
-    "pubDate": "published",
-    "date": "published",
-    "creator": "author",
-    "description": "summary",
-    "encoded": "content",
-    "category": "categories",
-    "subject": "categories",
-}
-
-
-def _iso_date(text: str) -> str:
-    with suppress(ValueError, OverflowError):
-        return parsedate_to_datetime(text).isoformat()
-    return text

@@ -2,6 +2,8 @@ import json
 
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from civicflow.errors import InputError
 
@@ -132,3 +134,22 @@ def test_a_source_keeps_one_odd_record_as_written_and_an_analysis_refuses_it(rea
 def test_json_lines_that_end_within_a_record_are_refused_as_cut_short(read):
     with pytest.raises(InputError, match="cut short"):
         read('{"a":1}\n{"a":2}\n{"a":3}\n{"a":', "t.jsonl", needed=[])
+
+
+CELLS = [
+    st.integers(),
+    st.floats(allow_nan=False),
+    st.booleans(),
+    st.sampled_from(["2024-01-31", "07", " a", ""]),
+]
+
+
+@given(
+    st.data(), st.lists(st.sampled_from([*CELLS, st.one_of(CELLS)]), min_size=1, max_size=3), st.booleans()
+)
+def test_a_flat_list_reads_as_it_does_inside_an_envelope(read, data, kinds, by_line):
+    record = st.fixed_dictionaries({f"c{at}": st.none() | kind for at, kind in enumerate(kinds)})
+    rows = data.draw(st.lists(record, min_size=1, max_size=4))
+    text, name = ("\n".join(map(json.dumps, rows)), "t.jsonl") if by_line else (json.dumps(rows), "t.json")
+    flat, wrapped = read(text, name, []), read(json.dumps({"data": rows}), "t.json", [])
+    assert (flat, flat.types) == (wrapped, wrapped.types)

@@ -4,10 +4,9 @@ import pytest
 
 from civicflow.errors import InputError
 from civicflow.tables import xml
-from civicflow.tables.options import ReadOptions
+from civicflow.tables.options import ReadOptions, XmlPaths
 from civicflow.tables.read import raw_tables, read_table
 from civicflow.tables.stack import stacked
-from civicflow.tables.xml import XmlPaths
 
 RSS = """<?xml version="1.0"?><rss version="2.0" xmlns:dc="http://purl.org/dc/elements/1.1/"><channel>
 <title>Opinions</title><item><title><![CDATA[Lee & Co v. <Ng>]]></title><link>https://example.org/1?a=1&b=2</link>

@@ -23,9 +23,10 @@ from civicflow.scrapers.pages.page import Page, Record
 from civicflow.scrapers.site import Site
 from civicflow.storage.archive import ArchivedPage
 from civicflow.storage.parse_cache import remembered
+from civicflow.tables.packed import checked_zip, chosen_members
 from civicflow.tables.pdf.find import ADD_TEXT
 from civicflow.tables.pdf.plain_text import page_texts
-from civicflow.tables.read import checked_zip, chosen_members, refusing
+from civicflow.tables.read import refusing
 from civicflow.words import listed
 
 PAGE_BREAK = "\f"

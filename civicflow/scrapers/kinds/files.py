@@ -16,8 +16,8 @@ from civicflow.scrapers.pages.files import tables_of
 from civicflow.scrapers.pages.page import Page
 from civicflow.scrapers.site import Sampled, Site
 from civicflow.storage.archive import ArchivedPage
+from civicflow.tables.options import XmlPaths
 from civicflow.tables.stack import RawTable
-from civicflow.tables.xml import XmlPaths
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,10 @@ from civicflow.scrapers.pages.selectors import select, valid_selector
 from civicflow.storage.archive import ArchivedPage
 from civicflow.storage.parse_cache import remembered
 from civicflow.tables.grid import Grid, RowPlaces
-from civicflow.tables.options import CellOptions, ReadOptions
+from civicflow.tables.options import CellOptions, ReadOptions, XmlPaths
 from civicflow.tables.raw import Column
 from civicflow.tables.read import format_of, is_web_page, raw_tables, refusing
 from civicflow.tables.stack import RawTable, from_bytes, to_bytes
-from civicflow.tables.xml import XmlPaths
 
 LARGE_TEXT = 5_000_000
 """A larger text file is not remembered: Arrow parses it about as fast as a stored copy can be loaded."""

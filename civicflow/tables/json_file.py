@@ -1,0 +1,171 @@
+"""Reads a JSON or JSON Lines file into columns."""
+
+import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import chain, repeat
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json as arrow_json
+
+from civicflow.errors import InputError, suggest
+from civicflow.tables.arrays import TEXT, mask
+from civicflow.tables.cells import merge_alike
+from civicflow.tables.columns import BROKEN_LINE, fold
+from civicflow.tables.encoding import text_start
+from civicflow.tables.grid import check_shape
+from civicflow.tables.options import ReadOptions
+from civicflow.tables.raw import Column, Conversion, from_arrow, from_objects, spell
+from civicflow.tables.records import find_rows, lists_in, members
+
+_LINE_BEFORE_RECORD = re.compile(r"(.*+)\s*+(?=\{)")
+_FIRST_RECORD = re.compile(rb"\s*(?P<list>\[)?\s*(?=\{\s*\")")
+_LONGEST_FLAT_RECORD = 20_000
+_FLAT_TYPES: dict[frozenset[type], pa.DataType] = {
+    frozenset(): TEXT,
+    frozenset({str}): TEXT,
+    frozenset({int}): pa.int64(),
+    frozenset({float}): pa.float64(),
+    frozenset({int, float}): pa.float64(),
+    frozenset({bool}): pa.bool_(),
+}
+_MOST_BROKEN_LINES = 100
+
+
+def read_json(content: bytes, options: ReadOptions, by_line: bool, conversion: Conversion) -> list[Column]:
+    """Return the columns of a JSON or JSON Lines file."""
+    if not options.records and (columns := _if_flat(content, by_line)):
+        return columns
+    document = _parse(content, by_line, _MOST_BROKEN_LINES if conversion.keep_all else 0)
+    table = find_rows(document, options.records or None, options.header_row)
+    if table is None:
+        raise _no_rows(document, options.records or "")
+    if table.path and not options.records and len(dict(lists_in(document, ""))) > 1:
+        conversion.notes.append(
+            f"the rows are taken from {table.path!r}. The option records chooses another list."
+        )
+    records = [record for item, record in zip(table.items, table.records, strict=True) if item is not None]
+    for number, record in enumerate(records, 1):
+        cause = f"record {number} is not an object like the others"
+        if not isinstance(record, dict):
+            raise InputError(f"{cause}. Correct it.")
+        if record.keys() == {BROKEN_LINE}:
+            conversion.carry_on(cause, "any such is kept as written, with gaps for cells", "Correct it.")
+            break
+    names = sorted(dict.fromkeys(chain(table.names, *records)), key=lambda name: name == BROKEN_LINE)
+    if not names:
+        raise InputError("it holds no records. Export or download it again.")
+    check_shape(len(records), len(names))
+    cells = {name: list(map(dict.get, records, repeat(name))) for name in names}
+    return [from_objects(name, values, _place) for name, values in _under_tidy_names(cells)]
+
+
+def _under_tidy_names(cells: dict[str, list[Any]]) -> Iterable[tuple[str, list[Any]]]:
+    names = spell(list(cells))[0].fill_null("").to_pylist()
+    if len(set(map(fold, names))) == len(names):
+        return zip(names, cells.values(), strict=True)
+    frame = merge_alike(pd.DataFrame(cells, dtype=object).set_axis(names, axis=1))
+    return [(str(name), values.tolist()) for name, values in frame.items()]
+
+
+def _place(position: int) -> str:
+    return f"record {position + 1}"
+
+
+def _if_flat(content: bytes, by_line: bool) -> list[Column] | None:
+    """Let Arrow read a plain list of records, if each key holds single values of one type.
+
+    That takes a third of the time and a tenth of the memory that Python's objects do.
+    """
+    start = _FIRST_RECORD.match(content, text_start(content))
+    if not (start and (start["list"] or by_line) and (types := _likely_types(content, start.end()))):
+        return None
+    content, schema = content[start.start() :], pa.schema(types)
+    if start["list"]:  # Arrow reads only objects, so the list becomes the one value of one.
+        content, schema = b'{"rows":%b}' % content, pa.schema({"rows": pa.list_(pa.struct(types))})
+    try:
+        table = arrow_json.read_json(
+            pa.BufferReader(content),
+            arrow_json.ReadOptions(block_size=len(content) + 1 if start["list"] else None),
+            arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if start["list"]:
+        if len(table) > 1 or (rows := table["rows"].chunk(0).values).null_count:
+            return None
+        table = pa.Table.from_struct_array(rows)
+    check_shape(*table.shape)
+    names = spell(list(types))[0].fill_null("").to_pylist()
+    floats = (values for values in table.columns if values.type == pa.float64())
+    may_be_rounded = any((pc.max(pc.abs(values)).as_py() or 0) >= 1e15 for values in floats)
+    if may_be_rounded or len(set(map(fold, names))) < len(names):
+        return None
+    return list(map(_flat_column, names, table.columns))
+
+
+def _likely_types(content: bytes, first: int) -> dict[str, pa.DataType]:
+    """Return a type for each key of the first record, by some records from all over the file, or nothing."""
+    records, decoder = [], json.JSONDecoder()
+    for near in range(first, len(content), max(1000, len(content) // 200)):
+        if (at := content.find(b"{", near)) < 0:
+            break
+        with suppress(ValueError):
+            records.append(
+                decoder.raw_decode(content[at : at + _LONGEST_FLAT_RECORD].decode(errors="ignore"))[0]
+            )
+        if not records:
+            return {}
+    kinds = {key: frozenset(type(r[key]) for r in records if r.get(key) is not None) for key in records[0]}
+    is_flat = all(found in _FLAT_TYPES for found in kinds.values())
+    is_full = 2 * sum(map(len, records)) > len(kinds) * len(records)
+    return {key: _FLAT_TYPES[found] for key, found in kinds.items()} if is_flat and is_full else {}
+
+
+def _flat_column(name: str, values: pa.ChunkedArray) -> Column:
+    """Return the column that `from_objects` makes of the same values."""
+    if values.type != pa.int64() and values.null_count < len(values):
+        return from_arrow(name, values, _place)
+    return Column(name, values.combine_chunks().cast(TEXT), _place, mask(values.is_valid()))
+
+
+def _parse(content: bytes, by_line: bool, most_broken: int) -> Any:
+    """Parse one document, or several that follow each other. The standard parser keeps long ids exact."""
+    text, documents, at, broken = content.decode("utf-8-sig"), list[Any](), 0, 0
+    decoder = json.JSONDecoder(strict=False)
+    try:
+        while (at := json.decoder.WHITESPACE.match(text, at).end()) < len(text):  # type: ignore[attr-defined]
+            try:
+                document, at = decoder.raw_decode(text, at)
+            except json.JSONDecodeError:
+                # In JSON Lines the next line starts anew. A broken last line is a file that was cut short.
+                line, broken = _LINE_BEFORE_RECORD.match(text, at), broken + 1
+                if not (line and (by_line or documents)) or broken > most_broken:
+                    raise
+                document, at = line[1].rstrip(), line.end()
+            documents.append(document)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"line {error.lineno}, character {error.colno}: not valid JSON ({error.msg}).\n"
+            "Correct it. If the file was cut short, get it again."
+        ) from None
+    except ValueError:
+        raise InputError("it holds a number with thousands of digits. Put it in quotation marks.") from None
+    is_one = len(documents) == 1 and not (by_line and isinstance(documents[0], dict))
+    return documents[0] if is_one else documents
+
+
+def _no_rows(document: Any, path: str) -> InputError:
+    for key in path.split(".") if path else ():
+        inner = dict(members(document))
+        if key not in inner:
+            return InputError(f"the option records names {key!r}, which is not there. {suggest(key, inner)}")
+        document = inner[key]
+    return InputError(
+        f"it holds no list of records, only {json.dumps(document, ensure_ascii=False):.80}.\n"
+        "If that is a site's error message, download the file again."
+    )

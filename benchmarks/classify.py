@@ -18,7 +18,7 @@ from pathlib import Path
 import pandas as pd
 from sklearn.metrics import accuracy_score, f1_score
 
-from benchmarks import classify_peer
+from benchmarks import classify_nested_peer, classify_peer
 from benchmarks.generated_ledger import hide, ledger
 from benchmarks.timing import COMMAND, measure
 from civicflow import classify
@@ -94,15 +94,16 @@ def later_years(rows: pd.DataFrame) -> None:
 
 
 def speed(file: Path, out: Path) -> None:
-    """The peer makes 6 fits of one model. We make 15 of each of four, and the report."""
+    """The SVM script fits one model 6 times. The nested script and the command fit each of four 15 times."""
     ours = [COMMAND, "classify", file, "--text", TEXT, "--label", LABEL, "--features", FEATURES, "--out", out]
     commands = {
         "the SVM script": [sys.executable, classify_peer.__file__, file, out / "peer.csv"],
+        "the nested script": [sys.executable, classify_nested_peer.__file__, file, out / "peer.csv"],
         "the command": ours,
         "the command with --time": [*ours, "--time", "Fiscal_Year", "--amount", "Appropriation"],
     }
     for name, command in commands.items():
-        clock, processor, *_ = min(measure(*command) for _ in range(2))
+        clock, processor, *_ = min(measure(*command) for _ in range(3))
         print(f"{name}: {clock:.1f} s by the clock, {processor:.1f} s of processor time", flush=True)
 
 
@@ -122,15 +123,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data" / "budget")
     parser.add_argument("--full", action="store_true", help="also later years, and ten times the size")
+    parser.add_argument("--only", choices=["speed", "accuracy"])
     given = parser.parse_args()
     file = given.data / "la_appropriations.csv"
     if not file.is_file():
         sys.exit(f"{file} is not there. Name the folder that has it and folds.csv with --data.")
     rows = pd.read_csv(file, dtype={"Account_Code": str}).dropna(subset=LABEL)
     with tempfile.TemporaryDirectory() as folder:
-        speed(file, Path(folder))
+        if given.only != "accuracy":
+            speed(file, Path(folder))
         ways = {"one label for all": constant, "a plain SVM": plain_svm, "classify": answer}
-        accuracy(rows, pd.read_csv(given.data / "folds.csv", index_col=TEXT), ways)
+        if given.only != "speed":
+            accuracy(rows, pd.read_csv(given.data / "folds.csv", index_col=TEXT), ways)
         if given.full:
             later_years(rows)
             growth(Path(folder))

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 import sqlalchemy as sa
 
-from civicflow.analysis.classify.spelling import key
+from civicflow.analysis.classify.records import normalised
 from civicflow.errors import InputError
 from civicflow.review import ReviewSheet, one_of
 from civicflow.tables.write import write_table
@@ -24,7 +24,7 @@ COLUMNS = ["original", "guess", "category", "rows", "amount", "confidence", "rea
 
 def label_sheet(study: str = "", step: str = "", labels: Sequence[str] = ()) -> ReviewSheet:
     """A label's correction holds for a name in any case and spacing."""
-    return ReviewSheet(study, step, {"category": one_of(labels) if labels else str}, key=key)
+    return ReviewSheet(study, step, {"category": one_of(labels) if labels else str}, key=normalised)
 
 
 def stored_labels(db: sa.Engine, study: str, step: str, names: Iterable[str]) -> dict[str, str]:
@@ -37,7 +37,7 @@ def stored_labels(db: sa.Engine, study: str, step: str, names: Iterable[str]) ->
 def label_rows(review: pd.DataFrame, corrections: Mapping[str, str]) -> pd.DataFrame:
     """The names to review, and then those that are corrected already."""
     done = pd.DataFrame({"name": list(corrections), "category": list(corrections.values())}, dtype="str")
-    waiting = review[~review["name"].map(key).isin(done["name"].map(key))]
+    waiting = review[~review["name"].map(normalised).isin(done["name"].map(normalised))]
     rows = pd.concat([waiting.astype({"rows": "Int64"}), done.assign(reason="corrected")], ignore_index=True)
     return rows.rename(columns={"name": "original"}).filter(COLUMNS)
 
@@ -65,8 +65,8 @@ def _work_in(path: Path, applied: Mapping[str, str]) -> str:
         columns, filled = label_sheet().read(path).columns, label_sheet().filled(path)
     except InputError as error:
         return str(error)
-    kept = {key(name): key(label) for name, label in applied.items()}
-    if unused := sum(kept.get(key(cell.original)) != key(cell.text) for cell in filled):
+    kept = {normalised(name): normalised(label) for name, label in applied.items()}
+    if unused := sum(kept.get(normalised(cell.original)) != normalised(cell.text) for cell in filled):
         return f"It has {counted(unused, 'correction')} that this run lacks: name it with --corrections."
     if own := [column for column in columns if column not in COLUMNS]:
         return f"It has a column of your own, {own[0]!r}: move it elsewhere to get a new one."

@@ -9,12 +9,12 @@ from sklearn import metrics
 
 from benchmarks.generated_ledger import hide, ledger
 from civicflow import classify
-from civicflow.analysis.classify import scores
+from civicflow.analysis.classify import forward, scores
 from civicflow.analysis.classify.features import kinds_of, views_of
 from civicflow.analysis.classify.options import ClassifyOptions
 from civicflow.analysis.classify.records import read_records
 from civicflow.analysis.classify.section import section
-from civicflow.analysis.classify.validation import Learner
+from civicflow.analysis.classify.validation import FOLDS, Learner
 from civicflow.progress import Progress
 
 COLUMNS = {"text": "account", "label": "kind"}
@@ -122,6 +122,14 @@ def test_a_lucky_run_of_right_guesses_seldom_earns_a_threshold():
     assert earned <= 3
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_name_unlike_any_is_not_filled_even_where_nearly_every_guess_is_accepted(seed):
+    strangers = pd.DataFrame({"account": ["Zzyzx Qwv", "=1+1"], "office": ["North", "Private"]})
+    result = classify(pd.concat([ledger(80, 160, seed=seed), strangers]), **COLUMNS, features="office")
+    assert result.evaluation.accepted.coverage > 0.85
+    assert result.table["basis"].tolist()[-2:] == ["none"] * 2
+
+
 def test_a_model_that_was_never_wrong_still_doubts_a_name_unlike_any():
     strangers = pd.DataFrame({"account": ["Zzyzx Qwv", "12345", "Сумын дарга"]})
     result = classify(pd.concat([ledger(300, 600), strangers]), **COLUMNS)
@@ -156,8 +164,9 @@ def test_where_later_names_are_harder_the_precision_is_said_to_be_out_of_reach()
     assert "out of reach in a test on later periods" in " ".join(section(result).sentences)
 
 
-def test_the_latest_period_is_scored_as_if_its_labels_were_blank():
+def test_the_latest_period_is_scored_as_if_its_labels_were_blank(monkeypatch):
     truth = ledger(400, 1_200, noise=0.1, years=3)
+    monkeypatch.setattr(forward, "INNER_FOLDS", FOLDS)  # So that both choose the same model.
     latest = truth["year"] == 2012
     result = classify(truth, **COLUMNS, time="year")
     blanked = classify(truth.assign(kind=truth["kind"].mask(latest)), **COLUMNS).table[latest]
@@ -165,7 +174,7 @@ def test_the_latest_period_is_scored_as_if_its_labels_were_blank():
     assert (period.period, period.rows) == ("2012", latest.sum())
     assert period.new_names == blanked.loc[blanked["basis"] != "lookup", "account"].nunique()
     right = blanked["predicted"] == truth.loc[latest, "kind"]
-    assert period.all.row_accuracy == pytest.approx(right.mean(), abs=0.01)
+    assert period.all.row_accuracy == pytest.approx(right.mean())
 
 
 def test_where_later_names_are_like_earlier_ones_guesses_are_accepted():

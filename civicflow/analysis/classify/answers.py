@@ -11,8 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from civicflow.analysis.classify.options import ClassifyOptions
-from civicflow.analysis.classify.records import Records, coded, read_records
-from civicflow.analysis.classify.spelling import key
+from civicflow.analysis.classify.records import Records, coded, normalised, read_records
 from civicflow.analysis.methods.arrays import Labels
 from civicflow.errors import InputError, suggest
 from civicflow.tables.columns import find_column
@@ -26,7 +25,7 @@ def without_earlier_answers(frame: pd.DataFrame) -> pd.DataFrame:
     """A table that this analysis wrote may come back with more labels. No other column is dropped."""
     if set(ADDED) <= set(frame.columns) and frame["basis"].dropna().isin(BASES).all():
         return frame.drop(columns=ADDED)
-    if taken := [name for name in frame.columns if key(str(name)) in ADDED]:
+    if taken := [name for name in frame.columns if normalised(str(name)) in ADDED]:
         raise InputError(f"The table has a column {taken[0]!r}, and the result adds one. Rename that column.")
     return frame
 
@@ -53,11 +52,11 @@ def answers_in(table: pd.DataFrame, options: ClassifyOptions) -> pd.DataFrame:
 
 def checked(labels_of_names: Mapping[str, str], labels: list[str]) -> dict[str, str]:
     """Refuse unknown labels, and return the others as the table spells them."""
-    known = {key(label): label for label in labels}
+    known = {normalised(label): label for label in labels}
     for name, label in labels_of_names.items():
-        if key(str(label)) not in known:
+        if normalised(str(label)) not in known:
             raise InputError(f"{name!r:.60}: {label!r:.60} is not a label. {suggest(str(label), labels)}")
-    return {name: known[key(str(label))] for name, label in labels_of_names.items()}
+    return {name: known[normalised(str(label))] for name, label in labels_of_names.items()}
 
 
 def revised(answers: pd.DataFrame, corrections: dict[str, str], opinions: dict[str, str]) -> pd.DataFrame:
@@ -67,9 +66,9 @@ def revised(answers: pd.DataFrame, corrections: dict[str, str], opinions: dict[s
         ("correction", corrections, answers["basis"] != "given"),
     ):
         if labels:
-            keyed = {key(name): label for name, label in labels.items()}
+            keyed = {normalised(name): label for name, label in labels.items()}
             names = answers.loc[open_to, "name"].dropna()
-            found = names.map({name: keyed.get(key(name)) for name in names.unique()}).dropna()
+            found = names.map({name: keyed.get(normalised(name)) for name in names.unique()}).dropna()
             answers.loc[found.index, "label"] = found.astype("str")
             # How often a language model is right has not been measured, so it gets no confidence.
             answers.loc[found.index, ["confidence", "basis"]] = [np.nan if basis == "llm" else 1.0, basis]

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import sparse
 
 from civicflow.analysis.classify.features import kind_of, prefixes, token_matrix, words
-from civicflow.analysis.classify.records import Coded, Records, coded
+from civicflow.analysis.classify.records import BLANK, Coded, Records, coded
 from civicflow.analysis.classify.result import Association, Importance, TellingWord
 from civicflow.analysis.classify.scores import name_weights, score
 from civicflow.analysis.classify.validation import Fold
@@ -45,11 +45,17 @@ def _alone(levels: list[Labels], trials: pd.DataFrame) -> float:
     """Each held-out row gets the usual label of its value, at the finest level that the other folds know."""
     labels, fold, weights = trials["label"].to_numpy(), trials["fold"].to_numpy(), name_weights(trials)
     guesses = np.empty_like(labels)
+    size = labels.max() + 1
     for values in [np.zeros_like(labels), *levels]:
+        cells, cell = np.unique_inverse(values * size + labels)
         for number in np.unique(fold):
-            table = sparse.csr_array((weights * (fold != number), (values, labels)))
-            known = (fold == number) & (table.sum(axis=1) > 0)[values]
-            guesses[known] = table.argmax(axis=1)[values[known]]
+            votes = np.bincount(cell, weights * (fold != number))
+            usual = np.full(values.max() + 1, BLANK)
+            # The label with the most votes is written last. In a tie, that is the first label.
+            rising = cells[np.lexsort((-cells, votes))][np.count_nonzero(votes == 0) :]
+            usual[rising // size] = rising % size
+            known = (fold == number) & (usual[values] != BLANK)
+            guesses[known] = usual[values[known]]
     return float(np.average(guesses == labels, weights=weights))
 
 

@@ -15,8 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from civicflow.analysis.classify.records import Coded, Records, coded
-from civicflow.analysis.classify.spelling import lower_case
+from civicflow.analysis.classify.records import Coded, Records, coded, lower_case
 from civicflow.analysis.methods.arrays import Floats, Labels
 from civicflow.tables.columns import column_type
 
@@ -25,7 +24,7 @@ Kind = Literal["category", "code", "amount"]
 # The text makes two vectors of length 1. A code weighs as much as both, and any other column half of that.
 LENGTHS: dict[Kind, float] = {"code": 2**0.5, "category": 0.5**0.5, "amount": 0.5**0.5}
 LONGEST_TEXT = 5_000
-LONGEST_SPELLED = 200
+LONGEST_FOR_NGRAMS = 200
 """Character n-grams catch abbreviations and endings in short names. In long text they only cost time."""
 LONGEST_PREFIX = 10
 AMOUNT_STEPS = 8
@@ -41,7 +40,7 @@ class TokenView:
     """Each table row has the number of its value's row in the matrix. BLANK is the last."""
     matrix: sparse.csr_array
     length: float = 1
-    spelling: bool = False
+    ngrams: bool = False
     by_rarity: bool = False
 
     @property
@@ -57,8 +56,11 @@ class TokenView:
         # Unknown tokens count towards the length, so a value that is mostly new gets a short vector.
         lengths = np.sqrt(self.matrix @ weights**2).clip(1e-9)
         known = np.flatnonzero(names_with)
-        scaled = self.matrix[:, known] @ sparse.diags_array(weights[known])
-        return sparse.diags_array(self.length / lengths) @ scaled
+        vectors = self.matrix[:, known]
+        vectors.data = weights[known][vectors.indices] * np.repeat(
+            self.length / lengths, np.diff(vectors.indptr)
+        )
+        return vectors
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class AmountView:
     codes: Labels
     values: Floats
     """The distinct values are in order, with NaN last for an empty cell."""
-    spelling: bool = False
+    ngrams: bool = False
 
     @property
     def size(self) -> int:
@@ -111,7 +113,7 @@ def views_of(records: Records, kinds: dict[str, Kind]) -> list[View]:
     text, names = records.options.text, records.names
     views: list[View] = [
         TokenView(text, names.codes, token_matrix(names, words)[0], by_rarity=True),
-        TokenView(text, names.codes, token_matrix(names, _spellings)[0], by_rarity=True, spelling=True),
+        TokenView(text, names.codes, token_matrix(names, _ngrams)[0], by_rarity=True, ngrams=True),
     ]
     for column, kind in kinds.items():
         cells = records.frame[column]
@@ -145,8 +147,8 @@ def words(text: str) -> list[str]:
     return single + [" ".join(pair) for pair in pairwise(single)]
 
 
-def _spellings(text: str) -> list[str]:
-    padded = [f" {word} " for word in text[:LONGEST_SPELLED].split()]
+def _ngrams(text: str) -> list[str]:
+    padded = [f" {word} " for word in text[:LONGEST_FOR_NGRAMS].split()]
     return [word[at : at + n] for word in padded for n in range(2, 6) for at in range(len(word) - n + 1)]
 
 

@@ -1,90 +1,34 @@
-"""Trains the candidate models on labelled rows. Call it inside `library.scikit_learn`."""
+"""Trains the candidate models on labelled rows, and has them guess the labels of other rows."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from civicflow.analysis.classify.features import View
+from civicflow.analysis.classify.forest import Forest, random_forest
+from civicflow.analysis.classify.linear import Linear, logistic_regression, naive_bayes, svm
 from civicflow.analysis.classify.records import Records
 from civicflow.analysis.methods.arrays import Floats, Labels
 
 ROWS_AT_ONCE = 20_000
-TREES = 50
-MOST_NAMES_IN_A_TREE = 2_000
-
-Scorer = Callable[[Any], Floats]
-"""A scorer takes vectors and returns a score for each label."""
-
-
-def _svm(vectors: Any, labels: Labels, weights: Floats, seed: int) -> Scorer:
-    from sklearn.svm import LinearSVC
-
-    model = LinearSVC(dual=True, tol=0.01, random_state=seed).fit(vectors, labels, _lifted(labels, weights))
-    return _linear(model.coef_, model.intercept_)
-
-
-def _logistic(vectors: Any, labels: Labels, weights: Floats, seed: int) -> Scorer:
-    """Fit each label against the rest. The dual form is quick where tokens outnumber names."""
-    from sklearn.linear_model import LogisticRegression
-
-    models = [
-        LogisticRegression(C=10, solver="liblinear", dual=True, tol=0.01, random_state=seed).fit(
-            vectors, labels == label, _lifted(labels, weights)
-        )
-        for label in np.unique(labels)
-    ]
-    return _linear(np.vstack([m.coef_ for m in models]), np.concatenate([m.intercept_ for m in models]))
-
-
-def _lifted(labels: Labels, weights: Floats) -> Floats:
-    """Weigh rare labels up, halfway to the common ones. Only the linear models gain from that."""
-    lifted: Floats = weights / np.sqrt(np.bincount(labels, weights)[labels])
-    lifted /= lifted.mean()
-    return lifted
-
-
-def _linear(coefficients: Floats, intercepts: Floats) -> Scorer:
-    if len(intercepts) == 1:  # For two labels there is one score, the second label's.
-        coefficients, intercepts = (
-            np.vstack([-coefficients, coefficients]),
-            np.append(-intercepts, intercepts),
-        )
-    columns = np.ascontiguousarray(coefficients.T)
-    return lambda vectors: vectors @ columns + intercepts
-
-
-def _forest(vectors: Any, labels: Labels, weights: Floats, seed: int) -> Scorer:
-    from sklearn.ensemble import RandomForestClassifier
-
-    sample = min(len(labels), MOST_NAMES_IN_A_TREE)
-    model = RandomForestClassifier(TREES, max_samples=sample, random_state=seed).fit(vectors, labels, weights)
-    scorer: Scorer = model.predict_proba
-    return scorer
-
-
-def _bayes(vectors: Any, labels: Labels, weights: Floats, seed: int) -> Scorer:
-    from sklearn.naive_bayes import BernoulliNB
-
-    scorer: Scorer = BernoulliNB(alpha=0.1).fit(vectors, labels, weights).predict_joint_log_proba
-    return scorer
 
 
 @dataclass(frozen=True)
 class Candidate:
-    fit: Callable[[Any, Labels, Floats, int], Scorer]
-    spelling: bool
-    """This is true if it reads character n-grams. The others read only tokens that two names share."""
+    fit: Callable[[sparse.csr_array, Labels, Floats, int], Linear | Forest]
+    reads_all: bool
+    """If this is false, it reads no character n-grams, and only the tokens that two names share."""
 
 
 CANDIDATES = {
-    "linear SVM": Candidate(_svm, spelling=True),
-    "logistic regression": Candidate(_logistic, spelling=True),
-    "random forest": Candidate(_forest, spelling=False),
-    "naive Bayes": Candidate(_bayes, spelling=False),
+    "linear SVM": Candidate(svm, reads_all=True),
+    "logistic regression": Candidate(logistic_regression, reads_all=True),
+    "random forest": Candidate(random_forest, reads_all=False),
+    "naive Bayes": Candidate(naive_bayes, reads_all=False),
 }
 """In a tie, the earlier one is chosen."""
 
@@ -102,67 +46,73 @@ class Trained:
         _, first, example, sizes = np.unique(
             pairs, return_index=True, return_inverse=True, return_counts=True
         )
-        self.labels = np.unique(labels)
-        self._vectors, parts = [], []
-        for view in views:
-            means = sparse.csr_array(
-                (1 / sizes[example], (example, view.codes[rows] % view.size)), (len(sizes), view.size)
-            )
-            self._vectors.append(view.vectors(means.sum(axis=0)))
-            parts.append(means @ self._vectors[-1])
-        examples = _joined(parts)
-        worded = np.repeat([not view.spelling for view in views], [part.shape[1] for part in parts])
-        self._shared = np.flatnonzero(worded & (examples.count_nonzero(axis=0) >= 2))
+        self._labels, numbered = np.unique(labels[first], return_inverse=True)
+        self._commonest = int(np.bincount(labels[first], minlength=1).argmax())
+        ends = np.cumsum([0, *(view.size for view in views)])
+        averaging = sparse.csr_array(
+            (1 / sizes[example], (example, np.arange(len(rows)))), (len(sizes), len(rows))
+        )
+        means = averaging @ _ones_at(self._values_in(rows, {}), ends[-1])
+        uses = np.split(means.sum(axis=0), ends[1:-1])
+        parts = [view.vectors(use) for view, use in zip(views, uses, strict=True)]
+        # A row of this matrix is the vector of one value of one column. A table row's vector is their sum.
+        vectors = sparse.block_diag(parts, format="csr")
+        examples = means @ vectors
+        worded = np.repeat([not view.ngrams for view in views], [part.shape[1] for part in parts])
+        shared = np.flatnonzero(worded & (np.bincount(examples.indices, minlength=len(worded)) >= 2))
+        seen = {True: (examples, vectors), False: (examples[:, shared], vectors[:, shared])}
         # A name weighs the fourth root of its rows, shared among its labels.
         weights = sizes / np.bincount(names)[names[first]] ** 0.75
-        self._scorers: dict[str, Scorer | None] = {}
-        for model in models:
-            seen = self._read_by(model, examples)
-            learnable = len(self.labels) > 1 and seen.shape[1]
-            fit = CANDIDATES[model].fit
-            self._scorers[model] = (
-                fit(seen, labels[first], weights, records.options.seed) if learnable else None
+        self._models: dict[str, tuple[Linear | Forest | None, sparse.csr_array]] = {}
+        for name in models:
+            examples, vectors = seen[CANDIDATES[name].reads_all]
+            learnable = len(self._labels) > 1 and examples.shape[1]
+            fit = (
+                CANDIDATES[name].fit(examples, numbered, weights, records.options.seed) if learnable else None
             )
-        self._commonest = int(np.bincount(labels[first], minlength=1).argmax())
+            self._models[name] = fit, vectors
 
     def guess(self, rows: Labels, swapped: dict[str, Labels] | None = None) -> dict[str, pd.DataFrame]:
         """Return, for each model, these rows' name, label and guess, and the guess's lead over the next.
 
         A column in `swapped` is read from those rows instead, to see how much it matters.
         """
-        codes = np.column_stack([view.codes[(swapped or {}).get(view.column, rows)] for view in self.views])
-        case = pd.DataFrame(codes).groupby(list(range(len(self.views)))).ngroup().to_numpy()
-        cases = codes[np.unique(case, return_index=True)[1]]
-        guesses = {model: np.full(len(cases), self._commonest) for model in self._scorers}
-        margins = {model: np.zeros(len(cases)) for model in self._scorers}
+        values = self._values_in(rows, swapped or {})
+        case = np.zeros(len(rows), np.int64)
+        for column in values.T:
+            case = pd.factorize(case * (column.max(initial=0) + 1) + column)[0]
+        cases = values[np.unique(case, return_index=True)[1]]
+        guesses = {name: np.full(len(cases), self._commonest) for name in self._models}
+        margins = {name: np.zeros(len(cases)) for name in self._models}
         for start in range(0, len(cases), ROWS_AT_ONCE):
             some = slice(start, start + ROWS_AT_ONCE)
-            vectors = _joined([v[values] for v, values in zip(self._vectors, cases[some].T, strict=True)])
-            for model, scorer in self._scorers.items():
-                if scorer:
-                    scores = scorer(self._read_by(model, vectors))
-                    guesses[model][some] = self.labels[scores.argmax(axis=1)]
-                    margins[model][some] = np.diff(np.sort(scores)[:, -2:])[:, 0]
+            used, places = np.unique_inverse(cases[some])
+            cells = _ones_at(places, len(used))
+            for name, (model, vectors) in self._models.items():
+                if model:
+                    scores = model.scores(cells, vectors[used])
+                    guesses[name][some] = self._labels[scores.argmax(axis=1)]
+                    margins[name][some] = np.diff(np.sort(scores)[:, -2:])[:, 0]
         known = {"name": self.records.names.codes[rows], "label": self.records.labels.codes[rows]}
         return {
-            model: pd.DataFrame(
-                {**known, "guess": guesses[model][case], "margin": margins[model][case]}, rows
-            )
-            for model in self._scorers
+            name: pd.DataFrame({**known, "guess": guesses[name][case], "margin": margins[name][case]}, rows)
+            for name in self._models
         }
 
-    def only(self, model: str) -> Self:
+    def only(self, name: str) -> Self:
         """Drop the other candidates."""
-        self._scorers = {model: self._scorers[model]}
+        self._models = {name: self._models[name]}
         return self
 
-    def _read_by(self, model: str, vectors: Any) -> Any:
-        return vectors if CANDIDATES[model].spelling else vectors[:, self._shared]
+    def _values_in(self, rows: Labels, swapped: dict[str, Labels]) -> Labels:
+        """Number each row's value in each view, counting on from one view's values to the next's."""
+        sizes = np.array([view.size for view in self.views])
+        codes = np.column_stack([view.codes[swapped.get(view.column, rows)] for view in self.views])
+        numbers: Labels = codes % sizes + sizes.cumsum() - sizes
+        return numbers
 
 
-def _joined(parts: list[Any]) -> Any:
-    """Join matrices side by side, with the sorted 32-bit indices that liblinear and the trees need."""
-    joined = sparse.hstack(parts, format="csr")
-    joined.indices, joined.indptr = sparse.safely_cast_index_arrays(joined)
-    joined.sort_indices()
-    return joined
+def _ones_at(columns: Labels, width: int) -> sparse.csr_array:
+    """Return a matrix in which each row has a 1 in the columns that it lists."""
+    starts = np.arange(len(columns) + 1) * columns.shape[1]
+    return sparse.csr_array((np.ones(columns.size), columns.ravel(), starts), (len(columns), width))

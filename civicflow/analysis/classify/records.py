@@ -1,12 +1,12 @@
 """Reads the user's table into names, labels, periods and amounts, each as an array of numbers."""
 
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from civicflow.analysis.classify.options import ClassifyOptions
-from civicflow.analysis.classify.spelling import key
 from civicflow.analysis.methods.arrays import Floats, Labels
 from civicflow.analysis.names import listed_columns
 from civicflow.errors import InputError
@@ -59,12 +59,25 @@ def read_records(frame: pd.DataFrame, options: ClassifyOptions) -> Records:
 
 def coded(cells: pd.Series) -> Coded:
     """Cells that differ only in case or spacing are one value, shown in its most common spelling."""
-    texts = as_text(cells)
-    spellings = texts.value_counts(sort=False).sort_index().sort_values(ascending=False, kind="stable").index
-    keys = pd.Series([key(spelling) or None for spelling in spellings], spellings, dtype="str").dropna()
-    usual = keys.drop_duplicates().sort_values()
-    numbers = pd.Series(pd.Index(usual).get_indexer(keys), keys.index)
-    return Coded(texts.map(numbers).fillna(BLANK).to_numpy("int64"), usual.index.tolist())
+    codes, distinct = pd.factorize(cells)
+    uses, spellings = np.bincount(codes + 1)[1:], as_text(pd.Series(distinct)).tolist()
+    keys = [normalised(spelling) for spelling in spellings]
+    usual: dict[str, str] = {}
+    for key, _, spelling in sorted(zip(keys, (-uses).tolist(), spellings, strict=True)):
+        if key:
+            usual.setdefault(key, spelling)
+    numbers = {key: number for number, key in enumerate(usual)}
+    return Coded(np.array([*(numbers.get(key, BLANK) for key in keys), BLANK])[codes], list(usual.values()))
+
+
+def lower_case(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def normalised(text: str) -> str:
+    """Return a text without its case, its spacing and its invisible characters."""
+    lower = lower_case(text)
+    return (lower if lower.isprintable() else "".join(filter(str.isprintable, lower))).replace(" ", "")
 
 
 def as_text(cells: pd.Series) -> pd.Series:

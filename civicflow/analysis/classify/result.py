@@ -9,7 +9,7 @@ import pandas as pd
 
 from civicflow.analysis.classify import answers
 from civicflow.analysis.classify.options import ClassifyOptions
-from civicflow.analysis.classify.spelling import key
+from civicflow.analysis.classify.records import normalised
 from civicflow.analysis.result import Displayed, Table, as_figures
 
 TOLERANCE = 0.03
@@ -240,8 +240,8 @@ class ClassifyResult(Displayed):
 
     @property
     def unused_corrections(self) -> list[str]:
-        used = set(map(key, self.answers.loc[self.answers["basis"] == "correction", "name"].unique()))
-        return [name for name in self.corrections if key(name) not in used]
+        used = set(map(normalised, self.answers.loc[self.answers["basis"] == "correction", "name"].unique()))
+        return [name for name in self.corrections if normalised(name) not in used]
 
     @cached_property
     def table(self) -> pd.DataFrame:

@@ -1,7 +1,5 @@
 """Runs a classification: reads the table, tests the models and fills in the blank labels."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
@@ -13,7 +11,7 @@ from civicflow.analysis.classify.options import ClassifyOptions
 from civicflow.analysis.classify.records import BLANK, Records, as_text, read_records
 from civicflow.analysis.classify.result import ClassifyResult, Counts
 from civicflow.analysis.classify.validation import FOLDS, Learner, evaluate
-from civicflow.analysis.methods.threads import scikit_learn
+from civicflow.analysis.methods.threads import one_thread
 from civicflow.progress import progress
 from civicflow.words import listed
 
@@ -29,9 +27,7 @@ def classify(frame: pd.DataFrame, options: ClassifyOptions) -> ClassifyResult:
     new, kinds = np.setdiff1d(blank, found.index), kinds_of(records)
     fits = SHUFFLED_FITS + len(forward.steps(records)) * (forward.INNER_FOLDS + 1)
 
-    # liblinear has one random generator for the whole process, so fits must take turns to be repeatable.
-    with scikit_learn(), progress("classify", "fits", fits) as counter:
-        warnings.filterwarnings("ignore", "The number of unique classes")  # The report names rare labels.
+    with one_thread(), progress("classify", "fits", fits) as counter:
         learner = Learner(records, views_of(records, kinds), counter)
         choice, folds = learner.validate_nested(records.labelled)
         guessed = choice.judge(learner.fit(records.labelled, [choice.model]).guess(new))

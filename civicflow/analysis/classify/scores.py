@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, logit
 
 from civicflow.analysis.classify.result import Accepted, Band, Cut, Scores
 from civicflow.analysis.methods.arrays import Floats
@@ -97,11 +97,11 @@ class Calibration:
         return expit(self.log_odds(margins)).round(4)
 
 
-def calibrate(trials: pd.DataFrame) -> Calibration:
+def calibrate(trials: pd.DataFrame, at_zero: float = 0.5) -> Calibration:
     """Fit Platt's (1999) sigmoid, with his softened targets, and with each name counting once.
 
-    A margin of 0 is a tie between two labels, so it is held to an even chance at most. Without that, a model
-    that was never wrong in its trials would be sure of any text at all.
+    A margin of 0 gets the confidence `at_zero` at most. Without that, a model that was never wrong in its
+    trials would be sure of any text at all.
     """
     weights, right, margins = name_weights(trials), is_right(trials), trials["margin"].to_numpy()
     hits, misses = weights @ right, weights @ (1 - right)
@@ -114,7 +114,8 @@ def calibrate(trials: pd.DataFrame) -> Calibration:
         losses = -targets * log_expit(odds) - (1 - targets) * log_expit(-odds)
         return weights @ losses, (weights * (expit(odds) - targets)) @ design
 
-    slope, intercept = minimize(loss, [1.0, 0.0], jac=True, bounds=[(0, None), (None, 0)]).x
+    highest = logit(at_zero)
+    slope, intercept = minimize(loss, [1.0, highest], jac=True, bounds=[(0, None), (None, highest)]).x
     return Calibration(float(slope / scale), float(intercept))
 
 

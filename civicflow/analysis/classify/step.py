@@ -6,9 +6,9 @@ import pandas as pd
 
 from civicflow.analysis.classify.answers import without_earlier_answers
 from civicflow.analysis.classify.options import ClassifyOptions
+from civicflow.analysis.classify.records import normalised
 from civicflow.analysis.classify.result import ClassifyResult
 from civicflow.analysis.classify.section import section
-from civicflow.analysis.classify.spelling import key
 from civicflow.analysis.result import Analysis
 from civicflow.errors import InputError
 from civicflow.report.blocks import Section
@@ -33,11 +33,11 @@ class ClassifyStep(Analysis[ClassifyOptions, ClassifyResult]):
         names = own.loc[own["basis"] != "given", "name"].dropna().unique()
         corrected = self.context.corrected_labels(names, self.options.corrections)
         # A stored correction can outlive its label. A wrong label in a sheet is a mistake, and is refused.
-        known = set(map(key, labels))
+        known = set(map(normalised, labels))
         if not self.options.corrections and (
-            lapsed := [x for x in corrected.values() if key(x) not in known]
+            lapsed := [x for x in corrected.values() if normalised(x) not in known]
         ):
-            corrected = {name: label for name, label in corrected.items() if key(label) in known}
+            corrected = {name: label for name, label in corrected.items() if normalised(label) in known}
             remarks.append(
                 f"Not applied: {counted(len(lapsed), 'correction')} to a label that no row has any more, "
                 f"such as {lapsed[0]!r}. Review those names again."

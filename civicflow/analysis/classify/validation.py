@@ -1,8 +1,9 @@
 """Chooses a model on held-out names, and scores that choice on names that had no part in it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,12 @@ from civicflow.analysis.classify.records import Records
 from civicflow.analysis.classify.result import Evaluation, FoldScores, LabelScores, Scores
 from civicflow.analysis.classify.scores import Calibration, calibrate, lowest, passes, score, thresholds
 from civicflow.analysis.methods.arrays import Labels
+from civicflow.analysis.methods.threads import Outcome, spread
 from civicflow.errors import CivicflowError
 from civicflow.progress import Progress, interrupted
 
 FOLDS = 5
+WORK_OF_A_NAME = 100_000
 
 Tried = dict[str, pd.DataFrame]
 """This maps each candidate to its trials: a row for each guess, with name, label and guess."""
@@ -80,7 +83,8 @@ class Learner:
         least = best - np.sqrt(max(best * (1 - best), 0) / names) - 1e-9
         close = [model for model in found if found[model].name_accuracy >= least]
         model = max(close, key=lambda model: round(sum(vars(found[model]).values()), 9))
-        calibration = calibrate(pooled[model])
+        # A margin of 0 is a tie between two labels, and any others may be right too.
+        calibration = calibrate(pooled[model], at_zero=1 / min(len(self.records.labels.values), 3))
         trials = pooled[model].assign(confidence=calibration.confidence(pooled[model]["margin"]))
         return Selection(
             model, found, calibration, lowest(thresholds(trials, self.records.options.precision))
@@ -88,9 +92,8 @@ class Learner:
 
     def validate(self, rows: Labels, folds: int) -> Selection:
         """Choose a model by cross-validation on these rows."""
-        return self.choose(
-            [self.fit(np.setdiff1d(rows, part)).guess(part) for part in self.split(rows, folds)]
-        )
+        parts = self.split(rows, folds)
+        return self.choose(self._each(lambda part: self._hold_out(rows, part)[0], parts, rows))
 
     def validate_nested(self, rows: Labels) -> tuple[Selection, list[Fold]]:
         """Choose a model on all these rows, and test each fold with the choice that the other folds make.
@@ -99,16 +102,28 @@ class Learner:
         """
         parts = self.split(rows)
         inner: list[list[Tried]] = [[] for _ in parts]
-        for one, other in combinations(range(len(parts)), 2):
-            fit = self.fit(np.setdiff1d(rows, np.append(parts[one], parts[other])))
-            inner[one].append(fit.guess(parts[other]))
-            inner[other].append(fit.guess(parts[one]))
-        outer, folds = [], []
-        for part, tried in zip(parts, inner, strict=True):
-            choice, fit = self.choose(tried), self.fit(np.setdiff1d(rows, part))
-            outer.append(fit.guess(part))
-            folds.append(Fold(fit.only(choice.model), choice.model, choice.judge(outer[-1])))
-        return self.choose(outer), folds
+        pairs = list(combinations(range(len(parts)), 2))
+        found = self._each(lambda pair: self._hold_out(rows, *(parts[n] for n in pair)), pairs, rows)
+        for (one, other), (on_one, on_other) in zip(pairs, found, strict=True):
+            inner[one].append(on_other)
+            inner[other].append(on_one)
+
+        def test(number: int) -> tuple[Tried, Fold]:
+            choice, fit = self.choose(inner[number]), self.fit(np.setdiff1d(rows, parts[number]))
+            tried = fit.guess(parts[number])
+            return tried, Fold(fit.only(choice.model), choice.model, choice.judge(tried))
+
+        outer, folds = zip(*self._each(test, range(len(parts)), rows), strict=True)
+        return self.choose(list(outer)), list(folds)
+
+    def _hold_out(self, rows: Labels, *parts: Labels) -> list[Tried]:
+        """Train on the rows outside these parts, and guess each part."""
+        fit = self.fit(np.setdiff1d(rows, np.concatenate(parts)))
+        return [fit.guess(part) for part in parts]
+
+    def _each(self, job: Callable[[Any], Outcome], items: Iterable[Any], rows: Labels) -> list[Outcome]:
+        """Run the jobs on all cores, if there are enough names to gain by it."""
+        return spread(job, items, work=WORK_OF_A_NAME * len(np.unique(self.records.names.codes[rows])))
 
 
 def evaluate(records: Records, folds: list[Fold], looked_up: pd.DataFrame) -> Evaluation:

@@ -120,6 +120,43 @@ def classes(seed: int, loyalty: float = 0.8) -> tuple[pd.DataFrame, np.ndarray]:
     return pd.DataFrame(np.array(list("abcd"))[given]).add_prefix("q"), groups
 
 
+def series(seed: int) -> pd.DataFrame:
+    """One place's figures over time: a drift, seasons or a step. Every other drifting one has no dates."""
+    rng = np.random.default_rng([seed, 95])
+    rows, columns = _between(rng, 40, 2000), _between(rng, 1, 12)
+    time, noise = np.linspace(0, 1, rows)[:, None], gaussian(rng, rows, columns)
+    shapes = [
+        noise.cumsum(axis=0),
+        noise.cumsum(axis=0),
+        6 * np.sin(2 * np.pi * (rng.integers(1, 4) * time + 0.2 * rng.random(columns))) + noise,
+        8 * (time > rng.uniform(0.2, 0.8)) + noise,
+    ]
+    table = named(shapes[seed % 4])
+    return table.assign(date=pd.date_range("2015-01-01", periods=rows)) if seed % 4 else table
+
+
+def panel(seed: int, kinds: int = 1) -> tuple[pd.DataFrame, np.ndarray]:
+    """Several years of the same places. With one kind there are 3 to 60 places, and the years may jump."""
+    rng = np.random.default_rng([seed, 94])
+    places = _between(rng, 3, 60) if kinds == 1 else _between(rng, 30 * kinds, 300)
+    years, columns = _between(rng, 3, 40), _between(rng, 2, 12)
+    kind, jump = np.arange(places) % kinds, 10 * (kinds == 1 and seed % 3 == 0)
+    levels = gaussian(rng, places, columns) + 8 / columns**0.5 * kind[:, None]
+    place, year = np.divmod(np.arange(places * years), years)
+    noise = rng.uniform(0.05, 0.4) * gaussian(rng, len(place), columns)
+    table = named(levels[place] + noise + jump * (year[:, None] >= years // 2))
+    return table.assign(where=[f"Place {n}" for n in place], year=1985 + year), kind[place]
+
+
+def few_rows(seed: int) -> pd.DataFrame:
+    """One cloud with 10 to 30 rows and about as many columns, in which a few rows lie far out."""
+    rng = np.random.default_rng([seed, 93])
+    rows = rng.integers(10, 31)
+    factors = rng.standard_t(3, (rows, rng.integers(1, 4)))
+    loadings = rng.normal(size=(factors.shape[1], rng.integers(8, 40)))
+    return named(factors @ loadings + rng.uniform(0.05, 0.5) * gaussian(rng, rows, loadings.shape[1]))
+
+
 def named(values: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(values, dtype="float64").add_prefix("x")
 

@@ -7,7 +7,17 @@ import argparse
 from collections import Counter
 from functools import partial
 
-from benchmarks.generated_tables import CLOUDS, answers, classes, cloud, planted, with_block_ids
+from benchmarks.generated_tables import (
+    CLOUDS,
+    answers,
+    classes,
+    cloud,
+    few_rows,
+    panel,
+    planted,
+    series,
+    with_block_ids,
+)
 from benchmarks.targets import at_least, at_most
 from civicflow.analysis.cluster.columns import choose_columns
 from civicflow.analysis.cluster.evidence import gather_evidence
@@ -26,6 +36,9 @@ def cloud_with_ids(seed: int):
 WITHOUT_GROUPS = {
     **{shape: partial(cloud, shape) for shape in CLOUDS},
     "block-ids": cloud_with_ids,
+    "series": series,
+    "panel": lambda seed: panel(seed)[0],
+    "few-rows": few_rows,
     **{f"{sort}-categories": partial(answers, sort=sort) for sort in ("unrelated", "related", "mixed")},
 }
 WITH_GROUPS = {
@@ -33,13 +46,14 @@ WITH_GROUPS = {
     "planted-4": partial(planted, apart=4),
     "planted-3": partial(planted, apart=3),
     "classes": classes,
+    "kinds-of-place": partial(panel, kinds=2),
 }
 
 
 def tree_of(table) -> Node:
     """Take the steps of `cluster` that lead to its verdict, with its defaults."""
     options = ClusterOptions()
-    space = build_space(choose_columns(table, options), options)
+    space = build_space(table, choose_columns(table, options), options)
     with one_thread():
         return grow_tree(gather_evidence(space, options.max_k, in_any_order=True), options.max_k)
 

@@ -11,11 +11,11 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.columns import IDENTIFIER, are_whole
+from civicflow.analysis.columns import CODE, DATES, IDENTIFIER, are_whole
 from civicflow.analysis.methods.arrays import Floats, Labels
 from civicflow.analysis.names import heading_has, named_as, words_of
 
-CODE, COORDINATE, DATE_PART = "a code", "a coordinate", "part of a date"
+COORDINATE, DATE_PART = "a coordinate", "part of a date"
 FEWEST_ROWS = 20
 """Fewer values than this show no pattern."""
 
@@ -32,6 +32,7 @@ QUANTITY_NAME = re.compile(
     r"|pop|population|price|rate|revenue|salary|score|size|total|wage|weight|width|kg|km|mm|cm|usd|pct)s?\b"
 )
 DATE_PARTS = {"month": 12, "day": 366, "weekday": 7, "dow": 7, "week": 53, "hour": 24, "quarter": 4}
+DATE_PARTS |= {"period": 100, "wave": 100}
 """The last word of a name, and the highest value that such a part takes."""
 CYCLES = {(1, 12), (1, 30), (1, 31), (0, 23), (1, 24), (1, 52), (1, 53)}
 """The lowest and highest month, day of the month, hour and week."""
@@ -53,7 +54,7 @@ def find_codes(numbers: pd.DataFrame, texts: pd.DataFrame) -> dict[str, str]:
             for text in (text for text, own in repeating.items() if own == count):
                 pairs = pd.concat([numbers[name], texts[text]], axis="columns").dropna().drop_duplicates()
                 if len(pairs) == count:
-                    found[name] = f"a code for {text}"
+                    found[name] = f"{CODE} for {text}"
     return found
 
 
@@ -88,7 +89,7 @@ def _kind(name: str, values: Floats) -> str | None:
         if re.match(r"\w+ of (the )?(week|month|year|day)$", words)
         else words.rpartition(" ")[2]
     )
-    if values.max() <= DATE_PARTS.get(part, -1) and not re.search(r"\b(per|a|each|last|past)\b", words):
+    if values.max() <= DATE_PARTS.get(part, -1) and not re.search(r"\b(per|a|each|last|past)\b|%", words):
         return DATE_PART
     if len(values) < FEWEST_ROWS or heading_has(name, QUANTITY_NAME):
         return None
@@ -96,7 +97,7 @@ def _kind(name: str, values: Floats) -> str | None:
     if _is_cycle(distinct, counts):
         return DATE_PART
     if _are_dates(distinct):
-        return "dates"
+        return DATES
     if _follow_a_counter(distinct, counts):
         return IDENTIFIER if counts.max() == 1 else CODE
     return CODE if _have_code_digits(distinct) or _fall_into_blocks(distinct) else None

@@ -10,7 +10,7 @@ from civicflow.errors import InputError
 from civicflow.tables.columns import column_type
 from civicflow.words import keys_by_value, listed
 
-IDENTIFIER = "an identifier"
+IDENTIFIER, CODE, YEAR, DATES = "an identifier", "a code", "a year", "dates"
 CONSTANT = "the same in every row"
 
 IDENTIFIER_NAME = re.compile(r"^(id|unnamed|index$|row$)\b|\b(id|key|no|nr|number|phone|serial)$|^[#№]$")
@@ -69,7 +69,7 @@ def reason_to_leave_out(cells: pd.Series) -> str | None:
         return CONSTANT
     match column_type(cells):
         case "date" | "datetime":
-            return "dates"
+            return DATES
         case "boolean":
             return "yes or no"
         case "text":
@@ -88,7 +88,7 @@ def _kind_of_text(present: pd.Series) -> str:
         or named_as(present.name, IDENTIFIER_NAME)
         or present.str.isdigit().all()
     ):
-        return "a code"
+        return CODE
     if numbers.mean() > 0.5:
         return f"numbers mixed with text such as {_first_word(present)!r:.40}; see the option gaps"
     return "text"
@@ -98,13 +98,13 @@ def _kind_of_label(whole: pd.Series) -> str | None:
     """Say what a column of whole numbers is, if it is not a measurement."""
     lowest, highest = float(whole.min()), float(whole.max())
     if lowest >= (1000 if heading_has(whole.name, YEAR_NAME) else 1900) and highest <= 2100:
-        return "a year"
+        return YEAR
     if named_as(whole.name, IDENTIFIER_NAME) and (
         whole.is_unique or not words_of(whole.name).endswith("number")
     ):
         return IDENTIFIER
     if named_as(whole.name, CODE_NAME):
-        return "a code"
+        return CODE
     if whole.is_unique:
         counts_rows = highest - lowest < 1.5 * len(whole) and len(whole) >= 20
         counts_from_one = lowest in (0, 1) and len(whole) >= 5 and whole.diff().iloc[1:].eq(1).all()
@@ -123,7 +123,7 @@ def names_rows(cells: pd.Series) -> bool:
     """Say whether a column gives every row a name or a code of its own."""
     if cells.hasnans or not cells.is_unique:
         return False
-    return reason_to_leave_out(cells) in ("text", "a code", IDENTIFIER)
+    return reason_to_leave_out(cells) in ("text", CODE, IDENTIFIER)
 
 
 def _first_word(cells: pd.Series) -> str:

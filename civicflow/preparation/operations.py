@@ -242,7 +242,6 @@ def fill(table: pd.DataFrame, step: Fill, context: Context) -> Change:
             "rows": len(table),
         }
         for name, count in counts.items()
-        if count
     }
     cells = counted(sum(counts.values()), "cell") + (
         f" that held a gap or {listed([f'{value:g}' for value in step.also])}" if step.also else ""

@@ -41,7 +41,8 @@ def test_gaps_that_an_earlier_step_filled_are_counted_while_the_rows_are_the_sam
     result = cluster(towns)
     towns.attrs["filled"] = {"income": {"cells": 7, "rows": 120}, "area": {"cells": 3, "rows": 500}}
     table = block(section(result, towns).blocks, "How each column").table
-    assert table["Gaps filled"].tolist() == ["7", "some, in an earlier step", "0"]
+    assert table["Gaps filled"].tolist() == ["7", "some, in an earlier step", "0 by this analysis"]
+    assert "Gaps filled by this analysis" in block(section(result).blocks, "How each column").table
 
 
 def test_a_charts_data_is_what_it_shows(cluster, towns):
@@ -54,3 +55,11 @@ def test_a_charts_data_is_what_it_shows(cluster, towns):
     assert set(few["town"]) < {*joins["Joins"], *joins["With"]}
     charts = [one for one in blocks if isinstance(one, Chart)]
     assert all(one.data is not None or (one.x_label and one.y_label) for one in charts)
+
+
+def test_a_word_unit_is_said_once_and_a_count_of_one_or_none_reads_plainly(cluster, towns):
+    two = towns[towns["kind"] != "large"]
+    result = cluster(two.assign(cars=(two["kind"] == "rich").astype(int)))
+    with worded({"income": ColumnWords(unit="points")}):
+        rich = section(result).findings[-1]
+    assert rich.count("points") == 1 and "cars more common (100% against 0%" in rich

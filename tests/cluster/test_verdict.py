@@ -147,3 +147,13 @@ def test_classes_that_shade_into_each_other_are_weak(cluster):
     result = cluster(tumours)
     assert (result.verdict, result.k, result.at_least) == ("weak", 2, 1)
     assert adjusted_rand_score(malignant, result.table["cluster"]) > 0.7
+
+
+def test_a_group_of_four_rows_is_never_clear(cluster, rng):
+    table = named(rng.normal(size=(18, 19)) + 10 * (np.arange(18) < 4)[:, None])
+    assert cluster(table, scale="standard").verdict == "weak"
+
+
+def test_the_traces_that_arithmetic_leaves_of_zeros_make_no_group(cluster, rng):
+    residue = np.where(np.arange(60) % 2, 1e-17, 1e-3) * rng.lognormal(0, 1, 60)
+    assert cluster(named(rng.normal(size=(60, 2))).assign(effect=residue)).verdict != "clear"

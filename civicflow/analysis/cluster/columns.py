@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from civicflow.analysis.cluster.options import ClusterOptions
-from civicflow.analysis.cluster.result import Level
+from civicflow.analysis.cluster.result import NO, YES, Level
 from civicflow.analysis.codes import DATE_PART, find_codes
 from civicflow.analysis.columns import (
     CONSTANT,
@@ -32,7 +32,6 @@ FEWEST_DISTINCT = 30
 FEWEST_CATEGORIES = 3
 """Hidden classes can be told from a mere association only by three categories or more (Kruskal 1977)."""
 DESCRIBES = "a category, which describes the clusters instead"
-YES, NO = "yes", "no"
 ANSWERS = dict.fromkeys(["yes", "y", "true", "t", "1"], YES) | dict.fromkeys(
     ["no", "n", "false", "f", "0"], NO
 )
@@ -64,7 +63,8 @@ def choose_columns(frame: pd.DataFrame, options: ClusterOptions) -> Columns:
         candidates = listed_columns(frame.columns, options.columns)
         categories, left_out = _check_named(frame[candidates])
     else:
-        candidates = [name for name in frame.columns if name != named_id]
+        keys = [named_id, *key_columns(frame, options.entity), *key_columns(frame, options.period)]
+        candidates = [name for name in frame.columns if name not in keys]
         groupings = listed_columns(frame.columns, [*options.by, *options.against])
         categories, left_out = _choose(frame[candidates], groupings)
     used = [name for name in candidates if name not in left_out]
@@ -88,6 +88,11 @@ def choose_columns(frame: pd.DataFrame, options: ClusterOptions) -> Columns:
     categorical = _enough(len(categories), len(numbers)) or not all(map(_is_yes_or_no, categories.values()))
     values, levels = _as_numbers(frame[used], categories)
     return Columns(found_id, used, values, levels, categorical, left_out, logged)
+
+
+def key_columns(frame: pd.DataFrame, names: list[str]) -> list[str]:
+    """Read the option entity or period, which may also be the word none."""
+    return [] if names == ["none"] else listed_columns(frame.columns, names)
 
 
 def _check_named(frame: pd.DataFrame) -> tuple[dict[str, pd.Series], dict[str, str]]:
@@ -213,15 +218,11 @@ def _as_numbers(
             columns.append((name, cells.astype("float64"), None))
             continue
         values = sorted(category.dropna().unique())
-        for value in values if len(values) > 2 else values[1:]:
+        other = values[0] if len(values) == 2 else None
+        for value in values if other is None else values[1:]:
             indicator = (category == value).astype("float64").where(category.notna())
-            columns.append(
-                (
-                    name if _is_yes_or_no(category) else f"{name}: {value}",
-                    indicator,
-                    Level(name, value, None if len(values) > 2 else values[0]),
-                )
-            )
+            title = name if _is_yes_or_no(category) else f"{name}: {value}"
+            columns.append((title, indicator, Level(name, value, other)))
     if len(columns) > MOST_COLUMNS:
         raise InputError(f"These columns have over {MOST_COLUMNS:,} values and numbers in all. Name fewer.")
     names = [name for name, _, _ in columns]

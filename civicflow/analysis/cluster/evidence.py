@@ -22,6 +22,9 @@ from civicflow.analysis.methods.arrays import (
 )
 
 FEWEST_COMPLETE = 30
+TOGETHER = 0.8
+"""Parts keep an entity's rows together if one row and the next part under this share as often as
+by chance."""
 MOST_DIMENSIONS = 100
 """Gaps in a wider table are measured on this many of its first components."""
 Mask = NDArray[np.bool_]
@@ -71,12 +74,26 @@ class SplitEvidence:
         return proposer.propose(points, [k for k in ks if k <= proposer.most_parts], starts, seed)
 
     def tested(self, labels: Labels) -> Mask:
-        """Choose the complete rows, unless that would leave too little of some part."""
+        """Choose the rows on which to measure the gaps between these parts.
+
+        They are the complete rows, unless that would leave too little of some part. If the parts tend to keep
+        an entity's rows together, only one of those rows counts.
+        """
         sizes = np.bincount(labels)
         enough = (4 * np.bincount(labels[self.complete], minlength=len(sizes)) >= sizes).all()
-        return (
-            self.complete if enough and self.complete.sum() >= FEWEST_COMPLETE else np.ones(len(self), bool)
+        tested = self.complete | (not enough or self.complete.sum() < FEWEST_COMPLETE)
+        if (repeats := self.space.repeats).entities is None:
+            return tested
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(tested))
+        entities = repeats.entities[self.rows[rows]]
+        order = np.lexsort(
+            [entities] if repeats.times is None else [repeats.times[self.rows[rows]], entities]
         )
+        same = np.diff(entities[order]) == 0
+        parted = np.count_nonzero(np.diff(labels[rows[order]])[same])
+        if parted >= TOGETHER * same.sum() * (1 - ((sizes / len(self)) ** 2).sum()):
+            return tested
+        return np.isin(np.arange(len(self)), rows[np.unique(entities, return_index=True)[1]])
 
     def separations(self, labels: Labels, k: int) -> Separations:
         rows = self.tested(labels)

@@ -37,6 +37,13 @@ class ClusterOptions(MethodOptions, AnalysisOptions):
     columns: OneOrMore[str] = Field(default_factory=list)
     """The columns to cluster on. Default: all numbers but identifiers, codes, years and constants."""
 
+    entity: OneOrMore[str] = Field(default_factory=list)
+    """The columns that say which place or person a row is about, if each has several rows. Default: found
+    in the table. With none, no row counts as a repeat."""
+
+    period: OneOrMore[str] = Field(default_factory=list)
+    """The columns that say when a row is. Default: found in the table. With none, time is ignored."""
+
     k: Annotated[int, Field(ge=2, le=MOST_CLUSTERS)] | None = None
     """The number of clusters. Default: as many as stand apart, or else the best split."""
 

@@ -1,6 +1,6 @@
 """The result of a cluster analysis, and its parts. Loading a stored result needs no numerical code."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import pandas as pd
@@ -11,13 +11,15 @@ from civicflow.analysis.methods.choices import GapStatistic, Vote
 from civicflow.analysis.pca import PCA
 from civicflow.analysis.result import Displayed, Table, as_figures
 from civicflow.report.rounding import share
-from civicflow.report.wording import amount, capitalised, heading, label
+from civicflow.report.wording import amount, capitalised, heading, label, unit
 from civicflow.words import listed
 
 Grade = Literal["clear", "weak", "none"]
 Statistic = Literal["mean", "median"]
 
+YES, NO = "yes", "no"
 ONE_RANGE = "Data with no groups at all splits just as cleanly."
+IN_PERIODS = "The parts are only stretches of a series, in which rows that follow each other are alike."
 STABLE, UNSTABLE = 0.75, 0.6
 """Bootstrap Jaccard from the first up is stable, and under the second it is not (Hennig 2007)."""
 
@@ -207,6 +209,8 @@ def figures_in_words(column: str, statistic: Statistic, *values: float) -> list[
     least = 2 if max(map(abs, values)) < 10 else 3
     digits = next((n for n in range(least, 17) if figure(values[0], n) != figure(values[1], n)), least)
     first, *others = (amount(column, figure(value, digits)) for value in values)
+    if unit(column)[:1].isalpha():  # A sign such as $ is written each time, and a word only once.
+        others = [figure(value, digits) for value in values[1:]]
     return [f"{'on average' if statistic == 'mean' else 'typically'} {first}", *others]
 
 
@@ -216,10 +220,13 @@ def traits_in_words(traits: list[Trait], levels: dict[str, Level], *, figures: b
     for trait in traits:
         here, elsewhere, higher = trait.here, trait.elsewhere, trait.here > trait.elsewhere
         if level := levels.get(trait.column):
-            value = level.value
-            if level.other and not higher:
-                value, here, elsewhere, higher = level.other, 1 - here, 1 - elsewhere, True
-            words = f"{'more' if higher else 'less'} often “{value}” for {label(level.column)}"
+            value, name = level.value, label(level.column)
+            if (value, level.other) == (YES, NO) and "?" not in name:
+                words = f"{name} {'more' if higher else 'less'} common"
+            else:
+                if level.other and not higher:
+                    value, here, elsewhere, higher = level.other, 1 - here, 1 - elsewhere, True
+                words = f"{'more' if higher else 'less'} often “{value}” for {name}"
             first, second = (share(fraction) for fraction in (here, elsewhere))
         else:
             words = f"{'higher' if higher else 'lower'} {label(trait.column)}"
@@ -291,6 +298,10 @@ class ClusterResult(Displayed):
     """The rows to draw, in original units. Its index is their position in `table`."""
     by_k: Table
     """Each row's k-means cluster for every k tried, numbered by size."""
+    entity: list[str] = field(default_factory=list)
+    """The columns that say which place, body or person a row is about, if there are several rows for each."""
+    period: list[str] = field(default_factory=list)
+    """The columns that put the rows in order of time."""
     changes: ClusterChanges | None = None
 
     def label(self, name: str) -> str:

@@ -27,7 +27,7 @@ def cluster(cells: pd.DataFrame, options: ClusterOptions) -> ClusterResult:
     columns = choose_columns(cells, options)
     ids = cells[columns.id] if columns.id else pd.Series(cells.index + 1, name="row", dtype="Int64")
     names = ids.astype("str").fillna("")
-    space = build_space(columns, options)
+    space = build_space(cells, columns, options)
     groupings = categories(cells.loc[space.given.index], columns.used, options)
 
     fits = fit_all(space, options)
@@ -89,6 +89,8 @@ def cluster(cells: pd.DataFrame, options: ClusterOptions) -> ClusterResult:
         samples=samples,
         sample=space.given.loc[fitted[sample_rows(len(fitted), SMALL_SAMPLE, options.seed)]],
         by_k=pd.DataFrame(by_k, cells.index, dtype="Int8"),
+        entity=space.repeats.entity,
+        period=space.repeats.period,
     )
 
 

@@ -30,6 +30,8 @@ HEAVY_TAIL, HEAVY_TAILS = 3, 10
 median. The ratio is 2 for evenly spread amounts, and 3.4 for a bell around zero."""
 FEWEST_AMOUNTS = 10
 """Distinct values. A column with fewer is a count or a rating."""
+RESIDUE = 1e-10
+"""An amount this much smaller than the large ones is a zero that arithmetic has left a trace of."""
 MOST_PEAKS = 10
 RARE_VALUE = 0.05
 """With scale auto, a value of a category that fewer rows have weighs no more than one with this share."""
@@ -107,6 +109,7 @@ def category_scales(
 def logarithm_from(values: Floats) -> float | None:
     """Where the logarithm of heavy-tailed amounts sets in, or None if these are not such amounts."""
     sizes = np.sort(np.abs(values[values != 0]))
+    sizes = sizes[sizes > RESIDUE * sizes[-1 - few(len(sizes))]] if len(sizes) else sizes
     if len(sizes) < FEWEST_AMOUNTS or is_count(sizes):
         return None
     minority, majority = sorted([(values < 0).sum(), (values > 0).sum()])

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from civicflow.analysis.cluster.columns import Columns
 from civicflow.analysis.cluster.options import ClusterOptions
+from civicflow.analysis.cluster.repeats import Repeats, find_repeats
 from civicflow.analysis.cluster.result import ColumnScale, Level
 from civicflow.analysis.cluster.scaling import auto_scale, category_scales, extreme_rows, scaled
 from civicflow.analysis.gaps import fill_gaps
@@ -44,6 +45,7 @@ class Space:
     categorical: bool
     named: bool
     """Whether the user named the columns."""
+    repeats: Repeats
 
     @cached_property
     def blocks(self) -> list[Labels]:
@@ -62,7 +64,7 @@ class Space:
         return sum(self.pca.variance[: self.pca.components]) * (len(self.given) - len(self.extreme) - 1)
 
 
-def build_space(chosen: Columns, options: ClusterOptions) -> Space:
+def build_space(cells: pd.DataFrame, chosen: Columns, options: ClusterOptions) -> Space:
     values = chosen.values
     given = values.dropna(how="any" if options.missing == "drop" else "all")
     if len(given) < FEWEST_ROWS:
@@ -118,6 +120,7 @@ def build_space(chosen: Columns, options: ClusterOptions) -> Space:
         chosen.levels,
         chosen.categorical,
         bool(options.columns),
+        find_repeats(cells.loc[given.index], as_points(columns), chosen, options),
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from civicflow.analysis.cluster.evidence import SplitEvidence, gather_evidence
 from civicflow.analysis.cluster.proposals import PROPOSERS
-from civicflow.analysis.cluster.result import ONE_RANGE, Grade, Verdict
+from civicflow.analysis.cluster.result import IN_PERIODS, ONE_RANGE, Grade, Verdict
 from civicflow.analysis.cluster.separation import BEYOND_DOUBT, WIDE, Separations, assign
 from civicflow.analysis.cluster.space import Space
 from civicflow.analysis.cluster.verdict import CLOSE_STRENGTH, Split, judge
@@ -95,6 +95,8 @@ def find_groups(space: Space, kmeans: Mapping[int, Labels], k: int | None) -> Le
         # The tree has given the verdict, and these parts only illustrate it.
         reason = verdict.reason if verdict.grade == "none" else ONE_RANGE
         close = verdict.grade != "none" or bool(tree.verdict and tree.verdict.close)
+        if tree.verdict and tree.verdict.reason == IN_PERIODS:
+            reason, close = tree.verdict.reason, False
         verdict = replace(verdict, grade="none", reason=reason, close=close, rests_on=[])
     elif (top := tree.pruned(k)) and top.verdict and GRADES.index(top.grade) > GRADES.index(verdict.grade):
         return Leaves(top, top.verdict, own_k, separations, rows_seen)
@@ -114,7 +116,7 @@ def grow_tree(evidence: SplitEvidence, most_clusters: int) -> Node:
         parts = most_clusters if node is root else min(most_clusters, MOST_INNER_PARTS)
         splits = _hopeful(own, parts, most_clusters - leaves + 1)
         if node is not root:
-            splits = [split for split in splits if not split.faint and split.rests_on[1]]
+            splits = [one for one in splits if not one.faint and one.believed]
         # A weak split leaves a ragged edge, which more weak splits would only follow.
         found = _best([split for split in splits if above == "clear" or _may_be_clear(split)])
         if not found or (above == "weak" and found[1].grade != "clear"):
@@ -199,12 +201,12 @@ def _share_out(rows: Labels, split: Split) -> Labels:
 
 
 def _may_be_clear(split: Split) -> bool:
-    return split.surplus >= 0 and split.separation >= WIDE and split.rests_on[1] and split.holds_as_one
+    return split.surplus >= 0 and split.separation >= WIDE and split.believed and split.holds_as_one
 
 
 def _promise(split: Split) -> tuple[bool, bool, int, float]:
     groups = split.count if split.separation >= BEYOND_DOUBT else 2
-    return split.rests_on[1], _may_be_clear(split), groups, split.surplus
+    return split.believed, _may_be_clear(split), groups, split.surplus
 
 
 def _distinct(splits: list[Split]) -> list[Split]:

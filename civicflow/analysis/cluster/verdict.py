@@ -2,12 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
 from civicflow.analysis.cluster.evidence import SplitEvidence
 from civicflow.analysis.cluster.no_groups import tables_like
-from civicflow.analysis.cluster.result import ONE_RANGE, STABLE, UNSTABLE, Grade, NoGroupsTest, Verdict
+from civicflow.analysis.cluster.result import (
+    IN_PERIODS,
+    ONE_RANGE,
+    STABLE,
+    UNSTABLE,
+    Grade,
+    NoGroupsTest,
+    Verdict,
+)
 from civicflow.analysis.cluster.separation import (
     BEST_GAP,
     BEYOND_DOUBT,
@@ -23,6 +32,7 @@ from civicflow.analysis.cluster.separation import (
 )
 from civicflow.analysis.codes import is_plain_measurement
 from civicflow.analysis.methods.arrays import Labels
+from civicflow.words import listed
 
 SIGNIFICANT = 0.02
 SUGGESTIVE = 0.05
@@ -35,6 +45,10 @@ RESAMPLES = {"kmeans": 50, "mixture": 20, "ward": 20}
 """The slower methods are resampled less often."""
 CLOSE_STRENGTH, CLOSE_SEPARATION, CLOSE_STABILITY = 0.5, 0.15, 0.04
 """A figure this near to its threshold makes the verdict a close call."""
+PERSISTENT = 0.5
+"""Time bears on a split once the group changes under this share as often as by chance."""
+FEWEST_MEMBERS = 5
+"""A clear group has this many rows, and one in a series comes back this many times."""
 MARGIN = 1.05
 """Categories must lie this many times as far apart as the generated ones, whose model is only approximate."""
 
@@ -104,13 +118,43 @@ class Split:
     def holds_as_one(self) -> bool:
         """Whether a border of several pieces is also a gap between the two sides as wholes.
 
-        Each piece is fitted by itself, so on a bent cloud all of them can lie in thin places.
+        Each piece is fitted by itself, so on a bent cloud all of them can lie in thin places. The
+        sides may also keep an entity's rows together where the pieces do not.
         """
-        if not self.in_two or self.separation >= BEYOND_DOUBT:
+        if not self.in_two or (self.separation >= BEYOND_DOUBT and not self.evidence.space.repeats.entity):
             return True
         sides = self.groups[self.labels]
         whole = self.evidence[sides >= 0].separations(sides[sides >= 0], 2).divide
         return whole is not None and whole.separation >= WIDE
+
+    @cached_property
+    def time_allows(self) -> Grade:
+        """The best grade for these groups, given how long the rows of a series stay in each.
+
+        If the group changes from one row to the next r times as often as by chance, n rows are worth
+        n r / (2 - r) independent ones, as in a Markov chain. The gap must be strong enough for that number.
+        """
+        times, claim = self.evidence.space.repeats.times, self.claim(self.gaps)
+        if times is None or claim is None:
+            return "clear"
+        # Rows of one period must not stay in the order of their values.
+        ties = np.random.default_rng(0).permutation(len(self.labels))
+        in_order = self.groups[self.labels][np.lexsort((ties, times[self.evidence.rows]))]
+        best: Grade = "clear"
+        for pair in combinations(range(self.count), 2):
+            second = in_order[np.isin(in_order, pair)] == pair[1]
+            changes, by_chance = np.count_nonzero(np.diff(second)), 2 * second.sum() * (1 - second.mean())
+            if changes < PERSISTENT * by_chance:
+                worth = changes / (2 * by_chance - changes)
+                if changes < 2 * FEWEST_MEMBERS or claim.strength * worth**0.5 < ONLY_GAP:
+                    return "none"
+                best = "weak"
+        return best
+
+    @property
+    def believed(self) -> bool:
+        """Whether neither a doubtful column nor the passing of time could have made the gaps."""
+        return self.rests_on[1] and self.time_allows == "clear"
 
     @cached_property
     def rests_on(self) -> tuple[list[str], bool]:
@@ -126,7 +170,7 @@ def judge(split: Split) -> tuple[Verdict, list[float | None]]:
     jaccards = stability(split)
     least_stable = min(jaccard or 0 for jaccard in jaccards)
     grade, reason = _grade(split, test, least_stable)
-    close = test is not None and _is_close(split, grade, test, least_stable)
+    close = test is not None and split.time_allows != "none" and _is_close(split, grade, test, least_stable)
     columns = split.rests_on[0] if grade != "none" else []
     return Verdict(grade, reason, close, split.method, columns, test), jaccards
 
@@ -186,15 +230,19 @@ def rating(jaccard: float | None) -> str:
 def _grade(split: Split, test: NoGroupsTest | None, least_stable: float) -> tuple[Grade, str]:
     if test is None:
         least = split.evidence.smallest
-        return "none", f"Fewer than two of the parts have the {least} rows that it takes to show a group."
+        entity = split.evidence.space.repeats.entity
+        what = f"values of {listed(entity)}" if entity else "rows"
+        return "none", f"Fewer than two of the parts have the {least} {what} that it takes to show a group."
     wide = (split.separation if split.in_two else test.separation) >= WIDE
     categorical = split.evidence.space.categorical
-    if split.faint and test.p <= SUGGESTIVE and least_stable >= STABLE:
+    if split.faint and test.p <= SUGGESTIVE and least_stable >= STABLE and split.time_allows != "none":
         return "weak", "The rows gather around several centres, but the groups shade into each other."
     if split.surplus < 0 or (test.p > SIGNIFICANT and not (categorical and wide)):
         if wide:
             return "none", "Some parts lie well apart, but with so few rows in them that may be chance."
         return "none", ONE_RANGE
+    if split.time_allows == "none":
+        return "none", IN_PERIODS
     if split.method != "kmeans" and least_stable < (UNSTABLE if wide else STABLE):
         # These methods bend to the rows so freely that they find a thin place in most real tables.
         return "none", "The only thin places among the rows do not come back in other samples of them."
@@ -216,6 +264,17 @@ def _grade(split: Split, test: NoGroupsTest | None, least_stable: float) -> tupl
         return "weak", (
             "The rows lean to different sides, but answers that go together this closely can look as divided "
             "when the rows form one continuous range."
+        )
+    if split.time_allows == "weak":
+        return (
+            "weak",
+            "The groups come and go in long stretches of a series, so they may be seasons or phases.",
+        )
+    members = split.groups[split.labels[split.evidence.tested(split.labels)]]
+    if np.bincount(members[members >= 0]).min() < FEWEST_MEMBERS:
+        return (
+            "weak",
+            f"The groups lie well apart, but one has under {FEWEST_MEMBERS} members.",
         )
     # Many groups can be divided in many right ways, so a resample may well choose another of them.
     if least_stable < (UNSTABLE if min(split.separation, split.surplus) >= BEYOND_DOUBT else STABLE):

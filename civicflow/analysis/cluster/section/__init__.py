@@ -25,7 +25,6 @@ def section(result: ClusterResult, rows: pd.DataFrame | None = None, map: Sectio
         *members.typical(result),
         *(map.blocks if map else []),
         *members.members(result, rows, follows_map=map is not None),
-        *members.changes(result),
         *evidence,
         *choice.silhouette_diagrams(result),
         *agreement,
@@ -52,5 +51,6 @@ def section(result: ClusterResult, rows: pd.DataFrame | None = None, map: Sectio
         answer=len(answer(result)),
         trust=list(trust(result)),
         figures={"histograms": bins.to_dict("list")} | ({"map": map.figures} if map else {}),
+        changes=members.changes(result),
         public=published if result.fitted_rows >= LEAST_GROUP else TOO_FEW,
     )

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from civicflow.analysis.cluster.changes import ClusterChanges
 from civicflow.analysis.cluster.result import (
+    IN_PERIODS,
     ONE_RANGE,
     Branch,
     Cluster,
@@ -50,8 +50,6 @@ def findings(result: ClusterResult, *, public: bool = False) -> Iterator[str]:
                 f"The {noun(result)}s {likeness} {label(name)}: "
                 f"{share(grouping.matched_share)} of the {rows_are()} fall in matching groups."
             )
-    if result.changes:
-        yield changes_in_words(result.changes)
 
 
 def trust(result: ClusterResult, *, public: bool = False) -> Iterator[str]:
@@ -83,6 +81,9 @@ def trust(result: ClusterResult, *, public: bool = False) -> Iterator[str]:
     if (pca := result.pca).components < len(pca.variance):
         kept = share(pca.kept_share)
         yield f"The {noun(result)}s rest on a summary that holds {kept} of how the {rows_are()} differ."
+    if result.entity:
+        entity = listed(map(label, result.entity))
+        yield f"There are several rows for each {entity}. Where a split keeps them together, they count once."
     if seen := result.samples.get("the verdict"):
         yield f"The verdict rests on a random sample of {rows_are(seen)}."
 
@@ -112,20 +113,6 @@ def sides_in_words(result: ClusterResult, branch: Branch) -> str:
     return listed((clusters_in_words(result, one.clusters) for one in children(result, branch)), result.k)
 
 
-def changes_in_words(changes: ClusterChanges) -> str:
-    said = ["Cluster numbers follow those of the last run."]
-    if changes.compared:
-        said.append(f"Of the {counted(changes.compared, 'row')} in both runs, {len(changes.moved):,} moved.")
-    if changes.added or changes.removed:
-        said.append(f"Rows added: {changes.added:,}. Rows gone: {changes.removed:,}.")
-    if changes.untraced:
-        said.append(f"{counted(changes.untraced, 'row')} could not be followed, for want of a unique id.")
-    for what, numbers in (("New", changes.new_clusters), ("No longer in use", changes.ended_clusters)):
-        if numbers:
-            said.append(f"{what}: {'number' if len(numbers) == 1 else 'numbers'} {listed(numbers)}.")
-    return " ".join(said)
-
-
 def _groups(result: ClusterResult) -> Iterator[str]:
     rows = f"The {rows_are(result.rows)}"
     match result.verdict:
@@ -140,7 +127,10 @@ def _groups(result: ClusterResult) -> Iterator[str]:
         case "weak":
             count = f"{result.k} " * (result.choices["separation"] == result.k)
             yield f"{rows} show signs of {count}groups, but too little to call them distinct."
-        case "none" if result.reason == ONE_RANGE and result.rows >= FEWEST_FOR_A_RANGE:
+        case "none" if result.reason == IN_PERIODS:
+            when = listed(map(label, result.period)) or "place in the series"
+            yield f"{rows} differ by {when}, and do not form distinct kinds."
+        case "none" if result.reason == ONE_RANGE and result.test and result.test.rows >= FEWEST_FOR_A_RANGE:
             yield f"{rows} form one continuous range, not {result.k} distinct kinds."
         case "none":
             yield f"{rows} give no evidence of distinct kinds."

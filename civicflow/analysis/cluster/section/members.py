@@ -1,12 +1,12 @@
 """The report's account of the clusters: where they lie, what they are like, and who is in them."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import astuple
 from itertools import accumulate
 
 import pandas as pd
 
 from civicflow.analysis.cluster.result import Cluster, ClusterResult, ColumnSummary
-from civicflow.analysis.cluster.section.findings import changes_in_words
 from civicflow.analysis.cluster.section.style import (
     NO_BREAK,
     by_difference,
@@ -15,11 +15,11 @@ from civicflow.analysis.cluster.section.style import (
     own_columns,
     title_of,
 )
-from civicflow.report.blocks import COLOURS, Block, Chart, Heading, Listing
+from civicflow.report.blocks import COLOURS, Block, Chart, Heading, Listing, Section
 from civicflow.report.drawing import grid_layout, heat_map, short
 from civicflow.report.publication import LEAST_GROUP
 from civicflow.report.rounding import decimals
-from civicflow.report.wording import heading, label
+from civicflow.report.wording import heading, label, rows_are
 from civicflow.words import listed
 
 MOST_COLUMNS_DRAWN, MOST_VALUES_DRAWN = 20, 36
@@ -75,10 +75,23 @@ def members(result: ClusterResult, rows: pd.DataFrame | None, *, follows_map: bo
     )
 
 
-def changes(result: ClusterResult) -> Iterator[Block]:
-    if result.changes and (moved := [(move.id, move.before, move.now) for move in result.changes.moved]):
-        table = pd.DataFrame(moved, columns=[result.id, "Was in", "Is now in"])
-        yield Listing("Rows that moved since the last run", table, changes_in_words(result.changes))
+def changes(result: ClusterResult) -> Section | None:
+    """Say what differs from the last run. The public version names no row."""
+    if not (found := result.changes):
+        return None
+    said = ["Cluster numbers follow those of the last run."]
+    if found.compared:
+        said.append(f"Of the {rows_are(found.compared)} in both runs, {len(found.moved):,} moved.")
+    if found.added or found.removed:
+        said.append(f"Rows added: {found.added:,}. Rows gone: {found.removed:,}.")
+    if found.untraced:
+        said.append(f"{rows_are(found.untraced)} could not be followed, for want of a unique id.")
+    for what, numbers in (("New", found.new_clusters), ("No longer in use", found.ended_clusters)):
+        if numbers:
+            said.append(f"{what}: {'number' if len(numbers) == 1 else 'numbers'} {listed(numbers)}.")
+    moved = pd.DataFrame(map(astuple, found.moved), columns=[result.id, "Was in", "Is now in"])
+    blocks: list[Block] = [Listing("Rows that moved to another cluster", moved)] if found.moved else []
+    return Section([" ".join(said)], blocks, public=Section([" ".join(said)], []))
 
 
 def differences(result: ClusterResult, clusters: list[Cluster], *, public: bool = False) -> Iterator[Chart]:

@@ -56,12 +56,11 @@ def components(result: ClusterResult, filled_before: Mapping[str, int | None]) -
     yield _scree(result)
 
     def gaps(column: str) -> str:
-        before = filled_before.get(column, 0)
-        return (
-            "some, in an earlier step"
-            if before is None
-            else f"{before + result.gaps_filled.get(column, 0):,}"
-        )
+        own = result.gaps_filled.get(column, 0)
+        if column not in filled_before:  # A step that renames or computes columns leaves no count behind.
+            return f"{own:,}" + " by this analysis" * bool(filled_before)
+        before = filled_before[column]
+        return "some, in an earlier step" if before is None else f"{before + own:,}"
 
     shown = range(min(result.pca.components, LOADINGS_LISTED))
     rows = [
@@ -69,7 +68,7 @@ def components(result: ClusterResult, filled_before: Mapping[str, int | None]) -
             "Column": result.label(name),
             "Scale": "log(1 + x), " * (name in result.log1p)
             + ("a category's value" if name in result.levels else _scale_in_words(scale)),
-            "Gaps filled": gaps(column_of(result, name)),
+            "Gaps filled" + " by this analysis" * (not filled_before): gaps(column_of(result, name)),
         }
         | {f"Component {n + 1}": decimals(result.pca.loadings[name][n]) for n in shown}
         for name, scale in result.scales.items()

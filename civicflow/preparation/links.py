@@ -84,11 +84,11 @@ def link_keys(
 
 
 def _decided(decision: str, candidates: list[str]) -> Link:
-    meant = (
-        [decision]
-        if decision in candidates
-        else [name for name in candidates if loose(name) == loose(decision)]
-    )
+    """Return the link that a person wrote. Its case, spacing and accents may differ from the name's."""
+    if decision in candidates:
+        return Link(decision, DECIDED)
+    wanted, *written = loose(pd.Index([decision, *candidates]))
+    meant = [name for name, key in zip(candidates, written, strict=True) if key == wanted]
     if len(meant) == 1 or decision.casefold() == NO_MATCH:
         return Link(meant[0] if meant else None, DECIDED)
     return Link(None, f"the sheet says {decision}, which the other table does not have")

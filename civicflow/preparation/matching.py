@@ -9,14 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from civicflow.tables.keys import SEPARATOR
+from civicflow.tables.keys import SEPARATOR, TEXT
 from civicflow.text import normalise
 
 # In other scripts a mark makes another letter or is a vowel: й is not и.
 _ACCENT = re.compile("(?<=[a-zα-ω])[\u0300-\u036f]+")
 _PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "’": "'", "–": "-"})
-_SPACE = re.compile(r"(?<!\d) | (?!\d)")
-_ZEROS = re.compile(r"0*(\d+?)(?:\.0+)?")
 
 
 def plain(text: str) -> str:
@@ -27,10 +25,26 @@ def plain(text: str) -> str:
     return unicodedata.normalize("NFC", _ACCENT.sub("", letters))
 
 
-def loose(key: str) -> str:
-    """A key without its case, spacing and accents, and with no leading zeros in a part that is all digits."""
-    parts = (_SPACE.sub("", plain(part)) for part in key.split(SEPARATOR))
-    return SEPARATOR.join(code[1] if (code := _ZEROS.fullmatch(part)) else part for part in parts)
+def loose(keys: pd.Index) -> pd.Index:
+    """Return the keys without case, accents or needless zeros. A space is kept only between two digits."""
+    keys = pd.Series(keys, dtype="str")
+    is_simple = keys.str.isascii() & ~keys.str.contains(r"[\t-\r]")
+    text = keys.str.lower().mask(~is_simple, keys[~is_simple].map(plain))
+    if text.str.contains(" ", regex=False).any():
+        for spaces, kept in ((r"(\D|^) +", r"\1"), (r" +(\D|$)", r"\1"), ("  +", " ")):
+            text = text.str.replace(spaces, kept, regex=True)
+    parts = pc.split_pattern(pa.table({"key": text})["key"].combine_chunks(), SEPARATOR)
+    flat = parts.flatten()
+    digits = (
+        pc.replace_substring_regex(flat, r"^(\d+)\.0+$", r"\1")
+        if text.str.contains(".0", regex=False).any()
+        else flat
+    )
+    bare = pc.ascii_lpad(pc.ascii_ltrim(digits, "0"), 1, "0")
+    flat = pc.if_else(pc.ascii_is_decimal(digits), bare, flat)
+    return pd.Index(
+        pc.binary_join(type(parts).from_arrays(parts.offsets, flat), pa.scalar(SEPARATOR, TEXT)), dtype="str"
+    )
 
 
 def partners(keys: pd.Index, other_keys: pd.Index, *, keys_differ: bool) -> NDArray[np.intp]:
@@ -42,9 +56,9 @@ def partners(keys: pd.Index, other_keys: pd.Index, *, keys_differ: bool) -> NDAr
     found = _places(keys, other_keys)
     if not len(missed := np.flatnonzero(found < 0)) or other_keys.empty:
         return found
-    theirs = pd.Series(range(len(other_keys)), other_keys.map(loose))
-    ours = keys[missed].map(loose)
-    found[missed] = theirs[~theirs.index.duplicated(keep=False)].reindex(ours).fillna(-1).to_numpy("int64")
+    theirs = loose(other_keys)
+    single = np.flatnonzero(~theirs.duplicated(keep=False))
+    found[missed] = np.append(single, -1)[_places(loose(keys[missed]), theirs[single])]
     if keys_differ:
         found[missed[pd.Series(found).duplicated(keep=False).to_numpy()[missed]]] = -1
     return found
@@ -52,5 +66,5 @@ def partners(keys: pd.Index, other_keys: pd.Index, *, keys_differ: bool) -> NDAr
 
 def _places(keys: pd.Index, among: pd.Index) -> NDArray[np.intp]:
     """As `among.get_indexer(keys)`, which would first turn each text into a Python object."""
-    ours, theirs = (pa.array(side, pa.large_string()) for side in (keys, among))
+    ours, theirs = (pa.array(side, TEXT) for side in (keys, among))
     return np.array(pc.index_in(ours, theirs).fill_null(-1), np.intp)

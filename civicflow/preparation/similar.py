@@ -120,7 +120,7 @@ def _nearest(cores: Sequence[str], others: Sequence[str]) -> Iterator[list[str]]
     for start in range(0, len(cores), at_once):
         part = cores[start : start + at_once]
         for scores in process.cdist(
-            part, others, scorer=fuzz.ratio, score_cutoff=LEAST_LIKENESS, dtype=np.uint8
+            part, others, scorer=fuzz.ratio, score_cutoff=LEAST_LIKENESS, dtype=np.uint8, workers=-1
         ):
             near = np.flatnonzero(scores)
             yield [others[n] for n in near[np.argsort(255 - scores[near], kind="stable")[:GUESSES]]]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from civicflow.analysis.groups import combined, first_rows
 from civicflow.analysis.methods.arrays import Labels
 from civicflow.analysis.names import words_of
 from civicflow.tables.columns import column_type
@@ -31,7 +32,7 @@ class Groups:
 def find_groups(rows: pd.DataFrame, by: list[str], names: list[str]) -> Groups:
     numbered = {name: _numbered(rows[name]) for name in by}
     columns = [own for own, _, _ in numbered.values()]
-    codes = columns[0] if len(by) == 1 else combined(columns, len(rows))
+    codes = combined(columns, len(rows))
     first = first_rows(codes)
     keys = pd.DataFrame({name: values.take(own[first]) for name, (own, values, _) in numbered.items()})
     if extra := [name for name in names if name not in by]:
@@ -42,24 +43,6 @@ def find_groups(rows: pd.DataFrame, by: list[str], names: list[str]) -> Groups:
 def kind_of_group(heading: str) -> str | None:
     """Return `county` for a heading such as CountyID."""
     return kind[0] if (kind := KINDS.search(words_of(heading))) else None
-
-
-def combined(columns: list[Labels], length: int) -> Labels:
-    """Number the combinations of several columns' codes from 0. A row with any -1 gets -1."""
-    codes = np.zeros(length, np.int64)
-    for own in columns:
-        blank = (codes < 0) | (own < 0)
-        pairs = codes * (own.max(initial=0) + 1) + own
-        codes = np.full(length, -1)
-        codes[~blank] = pd.factorize(pairs[~blank])[0]
-    return codes
-
-
-def first_rows(codes: Labels) -> Labels:
-    """Return where each code from 0 up first stands."""
-    first = np.zeros(codes.max(initial=-1) + 2, np.int64)
-    first[codes[::-1]] = np.arange(len(codes))[::-1]
-    return first[:-1]
 
 
 def _numbered(cells: pd.Series) -> tuple[Labels, pd.Index, int]:

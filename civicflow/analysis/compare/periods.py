@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.compare.groups import combined, first_rows
 from civicflow.analysis.compare.options import Unit
+from civicflow.analysis.groups import combined, first_rows
 from civicflow.analysis.methods.arrays import Floats, Labels
 from civicflow.analysis.names import heading_has, named_as
 from civicflow.errors import InputError

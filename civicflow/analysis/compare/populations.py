@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.compare.groups import combined, first_rows
+from civicflow.analysis.groups import combined, first_rows
 from civicflow.analysis.methods.arrays import Floats, Labels
 from civicflow.analysis.names import listed_columns
 from civicflow.errors import InputError

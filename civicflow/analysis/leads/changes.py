@@ -37,14 +37,15 @@ class _Series:
 
 def find_changes(
     records: LeadRecords, set_aside: pd.Index, top: int
-) -> tuple[list[Hit], pd.DataFrame, ChangeOverview | None]:
+) -> tuple[list[Hit], pd.DataFrame | None, ChangeOverview | None]:
     """Return the hits, each linked row's largest change, and an account of the leading measure."""
     roles, rows = records.roles, records.links.without(set_aside)
     names = [name for name in records.measures if name not in roles.money] + [WEALTH] * bool(roles.assets)
     found = [_compare(records, rows, name) for name in names or roles.money]
     if not (found := [pairs for pairs in found if len(pairs)]):
-        return [], pd.DataFrame(), None
+        return [], None, None
     pairs = pd.concat(found)
+    pairs["column"] = pairs["column"].astype("category")
     pairs["score"] = pairs["deviate"].abs() / max(bar(len(pairs)), 3)
     # Where fortunes commonly multiply, chance explains almost anything. A tenfold rise is still worth a call.
     wealth = pairs["column"] == WEALTH
@@ -58,10 +59,12 @@ def find_changes(
     pairs["score"] -= np.select(
         [dull, pairs["count_falls"]], [beyond - 0.1 * beyond / (1 + beyond), beyond / 2], 0
     )
-    pairs = pairs.rename_axis("row").sort_values(["score", "row"], ascending=[False, True])
-    largest = pairs[~pairs.index.duplicated()]
-    shown = largest[largest["score"] > 0].head(int((largest["score"] >= 1).sum()) + top)
-    column = largest["column"].iloc[0]
+    pairs = pairs.rename_axis("row")
+    if len(found) > 1:
+        pairs = pairs.sort_values("score", ascending=False, kind="stable")
+    largest = pairs[~pairs.index.duplicated()].sort_index()
+    shown = largest.nlargest(int((largest["score"] >= 1).sum()) + top, "score")
+    column = shown["column"].iloc[0]
     own = pairs[pairs["column"] == column]
     tenfold = int(((own["before"] > 0) & (own["after"] >= TENFOLD * own["before"])).sum())
     is_money = column == WEALTH or roles.is_money(column)
@@ -69,8 +72,11 @@ def find_changes(
     movement = ChangeOverview(
         _title(records, column), len(own), tenfold if is_money else None, points.assign(row=points["row"] + 1)
     )
-    titles = {name: _title(records, name) for name in largest["column"].unique()}
-    return list(_hits(records, shown)), largest.assign(title=largest["column"].map(titles)), movement
+    titles = pd.array([_title(records, name) for name in pairs["column"].cat.categories], "str")
+    lines = largest[["earlier", "score", "before", "after"]].assign(
+        title=titles.take(largest["column"].cat.codes)
+    )
+    return list(_hits(records, shown[shown["score"] > 0])), lines, movement
 
 
 def _title(records: LeadRecords, column: str) -> str:
@@ -209,7 +215,12 @@ def _distance(
 
 def _hits(records: LeadRecords, pairs: pd.DataFrame) -> Iterator[Hit]:
     roles, numbers = records.roles, records.numbers
-    periods = records.cells[roles.period].astype("str").str.removesuffix(".0").str.removesuffix(" 00:00:00")
+    periods = (
+        records.cells[roles.period][np.union1d(pairs.index, pairs["earlier"])]
+        .astype("str")
+        .str.removesuffix(".0")
+        .str.removesuffix(" 00:00:00")
+    )
     for pair in pairs.itertuples():
         rows, rate = (pair.earlier, pair.Index), records.rates.get(pair.column)
         old, new = (

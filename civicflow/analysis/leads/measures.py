@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from civicflow.analysis.columns import are_whole
 from civicflow.analysis.leads.roles import Roles
 from civicflow.analysis.methods.arrays import Floats
 from civicflow.analysis.names import heading_has
@@ -67,14 +68,14 @@ class RateColumn:
 def find_rates(numbers: pd.DataFrame, roles: Roles) -> dict[str, RateColumn]:
     """Return the measures that are rates: one column over another, or a column over `per`."""
     searched = numbers.iloc[:, :MOST_RELATED] if not roles.money else numbers.iloc[:, :0]
-    bases = [roles.per] if roles.per else [name for name in searched if _is_whole(numbers[name])]
+    bases = [roles.per] if roles.per else [name for name in searched if could_be_counts(numbers[name])]
     rates = {}
     for name in roles.measures:
         column = numbers[name]
-        could_be_rate = name in searched and (heading_has(name, PERCENT) or not _is_whole(column))
+        could_be_rate = name in searched and (heading_has(name, PERCENT) or not could_be_counts(column))
         if could_be_rate and (found := _quotient(column, searched, numbers[bases])):
             count, base, multiplier = found
-            counts = _is_whole(numbers[count]) and not roles.is_money(count)
+            counts = could_be_counts(numbers[count]) and not roles.is_money(count)
             cells = numbers[count].to_numpy(), _positive(numbers[base])
             rates[name] = RateColumn(*cells, multiplier, count, base, True, counts)
         elif roles.per:
@@ -110,9 +111,9 @@ def last_digit(column: pd.Series) -> float:
     return 10.0 ** -next(places, 7)
 
 
-def _is_whole(column: pd.Series) -> bool:
-    values = column.dropna()
-    return bool(((values % 1 == 0) & (values >= 0)).all())
+def could_be_counts(column: pd.Series) -> bool:
+    """Say whether a column holds only whole numbers from 0 up."""
+    return not (column < 0).any() and are_whole(column.dropna().to_numpy())
 
 
 def _positive(column: pd.Series) -> Floats:
@@ -169,5 +170,5 @@ def _per(column: pd.Series, base: Floats, per: str, roles: Roles) -> RateColumn:
     overall = np.abs(values[both]).sum() / max(base[both].sum(), 1e-300)
     multiplier = next((k for k in (1, 100, 1_000, 100_000) if k * overall >= 1), MULTIPLIERS[-1])
     return RateColumn(
-        values, base, multiplier, name, per, False, _is_whole(column) and not roles.is_money(name)
+        values, base, multiplier, name, per, False, could_be_counts(column) and not roles.is_money(name)
     )

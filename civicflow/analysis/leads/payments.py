@@ -1,6 +1,7 @@
 """Finds payments that may have been made twice, and amounts that bunch just under a threshold."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from civicflow.analysis.leads.peers import bar
 from civicflow.analysis.leads.records import Hit, LeadRecords, amount, codes, exact
 from civicflow.analysis.leads.result import STRONG, WEAK_AT_MOST, Bunching
 from civicflow.analysis.leads.roles import PaymentColumns
+from civicflow.analysis.methods.arrays import Floats, Labels
 from civicflow.tables.columns import column_type
 from civicflow.words import counted, listed
 
@@ -19,7 +21,10 @@ COMMON_REPEATS = 0.05
 """Where a larger share of a table's rows repeat, as lines of one invoice do, only large repeats are leads."""
 HABIT = 0.25
 """Where a larger share of a payee's other rows repeat, that is how this payee bills."""
+NOBODY = r"^$|redact|withheld|personal(?:data|info)|^n/?a$|^various$|^unknown$"
+"""Councils put one such word in place of every private person's name."""
 
+SCOPES = ("all", "group", "payee")
 ROUND_NUMBERS = np.outer(10.0 ** np.arange(2, 10), [1, 1.5, 2, 2.5, 3, 5, 7.5]).ravel()
 WIDTHS = (0.02, 0.05, 0.1)
 """The band under a threshold is tried at each of these shares of it."""
@@ -27,25 +32,54 @@ FEWEST_BUNCHED, TIMES_BUNCHED = 5, 2
 BINS = 20
 
 
+def payments_in(records: LeadRecords, columns: PaymentColumns) -> pd.DataFrame:
+    """Return each row's amount, and numbers for its payee and group. `charge` numbers the pairs of both."""
+    paid = pd.DataFrame({"amount": records.numbers[columns.amount].round(6)})
+    paid["payee"] = _numbered(records.cells[columns.payee]) if columns.payee else -1
+    paid["charge"] = codes(paid.assign(payee=paid["payee"] + 1))
+    return paid.assign(
+        group=records.levels[2], all=0, ever=np.bincount(paid["charge"] + 1)[paid["charge"] + 1]
+    )
+
+
+def _numbered(cells: pd.Series) -> Labels:
+    """Number the names, whatever their case and punctuation. One that names nobody gets -1."""
+    places, names = pd.factorize(cells)
+    folded = names.astype("str").str.casefold().str.replace(r"[\s.,'-]+", "", regex=True)
+    numbers: Labels = np.append(pd.factorize(folded.where(~folded.str.contains(NOBODY)))[0], -1)[places]
+    return numbers
+
+
+def _days(records: LeadRecords, columns: PaymentColumns, rows: pd.Index) -> pd.Series:
+    """Return the number of each row's day. Without real dates, only rows with an equal one are near."""
+    if not columns.date:
+        return records.years[rows].fillna(0) * 366
+    if column_type(dates := records.cells.loc[rows, columns.date]) not in ("date", "datetime"):
+        return pd.Series(_numbered(dates) * 366, rows)
+    return (pd.to_datetime(dates.astype("str").str[:10], format="%Y-%m-%d") - pd.Timestamp(0)).dt.days
+
+
 def repeated_payments(
     paid: pd.DataFrame, records: LeadRecords, columns: PaymentColumns, top: int
 ) -> Iterator[Hit]:
     """Find equal amounts to one payee: within a few days, or on one invoice number at any time."""
-    refunded = pd.MultiIndex.from_arrays([paid["payee"], -paid["amount"]])
+    refunds = paid.loc[(paid["amount"] < 0) & (paid["payee"] >= 0), ["payee", "amount"]].abs()
     paid = paid[(paid["payee"] >= 0) & (paid["amount"] > 0)]
-    if paid.empty:
+    if (rows := paid[paid["ever"] > 1]).empty:
         return
     usual, large = paid["amount"].quantile([0.5, 0.9])
-    payments_to = paid["payee"].value_counts()
-    rows = paid[paid.duplicated(["payee", "amount"], keep=False)].sort_values(["payee", "amount", "day"])
-    rows["ever"] = rows.groupby(["payee", "amount"])["amount"].transform("size")
-    rows["refunded"] = pd.MultiIndex.from_frame(rows[["payee", "amount"]]).isin(refunded)
-    rows["on_invoice"] = rows.duplicated(["payee", "amount", "invoice"], keep=False) & (rows["invoice"] >= 0)
-    near = rows[~rows["on_invoice"]]
-    gaps = near.groupby(["payee", "amount"])["day"].diff()
+    payments_to = np.bincount(paid["payee"])
+    rows["day"] = _days(records, columns, rows.index)
+    rows["invoice"] = _numbered(records.cells.loc[rows.index, columns.invoice]) if columns.invoice else -1
+    rows = rows.sort_values(["payee", "amount", "day"])
+    rows["refunded"] = pd.MultiIndex.from_frame(rows[["payee", "amount"]]).isin(
+        pd.MultiIndex.from_frame(refunds)
+    )
+    rows["on_invoice"] = rows.duplicated(["charge", "invoice"], keep=False) & (rows["invoice"] >= 0)
+    gaps = rows[~rows["on_invoice"]].groupby("charge")["day"].diff()
     rows["run"] = (~(gaps <= REPEAT_DAYS)).cumsum()
     rows["run"] = rows["run"].fillna(-1 - rows["invoice"])
-    rows["repeat"] = codes(rows[["payee", "amount", "run"]])
+    rows["repeat"] = codes(rows[["charge", "run"]])
     rows = rows[rows["repeat"].duplicated(keep=False)].rename_axis("row").reset_index()
     is_common = len(rows) > COMMON_REPEATS * len(paid) and rows["repeat"].nunique() > 10
 
@@ -56,7 +90,7 @@ def repeated_payments(
         invoices=("invoice", "nunique"),
     )
     repeating = repeats.groupby("payee")["size"].transform("sum") - repeats["size"]
-    habit = (repeating > HABIT * repeats["payee"].map(payments_to)) & (repeating > 2 * MOST_REPEATS)
+    habit = (repeating > HABIT * payments_to[repeats["payee"]]) & (repeating > 2 * MOST_REPEATS)
     routine = habit | (repeats["ever"] > np.where(repeats["on_invoice"], 2 * MOST_REPEATS, MOST_REPEATS))
     paid_again = repeats["on_invoice"] & ((repeats["days"] > 1) | (not is_common))
     lead = ~routine & ~repeats["refunded"] & (paid_again | (not is_common) | (repeats["amount"] >= large))
@@ -66,18 +100,20 @@ def repeated_payments(
         lead, np.where(paid_again, STRONG, 1) + 0.45 * size, WEAK_AT_MOST * size * 0.9
     )
     repeats = repeats[lead | (repeats["score"].rank(ascending=False, method="first") <= lead.sum() + top)]
-    members = rows[rows["repeat"].isin(repeats.index)].groupby("repeat")["row"].agg(list)
+    rows = rows[rows["repeat"].isin(repeats.index)]
+    numbers, places = rows["row"].to_numpy(), rows.groupby("repeat").indices
+    dates = records.cells[columns.date].iloc[numbers] if columns.date else pd.Series(None, numbers)
+    days = dates.astype("str").str.removesuffix(" 00:00:00").fillna("").to_numpy()
     for repeat in repeats.itertuples():
-        yield _repeat(records, columns, members[repeat.Index], repeat)
+        own = places[repeat.Index]
+        yield _repeat(columns, numbers[own].tolist(), [*dict.fromkeys(filter(None, days[own]))], repeat)
 
 
-def _repeat(records: LeadRecords, columns: PaymentColumns, rows: list[int], repeat: pd.Series) -> Hit:
+def _repeat(columns: PaymentColumns, rows: list[int], days: list[str], repeat: pd.Series) -> Hit:
     why = f"{columns.amount} is {exact(repeat.amount)} in {len(rows):,} rows with this {columns.payee}"
     why += f" and one {columns.invoice}" * repeat.on_invoice
     why += f" (rows {listed((row + 1 for row in sorted(rows)), 5)})"
-    if columns.date and len(days := records.cells[columns.date].iloc[rows].dropna()):
-        why += f", dated {listed(dict.fromkeys(str(day).removesuffix(' 00:00:00') for day in days), 5)}"
-    why += "."
+    why += f", dated {listed(days, 5)}." if days else "."
     if repeat.ever > len(rows):
         why += f" The table has {repeat.ever:,} such rows in all."
     if repeat.refunded:
@@ -89,29 +125,6 @@ def _repeat(records: LeadRecords, columns: PaymentColumns, rows: list[int], repe
     )
 
 
-def payments_in(records: LeadRecords, columns: PaymentColumns) -> pd.DataFrame:
-    """Return each row's amount, and numbers for its payee, invoice, group and day."""
-
-    def folded(name: str | None) -> np.ndarray:
-        if name is None:
-            return np.full(len(records.cells), -1)
-        keys = records.cells[name].astype("str").str.casefold().str.replace(r"[\s.,'-]+", "", regex=True)
-        # Councils put one word in place of every private person's name.
-        hidden = keys.str.contains(r"^$|redact|withheld|personal(?:data|info)|^n/?a$|^various$|^unknown$")
-        return codes(keys.mask(hidden).to_frame())
-
-    days = records.years.fillna(0) * 366
-    if columns.date and column_type(records.cells[columns.date]) not in ("date", "datetime"):
-        days = pd.Series(folded(columns.date) * 366)  # Of dates that were not read, only equal ones are near.
-    elif columns.date:
-        moments = pd.to_datetime(records.cells[columns.date].astype("str").str[:10], format="%Y-%m-%d")
-        days = (moments - pd.Timestamp(0)).dt.days
-    paid = records.numbers[columns.amount].round(6)
-    return pd.DataFrame(
-        {"amount": paid, "payee": folded(columns.payee), "invoice": folded(columns.invoice), "day": days}
-    ).assign(group=records.levels[2], all=0)
-
-
 def bunched_amounts(
     every: pd.DataFrame, columns: PaymentColumns, thresholds: list[float]
 ) -> list[tuple[Hit, Bunching]]:
@@ -120,11 +133,12 @@ def bunched_amounts(
     limits = np.unique(thresholds) if thresholds else ROUND_NUMBERS
     if not thresholds:
         # A fixed price that is paid a thousand times is one decision, unless it is as close as 4,990.
-        under = limits[limits.searchsorted(paid["amount"], "right").clip(max=len(limits) - 1)]
-        close = (paid["amount"] >= 0.995 * under) & (under >= 1000)
-        paid = paid[close | (paid.groupby(["payee", "amount"]).cumcount() < MOST_REPEATS)]
-    scopes = ["all", "group", "payee"]
-    tests = pd.concat([_bands(paid, scope, limits, width) for scope in scopes for width in WIDTHS])
+        fixed = paid[paid["ever"] > MOST_REPEATS]
+        under = limits[limits.searchsorted(fixed["amount"], "right").clip(max=len(limits) - 1)]
+        close = (fixed["amount"] >= 0.995 * under) & (under >= 1000)
+        paid = paid.drop(fixed.index[~close & (fixed.groupby("charge").cumcount() >= MOST_REPEATS)])
+    if (tests := _bands(paid, limits)).empty:
+        return []
     beside = tests[["below", "above"]].max(axis=1)
     tried = int((tests[["under", "below", "above"]].max(axis=1) >= FEWEST_BUNCHED).sum())
     # For counts, twice the difference of square roots is close to a standard normal deviate.
@@ -139,33 +153,29 @@ def bunched_amounts(
     return [_bunch(columns, every[every[test.scope] == test.who], test) for test in tests.itertuples()]
 
 
-def _bands(paid: pd.DataFrame, scope: str, limits: np.ndarray, width: float) -> pd.DataFrame:
-    """Count the three bands at each threshold. Round sums are common, so one that equals it is in none."""
-    paid, parts = paid[paid[scope] >= 0].sort_values("amount"), []
-    amounts, who = paid["amount"].to_numpy(), paid[scope].to_numpy()
-    for limit in limits:
-        lowest, low, high = _edges(limit, width)
-        starts = amounts.searchsorted([lowest, low, limit])
-        spans = {
-            "below": starts[:2],
-            "under": starts[1:],
-            "above": amounts.searchsorted([limit, high], "right"),
-        }
-        if starts[2] > starts[1] or len(limits) == 1:
-            counts = {
-                band: np.bincount(who[a:b], minlength=who.max(initial=0) + 1)
-                for band, (a, b) in spans.items()
-            }
-            held = np.flatnonzero(sum(counts.values()) > 0)
-            parts.append(
-                pd.DataFrame({band: n[held] for band, n in counts.items()}).assign(who=held, limit=limit)
+def _bands(paid: pd.DataFrame, limits: Floats) -> pd.DataFrame:
+    """Count the amounts in the bands `below`, `under` and `above` each threshold, for everyone who has some.
+
+    Round sums are common, so an amount that equals the threshold is in no band.
+    """
+    order = paid["amount"].to_numpy().argsort()
+    amounts, parts = paid["amount"].to_numpy()[order], []
+    for scope, width in product(SCOPES, WIDTHS):
+        who = paid[scope].to_numpy(np.int64)[order] + 1
+        size = who.max(initial=0) + 1
+        for limit in limits:
+            lowest, low, high = _edges(limit, width)
+            starts, ends = (
+                amounts.searchsorted([lowest, low, limit]),
+                amounts.searchsorted([limit, high], "right"),
             )
-    found = (
-        pd.concat(parts)
-        if parts
-        else pd.DataFrame(columns=["below", "under", "above", "who", "limit"], dtype=float)
-    )
-    return found.assign(scope=scope, width=width)
+            if starts[2] > starts[1] or len(limits) == 1:
+                counts = np.array(
+                    [np.bincount(who[a:b], minlength=size)[1:] for a, b in (starts[:2], starts[1:], ends)]
+                )
+                held = np.flatnonzero(counts.max(axis=0) >= (1 if scope == "all" else FEWEST_BUNCHED))
+                parts += [(*counts[:, one], one, limit, scope, width) for one in held]
+    return pd.DataFrame(parts, columns=["below", "under", "above", "who", "limit", "scope", "width"])
 
 
 def _edges(limit: float, width: float) -> tuple[float, float, float]:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from statistics import NormalDist
 
 import numpy as np
-import pandas as pd
 
 from civicflow.analysis.methods.arrays import Floats, Labels
 
@@ -16,12 +15,17 @@ FEWEST = 8
 CHANCE = 0.05
 TAILS = {0.75: 0, 0.9: 16, 0.975: 400}
 """A spread is read from these quantiles, each of which needs so many values."""
+SHARES = np.array([0.5, *TAILS, *(1 - share for share in TAILS)])
+SIZES = {0.5: 0, 0.8: 15, 0.9: 30}
+"""These are the same for the sizes of deviations, whatever their side."""
 POOLED_WEIGHT = 20
 """A group's spread is drawn towards that of all groups, which counts as so many of its values."""
 EFFICIENCY = 0.4
 """A spread from one side's quantiles is about as sure as a standard deviation of this share of the values."""
 COMMON_ZEROS = 0.05
 """Where zero is this common it means "none", and only the other values are compared."""
+MANY_ROWS = 20_000
+"""A table with more rows has its columns judged in several threads."""
 ROWS_IN_A_BAND, MOST_BANDS = 200, 100
 
 
@@ -32,39 +36,43 @@ class Peers:
         self.rows = np.flatnonzero(~np.isnan(values))
         self.rows = self.rows[values[self.rows].argsort()]
         self.values, self._levels = values[self.rows], levels
-        self._set = np.zeros(len(self.rows), np.int64)
-        counts, quantiles, start = [], [], 0
-        for level, sets in enumerate(levels):
-            own = sets[self.rows] + 1
-            counts.append(np.bincount(own, minlength=1))
-            quantiles.append(_quantiles(self.values, own, counts[-1]))
-            enough = counts[-1] >= (FEWEST if level else 0)
-            enough[0] = False
-            self._set = np.where(enough[own], np.add(own, start, dtype=np.int64), self._set)
-            start += len(enough)
+        # The sets of all levels are numbered in one run. A row takes its closest set that is large enough.
+        self._set = np.zeros(len(self.rows), np.intp)
+        counts, quantiles = (
+            [np.array([len(self.rows)])],
+            [_quantiles(self.values, np.array([len(self.rows)]))],
+        )
+        for sets in levels[1:]:
+            own = sets.take(self.rows) + 1 if sets.max() >= 0 else sets[:0]
+            start, sizes = sum(map(len, counts)), np.bincount(own, minlength=1)
+            counts.append(sizes)
+            quantiles.append(_quantiles(self.values.take(own.argsort(kind="stable")), sizes))
+            if (enough := np.append(False, sizes[1:] >= FEWEST)).any():
+                np.add(own, start, self._set, where=enough.take(own), dtype=np.intp)
         self._counts, self._quantiles = np.concatenate(counts), np.hstack(quantiles)
-        self.level = np.repeat(range(len(levels)), list(map(len, counts)))[self._set]
-        self.count, self.median = self._counts[self._set], self._quantiles[0, self._set]
+        self.level = np.repeat(range(len(levels)), list(map(len, counts))).take(self._set)
+        self.count, self.median = self._counts.take(self._set), self._quantiles[0].take(self._set)
 
     def total(self, values: Floats) -> Floats:
         """Add up another column over each value's peers."""
-        totals = np.zeros(len(self.rows))
-        for level, sets in enumerate(self._levels):
-            own = sets[self.rows].astype(np.int64) + 1
-            totals = np.where(self.level == level, np.bincount(own, values[self.rows])[own], totals)
+        own = values.take(self.rows)
+        sums = [np.bincount(sets.take(self.rows) + 1, own, 1) for sets in self._levels[1:]]
+        totals: Floats = np.concatenate([[own.sum()], *sums]).take(self._set)
         return totals
 
-    def spread(self, deviation: Deviation) -> Floats:
-        """Return, for each value, the standard deviation that its peers' quantiles imply on its side."""
+    def spread(self, deviation: Deviation, deviations: Floats) -> Floats:
+        """Return, for each value, the standard deviation that its peers' quantiles imply on its side.
+
+        `deviations` are those of the values from their medians.
+        """
         used = np.bincount(self._set, minlength=len(self._counts)) > 0
-        counts, own = self._counts[used], (used.cumsum() - 1)[self._set]
+        counts, own = self._counts[used], (used.cumsum() - 1).take(self._set)
         tails = deviation(self._quantiles[1:, used], self._quantiles[0, used])
         sides = np.stack([_widest(side, counts) for side in np.split(tails, 2)])
-        deviations = deviation(self.values, self.median)
         pooled = spreads(deviations)[:, None]
         variances = (counts * sides**2 + POOLED_WEIGHT * pooled**2) / (counts + POOLED_WEIGHT)
         variances *= 1 + np.pi / 2 / counts  # The median is an estimate too.
-        spread: Floats = np.sqrt(variances)[(deviations < 0).astype(int), own]
+        spread: Floats = np.sqrt(variances).take(own + len(counts) * (deviations < 0))
         return spread
 
     def as_normal(self, t: Floats) -> Floats:
@@ -78,16 +86,16 @@ def by_size(deviations: Floats, sizes: Floats, least: float) -> Floats:
     A small town's rate swings further than a city's, so each is judged among its like.
     """
     bands = np.clip(len(sizes) // ROWS_IN_A_BAND, 1, MOST_BANDS)
-    edges = np.unique(np.quantile(sizes, np.arange(1, bands) / bands))
-    banded = pd.Series(np.abs(deviations)).groupby(edges.searchsorted(sizes))
-    count = banded.transform("size").to_numpy()
-    readings = [
-        banded.transform("quantile", share).to_numpy()
-        / NormalDist().inv_cdf((1 + share) / 2)
-        * (count >= needed)
-        for share, needed in ((0.5, 0), (0.8, 15), (0.9, 30))
-    ]
-    return _as_normal(deviations / np.maximum(np.max(readings, axis=0), least), 2 * EFFICIENCY * count)
+    edges = np.unique(_quantiles(np.sort(sizes), np.array([len(sizes)]), np.arange(1, bands) / bands))
+    band = edges.searchsorted(sizes).astype(np.int8)
+    counts = np.bincount(band)
+    parts = np.split(np.abs(deviations).take(band.argsort(kind="stable")), counts.cumsum()[:-1])
+    readings = _quantiles(np.concatenate([np.sort(part) for part in parts]), counts, np.array([*SIZES]))
+    normal = np.array([[NormalDist().inv_cdf((1 + share) / 2)] for share in SIZES])
+    spread = (readings / normal * (counts >= np.array([*SIZES.values()])[:, None])).max(axis=0)
+    return _as_normal(
+        deviations / spread.clip(least).take(band), 2 * EFFICIENCY * counts.astype(float).take(band)
+    )
 
 
 def share_angle(shares: Floats) -> Floats:
@@ -105,7 +113,7 @@ def _as_normal(t: Floats, freedom: Floats) -> Floats:
 
 def spreads(deviations: Floats) -> Floats:
     """Return the spread above the median, and that below it."""
-    tails = np.quantile(deviations, [*TAILS, *(1 - share for share in TAILS)])[:, None]
+    tails = _quantiles(np.sort(deviations), np.array([len(deviations)]))[1:]
     return np.concatenate([_widest(side, np.array([len(deviations)])) for side in np.split(tails, 2)])
 
 
@@ -114,13 +122,11 @@ def bar(comparisons: int) -> float:
     return -NormalDist().inv_cdf(CHANCE / 2 / max(comparisons, 1))
 
 
-def _quantiles(rising: Floats, sets: Labels, counts: Labels) -> Floats:
-    """Return each set's median, upper tails and lower tails. Set 0 holds the rows that are in no set."""
-    shares = np.array([0.5, *TAILS, *(1 - share for share in TAILS)])[:, None]
-    if len(counts) == 1:
-        return np.zeros_like(shares)
-    ordered = rising[sets.argsort(kind="stable")]
-    places = (counts.cumsum() - counts + shares * (counts - 1)).clip(0)
+def _quantiles(ordered: Floats, counts: Labels, shares: Floats = SHARES) -> Floats:
+    """Return a column of quantiles for each set. The sets stand one after another, each in rising order."""
+    if not len(ordered):
+        return np.zeros((len(shares), len(counts)))
+    places = (counts.cumsum() - counts + shares[:, None] * (counts - 1)).clip(0)
     below, above = ordered[np.floor(places).astype(int)], ordered[np.ceil(places).astype(int)]
     quantiles: Floats = below + (above - below) * (places % 1)
     return quantiles

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from civicflow.analysis.leads.measures import RateColumn, find_percentages, find_rates
+from civicflow.analysis.groups import combined
+from civicflow.analysis.leads.measures import RateColumn, could_be_counts, find_percentages, find_rates
 from civicflow.analysis.leads.roles import LONGEST_NAME, Roles, holds_names, numbers_of
 from civicflow.analysis.methods.arrays import Labels
 from civicflow.errors import InputError
@@ -69,8 +70,7 @@ class LeadRecords:
 
     def is_count(self, column: str) -> bool:
         """Say whether a column counts things, such as people. A count has no unit to mistake."""
-        values = self.numbers[column].dropna()
-        return not self.roles.is_money(column) and bool(((values % 1 == 0) & (values >= 0)).all())
+        return not self.roles.is_money(column) and could_be_counts(self.numbers[column])
 
     def names(self, rows: Iterable[int]) -> dict[int, str]:
         rows, numbered = list(rows), not self.roles.id
@@ -102,8 +102,7 @@ def codes(cells: pd.DataFrame) -> Labels:
     """Number each combination of values. A row gets -1 if one is blank, or if there is no column."""
     if cells.columns.empty:
         return np.full(len(cells), -1)
-    numbered: Labels = cells.groupby(list(cells), sort=False).ngroup().fillna(-1).to_numpy(np.int64)
-    return numbered
+    return combined([pd.factorize(column)[0] for _, column in cells.items()], len(cells))
 
 
 def first_reason(reasons: dict[str, NDArray[np.bool_]]) -> pd.Series:
@@ -136,14 +135,13 @@ def _years(cells: pd.DataFrame, period: str | None) -> pd.Series:
             years = column.astype("str").str.extract(r"(?:^|\D)([12]\d{3})(?:\D|$)")[0].astype("float64")
     if not years.between(0, 9999).any():
         raise InputError(f"Column {period!r} holds no years. Give a period such as 2021, FY2021 or a date.")
-    return years.where(years.between(0, 9999) & (years % 1 == 0))
+    return years.where(years.between(0, 9999) & (years == years.round()))
 
 
 def _peer_levels(cells: pd.DataFrame, group: list[str], years: pd.Series) -> list[Labels]:
     """Number ever closer sets of peers: all rows, and those of the year, of the group, and of both."""
     year, grouped = codes(years.to_frame("year")), codes(cells[group])
-    both = codes(pd.DataFrame({"year": year, "group": grouped}).where(lambda numbers: numbers >= 0))
-    levels = [np.zeros(len(cells), np.int64), year, grouped, both]
+    levels = [np.zeros(len(cells), np.int64), year, grouped, combined([year, grouped], len(cells))]
     # Small integers stay in the processor's cache, and NumPy sorts them in linear time.
     return [sets.astype(np.min_scalar_type(-sets.max() - 2)) for sets in levels]
 
@@ -153,9 +151,8 @@ def _link(cells: pd.DataFrame, roles: Roles, years: pd.Series) -> tuple[pd.Serie
     entity, periods, unit = codes(cells[roles.entity]), years, "year"
 
     def repeated(periods: pd.Series) -> NDArray[np.bool_]:
-        pairs = pd.DataFrame({"entity": entity, "period": periods})
-        twice: NDArray[np.bool_] = (pairs.duplicated(keep=False) & periods.notna()).to_numpy()
-        return twice
+        pairs = combined([entity + 1, pd.factorize(periods)[0]], len(entity))
+        return np.asarray((np.bincount(pairs + 1) > 1)[pairs + 1] & (pairs >= 0))
 
     twice = repeated(years)
     if roles.entity and not roles.income and twice.mean() > 0.5:
@@ -172,8 +169,9 @@ def _link(cells: pd.DataFrame, roles: Roles, years: pd.Series) -> tuple[pd.Serie
         }
     )
     entity = np.where(unlinked.isna(), entity, -1)
-    order = np.lexsort((periods, entity))
-    return periods, EntityLinks(entity, order[entity[order] >= 0], unlinked.dropna(), by_name)
+    linked = np.flatnonzero(entity >= 0)
+    order = linked[np.lexsort((periods.to_numpy()[linked], entity[linked]))]
+    return periods, EntityLinks(entity, order, unlinked.dropna(), by_name)
 
 
 def _in_order(periods: pd.Series) -> pd.Series:

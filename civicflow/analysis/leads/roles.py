@@ -157,7 +157,8 @@ def choose_roles(cells: pd.DataFrame, options: LeadsOptions, unread: Mapping[str
         unnamed = [name for name in candidates if not refusals[name] and name not in named]
         first = cells.head(ROWS_SEARCHED)
         texts = [name for name in cells if column_type(cells[name]) == "text"]
-        refusals |= find_codes(first[[name for name in unnamed if first[name].count()]], first[texts])
+        found_codes = find_codes(first[[name for name in unnamed if first[name].count()]], first[texts])
+        refusals |= found_codes if len(found_codes) < len(unnamed) else {}  # A guess may not leave nothing.
         refusals |= {name: why for name, why in unread.items() if not refusals.get(name)}
     candidates = [name for name in dict.fromkeys([*candidates, amount]) if name and name != per]
     left_out = {name: why for name in candidates if (why := refusals[name])}

@@ -55,8 +55,12 @@ def leads(
         hits |= {"change": found} if movement else {}
 
     standing = find_unusual(records, set_aside, max(top, FURTHEST))
-    entity = pd.Series(records.links.entity[standing.rows.index], standing.rows.index)
-    scores = standing.rows["score"][(entity < 0) | ~entity.duplicated()]
+    # An entity is listed once, with its furthest row. Only the notable rows can be listed at all.
+    scores = standing.rows["score"][np.unique(standing.notable.index)].sort_values(
+        ascending=False, kind="stable"
+    )
+    entity = pd.Series(records.links.entity[scores.index], scores.index)
+    scores = scores[(entity < 0) | ~entity.duplicated()]
     count = int((scores >= 1).sum())
     unusual = list(describe_unusual(scores.index[: count + max(top, FURTHEST)], standing, records, set_aside))
     if len(scores):
@@ -83,7 +87,7 @@ def leads(
         unusual=unusual[: min(count, top)],
         unit_errors=errors[:top],
         within_chance=[] if count or options.entity or roles.money else unusual[:FURTHEST],
-        compared=len(standing.rows),
+        compared=int(standing.rows["score"].count()),
         bar=standing.bar,
         linking=jumps.linking if jumps else None,
         movement=movement,
@@ -166,7 +170,6 @@ def _table(
     jumps: JumpSearch | None,
 ) -> pd.DataFrame:
     """Return a line for each row given: the leads, their other rows, the rest, and last the unit errors."""
-    table = pd.DataFrame({"row": pd.array(records.cells.index + 1, "Int64")})
     lines: dict[int, tuple[object, ...]] = {
         each.row - 1: (UNIT_ERROR, None, None, None, each.why, None) for each in errors
     }
@@ -187,36 +190,35 @@ def _table(
         "why": "str",
         "question": "str",
     }
-    table = table.join(
-        pd.DataFrame(list(lines.values()), pd.Index(list(lines), int), list(kinds)).astype(kinds)
-    )
-
+    entries = pd.DataFrame(list(lines.values()), pd.Index(list(lines), int), list(kinds)).astype(kinds)
     lists = {name: [hit.row for hit in hits.get(name, []) if hit.score >= 1] for name in ("jump", "unusual")}
     for name, rows in (lists | {"unit_error": [each.row - 1 for each in errors]}).items():
-        table[f"{name}_rank"] = pd.Series(range(1, len(rows) + 1), pd.Index(rows, int), "Int64")
-    table["unusual_score"] = standing.rows["deviate"].round(3)
-    table["unusual_column"] = standing.rows["column"].astype("str")
-    rest = standing.rows["score"].reindex(table.index, fill_value=0)
-    if changes is not None and len(changes):
-        table["earlier_row"] = (changes["earlier"] + 1).astype("Int64")
-        table["change_score"] = changes["score"].round(3)
-        table["change_column"] = changes["title"].astype("str")
-        table[["before", "after"]] = changes[["before", "after"]]
-        rest = np.fmax(rest, changes["score"].reindex(table.index))
-    if jumps:
-        table = table.join(jumps.columns)
+        entries[f"{name}_rank"] = pd.Series(range(1, len(rows) + 1), pd.Index(rows, int), "Int64")
+    scores = pd.DataFrame(
+        {"unusual_score": standing.rows["deviate"].round(3), "unusual_column": standing.rows["column"]}
+    )
+    rest = standing.rows["score"].fillna(0)
+    if changes is not None:
+        changes = changes.reindex(scores.index)
+        scores["earlier_row"] = (changes["earlier"] + 1).astype("Int64")
+        scores["change_score"], scores["change_column"] = changes["score"].round(3), changes["title"]
+        scores[["before", "after"]] = changes[["before", "after"]]
+        rest = np.fmax(rest, changes["score"])
 
-    is_head, is_lead = table.index.isin(heads), table["status"].eq(LEAD).to_numpy()
-    tier = np.select([is_lead & is_head, is_lead, table["status"].eq(NO_LEAD)], [0, 1, 2], 3)
-    keys = [
-        table["rank"].to_numpy(float, na_value=np.inf),
-        tier,
-        table["unit_error_rank"].to_numpy(float, na_value=0),
-    ]
-    order = np.lexsort([-rest, ~is_head, *keys])
+    is_head, is_lead = entries.index.isin(heads), entries["status"].eq(LEAD).to_numpy()
+    first = entries.assign(
+        tier=np.select([is_lead & is_head, is_lead], [0, 1], 2), follows=~is_head, rest=-rest[entries.index]
+    )
+    first = first[first["status"] != UNIT_ERROR].sort_index().sort_values(["tier", "rank", "follows", "rest"])
+    others = np.setdiff1d(np.arange(len(rest)), entries.index, assume_unique=True)
+    others = others[(-rest.to_numpy()[others]).argsort(kind="stable")]
+    order = np.concatenate([first.index, others, [each.row - 1 for each in errors]]).astype(np.int64)
+    parts = [entries.reindex(order), scores.take(order), *([jumps.columns.take(order)] if jumps else [])]
+    table = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+    table.insert(0, "row", pd.array(order + 1, "Int64"))
     naming = records.cells[list(dict.fromkeys([*records.roles.naming, *records.roles.entity]))]
     naming = naming.set_axis(distinct_names([*table, *naming])[table.shape[1] :], axis=1)
-    return pd.concat([table[["row"]], naming, table.iloc[:, 1:]], axis=1).take(order).reset_index(drop=True)
+    return pd.concat([table[["row"]], naming.take(order).reset_index(drop=True), table.iloc[:, 1:]], axis=1)
 
 
 def _notes_on_columns(records: LeadRecords, left_out: dict[str, str]) -> Iterator[str]:
@@ -237,7 +239,7 @@ def _notes_on_columns(records: LeadRecords, left_out: dict[str, str]) -> Iterato
     if (paid := roles.payments) and paid.payee:
         more = f", on {paid.date}" * bool(paid.date) + f", with {paid.invoice}" * bool(paid.invoice)
         yield f"Rows are read as payments of {paid.amount} to {paid.payee}{more}."
-    sizes = pd.Series(groups[groups >= 0]).value_counts()
+    sizes = np.bincount(groups[groups >= 0])
     if roles.group and (apart := len(groups) - int(sizes[sizes >= FEWEST].sum())):
         yield (
             f"Compared with all groups together, since their own is blank or has under {FEWEST} rows: "

@@ -5,14 +5,17 @@ All sizes here are common logarithms, so that such a factor is a step of 3.
 
 from collections.abc import Iterator
 from functools import cache
+from math import isnan
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from civicflow.analysis.leads.peers import FEWEST, Peers, bar
+from civicflow.analysis.leads.peers import FEWEST, MANY_ROWS, Peers, bar
 from civicflow.analysis.leads.records import PEERS, LeadRecords, amount
 from civicflow.analysis.leads.result import UnitError
 from civicflow.analysis.methods.arrays import Floats, Labels
+from civicflow.tables.arrays import in_threads
 
 STEP = 3
 WHOLE_ROW = ""
@@ -38,14 +41,17 @@ def find_unit_errors(records: LeadRecords) -> pd.DataFrame:
         for name in dict.fromkeys([*records.measures, *money])
         if not (records.is_count(name) or name in records.percentages or name in records.rates)
     ]
-    sizes = {name: np.log10(numbers[name].abs().where(numbers[name] != 0).to_numpy()) for name in amounts}
-    offsets, signs = {}, []
-    for name, size in sizes.items():
-        offsets[name] = np.full(len(size), np.nan, np.float32)
-        if len((peers := Peers(size, levels)).rows) >= FEWEST:
-            offsets[name][peers.rows] = peers.values - peers.median
-            found = _against_peers(peers, name)
-            signs.append(found if money else _detached(found, size))
+    sizes = {name: np.log10(np.where(numbers[name] == 0, np.nan, numbers[name].abs())) for name in amounts}
+
+    def judged(name: str) -> tuple[NDArray[np.float32], pd.DataFrame]:
+        offset = np.full(len(numbers), np.nan, np.float32)
+        if len((peers := Peers(sizes[name], levels)).rows) < FEWEST:
+            return offset, pd.DataFrame()
+        offset[peers.rows], found = peers.values - peers.median, _against_peers(peers, name)
+        return offset, found if money else _detached(found, sizes[name])
+
+    results = list(in_threads(judged, amounts, is_large := len(numbers) > MANY_ROWS))
+    offsets, signs = dict(zip(amounts, (one[0] for one in results), strict=True)), [one[1] for one in results]
     if len(together := money or amounts) > 1:
         columns = np.column_stack([offsets.get(name, np.full(len(numbers), np.nan)) for name in together])
         signs.insert(0, _whole_rows(columns, levels[:1], declared=bool(money)))
@@ -56,7 +62,9 @@ def find_unit_errors(records: LeadRecords) -> pd.DataFrame:
         if not records.roles.income:
             # Of two periods alone, either may be the odd one. The list of changes has them, with a warning.
             trusted = trusted[np.bincount(links.entity[trusted])[links.entity[trusted]] > 2]
-        signs += [_against_own(size, trusted, links.entity, name) for name, size in sizes.items()]
+        signs += in_threads(
+            lambda name: _against_own(sizes[name], trusted, links.entity, name), amounts, is_large
+        )
     found = pd.concat([_signs(np.zeros(0, int), WHOLE_ROW, np.zeros(0), np.zeros(0)), *signs])
     found = found.sort_values("strength", ascending=False, kind="stable")
     found["strength"] = found.groupby(level=0)["strength"].transform("sum")
@@ -69,20 +77,24 @@ def find_unit_errors(records: LeadRecords) -> pd.DataFrame:
 
 def describe_unit_errors(signs: pd.DataFrame, records: LeadRecords) -> Iterator[UnitError]:
     numbers, names = records.numbers, records.names(signs.index)
-    totals = numbers.sum()
+    totals, has_negatives, cells = (
+        numbers.sum(),
+        (numbers < 0).any(),
+        numbers.loc[signs.index].to_dict("index"),
+    )
 
     @cache
-    def sizes(column: str | None) -> tuple[Peers, Labels]:
+    def sizes(column: str | None) -> Peers:
         """Return the peers among a column's amounts that are not zero, or among each row's largest."""
         size = numbers[records.roles.money].abs().max(axis=1) if column is None else numbers[column].abs()
-        peers = Peers(size.where(size > 0).to_numpy(), records.levels[: 1 if column is None else None])
-        return peers, peers.rows.argsort()
+        return Peers(size.where(size > 0).to_numpy(), records.levels[: 1 if column is None else None])
 
     for sign in signs.itertuples():
         off = f"{max(sign.factor, 1 / sign.factor):,.0f} times too {'large' if sign.factor > 1 else 'small'}"
-        row = numbers.iloc[sign.Index]
-        column = (
-            row[records.roles.money or records.measures].abs().idxmax() if not sign.column else sign.column
+        row = cells[sign.Index]
+        column = sign.column or max(
+            records.roles.money or records.measures,
+            key=lambda name: 0 if isnan(row[name]) else abs(row[name]),
         )
         why = f"{column} is {amount(row[column])}, against "
         if sign.column == WHOLE_ROW:
@@ -91,8 +103,11 @@ def describe_unit_errors(signs: pd.DataFrame, records: LeadRecords) -> Iterator[
             other = int(sign.other)
             why += f"{amount(numbers.at[other, column])} in row {other + 1}, its own for another period."
         else:
-            peers, order = sizes(None if sign.against == "largest" else column)
-            at = order[peers.rows.searchsorted(sign.Index, sorter=order)]
+            peers = sizes(None if sign.against == "largest" else column)
+            at = peers.values.searchsorted(abs(row[column]))
+            at += int(
+                (peers.rows[at : peers.values.searchsorted(abs(row[column]), "right")] == sign.Index).argmax()
+            )
             rows = f"{peers.count[at]:,} rows{PEERS[peers.level[at]]}"
             why += f"a median of {amount(peers.median[at])} "
             if sign.against == "largest":
@@ -100,7 +115,7 @@ def describe_unit_errors(signs: pd.DataFrame, records: LeadRecords) -> Iterator[
             else:
                 why += f"in the {rows} where it is not zero"
             judged = records.roles.money if sign.against == "largest" else [column]
-            why += " (minus signs ignored)." if (numbers[judged] < 0).any(axis=None) else "."
+            why += " (minus signs ignored)." if any(has_negatives[name] for name in judged) else "."
         why += f" It may be {off}." * (sign.column != WHOLE_ROW)
         if 0.1 <= row[column] / (totals[column] or np.inf) <= 1:
             why += f" It is {np.floor(100 * row[column] / totals[column]):.0f}% of that column's total."
@@ -119,7 +134,7 @@ def _detached(signs: pd.DataFrame, sizes: Floats) -> pd.DataFrame:
 
 def _against_peers(peers: Peers, column: str) -> pd.DataFrame:
     offset = peers.values - peers.median
-    spread = np.maximum(peers.spread(np.subtract), LEAST_SPREAD)
+    spread = np.maximum(peers.spread(np.subtract, offset), LEAST_SPREAD)
     distance = np.abs(offset) / spread
     # Weighed against one column's chance alone: to set a row aside in error harms nobody.
     suspect = (np.abs(offset) > np.maximum(STEP - FIT * spread, STEP - 1)) & (distance > bar(len(offset)))
@@ -157,9 +172,9 @@ def _against_own(size: Floats, order: Labels, entity: Labels, column: str) -> pd
     rows = order[~np.isnan(size[order])]
     if not len(rows):
         return pd.DataFrame()
-    ordinary = np.median(size[rows])
-    leaps = (np.abs(np.diff(size[rows])) > STEP / 2) & (np.diff(entity[rows]) == 0)
-    rows = rows[np.isin(entity[rows], entity[rows[1:][leaps]])]
+    sizes, entities = size[rows], entity[rows]
+    ordinary, leaps = np.median(sizes), (np.abs(np.diff(sizes)) > STEP / 2) & (np.diff(entities) == 0)
+    rows = rows[np.isin(entities, entities[1:][leaps], kind="table")]
     own, entities = pd.Series(size[rows]), entity[rows]
     middle = own.groupby(entities).transform("median")
     remoteness = (own - middle).abs() + 1e-6 * (own - ordinary).abs()

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from civicflow.analysis.columns import are_whole
 from civicflow.analysis.leads.measures import RateColumn
 from civicflow.analysis.leads.peers import (
     COMMON_ZEROS,
     FEWEST,
+    MANY_ROWS,
     Deviation,
     Peers,
     bar,
@@ -21,6 +24,7 @@ from civicflow.analysis.leads.peers import (
 from civicflow.analysis.leads.records import PEERS, LeadRecords, amount, times
 from civicflow.analysis.leads.result import WEAK_AT_MOST, Reason, Unusual
 from civicflow.analysis.methods.arrays import Floats, Labels
+from civicflow.tables.arrays import in_threads
 
 NOTABLE = 3
 """A deviate beyond this adds to a row's score, and its column is named."""
@@ -40,8 +44,8 @@ FACTS = ["column", "value", "deviate", "median", "peers", "level", "beside", "dw
 @dataclass(frozen=True)
 class PeerStanding:
     rows: pd.DataFrame
-    """This ranks the rows that could be compared. `deviate` is a row's largest, raised by its other notable
-    ones; `score` is 1 or more for a lead; and `column` is where it lies furthest out."""
+    """This has a line for each row, blank if it was not compared. `deviate` is its largest, raised by its
+    other notable ones; `score` is 1 or more for a lead; and `column` is where it lies furthest out."""
     notable: pd.DataFrame
     """This has the FACTS of each notable value under its row, the strongest first."""
     bar: float
@@ -50,49 +54,17 @@ class PeerStanding:
 
 
 def find_unusual(records: LeadRecords, set_aside: pd.Index, top: int) -> PeerStanding:
-    numbers, names, roles = records.numbers, records.measures, records.roles
-    deviates = np.full((len(numbers), len(names)), np.nan, np.float32, order="F")
-    found, too_few = [], []
-    # A place that is large every year is no news, nor is a size that a rate already allows for.
-    sizes = {
-        name for rate in records.rates.values() if rate.is_count for name in (rate.count_name, rate.base_name)
-    }
-    by_size_alone = not (roles.money or len(records.links.order))
-    for place, name in enumerate(names):
-        rate = records.rates.get(name)
-        values = (rate.values if rate else numbers[name].to_numpy()).copy()
-        values[set_aside] = np.nan
-        # Among payments a credit is ordinary, and is only as odd as a charge of its size.
-        credits = int((values < 0).sum())
-        unsigned = not roles.money and not rate and roles.is_money(name) and 1 < credits < len(values) / 4
-        values = np.abs(values) if unsigned else values
-        no_zeros = not rate and (values == 0).sum() >= COMMON_ZEROS * (~np.isnan(values)).sum()
-        if no_zeros:
-            values[values == 0] = np.nan
-        if len((peers := Peers(values, records.levels)).rows) < FEWEST:
-            too_few.append(name)
-            continue
-        deviate, usual = _rate_deviates(peers, rate) if rate else (_deviates(peers), peers.median)
-        deviates[peers.rows, place] = deviate
-        dwarfs = np.zeros(len(deviate))
-        is_size = any(numbers[name].corr(numbers[size]) > SAME_AS_SIZE for size in filter(None, sizes))
-        if by_size_alone and not rate and not is_size and (total := numbers[name].sum()) > 0:
-            large = (peers.values >= LEAST_SHARE * total) & (usual > 0) & (peers.values >= DWARFING * usual)
-            dwarfs[large] = np.log(peers.values[large] / usual[large]) / np.log(DWARFING)
-        kept = _worth_keeping(deviate, top) | (dwarfs > 0)
-        facts = {"deviate": deviate, "median": usual, "peers": peers.count, "level": peers.level}
-        facts = {
-            fact: array[kept] for fact, array in (facts | {"value": peers.values, "dwarfs": dwarfs}).items()
-        }
-        found.append(
-            pd.DataFrame(
-                {"column": name, "no_zeros": no_zeros, "unsigned": unsigned, **facts}, peers.rows[kept]
-            )
-        )
+    """Score every row by its values' distances from their peers', and from what related columns suggest."""
+    numbers, names = records.numbers, records.measures
+    judge = partial(_against_peers, records, set_aside=set_aside, top=top)
+    columns = list(in_threads(judge, names, len(numbers) > MANY_ROWS))
+    deviates = np.array([own for own, _ in columns], np.float32).reshape(len(names), len(numbers)).T
+    found = [facts for _, facts in columns if facts is not None]
+    too_few = [name for name, (_, facts) in zip(names, columns, strict=True) if facts is None]
 
     comparisons = int((~np.isnan(deviates)).sum())
     largest = np.fmax.reduce(np.abs(deviates), axis=1).astype(float)
-    columns = np.abs(np.nan_to_num(deviates)).argmax(axis=1)
+    furthest = np.fmax(np.abs(deviates), 0).argmax(axis=1)
     deviates[:, [name in records.rates for name in names]] = np.nan
     for place, partner, rows, deviate in _against_partners(deviates):
         comparisons += len(rows)
@@ -111,16 +83,58 @@ def find_unusual(records: LeadRecords, set_aside: pd.Index, top: int) -> PeerSta
     further = (distinct**2 - NOTABLE**2)[distinct.index.duplicated()].groupby(level=0).sum()
     notable = notable[beyond | (notable["dwarfs"] > 0) | ~notable.index.duplicated()]
 
-    strongest = pd.Series(largest).dropna()
-    ranked = np.sqrt(strongest**2 + further.reindex(strongest.index, fill_value=0)).to_frame("deviate")
-    score = (ranked["deviate"] / height).where(
-        strongest > height, (strongest / height).clip(upper=WEAK_AT_MOST)
+    deviate, score = largest.copy(), (largest / height).clip(max=WEAK_AT_MOST)
+    deviate[further.index] = np.sqrt(largest[further.index] ** 2 + further)
+    score = np.where(largest > height, deviate / height, score)
+    np.fmax.at(score, notable.index.to_numpy(int), notable["dwarfs"].to_numpy(float))
+    first = notable["column"][~notable.index.duplicated()]
+    furthest[first.index] = pd.Index(names).get_indexer(first)
+    column = pd.array(names, "str").take(np.where(np.isnan(largest), -1, furthest), allow_fill=True)
+    return PeerStanding(
+        pd.DataFrame({"deviate": deviate, "score": score, "column": column}), notable, height, too_few
     )
-    ranked["score"] = np.fmax(score, notable["dwarfs"].groupby(level=0).max().reindex(score.index))
-    column = pd.Series(pd.Categorical.from_codes(columns, names))[ranked.index]
-    column.update(notable["column"][~notable.index.duplicated()].astype(column.dtype))
-    ranked = ranked.assign(column=column).sort_values("score", ascending=False, kind="stable")
-    return PeerStanding(ranked, notable, height, too_few)
+
+
+def _against_peers(
+    records: LeadRecords, name: str, set_aside: pd.Index, top: int
+) -> tuple[NDArray[np.float32], pd.DataFrame | None]:
+    """Return each row's deviate in one column, and the facts of the notable ones, if it has enough values."""
+    numbers, roles, rate = records.numbers, records.roles, records.rates.get(name)
+    values = (rate.values if rate else numbers[name].to_numpy()).copy()
+    values[set_aside] = np.nan
+    # Among payments a credit is ordinary, and is only as odd as a charge of its size.
+    credits = int((values < 0).sum())
+    unsigned = not roles.money and not rate and roles.is_money(name) and 1 < credits < len(values) / 4
+    values = np.abs(values) if unsigned else values
+    no_zeros = not rate and (values == 0).sum() >= COMMON_ZEROS * (~np.isnan(values)).sum()
+    if no_zeros:
+        values[values == 0] = np.nan
+    deviates = np.full(len(values), np.nan, np.float32)
+    if len((peers := Peers(values, records.levels)).rows) < FEWEST:
+        return deviates, None
+    deviate, usual = _rate_deviates(peers, rate) if rate else (_deviates(peers), peers.median)
+    deviates[peers.rows], dwarfs = deviate, np.zeros(len(deviate))
+    if _is_judged_by_size(records, name) and (total := numbers[name].sum()) > 0:
+        large = (peers.values >= LEAST_SHARE * total) & (usual > 0) & (peers.values >= DWARFING * usual)
+        dwarfs[large] = np.log(peers.values[large] / usual[large]) / np.log(DWARFING)
+    kept = _worth_keeping(deviate, top) | (dwarfs > 0)
+    facts = {"deviate": deviate, "median": usual, "peers": peers.count, "level": peers.level}
+    facts = {fact: array[kept] for fact, array in (facts | {"value": peers.values, "dwarfs": dwarfs}).items()}
+    return deviates, pd.DataFrame(
+        {"column": name, "no_zeros": no_zeros, "unsigned": unsigned, **facts}, peers.rows[kept]
+    )
+
+
+def _is_judged_by_size(records: LeadRecords, name: str) -> bool:
+    """Say whether sheer size makes a lead. It is no news over time, or where a rate allows for it."""
+    if records.roles.money or len(records.links.order) or name in records.rates:
+        return False
+    sizes = {
+        own for rate in records.rates.values() if rate.is_count for own in (rate.count_name, rate.base_name)
+    }
+    return not any(
+        records.numbers[name].corr(records.numbers[size]) > SAME_AS_SIZE for size in filter(None, sizes)
+    )
 
 
 def describe_unusual(
@@ -171,7 +185,9 @@ def describe_unusual(
 def _worth_keeping(deviate: Floats, top: int) -> NDArray[np.bool_]:
     """Mark the notable values, and the furthest few whatever their distance."""
     size = np.abs(deviate)
-    kept: NDArray[np.bool_] = size >= min(NOTABLE, np.sort(size)[-top:][0])
+    kept: NDArray[np.bool_] = size >= min(
+        NOTABLE, np.partition(size, place := max(len(size) - top, 0))[place]
+    )
     return kept
 
 
@@ -205,19 +221,21 @@ def _deviance(count: Floats, expected: Floats) -> Floats:
 
 def _deviates(peers: Peers) -> Floats:
     deviation, values, median = _scale(peers), peers.values, peers.median
-    spread = peers.spread(deviation)
-    tied = np.where(median == 0, np.abs(values).mean(), np.abs(median)) * TIED_SPREAD
-    spread = np.where(spread > 0, spread, deviation(median + tied, median))
-    if (values == values.round()).all():  # One more than the usual count is never news.
+    deviations = deviation(values, median)
+    spread = peers.spread(deviation, deviations)
+    if not (spread > 0).all():
+        tied = np.where(median == 0, np.abs(values).mean(), np.abs(median)) * TIED_SPREAD
+        spread = np.where(spread > 0, spread, deviation(median + tied, median))
+    if are_whole(values):  # One more than the usual count is never news.
         spread = np.maximum(spread, deviation(median + 1, median) * 2 / 3)
-    return peers.as_normal(deviation(values, median) / spread)
+    return peers.as_normal(deviations / spread)
 
 
 def _scale(peers: Peers) -> Deviation:
     """Choose ratios for amounts, differences for what is symmetric, and a blend for two long tails."""
     values = peers.values
     if (peers.median > 0).all() and (values < 0).mean() < 0.1:
-        low, high = np.quantile(values / peers.median, [0.1, 0.9])
+        low, high = np.quantile(np.sort(values / peers.median), [0.1, 0.9])
         symmetric = len(values) >= FEWEST_PAIRS and high - 1 <= min(1.15 * (1 - low), 1)
         return np.subtract if symmetric else _as_ratio
     usual, large = np.quantile(np.abs(values[values != 0]), [0.5, 0.9])

@@ -3,6 +3,7 @@
 import ctypes
 import math
 import re
+import struct
 import threading
 import unicodedata
 import zlib
@@ -139,19 +140,20 @@ def _words(text: Any) -> list[tuple[int, Word]]:
     box, matrix = api.FS_RECTF(), api.FS_MATRIX()
     x, y = ctypes.c_double(), ctypes.c_double()
     get_code, get_box = api.FPDFText_GetUnicode, api.FPDFText_GetLooseCharBox
+    sides, box_address = struct.Struct("4f").unpack, ctypes.byref(box)  # Each saves time on every character.
     word, direction, spaced, typed = None, 0, False, False
     last_start = last_base = last_height = 0.0
     for at in range(api.FPDFText_CountChars(text)):
         code = get_code(text, at)
-        letter = _SPELLINGS.get(code) or chr(min(code, 0x10FFFF))
+        letter = _SPELLINGS.get(code) or chr(code if code < 0x110000 else 0xFFFD)
         if letter.isspace():
             spaced, typed = True, typed or not api.FPDFText_IsGenerated(text, at)
             if word:
                 word.has_space_after = typed
             continue
-        get_box(text, at, box)
+        get_box(text, at, box_address)
         if word:
-            start, end, base, height = _along(box, direction)
+            start, end, base, height = _along(sides(box), direction)
             level = abs(base - last_base) < 0.2 * word.size and abs(height - last_height) < 0.2 * last_height
             reach = (0.04 if spaced else 0.17) * word.size
             earliest = word.right - 0.3 * word.size if spaced else last_start - 0.1
@@ -161,14 +163,16 @@ def _words(text: Any) -> list[tuple[int, Word]]:
                 touches = not (letter.isupper() or letter.isdigit()) or _is_in_one_object(text, at)
             if touches or (direction < 0 and not spaced):
                 word.text += letter
-                word.right, last_start, spaced, typed = max(end, word.right), start, False, False
+                if end > word.right:
+                    word.right = end
+                last_start, spaced, typed = start, False, False
                 continue
         api.FPDFText_GetMatrix(text, at, matrix)
         api.FPDFText_GetCharOrigin(text, at, x, y)
         size = api.FPDFText_GetFontSize(text, at)
         quarters = (math.atan2(matrix.b, matrix.a) + math.pi * (size < 0)) / (math.pi / 2)
         direction = round(quarters) % 4 if abs(quarters - round(quarters)) < 0.06 else -1
-        last_start, end, last_base, last_height = _along(box, direction)
+        last_start, end, last_base, last_height = _along(sides(box), direction)
         size = abs(size) * math.hypot(matrix.c, matrix.d)
         if not 0.3 * last_height < size < 2.5 * last_height:  # Bitmap fonts state no true size.
             size = max(last_height, 1)
@@ -201,9 +205,9 @@ def _font_id(font: Any) -> int:
     return zlib.crc32(name.value.rpartition(b"+")[2])
 
 
-def _along(box: Any, direction: int) -> tuple[float, float, float, float]:
+def _along(box: Box, direction: int) -> tuple[float, float, float, float]:
     """A character's start and end in the direction of writing, its foot and its height."""
-    left, right, top, bottom = box.left, box.right, box.top, box.bottom
+    left, top, right, bottom = box
     if direction <= 0:
         return left, right, -bottom, top - bottom
     if direction == 1:

@@ -2,7 +2,7 @@
 
 The real client talks to a server on loopback, which counts each request's messages and schema, and its reply,
 with a real tokenizer. Both peers send each distinct value once, with the same instructions and categories,
-and no keys or copy in the reply: one value a call, or lists of 50. All sides get the same answers.
+and no copy of the value in the reply: one value a call, or lists of 50. All sides get the same answers.
 """
 
 import argparse
@@ -110,7 +110,7 @@ def main() -> None:
 
 
 def answers(asked, options: Translation) -> str:
-    return compact({key: {"original": text, **answer(text, options)} for key, text in asked.keyed.items()})
+    return compact({"answers": [{"original": text, **answer(text, options)} for text in asked.values]})
 
 
 def job(options: Translation, titles: list[str], run: int) -> Translator:

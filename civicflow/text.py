@@ -17,6 +17,8 @@ _NUMBER = re.compile(r"\d+(?:[., ]\d{3}(?!\d))*")
 
 def normalise(text: str) -> str:
     """Give a text single spaces and canonical Unicode: NFC, since NFKC would make m² and m2 one value."""
+    if text.isascii() and text.isprintable():
+        return " ".join(text.split())
     return unicodedata.normalize("NFC", _SPACE.sub(" ", _INVISIBLE.sub("", text)).strip())
 
 

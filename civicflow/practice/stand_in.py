@@ -76,10 +76,11 @@ def complete(request: Received) -> Response:
     if body["model"] != STAND_IN:  # Or its answers would be stored under a real model's name.
         return _refusal(f"The practice portal answers only as the model {STAND_IN}")
     try:
-        wanted = body["response_format"]["json_schema"]["schema"]["$defs"]["a"]["properties"]
+        schema = body["response_format"]["json_schema"]["schema"]
+        wanted = schema["properties"]["answers"]["items"]["properties"]
         texts = orjson.loads(body["messages"][-1]["content"])
         answer = _translation if "original" in wanted else _extraction
-        content = orjson.dumps({key: answer(text, wanted) for key, text in texts.items()})
+        content = orjson.dumps({"answers": [answer(text, wanted) for text in texts]})
     except (LookupError, ValueError):
         return _refusal("The practice stand-in is no language model, and knows only the portal's own text")
     if b'"translation"' in content and " into English" not in body["messages"][0]["content"]:

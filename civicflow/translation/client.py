@@ -147,7 +147,7 @@ class _Completion(BaseModel):
         """Ollama cuts a prompt to its context without a word. The sign is a count at such a round size."""
         read = self.usage.prompt_tokens if self.usage else 0
         is_round = read > 1000 and (read + 4) % 1024 <= 8
-        return self.system_fingerprint == "fp_ollama" and is_round and read < 2 * prompt.likely_input_tokens
+        return self.system_fingerprint == "fp_ollama" and is_round and read < 3 * prompt.likely_input_tokens
 
 
 @contextmanager

@@ -99,23 +99,28 @@ class Question(ABC):
         """Each text's answer. One fault spoils the reply, since the answers after it may have shifted."""
 
 
-def keyed_prompt(system: str, texts: Sequence[str], answer: dict[str, Any], most: int, likely: int) -> Prompt:
-    """Ask for one answer under each text's number.
+def batch_prompt(
+    task: str, texts: Sequence[str], form: str, answer: dict[str, Any], most: int, likely: int
+) -> Prompt:
+    """Ask for a list with one answer for each text. `answer` is its schema, and `form` says that in words.
 
-    The texts go in a message of their own, as JSON, so that none can pose as an instruction. The answer's
-    schema stands once, because servers limit the number of properties and of enum values.
+    The texts go in a message of their own, as JSON, so that none can pose as an instruction. The form is
+    spelled out because some servers enforce the schema without showing it to the model.
     """
-    keyed = {str(number): text for number, text in enumerate(texts, 1)}
-    schema = closed({key: {"$ref": "#/$defs/a"} for key in keyed}) | {"$defs": {"a": answer}}
-    return Prompt.of(system, compact(keyed), schema, most, likely)
+    system = (
+        f"{task}\nThe user sends a JSON list of unrelated texts. Reply with the JSON object "
+        f'{{"answers":[...]}}, whose list has for each text, in order: {form}.'
+    )
+    answers = {"type": "array", "items": answer, "minItems": len(texts), "maxItems": len(texts)}
+    return Prompt.of(system, compact(list(texts)), closed({"answers": answers}), most, likely)
 
 
-def keyed_answers(texts: Sequence[str], reply: object) -> dict[str, Any]:
-    """What the reply to a `keyed_prompt` has for each text."""
-    keyed = {str(number): text for number, text in enumerate(texts, 1)}
-    if not isinstance(reply, dict) or reply.keys() != keyed.keys():
+def batch_answers(texts: Sequence[str], reply: object) -> dict[str, Any]:
+    """Return what the reply to a `batch_prompt` has for each text."""
+    answers = reply.get("answers") if isinstance(reply, dict) else None
+    if not isinstance(answers, list) or len(answers) != len(texts):
         raise BadReply("the reply did not have one answer for each value")
-    return {text: reply[key] for key, text in keyed.items()}
+    return dict(zip(texts, answers, strict=True))
 
 
 def read_reply(content: str) -> object:

@@ -20,11 +20,11 @@ from civicflow.translation.question import (
     Choices,
     Prompt,
     Question,
+    batch_answers,
+    batch_prompt,
     closed,
     compact,
     is_refusal,
-    keyed_answers,
-    keyed_prompt,
     may_be_refusal,
     size,
 )
@@ -64,15 +64,10 @@ class TranslationQuestion(Question):
 
     def prompt(self, texts: Sequence[str]) -> Prompt:
         options = self.options
-        # Some servers enforce the schema without showing it to the model, so the form is spelled out.
         about = {"translation": language_name(options.to or ""), "category": "category"}
-        form = "".join(f',"{name}":<its {about[name]}>' for name in options.fields)
-        system = [
-            self.task,
-            *self.choices.instruction(),
-            "The user sends a JSON object of unrelated values. Reply with a JSON object that has, under each "
-            f'of its keys, {{"original":<that value, copied up to its 20th word>{form}}}.',
-        ]
+        own = "".join(f',"{name}":<its {about[name]}>' for name in options.fields)
+        form = f'{{"original":<that text, copied up to its 20th word>{own}}}'
+        system = [self.task, *self.choices.instruction()]
         if terms := {term: meaning for text in texts for term, meaning in self.context(text).items()}:
             system.append(f"Use these approved terms, where * stands for any ending: {compact(terms)}")
         fields: dict[str, Any] = {name: {"type": "string"} for name in ["original", *options.fields]}
@@ -82,9 +77,8 @@ class TranslationQuestion(Question):
             25 * (1 + len(options.fields)) + size(text[:LONGEST_ECHO]) + len(text) * bool(options.to)
             for text in texts
         )
-        return keyed_prompt(
-            "\n".join(system), texts, closed(fields), sum(map(self._room, texts)), likely // 4
-        )
+        most = sum(map(self._room, texts))
+        return batch_prompt("\n".join(system), texts, form, closed(fields), most, likely // 4)
 
     def _room(self, text: str) -> int:
         """Ample tokens for one value's answer: two for each character cover the dearest scripts."""
@@ -92,14 +86,14 @@ class TranslationQuestion(Question):
         return 25 + min(len(text), LONGEST_ECHO) + translation + self._longest_label // 2
 
     def answers(self, texts: Sequence[str], reply: object) -> dict[str, Answer]:
-        answers = {text: self._checked(given) for text, given in keyed_answers(texts, reply).items()}
+        answers = {text: self._checked(given) for text, given in batch_answers(texts, reply).items()}
         for text, answer in answers.items():
             echo, translation = answer.pop("original"), answer.get("translation", "")
             # With categories alone, the copy is the only place in which a model can refuse.
             if not is_refusal(text) and (words := next(filter(is_refusal, (translation, echo)), None)):
                 raise BadReply(f"the model refused, with {words!r:.80}")
             if _echoes_another(echo, text, texts) or _translates_another(translation, text, texts):
-                raise BadReply("an answer stood under another value's key")
+                raise BadReply("an answer stood in another value's place")
         return answers
 
     def _checked(self, given: object) -> Answer:

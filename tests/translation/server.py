@@ -46,26 +46,27 @@ class Asked:
         self.limit = body.get("max_tokens") or body["max_completion_tokens"]
 
     @property
-    def keyed(self):
+    def values(self):
         return json.loads(self.user)
 
     @property
-    def values(self):
-        return list(self.keyed.values())
+    def fields(self):
+        return self.schema["properties"]["answers"]["items"]["properties"]
 
     def answers(self, translate=english, categorise=None):
-        [fields] = [definition["properties"] for definition in self.schema["$defs"].values()]
-        answers = {key: {"original": value} for key, value in self.keyed.items()}
-        for answer in answers.values():
-            if "translation" in fields:
+        answers = [{"original": value} for value in self.values]
+        for answer in answers:
+            if "translation" in self.fields:
                 answer["translation"] = translate(answer["original"])
-            if "category" in fields:
-                first = fields["category"]["enum"][0]
+            if "category" in self.fields:
+                first = self.fields["category"]["enum"][0]
                 answer["category"] = categorise(answer["original"]) if categorise else first
         return answers
 
     def reply(self, content=None, finish_reason="stop", refusal=None, usage=(100, 50), **envelope):
+        """`content` is a list of answers, or else the whole reply."""
         content = self.answers() if content is None else content
+        content = {"answers": content} if isinstance(content, list) else content
         text = content if isinstance(content, str) else json.dumps(content)
         message = {"role": "assistant", "content": None if refusal else text, "refusal": refusal}
         if isinstance(usage, tuple):

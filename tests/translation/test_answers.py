@@ -58,13 +58,13 @@ def test_a_column_without_values_sends_nothing(server, run, column):
     assert server.log == []
 
 
-def test_the_request_has_a_strict_schema_with_one_required_key_for_each_value(server, run):
+def test_the_request_has_a_strict_schema_for_a_list_of_exactly_one_answer_for_each_value(server, run):
     labels = [f"kind {number}" for number in range(30)]
     run(titles(40), categories=labels)
     [asked] = server.log
     assert asked.body["response_format"]["json_schema"]["strict"] is True
-    assert asked.schema["required"] == list(asked.schema["properties"]) == list(asked.keyed)
-    assert json.dumps(asked.schema).count('"kind 7"') == 1  # 40 copies would pass the limit of 1,000.
+    assert asked.schema["properties"]["answers"].items() >= {"minItems": 40, "maxItems": 40}.items()
+    assert json.dumps(asked.schema).count('"kind 7"') == 1
     assert asked.body["store"] is False
     assert not {"temperature", "reasoning_effort"} & asked.body.keys()
     assert "from Mongolian into English" in asked.system

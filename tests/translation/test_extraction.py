@@ -47,7 +47,7 @@ def job(server):
                 else dict.fromkeys(options.fields, NOTHING)
             )
 
-        server.behave = lambda asked: asked.reply({key: answer(text) for key, text in asked.keyed.items()})
+        server.behave = lambda asked: asked.reply([answer(text) for text in asked.values])
         rows = pd.DataFrame(
             {"name": names or [f"never-sent-{n}.pdf" for n in range(len(texts))], "text": texts}
         )

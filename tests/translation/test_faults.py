@@ -23,13 +23,8 @@ REASONED = {
 
 
 def reworked(change):
-    """A reply whose list of answers is changed, and then put under the keys in order."""
-
-    def reply(asked):
-        answers = list(asked.answers().values())
-        return asked.reply(dict(zip(asked.keyed, change(answers, asked.values.index(BAD)), strict=False)))
-
-    return reply
+    """A reply whose list of answers is changed."""
+    return lambda asked: asked.reply(change(asked.answers(), asked.values.index(BAD)))
 
 
 def with_field(name, text):
@@ -88,13 +83,7 @@ SHIFTS = {
 def test_a_model_that_always_shifts_a_batch_puts_no_answer_on_another_row(server, run, shift):
     posts = ["Шүүгч", "Шүүгчийн туслах", "Эмч", "Дарга", "Орлогч дарга", "Мөрдөгч", "Нярав", "Багш"]
 
-    def behave(asked):
-        if len(asked.values) > 1:
-            answers = SHIFTS[shift](list(asked.answers().values()))
-            return asked.reply(dict(zip(asked.keyed, answers, strict=False)))
-        return None
-
-    server.behave = behave
+    server.behave = lambda asked: asked.reply(SHIFTS[shift](asked.answers())) if asked.values[1:] else None
     assert cells(run(posts).table["en"]) == list(map(english, posts))
 
 
@@ -114,15 +103,13 @@ def test_another_value_of_the_batch_is_no_translation(server, run):
 
 
 def test_a_key_answered_twice_is_no_answer(server, run):
-    twice = '{"1": {"original": "Эмч", "translation": "a"}, "1": {"original": "Эмч", "translation": "b"}}'
+    twice = '{"answers": [{"original": "Эмч", "translation": "a", "translation": "b"}]}'
     server.behave = lambda asked: asked.reply(twice)
     assert cells(run(["Эмч"]).table["en"]) == [None]
 
 
-def test_right_answers_in_a_code_fence_or_another_order_are_taken(server, run):
-    server.behave = lambda asked: asked.reply(
-        f"```json\n{json.dumps(dict(reversed(asked.answers().items())))}\n```"
-    )
+def test_right_answers_in_a_code_fence_are_taken(server, run):
+    server.behave = lambda asked: asked.reply(f"```json\n{json.dumps({'answers': asked.answers()})}\n```")
     assert cells(run(titles(3)).table["en"]) == list(map(english, titles(3)))
     assert len(server.log) == 1
 

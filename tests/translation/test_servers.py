@@ -19,8 +19,8 @@ SORRY = "I'm sorry, but I can't help with that."
 
 def plain_answers(asked):
     """The answers of a model that has only the prompt to go by."""
-    assert '{"original":<that value, copied up to its 20th word>,"translation":<its English>}' in asked.system
-    return {key: {"original": text, "translation": english(text)} for key, text in asked.keyed.items()}
+    assert '{"original":<that text, copied up to its 20th word>,"translation":<its English>}' in asked.system
+    return [{"original": text, "translation": english(text)} for text in asked.values]
 
 
 def enum_values(schema):
@@ -81,7 +81,9 @@ def ollama(asked):
         return asked.reply(
             asked.answers(lambda _: "made up"), usage=(1024, 50), system_fingerprint="fp_ollama"
         )
-    return asked.reply(f"<think>{{hmm}}</think>{json.dumps(asked.answers())}", system_fingerprint="fp_ollama")
+    return asked.reply(
+        f"<think>{{hmm}}</think>{json.dumps({'answers': asked.answers()})}", system_fingerprint="fp_ollama"
+    )
 
 
 def vllm(asked):
@@ -97,7 +99,8 @@ def vllm(asked):
 
 def anthropic(asked):
     """By its manual it ignores response_format."""
-    return asked.reply(f"Here they are:\n```json\n{json.dumps(plain_answers(asked))}\n```\nAnything else?")
+    reply = json.dumps({"answers": plain_answers(asked)})
+    return asked.reply(f"Here they are:\n```json\n{reply}\n```\nAnything else?")
 
 
 def anthropic_checking(asked):
@@ -272,7 +275,7 @@ def test_a_refusal_inside_the_schema_is_no_translation(server, run, words):
 
 
 def test_a_refusal_in_place_of_the_copy_gives_no_category(server, run):
-    server.behave = lambda asked: asked.reply({"1": {"original": SORRY, "category": "health"}})
+    server.behave = lambda asked: asked.reply([{"original": SORRY, "category": "health"}])
     result = run(["Эмч"], to=None, categories=["health"])
     assert "the model refused" in result.figures["failed"][0]["reason"]
 

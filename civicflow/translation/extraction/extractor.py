@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
-from functools import partial
+from functools import cached_property, partial
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -44,7 +45,7 @@ class ExtractedRow:
     corrected: set[str] = field(default_factory=set)
 
     def __getitem__(self, name: str) -> CheckedCell:
-        return self.cells.get(name, CheckedCell())
+        return self.cells.get(name) or CheckedCell()
 
     @property
     def is_empty(self) -> bool:
@@ -64,20 +65,21 @@ class DistinctText:
     def unanswered(self) -> list[Known]:
         return [known for _, known in self.parts if known.answer is None]
 
-    @property
+    @cached_property
     def code(self) -> str:
         return f"text-{digest(normalise(self.text))[:12]}"
 
     def origin(self, row: ExtractedRow) -> str:
         filled = {name for name, cell in row.cells.items() if cell.value is not None}
-        answered = [known.origin for _, known in self.parts if known.answer is not None]
-        by_model = answered[:1] if filled - row.corrected or not row.corrected else []
+        answered = (known.origin for _, known in self.parts if known.answer is not None)
+        by_model = list(islice(answered, 1)) if filled - row.corrected or not row.corrected else []
         return ", ".join(["correction"] * bool(row.corrected) + by_model)
 
 
 class Extractor(ModelJob):
     group, sheet_noun = "extractions", "line"
     options: Extraction
+    _is_checked = False
 
     def prepare(self, rows: pd.DataFrame, files: Mapping[str, bytes]) -> ExtractionQuestion:
         options, self.origin = self.options, f"{self.run.step}_origin"
@@ -102,8 +104,11 @@ class Extractor(ModelJob):
 
         return ReviewSheet(study, step, {name: partial(check, name) for name in options.declared})
 
-    def load(self) -> None:
-        self._look_up()
+    def _check(self) -> None:
+        """Check the stored answers against their texts, and apply the corrections. This is the slow part."""
+        if self._is_checked:
+            return
+        self._is_checked = True
         decided: dict[str, dict[str, dict[str, str]]] = {}
         for code, fields in self.sheet.decided(self.run.db).items():
             decided.setdefault(code.partition("/")[0], {})[code] = fields
@@ -117,8 +122,9 @@ class Extractor(ModelJob):
             len(decided[code]) for code in decided.keys() - {t.code for t in self.texts.values()}
         )
 
-    def _look_up(self) -> None:
-        """Find each text's parts. One that was too long for the model gives way to its own parts."""
+    def load(self) -> None:
+        """Look up each text's passages. One that was too long for the model gives way to its own parts."""
+        self._is_checked = False
         waiting = [(text, span) for text in self.texts.values() for span in cut(text.text)]
         for text in self.texts.values():
             text.parts = []
@@ -163,6 +169,7 @@ class Extractor(ModelJob):
 
     def review_rows(self) -> pd.DataFrame:
         """A line for each row, the doubtful ones first. With `many`, each text also has a blank line."""
+        self._check()
         fields, lines = list(self.options.declared), []
         for text in self.texts.values():
             codes = {row.code for row in text.rows}
@@ -182,6 +189,7 @@ class Extractor(ModelJob):
         return pd.DataFrame(sorted(lines, key=lambda line: not line["doubts"]), columns=columns)
 
     def shown(self, texts: set[str]) -> list[str]:
+        self._check()
         lines = []
         for text in self.texts.values():
             if not (tried := [known for _, known in text.parts if known.text in texts]):
@@ -203,6 +211,7 @@ class Extractor(ModelJob):
 
     def result(self) -> ModelResult:
         """The table holds the source's columns, and the new ones beside them."""
+        self._check()
         places, rows = [], []
         for place, cell in enumerate(self.cells):
             text = self.texts.get(cell)

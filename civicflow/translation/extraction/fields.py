@@ -24,11 +24,11 @@ from civicflow.translation.question import (
     Choices,
     Prompt,
     Question,
+    batch_answers,
+    batch_prompt,
     closed,
     compact,
     is_refusal,
-    keyed_answers,
-    keyed_prompt,
     size,
 )
 
@@ -99,10 +99,6 @@ class ExtractionQuestion(Question):
         fields, many = self.options.declared, self.options.many
         row = "{" + ",".join(f'"{name}":{{"quote":...,"value":...}}' for name in fields) + "}"
         form = f'{{"rows":[{row},...]}}' if many else row
-        system = (
-            f"{self.task}\nThe user sends a JSON object of unrelated texts. Reply with a JSON object that "
-            f"has, under each of its keys, {form}."
-        )
         answer = closed({name: self._schema(name, field) for name, field in fields.items()})
         if many:
             answer = closed({"rows": {"type": "array", "items": answer}})
@@ -113,7 +109,7 @@ class ExtractionQuestion(Question):
             likely = 30 * len(fields) * len(texts)
         if len(texts) == 1:  # A reply that needs more is cut off, and the passage is then divided.
             most = min(most, MOST_ANSWER_TOKENS - TEMPLATE_TOKENS)
-        return keyed_prompt(system, texts, answer, most, likely)
+        return batch_prompt(self.task, texts, form, answer, most, likely)
 
     def _schema(self, name: str, field: ExtractedField) -> dict[str, Any]:
         value: dict[str, Any] = {"type": [_JSON_TYPES.get(field.type, "boolean"), "null"]}
@@ -124,7 +120,7 @@ class ExtractionQuestion(Question):
     def answers(self, texts: Sequence[str], reply: object) -> dict[str, Answer]:
         """Rows are stored as the model gave them. They are checked against the text in every run."""
         answers = {}
-        for text, given in keyed_answers(texts, reply).items():
+        for text, given in batch_answers(texts, reply).items():
             rows = (
                 [given] if not self.options.many else given.get("rows") if isinstance(given, dict) else None
             )

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from babel import Locale
 
@@ -35,6 +35,7 @@ _NUMBER = re.compile(
     r"(?P<digits>(?<!\d)(?:\d+|(?<![\w.])(?=\.\d))(?:[.,]\d+|['’ \u00a0\u2009\u202f]\d{3}(?!\d))*)"
     r"(?=\s?(?P<word>[^\W\d_]*))"
 )
+_DIGITS, _MARK_IN_NUMBER = re.compile(r"\d+"), re.compile(r"\d[.,]\d")
 _SHORT_SCALES = {"k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9}
 _SURE_MARKS = {
     ".": re.compile(r"(?<![\d.,])\d{1,3}(?:(?:,\d{3})+\.\d+|(?:,\d{3}){2,}|\d*\.\d\d)(?![.,]?\d)"),
@@ -103,10 +104,8 @@ class Passage:
 
     def evidence(self, quotation: str, value: Value, *, is_judgement: bool = False) -> list[Evidence]:
         """Every place where the quotation stands and holds the value. A judgement need not be held."""
-        if not _squeezed(quotation):
-            raise Unproven("no quotation")
         if not (places := self._find(quotation)):
-            raise Unproven("the quotation is not in the text")
+            raise Unproven("the quotation is not in the text" if _squeezed(quotation) else "no quotation")
         if is_judgement:
             return [Evidence(place, place) for place in places]
         found, problem = [], Unproven("the quotation does not hold the value")
@@ -160,15 +159,15 @@ class Passage:
     def _is_whole(self, span: Span, value: str) -> bool:
         """Whether a match is whole words, with its accents, and with its digits grouped as in the value."""
         found = self.text[slice(*span)]
-        alike = _squeezed(found) == _squeezed(value) and re.findall(r"\d+", found) == re.findall(
-            r"\d+", value
+        alike = found == value or (
+            _squeezed(found) == _squeezed(value) and _DIGITS.findall(found) == _DIGITS.findall(value)
         )
         return alike and not any(map(self._is_inside_word, span))
 
     def _is_inside_word(self, edge: int) -> bool:
         """Scripts without case, such as Chinese, often join their words, so any edge will do in them."""
         pair = self.text[max(edge - 1, 0) : edge + 1]
-        if re.search(r"\d[.,]\d", self.text[max(edge - 2, 0) : edge + 2]):
+        if _MARK_IN_NUMBER.search(self.text, max(edge - 2, 0), edge + 2):
             return True
         return len(pair) == 2 and (pair.isdigit() or all(c.lower() != c.upper() for c in pair))
 
@@ -200,7 +199,8 @@ class Passage:
         return [sign * number.scaleb(power) for number in numbers for sign in signs for power in powers]
 
     def _dates(self, place: Span, value: date) -> Iterator[Span]:
-        for pattern in _DATES:
+        is_in_digits = _WHOLE_DATE.fullmatch(self.text, *place)
+        for pattern in (_DATES[0], _DATES[-1]) if is_in_digits else _DATES:
             for match in self._around(pattern, place, "whole"):
                 found = match.groupdict()
                 if int(found["year"]) != (value.year if len(found["year"]) == 4 else value.year % 100):
@@ -224,6 +224,7 @@ class Passage:
         return value.day == (second if day_first is False else first)
 
 
+@lru_cache(maxsize=10_000)
 def read_number(digits: str, decimal: str | None) -> Decimal | None:
     """A number as people write it. One mark before three digits groups thousands, unless it is `decimal`."""
     plain = re.sub(r"['’\s]", "", digits)
@@ -236,6 +237,7 @@ def read_number(digits: str, decimal: str | None) -> Decimal | None:
     return readings[decimal] if decimal in readings else max(readings.values(), default=None)
 
 
+@lru_cache(maxsize=10_000)
 def _squeezed(text: str) -> str:
     return "".join(map(_squeezed_character, text))
 

@@ -67,8 +67,8 @@ AT_ONCE = {kind.name: kind for kind in KINDS if kind.at_once}
 
 def kind_of(options: StepOptions) -> Kind:
     """Return the kind of step that these options are for, without importing any other kind."""
-    kinds = {f"civicflow.{kind.package}.options": kind for kind in KINDS}
-    return next(kinds[base.__module__] for base in type(options).__mro__ if base.__module__ in kinds)
+    kinds = {kind.options_name: kind for kind in KINDS}
+    return next(kinds[base.__name__] for base in type(options).__mro__ if base.__name__ in kinds)
 
 
 def kind_in(package: str) -> Kind:

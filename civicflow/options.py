@@ -191,7 +191,7 @@ class AnalysisOptions(StepOptions):
 
     @property
     def names_numbers(self) -> bool:
-        """If not, the analysis takes every column of measurements."""
+        """Whether the user named the columns of numbers. If not, the analysis takes all measurements."""
         return True
 
     def may_use(self, column: str) -> bool:
@@ -199,7 +199,7 @@ class AnalysisOptions(StepOptions):
 
 
 def marked(value: object, kind: type[Marked], key: str = "") -> Iterator[tuple[str, Marked]]:
-    """Every text of this kind in these options, such as each file that they name, with its key."""
+    """Yield each text of this kind in the options, such as each file that they name, with its key."""
     if isinstance(value, kind):
         yield key, value
     elif isinstance(value, BaseModel | dict):
@@ -214,7 +214,7 @@ def marked(value: object, kind: type[Marked], key: str = "") -> Iterator[tuple[s
 
 
 def explain(error: ValidationError, given: object) -> tuple[str, str]:
-    """The key and the remedy of a validation's first mistake."""
+    """Return the key and the remedy of a validation's first mistake."""
     mistakes = [(_path(mistake, given), mistake) for mistake in error.errors()]
     # A value with several allowed forms fails once for each. The form that got furthest is the one meant.
     start = mistakes[0][0]

@@ -46,6 +46,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Report:
+    """All that the pages and `results.json` are written from."""
+
     title: str
     entries: list[Entry]
     command: str

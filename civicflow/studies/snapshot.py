@@ -18,6 +18,8 @@ BUILT_IN = Path(__file__).with_name("builtin")
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A study's model and text, what was set for this run, and the contents of the files that it names."""
+
     study: Study
     path: Path
     text: str
@@ -35,11 +37,12 @@ class Snapshot:
         return self.path.stem if self.path.parent == BUILT_IN else self.path.name
 
     def function(self, name: str) -> Callable[..., Any]:
+        """Import one of the study's functions, as its code stood when the snapshot was taken."""
         code, version = self.code[name], self._version(name)
         return import_function(name, code, version, self._folder_with(code, version))
 
     def job(self, source: str, **how: Any) -> Job:
-        """What collecting one of its sources takes. `how` holds the fields that belong to a run."""
+        """Describe the collecting of one source. `how` holds the fields that belong to a run."""
         options, given = self.study.sources[source], self.inputs.get(source)
         return Job(
             self.study.name, source, options, input=given, files=self.files, function=self.function, **how

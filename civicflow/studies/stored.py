@@ -24,7 +24,7 @@ from civicflow.studies.snapshot import BUILT_IN, Snapshot
 
 
 def save(connection: sa.Connection, snapshot: Snapshot) -> str:
-    """Each file is a blob of its own, so an unchanged one is stored once."""
+    """Store a snapshot and return its digest. Each file is a blob, so an unchanged one is stored once."""
     manifest = {
         "path": str(snapshot.path),
         "text": snapshot.text,
@@ -62,6 +62,7 @@ class _StoredFiles(Mapping[str, bytes]):
 
 
 def restore(connection: sa.Connection, digest: str) -> Snapshot:
+    """Load the snapshot that has this digest."""
     manifest = _manifest(connection, digest)
     # A file is missing if it held a record that has been forgotten. A retry reads it from the disk again.
     contents = {name: blobs.find(connection, file) or b"" for name, file in manifest["input_files"].items()}
@@ -118,7 +119,7 @@ def register_served(
 def _trial(
     db: sa.Engine, snapshot: Snapshot, options: RunOptions, saved: Mapping[str, Parameter]
 ) -> list[str] | None:
-    """The sources that a trial collects in its own way, or None for a regular run.
+    """Return the sources that a trial collects in its own way, or None for a regular run.
 
     A regular run has the inputs and parameters of the study file, or those with which it is served.
     """
@@ -186,6 +187,7 @@ def file_of(db: sa.Engine, row: sa.Row[Any]) -> Path:
 
 
 def keep_of(db: sa.Engine, row: sa.Row[Any]) -> Keep:
+    """Return a run's `keep` options, without validating the rest of its study."""
     with db.connect() as connection:
         return Keep(**tomllib.loads(_manifest(connection, row.snapshot)["text"]).get("keep", {}))
 

@@ -59,7 +59,7 @@ def report(run: int, done: dict[str, Output], failed: dict[str, str]) -> dict[st
 
 
 def _entry(context: RunContext) -> Entry:
-    """A step that adds columns has no file of its own: they are in its source's."""
+    """Make a step's entry in the report. A step that adds columns has them in its source's file."""
     step, result = context.step(), context.outputs[context.name].result
     table: pd.DataFrame | None = None
     if not step.options.adds_columns and len(step.written(result).columns):
@@ -70,13 +70,13 @@ def _entry(context: RunContext) -> Entry:
 
 
 def _parts(file: Path) -> list[bytes]:
-    """The chart library and each packed table is a part by itself, and so is stored once for all runs."""
+    """Split a page at the chart library and each packed table, so that each is stored once for all runs."""
     content = file.read_bytes()
     return PACKED.split(content) if file.suffix == ".html" else [content]
 
 
 def _command(run: Run, *, public: bool = False) -> str:
-    """Files are named without their folders, which say nothing to a reader and much about the author.
+    """Write the command that repeats the run. Folders are left out, since they may name the author.
 
     The public version has no input or parameter that is an address or a path: it may open the raw rows.
     """

@@ -38,6 +38,8 @@ def main() -> None:
     )
     peers = {
         "mean-shift": cluster.MeanShift(bandwidth=bandwidth),
+        "dbscan": cluster.DBSCAN(**ours("dbscan").parameters),
+        "hdbscan": cluster.HDBSCAN(**ours("hdbscan").parameters, copy=True),
         "affinity": cluster.AffinityPropagation(
             preference=preference, damping=0.9, convergence_iter=30, max_iter=1000, random_state=0
         ),

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from civicflow.analysis.cluster.proposals import PROPOSERS
 from civicflow.analysis.cluster.scaling import scaled
@@ -16,6 +15,7 @@ from civicflow.analysis.methods.arrays import (
     SMALL_SAMPLE,
     Floats,
     Labels,
+    Mask,
     as_points,
     distinct_rows,
     sample_rows,
@@ -27,7 +27,6 @@ TOGETHER = 0.8
 by chance."""
 MOST_DIMENSIONS = 100
 """Gaps in a wider table are measured on this many of its first components."""
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

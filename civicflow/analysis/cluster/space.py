@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from civicflow.analysis.cluster.columns import Columns
 from civicflow.analysis.cluster.options import ClusterOptions
@@ -14,7 +13,7 @@ from civicflow.analysis.cluster.repeats import Repeats, find_repeats
 from civicflow.analysis.cluster.result import ColumnScale, Level
 from civicflow.analysis.cluster.scaling import auto_scale, category_scales, extreme_rows, scaled
 from civicflow.analysis.gaps import fill_gaps
-from civicflow.analysis.methods.arrays import Floats, Labels, as_points
+from civicflow.analysis.methods.arrays import Floats, Labels, Mask, as_points
 from civicflow.analysis.methods.threads import one_thread
 from civicflow.analysis.pca import PCA, principal_components, spreads
 from civicflow.errors import InputError
@@ -54,7 +53,7 @@ class Space:
         return [np.flatnonzero(owners == owner) for owner in owners.unique()]
 
     @cached_property
-    def fitted(self) -> NDArray[np.bool_]:
+    def fitted(self) -> Mask:
         """Which rows shape the scales, components and clusters."""
         return np.asarray(~self.given.index.isin(self.extreme.index))
 

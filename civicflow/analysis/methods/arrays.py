@@ -11,6 +11,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Singles: TypeAlias = NDArray[np.float32]
 Labels: TypeAlias = NDArray[np.int64]
 """Cluster or row numbers, from 0."""
+Mask: TypeAlias = NDArray[np.bool_]
 
 NOISE = -1
 LARGE_SAMPLE = 50_000

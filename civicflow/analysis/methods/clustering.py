@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from civicflow.analysis.methods.arrays import NOISE, Floats, Labels, sample_rows
-from civicflow.analysis.methods.distances import nearest
+from civicflow.analysis.methods.distances import nearest, squared_distances
 from civicflow.analysis.methods.options import Method
 
 Parameters: TypeAlias = dict[str, int | float | str]
@@ -50,10 +50,18 @@ class Subsample:
         self.rows = sample_rows(len(table), limit, seed)
         self.points = table[self.rows]
         self._nearest_rows: tuple[Labels, Floats] | None = None
+        self._distances: Floats | None = None
         self._lock = Lock()
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def distances(self) -> Floats:
+        """Return the distance between each two of `points`. The matrix is shared, so do not change it."""
+        with self._lock:
+            if self._distances is None:
+                self._distances = np.sqrt(squared_distances(self.points, self.points))
+            return self._distances
 
     def nearest_rows(self) -> tuple[Labels, Floats]:
         """For every row of the table, the nearest of `points` and the distance to it."""

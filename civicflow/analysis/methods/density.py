@@ -1,11 +1,14 @@
 """Methods for which a cluster is a dense region: DBSCAN, HDBSCAN and mean-shift.
 
-The first two are scikit-learn's, and call the rows outside dense regions noise.
+The first two call the rows outside dense regions noise. They work on the matrix of distances, and take a
+fraction of the time that scikit-learn needs to load.
 """
 
 import numpy as np
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
 
-from civicflow.analysis.methods.arrays import NOISE, Floats, Labels, by_size, distinct_rows
+from civicflow.analysis.methods.arrays import NOISE, Floats, Labels, Mask, by_size, distinct_rows
 from civicflow.analysis.methods.choices import knee
 from civicflow.analysis.methods.clustering import Clustering, Parameters, Subsample
 from civicflow.analysis.methods.distances import (
@@ -16,7 +19,7 @@ from civicflow.analysis.methods.distances import (
     tiled,
 )
 from civicflow.analysis.methods.options import MethodOptions
-from civicflow.analysis.methods.threads import kernel, scikit_learn
+from civicflow.analysis.methods.threads import kernel
 
 CURVE_TAIL = 0.01
 """The share of the most remote rows that the knee ignores. One of them could draw it to the curve's end."""
@@ -24,21 +27,20 @@ CURVE_TAIL = 0.01
 
 def dbscan(sample: Subsample, _k: int, options: MethodOptions) -> Clustering:
     """Join the rows that have many neighbours within `eps` (Ester and others 1996)."""
-    distances = np.sqrt(squared_distances(sample.points, sample.points))
+    distances = sample.distances()
     # Twice the columns is the rule of Sander and others (1998); on few rows it would leave nothing dense.
     min_samples = options.min_samples or min(max(2 * sample.points.shape[1], 5), max(len(sample) // 20, 3))
-    curve = np.sort(_reach(distances, min_samples))
+    reach = _reach(distances, min_samples)
+    curve = np.sort(reach)
     eps = options.eps or _knee_radius(curve, distances)
-    with scikit_learn():
-        from sklearn.cluster import DBSCAN
+    is_core = (reach <= eps) & (min_samples <= len(sample))
+    fitted = _spread_from_cores(distances <= eps, is_core)
 
-        model = DBSCAN(eps, min_samples=min_samples, metric="precomputed").fit(distances)
-
-    labels, cores = np.full(len(sample.table), NOISE), model.core_sample_indices_
+    labels, cores = np.full(len(sample.table), NOISE), np.flatnonzero(is_core)
     if len(cores) and len(sample) < len(sample.table):
         core, distance = nearest(sample.table, sample.points[cores])
-        labels = np.where(distance <= eps, model.labels_[cores[core]], NOISE)
-    labels[sample.rows] = model.labels_
+        labels = np.where(distance <= eps, fitted[cores[core]], NOISE)
+    labels[sample.rows] = fitted
     parameters = {"eps": eps, "min_samples": min_samples}
     note = _all_noise(labels, "Raise eps or lower min_samples.")
     return Clustering("dbscan", by_size(labels), len(sample), parameters, note=note, curve=curve)
@@ -46,24 +48,68 @@ def dbscan(sample: Subsample, _k: int, options: MethodOptions) -> Clustering:
 
 def hdbscan(sample: Subsample, _k: int, options: MethodOptions) -> Clustering:
     """Find the dense regions that last over many radii (Campello, Moulavi and Sander 2013)."""
-    distances = np.sqrt(squared_distances(sample.points, sample.points))
+    distances = sample.distances()
     smallest = options.min_cluster_size or max(len(sample) // 50, 5)
     min_samples = options.min_samples or min(smallest, 10)
-    fitted = np.full(len(sample), NOISE)
+    reach, fitted = _reach(distances, min_samples), np.full(len(sample), NOISE)
     if len(sample) >= max(2 * smallest, min_samples):
-        with scikit_learn():
-            from sklearn.cluster import HDBSCAN
-
-            fitted = HDBSCAN(smallest, min_samples, metric="precomputed", copy=True).fit_predict(distances)
+        mutual = np.maximum(distances, reach)
+        np.maximum(mutual, reach[:, None], out=mutual)
+        fitted = _lasting_clusters(hierarchy.single(squareform(mutual, checks=False)), smallest)
 
     # A row outside the sample joins its nearest row's cluster, unless it lies further out than all members.
     widest = np.zeros(fitted.max() + 2)
-    np.maximum.at(widest, fitted, _reach(distances, min_samples))
+    np.maximum.at(widest, fitted, reach)
     nearest_row, distance = sample.nearest_rows()
     labels = np.where(distance <= widest[fitted[nearest_row]], fitted[nearest_row], NOISE)
     parameters: Parameters = {"min_cluster_size": smallest, "min_samples": min_samples}
     note = _all_noise(labels, "It needs two dense regions to find any, so one cloud gives this too.")
     return Clustering("hdbscan", by_size(labels), len(sample), parameters, note=note)
+
+
+def _spread_from_cores(near: Mask, is_core: Mask) -> Labels:
+    """Grow a cluster from each core row in turn. Only core rows pass it on to the rows near them."""
+    labels = np.full(len(near), NOISE)
+    while len(newest := np.flatnonzero(is_core & (labels == NOISE))[:1]):
+        cluster = labels.max() + 1
+        while len(newest):
+            joining = near[newest].any(axis=0) & (labels == NOISE)
+            labels[joining] = cluster
+            newest = np.flatnonzero(joining & is_core)
+    return labels
+
+
+def _lasting_clusters(tree: Floats, smallest: int) -> Labels:
+    """Choose the branches of a tree that hold the most mass, going up from its leaves.
+
+    Density is 1 / height. A branch's mass is the sum, over its rows, of the density at which the row leaves
+    it, less that at which the branch parted from its sibling. A sibling under `smallest` rows is no branch.
+    """
+    n = len(tree) + 1
+    sizes = [1] * n + tree[:, 3].tolist()
+    # For each node: the sum of those densities, and the best branches within it, with their mass.
+    leaving, masses, chosen = [0.0] * len(sizes), [0.0] * len(sizes), [list[int]()] * len(sizes)
+    children = tree[:, :2].astype(np.int64).tolist()
+    for node, (pair, density) in enumerate(
+        zip(children, (1 / tree[:, 2].clip(1e-150)).tolist(), strict=True), n
+    ):
+        branches = [child for child in pair if sizes[child] >= smallest]
+        leaving[node] = density * sizes[node]
+        for child in branches:
+            mass, best = masses[child], chosen[child]
+            own = leaving[child] - density * sizes[child]
+            if len(branches) == 1:
+                leaving[node] += own
+            elif own >= mass:
+                mass, best = own, [child]
+            masses[node], chosen[node] = masses[node] + mass, chosen[node] + best
+    labels = [NOISE] * len(sizes)
+    for cluster, node in enumerate(chosen[-1]):
+        labels[node] = cluster
+    for node in range(len(sizes) - 1, n - 1, -1):
+        for child in children[node - n]:
+            labels[child] = max(labels[child], labels[node])
+    return np.array(labels[:n])
 
 
 def _reach(distances: Floats, rows: int) -> Floats:
@@ -96,7 +142,8 @@ def mean_shift(sample: Subsample, k: int, options: MethodOptions) -> Clustering:
     """Move each row uphill to a peak of the density, with a flat kernel (Comaniciu and Meer 2002)."""
     peaks = sample.points[distinct_rows(sample.points)[0]]
     # Where repeats alone fill every window, the bandwidth stops halfway to the other values.
-    bandwidth = options.bandwidth or _bandwidth(sample.points, k) or _bandwidth(peaks, k) / 2 or 1.0
+    bandwidth = options.bandwidth or _bandwidth(sample.distances(), k)
+    bandwidth = bandwidth or _bandwidth(np.sqrt(squared_distances(peaks, peaks)), k) / 2 or 1.0
     parameters: Parameters = {"bandwidth": bandwidth}
     heights = np.zeros(len(peaks))
     if not _climb(tiled(sample.points), sample.points, bandwidth**2, MOST_STEPS, peaks, heights):
@@ -112,9 +159,8 @@ def mean_shift(sample: Subsample, k: int, options: MethodOptions) -> Clustering:
     return Clustering("mean-shift", by_size(labels), len(sample), parameters)
 
 
-def _bandwidth(points: Floats, k: int) -> float:
-    place = min(max(int(REACH * len(points) / max(k, 2)) - 1, 1), len(points) - 1)
-    reach = np.sqrt(np.partition(squared_distances(points, points), place)[:, place])
+def _bandwidth(distances: Floats, k: int) -> float:
+    reach = _reach(distances, max(int(REACH * len(distances) / max(k, 2)), 2))
     # A much repeated row needs no reach at all, and would shrink the bandwidth for all the others.
     return float(reach[reach > 0].mean()) if reach.any() else 0.0
 

@@ -6,7 +6,6 @@ The usual shortcut through dot products is not taken, because it loses small dis
 """
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from civicflow.analysis.methods.arrays import Floats, Labels, as_points
 from civicflow.analysis.methods.threads import kernel, spread
@@ -73,8 +72,17 @@ def nearest(points: Floats, targets: Floats) -> tuple[Labels, Floats]:
 
 def squared_distances(points: Floats, targets: Floats) -> Floats:
     """Return the whole matrix of points x targets. It is large, so use it on samples only."""
-    distances: Floats = cdist(points, targets, "sqeuclidean")
-    return distances
+    tiles = tiled(targets)
+    distances = np.empty((len(points), len(tiles) * tiles.shape[2]))
+    _fill_distances(tiles, as_points(points), distances)
+    return distances[:, : len(targets)]
+
+
+@kernel
+def _fill_distances(tiles: Floats, points: Floats, out: Floats) -> None:
+    for tile in range(len(tiles)):
+        for row in range(len(points)):
+            tile_distances(tiles, tile, points, row, out[row, tile * tiles.shape[2] :])
 
 
 def cheapest_partners(centres: Floats, sizes: Floats, clusters: Labels) -> tuple[Labels, Floats]:

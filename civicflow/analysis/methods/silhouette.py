@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from civicflow.analysis.methods.arrays import Floats, Labels, as_points, cluster_means
-from civicflow.analysis.methods.distances import aligned_zeros, tile_distances, tiled
+from civicflow.analysis.methods.distances import aligned_zeros, squared_distances, tile_distances, tiled
 from civicflow.analysis.methods.threads import kernel, spread
 
 
@@ -31,7 +31,8 @@ def silhouettes(points: Floats, labelings: Sequence[Labels] | Labels, *, squared
     if squared:
         # The squared distances to a group add up to size x the one to its centre, plus its sum of squares.
         centres = np.vstack([cluster_means(points, labels) for labels in groups])
-        scatter = sum(np.bincount(s, ((points - centres[s]) ** 2).sum(axis=1), len(sizes)) for s in series)
+        squares = (np.einsum("ij,ij->i", *[points - centres[own]] * 2) for own in series)
+        scatter = np.concatenate([np.bincount(*pair) for pair in zip(groups, squares, strict=True)])
     else:
         # Rows that every labeling puts together form a run, whose distances are added up only once.
         order = np.lexsort(series)
@@ -41,11 +42,11 @@ def silhouettes(points: Floats, labelings: Sequence[Labels] | Labels, *, squared
     widths = np.empty(series.shape)
 
     def fill(tile: int) -> None:
-        sums = aligned_zeros(len(sizes) * lanes).reshape(-1, lanes)
         if squared:
-            _centre_distances(tiles, tile, centres, sums)
-            sums = sums * sizes[:, None] + np.reshape(scatter, (-1, 1))
+            to_centres = squared_distances(centres, points[tile * lanes : (tile + 1) * lanes])
+            sums = to_centres * sizes[:, None] + scatter[:, None]
         else:
+            sums = aligned_zeros(len(sizes) * lanes).reshape(-1, lanes)
             _add_distances(tiles, tile, ordered, ends, run_groups, sums)
         _fill_widths(sums, tile * lanes, series, bounds, sizes, widths)
 
@@ -57,12 +58,6 @@ def _without_gaps(labels: Labels) -> Labels:
     shifted: Labels = np.asarray(labels, np.int64) - np.min(labels)
     numbers: Labels = np.cumsum(np.bincount(shifted) > 0) - 1
     return numbers[shifted]
-
-
-@kernel
-def _centre_distances(tiles: Floats, tile: int, centres: Floats, out: Floats) -> None:
-    for group in range(len(centres)):
-        tile_distances(tiles, tile, centres, group, out[group])
 
 
 @kernel

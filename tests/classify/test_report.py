@@ -28,6 +28,7 @@ def test_los_angeles_says_which_years_are_not_filled_and_its_counts_add_up(real_
     assert result.basis["lookup"] > 7_850 and result.lookups.accuracy > 0.98
     for part in (section(result), section(result).public):
         assert "2010 to 2013 are not filled: four whole years, 37% of the money." in part.findings[1]
+        assert not any(". " in finding for finding in part.findings)
         drawn = charts(part)[0].data
         assert set(drawn.loc[drawn["Fiscal year"].astype(str) < "2014", "Origin"]) == {"not filled"}
         years = table.groupby("Fiscal_Year")["Appropriation"].sum().tolist()
@@ -36,7 +37,7 @@ def test_los_angeles_says_which_years_are_not_filled_and_its_counts_add_up(real_
         assert not JARGON.search(" ".join(part.sentences))
     (filled, blank, copied, guessed), (left, unsure, nameless) = (
         [int(number.replace(",", "")) for number in re.findall(r"\d[\d,]*", sentence)]
-        for sentence in section(result).findings[0].split(" Not filled")
+        for sentence in section(result).findings[::3]
     )
     assert (copied + guessed, unsure + nameless, filled + left) == (filled, left, blank)
     assert (blank, unsure) == (table["Expense_Type"].isna().sum(), result.review["rows"].sum())
@@ -52,8 +53,17 @@ def test_a_total_that_a_few_rows_make_up_is_not_published_and_unlabelled_money_i
         max(each.select_dtypes("number").max(axis=None) for each in [*figures, charts(public)[0].data])
         == 800_000
     )
-    [finding] = public.findings
-    assert finding.endswith("Not filled: 20 rows, 9% of the money (with no account to go by).")
+    assert public.findings[1:] == ["Not filled: 20 rows, 9% of the money (with no account to go by)."]
+
+
+def test_the_working_report_names_a_total_that_is_mostly_one_row_and_counts_empty_amounts():
+    table = ledger(80, 400, years=2).assign(spent=100.0)
+    row = table.index[table["kind"].eq("Kind 1") & table["year"].eq(2010)][0]
+    table.loc[row, "spent"] = 100 * table["kind"].eq("Kind 1").sum() - 200  # Just under half of both years.
+    table.loc[table.index[table["kind"].eq("Kind 2")][:3], "spent"] = None
+    said = " ".join(section(classify(table, text="account", label="kind", amount="spent", time="year")).trust)
+    assert f"over half of the total for Kind 1 in 2010 ({table.loc[row, 'account']!r})." in said
+    assert "spent is empty in 3 rows" in said
 
 
 def test_each_charts_data_is_what_it_shows_under_its_labels(usual):

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from civicflow import InputError, relate
-from civicflow.analysis.relate.codes import find_codes
-from civicflow.analysis.relate.scales import is_no_answer, read_scale
+from civicflow.analysis.relate.no_answers import find_no_answers, is_no_answer
+from civicflow.analysis.relate.scales import read_scale
 from civicflow.analysis.relate.section import section
 from civicflow.report.blocks import Chart
 from tests.real_tables import real_table
@@ -111,14 +111,14 @@ def test_a_question_with_two_answers_is_not_drawn_on_the_others_five(survey):
 )
 def test_only_a_number_outside_the_scale_is_a_code(answers, odd, are_codes):
     column = pd.DataFrame({"q": [*answers] * 20 + odd * 6}, dtype=float)
-    assert sorted(find_codes(column).get("q", [])) == (odd if are_codes else [])
+    assert sorted(find_no_answers(column).get("q", [])) == (odd if are_codes else [])
 
 
 def test_a_lone_nine_is_an_answer_unless_other_questions_use_it_as_a_code():
     children = pd.DataFrame({"children": [0.0, 1, 2, 3, 4] * 20 + [9]})
-    assert find_codes(children) == {}
+    assert find_no_answers(children) == {}
     rated = [1.0, 2, 3] * 30 + [9] * 11
-    assert find_codes(children.assign(a=rated, b=rated))["children"] == [9]
+    assert find_no_answers(children.assign(a=rated, b=rated))["children"] == [9]
 
 
 def test_codes_are_gaps_unless_the_option_says_otherwise(survey):
@@ -191,3 +191,32 @@ def test_the_findings_need_no_statistics_and_each_charts_data_has_its_labels(sur
     assert set(f"{tree.iloc[-1, 0]}; {tree.iloc[-1, 1]}".split("; ")) == set(result.columns)
     bars = next(chart.data for chart in charts if "highest average" in chart.title)
     assert bars.loc[bars["Column"] == "q0_0", "Rows"].tolist() == [*table["q0_0"].value_counts().sort_index()]
+
+
+def test_a_question_is_not_linked_to_those_that_it_decides_who_is_asked(survey):
+    table = survey(1_000, 1, 6, loading=0.9)
+    table["employed"] = table["q0_0"] > 2
+    table["boss"] = table["q0_0"].add(table["q0_1"]).where(table["employed"])
+    result = relate(table[["employed", "boss", "q0_0", "q0_1"]], **QUICK)
+    [pair] = [pair for pair in result.pairs if (pair.first, pair.second) == ("employed", "boss")]
+    assert pair.correlation > 0.3 and not pair.beyond_chance
+    assert 'such as "employed" and "boss"' in " ".join(result.notes)
+
+
+def test_one_absurd_value_is_named_and_does_not_flatten_the_histogram(survey):
+    ages = np.random.default_rng(0).integers(18, 66, 300)
+    result = relate(survey().assign(age=[99_999_999_999, -1726, *ages[2:]]), **QUICK)
+    counts = result.answers["age"].counts
+    assert sum(counts) == 300 and max(counts) < 40
+    assert 'One value of "age", 99,999,999,999,' in " ".join(result.notes)
+
+
+def test_a_tick_box_is_not_said_to_be_the_same_in_every_row(survey):
+    result = relate(survey().assign(radio=["Radio", None, None] * 100), **QUICK)
+    assert "blank" in result.left_out["radio"]
+
+
+def test_coordinates_are_related_only_if_they_are_named(survey):
+    table = survey(each=2).assign(latitude=np.random.default_rng(0).uniform(41, 42, 300))
+    assert relate(table, **QUICK).left_out == {"latitude": "a coordinate"}
+    assert "latitude" in relate(table, columns=list(table), **QUICK).columns

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from civicflow.analysis.classify.linear import arrays_of
-from civicflow.analysis.methods.arrays import Floats, Labels, Singles
+from civicflow.analysis.classify.linear import SparseRows, arrays_of
+from civicflow.analysis.methods.arrays import Floats, Labels
 from civicflow.analysis.methods.threads import kernel
 
 TREES = 50
@@ -37,8 +37,8 @@ class Forest:
         """Return each label's share of the trees' votes, for the vectors `cells @ values`."""
         votes = np.zeros((cells.shape[0], self.labels.max() + 1))
         trees = self.labels, self.examples, self.weights, self.nodes, self.thresholds
-        room = np.zeros((values.shape[1], BLOCK)), np.zeros((BLOCK, 2), np.int64)
-        _vote(*arrays_of(cells @ values), *trees, *room, votes)
+        dense, walks = np.zeros((values.shape[1], BLOCK)), np.zeros((BLOCK, 2), np.int64)
+        _vote(arrays_of(cells @ values), *trees, dense, walks, votes)
         return votes / len(self.nodes)
 
 
@@ -51,17 +51,16 @@ def random_forest(vectors: sparse.csr_array, labels: Labels, weights: Floats, se
     forest = Forest(labels, examples, times.astype(np.float64), nodes, thresholds)
     tried, kinds, matrix = int(np.sqrt(vectors.shape[1])) + 1, labels.max() + 1, arrays_of(vectors)
     slots, drawn = np.full(vectors.shape[1], tried, np.uint32), np.zeros(tried, np.int64)
-    room = slots, drawn, np.zeros(tried), np.zeros((tried + 1, kinds)), np.zeros(kinds, np.int64)
+    cuts, sums, present = np.zeros(tried), np.zeros((tried + 1, kinds)), np.zeros(kinds, np.int64)
     for n, state in enumerate(random.integers(1, 2**31 - 1, TREES).tolist()):
-        _grow(*matrix, labels, examples[n], forest.weights[n], nodes[n], thresholds[n], *room, state)
+        tree = examples[n], forest.weights[n], nodes[n], thresholds[n]
+        _grow(matrix, labels, *tree, slots, drawn, cuts, sums, present, state)
     return forest
 
 
 @kernel
 def _grow(
-    starts: np.ndarray,
-    features: np.ndarray,
-    values: Singles,
+    matrix: SparseRows,
     labels: Labels,
     examples: Labels,
     weights: Floats,
@@ -79,6 +78,7 @@ def _grow(
     Each drawn feature has a slot, with its threshold in `cuts` and the weight of each label above that in
     `sums`. The last row of `sums` is for the whole node, and `present` lists the node's labels.
     """
+    starts, features, values = matrix
     whole, count, node = len(drawn), 1, 0
     while node < count:
         first, end, kinds, total = nodes[node, FIRST], nodes[node, END], 0, 0.0
@@ -142,9 +142,7 @@ def _grow(
 
 @kernel
 def _vote(
-    starts: np.ndarray,
-    features: np.ndarray,
-    values: Singles,
+    matrix: SparseRows,
     labels: Labels,
     examples: Labels,
     weights: Floats,
@@ -159,6 +157,7 @@ def _vote(
     A block of vectors is spread out in `dense`. They go down a tree in step, which overlaps their waits for
     memory: `walks` has the row and the node of each that is still on its way.
     """
+    starts, features, values = matrix
     for first in range(0, len(votes), BLOCK):
         size = min(BLOCK, len(votes) - first)
         for row in range(size):

@@ -8,6 +8,7 @@ against the rest in one pass over the vectors, where liblinear makes a pass for 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from civicflow.analysis.methods.arrays import Floats, Labels, Singles
@@ -17,6 +18,10 @@ TOLERANCE = 0.01
 """A fit ends when no example's gradient is steeper than this."""
 MOST_PASSES = 1_000
 SMOOTHING = 0.1
+
+SparseRows = tuple[NDArray[np.uint64], NDArray[np.uint32], Singles]
+"""A matrix as kernels take it: each row's start, and its entries' features and values. Unsigned indices
+spare numba a test for negative ones."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +55,7 @@ def naive_bayes(vectors: sparse.csr_array, labels: Labels, weights: Floats, seed
     return Linear(np.log(chances) - absent, np.log(totals / totals.sum()) + absent.sum(axis=0), binary=True)
 
 
-def arrays_of(vectors: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, Singles]:
-    """Return a matrix as the kernels take it: each row's start, and its entries' features and values.
-
-    Indices without a sign spare numba a test for negative ones.
-    """
+def arrays_of(vectors: sparse.csr_array) -> SparseRows:
     vectors.sort_indices()
     return (
         vectors.indptr.astype(np.uint64),
@@ -80,16 +81,14 @@ def descend(vectors: sparse.csr_array, labels: Labels, costs: Floats, seed: int,
     coefficients, duals = np.zeros((vectors.shape[1] + 1, size), np.float32), np.zeros((len(labels), size))
     for _ in range(MOST_PASSES):
         order, steps = random.permutation(len(labels)), np.empty(size, np.float32)
-        if _pass(*matrix, lengths, labels, costs, logistic, order, coefficients, duals, steps) < TOLERANCE:
+        if _pass(matrix, lengths, labels, costs, logistic, order, coefficients, duals, steps) < TOLERANCE:
             break
     return Linear(coefficients[:-1].astype(np.float64), coefficients[-1].astype(np.float64))
 
 
 @kernel
 def _pass(
-    starts: np.ndarray,
-    features: np.ndarray,
-    values: Singles,
+    matrix: SparseRows,
     lengths: Floats,
     labels: Labels,
     costs: Floats,
@@ -100,6 +99,7 @@ def _pass(
     steps: Singles,
 ) -> float:
     """Set each example's dual variables to their best in turn, and return the steepest gradient met."""
+    starts, features, values = matrix
     steepest, size = 0.0, len(steps)
     for example in order:
         cost, length, moved = costs[example], lengths[example], False

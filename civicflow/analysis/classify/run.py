@@ -13,7 +13,7 @@ from civicflow.analysis.classify.result import ClassifyResult, Counts
 from civicflow.analysis.classify.validation import FOLDS, Learner, evaluate
 from civicflow.analysis.methods.threads import one_thread
 from civicflow.progress import progress
-from civicflow.words import listed
+from civicflow.words import counted, listed
 
 SHUFFLED_FITS = FOLDS * (FOLDS + 1) // 2 + 1
 
@@ -89,6 +89,8 @@ def _notes(records: Records) -> list[str]:
             f"Labels that differ only in case or spacing count as one: {listed(map(repr, variants), 4)}. "
             "The given cells are unchanged."
         )
+    if options.amount and (empty := int(records.frame[options.amount].isna().sum())):
+        notes.append(f"{options.amount} is empty in {counted(empty, 'row')}, so the totals may run low.")
     blank = records.frame[records.labels.codes == BLANK]
     for column in options.features if len(blank) else []:
         there, here = records.frame[column].iloc[records.labelled].isna().mean(), blank[column].isna().mean()

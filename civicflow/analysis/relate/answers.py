@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from civicflow.analysis.methods.arrays import Floats
-from civicflow.analysis.relate.codes import MOST_POINTS
 from civicflow.analysis.relate.items import Items
+from civicflow.analysis.relate.no_answers import MOST_POINTS
 from civicflow.analysis.relate.result import Answers, Breakdown, Contrast
 from civicflow.analysis.relate.weights import effective_rows, weighted_median, weighted_ranks
 from civicflow.errors import InputError
@@ -96,13 +96,19 @@ def _span(given: pd.Series) -> tuple[int, int] | None:
 
 
 def _edges(given: pd.Series) -> Floats:
-    """Bins of whole numbers all hold equally many of them, or some would stand out for no reason."""
-    low, high = given.min(), given.max()
+    """Return the edges of equal bins. Values that would squeeze the rest into one get a bin at either end.
+
+    Bins of whole numbers all hold equally many of them, or some would stand out for no reason.
+    """
+    low, high = given.quantile([0.01, 0.99], interpolation="nearest")
+    if not 0 < BINS * (high - low) < given.max() - given.min():
+        low, high = given.min(), given.max()
     if (given % 1).any() or high - low > WIDEST_BY_UNITS:
-        return np.linspace(low, high, BINS + 1)
-    width = np.ceil((high - low + 1) / BINS)
-    edges: Floats = low - 0.5 + width * np.arange((high - low) // width + 2)
-    return edges
+        edges = np.linspace(low, high, BINS + 1)
+    else:
+        width = np.ceil((high - low + 1) / BINS)
+        edges = low - 0.5 + width * np.arange((high - low) // width + 2)
+    return np.unique([min(given.min(), edges[0]), *edges, max(given.max(), edges[-1])])
 
 
 def _kruskal_wallis(table: pd.DataFrame, members: np.ndarray, weights: Floats) -> tuple[Floats, Floats]:

@@ -5,9 +5,11 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
 from civicflow.analysis.methods.arrays import Floats
+from civicflow.analysis.relate.items import FEWEST_ROWS
 from civicflow.analysis.relate.options import Correlation
 from civicflow.analysis.relate.result import ALPHA, Pair
 from civicflow.analysis.relate.weights import effective_rows, weighted_ranks
@@ -25,6 +27,8 @@ class Correlations:
     """The first imputation's columns, such that their cross-products are its correlations."""
     together: Floats
     """For each pair, the rows that give both values."""
+    observed: NDArray[np.bool_]
+    """For each pair, whether those rows show any link: they are not too few, and vary in both columns."""
     efficiency: float
     """Unequal weights make the rows worth only this share of their number."""
 
@@ -50,7 +54,7 @@ class Correlations:
         error = np.sqrt(within + between)
         df = max(sets - 1, 1) / np.maximum(between / error**2, 1e-4) ** 2
         reach = error * stdtrit(df, 1 - ALPHA / 2)
-        sure = (2 * stdtr(df, -np.abs(z) / error) * len(z) < ALPHA) & (together > 3)
+        sure = (2 * stdtr(df, -np.abs(z) / error) * len(z) < ALPHA) & self.observed[first, second]
         return [
             Pair(
                 names[first[n]],
@@ -76,9 +80,12 @@ def correlate(
         matrices.append(np.clip(scores.T @ scores, -1, 1))
         np.fill_diagonal(matrices[-1], 1)
     present = given.notna().to_numpy(np.float64)
-    return Correlations(
-        method, np.array(matrices[::-1]), scores, present.T @ present, effective_rows(weights) / len(weights)
-    )
+    together, steps = present.T @ present, given.rank(method="dense").fillna(0).to_numpy()
+    # A question that decides who is asked another has one answer among the rows that give both.
+    varies = together * (present.T @ steps**2) > (present.T @ steps) ** 2
+    observed = (together >= FEWEST_ROWS) & varies & varies.T
+    efficiency = effective_rows(weights) / len(weights)
+    return Correlations(method, np.array(matrices[::-1]), scores, together, observed, efficiency)
 
 
 def _fisher(correlations: Floats) -> Floats:

@@ -14,6 +14,8 @@ from civicflow.analysis.relate.result import ALPHA, Factors
 from civicflow.errors import InputError
 
 LEAST_UNIQUENESS = 0.005
+PRECISE = {"ftol": 1e-13, "gtol": 1e-7}
+MOST_ITERATIONS = 5000
 
 
 @dataclass(frozen=True)
@@ -94,8 +96,8 @@ def solve(matrix: Floats, count: int, rotation: Rotation) -> Solution:
         return float((residuals**2).sum() / 2), -np.diag(residuals)
 
     start = np.maximum(1 - np.abs(matrix - np.eye(len(matrix))).max(axis=1), LEAST_UNIQUENESS)
-    bounds, limits = [(LEAST_UNIQUENESS, 1)] * len(matrix), {"ftol": 1e-13, "gtol": 1e-7}
-    found = minimize(misfit, start, jac=True, method="L-BFGS-B", bounds=bounds, options=limits)
+    bounds = [(LEAST_UNIQUENESS, 1)] * len(matrix)
+    found = minimize(misfit, start, jac=True, method="L-BFGS-B", bounds=bounds, options=PRECISE)
     loadings, correlations, settled = rotate(axes(found.x), rotation)
     order = np.argsort(-(loadings @ correlations * loadings).sum(axis=0), kind="stable")
     signs = np.where(loadings.sum(axis=0) < 0, -1, 1)
@@ -121,23 +123,20 @@ def _sampling_adequacy(matrix: Floats) -> float | None:
     return float(plain / (plain + partial)) if plain else None
 
 
-MOST_ITERATIONS = 5000
-TOLERANCE = 1e-5
-
-
 def rotate(loadings: Floats, method: Rotation) -> tuple[Floats, Floats, bool]:
     """Return the pattern loadings, the factors' correlations, and whether the rotation converged."""
     unturned = np.eye(loadings.shape[1])
     if method == "none" or loadings.shape[1] < 2:
         return loadings, unturned, True
-    turn, settled = _varimax(loadings)
     if method == "varimax":
+        turn, settled = _varimax(loadings, tolerance=1e-6)
         return loadings @ turn, unturned, settled
-    _, turn, settled = min((_oblimin(loadings, start) for start in (turn, unturned)), key=lambda end: end[0])
+    starts = _varimax(loadings, tolerance=1e-3)[0], unturned
+    _, turn, settled = min((_oblimin(loadings, start) for start in starts), key=lambda end: end[0])
     return loadings @ np.linalg.inv(turn).T, turn.T @ turn, settled
 
 
-def _varimax(loadings: Floats) -> tuple[Floats, bool]:
+def _varimax(loadings: Floats, tolerance: float) -> tuple[Floats, bool]:
     """Find Kaiser's (1958) varimax rotation, with each row scaled to length 1."""
     rows = loadings / np.maximum(np.linalg.norm(loadings, axis=1, keepdims=True), 1e-12)
     turn = np.eye(rows.shape[1])
@@ -147,30 +146,25 @@ def _varimax(loadings: Floats) -> tuple[Floats, bool]:
         gradient = rows.T @ (turned * (turned**2 - np.mean(turned**2, axis=0) + 0.5))
         left, _, right = np.linalg.svd(gradient)
         before, turn = turn, left @ right
-        if np.abs(turn - before).max() < TOLERANCE / 10:
+        if np.abs(turn - before).max() < tolerance:
             return turn, True
     return turn, False
 
 
-def _oblimin(loadings: Floats, turn: Floats) -> tuple[float, Floats, bool]:
-    """Find the direct quartimin rotation by Jennrich's (2002) gradient projection."""
+def _oblimin(loadings: Floats, start: Floats) -> tuple[float, Floats, bool]:
+    """Minimise the direct quartimin criterion from a start, with Jennrich's (2002) gradient."""
 
-    def measure(turn: Floats) -> tuple[float, Floats]:
+    def criterion(cells: Floats) -> tuple[float, Floats]:
+        axes = cells.reshape(start.shape)
+        lengths = np.sqrt((axes**2).sum(axis=0))
+        turn = axes / lengths
         inverse = np.linalg.inv(turn)
         turned = loadings @ inverse.T
         slope = turned * ((turned**2).sum(axis=1, keepdims=True) - turned**2)
         gradient = -(turned.T @ slope @ inverse).T
-        return float((turned * slope).sum() / 4), gradient - turn * (turn * gradient).sum(axis=0)
+        along_sphere = (gradient - turn * (turn * gradient).sum(axis=0)) / lengths
+        return float((turned * slope).sum() / 4), along_sphere.ravel()
 
-    (value, gradient), step = measure(turn), 1.0
-    for _ in range(MOST_ITERATIONS):
-        if (steepness := float((gradient**2).sum())) < TOLERANCE**2:
-            return value, turn, True
-        trial = turn - step * gradient
-        trial /= np.linalg.norm(trial, axis=0)
-        trial_value, trial_gradient = measure(trial)
-        if value - trial_value > step * steepness / 2:
-            turn, value, gradient, step = trial, trial_value, trial_gradient, step * 1.3
-        else:
-            step /= 2
-    return value, turn, False
+    found = minimize(criterion, start.ravel(), jac=True, method="L-BFGS-B", options=PRECISE)
+    axes = found.x.reshape(start.shape)
+    return found.fun, axes / np.linalg.norm(axes, axis=0), found.status != 1

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from civicflow.analysis.codes import find_codes
 from civicflow.analysis.columns import CONSTANT, check_size, reason_to_leave_out, refusal_of_named
 from civicflow.analysis.names import listed_columns
-from civicflow.analysis.relate.codes import MOST_POINTS, find_codes
+from civicflow.analysis.relate.no_answers import MOST_POINTS, find_no_answers, is_no_answer
 from civicflow.analysis.relate.options import RelateOptions
-from civicflow.analysis.relate.scales import WordedScale, is_no_answer, read_scale
+from civicflow.analysis.relate.scales import WordedScale, read_scale
 from civicflow.analysis.relate.weights import read_weights, weight_columns
 from civicflow.errors import InputError
 from civicflow.tables.columns import column_type, find_column
@@ -24,6 +25,7 @@ ENOUGH_VALUES = 20
 MOST_ANSWERS = 40
 """Text with more different answers is not read as a scale."""
 UNORDERED = "answers in no known order; see the option levels"
+TICK_BOX = "one answer or a blank; if a blank means no, write that in"
 
 
 @dataclass(frozen=True)
@@ -120,13 +122,17 @@ def _read(
         elif (kind := reason_to_leave_out(column)) != "text" or not why:
             why = kind
         if why:
-            left_out[name] = why
+            left_out[name] = TICK_BOX if why == CONSTANT and column.hasnans else why
         else:
             numbers[name] = column.astype("float64")
             check_size(numbers[name])
     table = pd.DataFrame(numbers, cells.index)
+    if not named:
+        varied = [name for name in table if table[name].nunique() > MOST_POINTS]
+        left_out |= (unmeasured := find_codes(table[varied], cells[list(uses)]))
+        table = table.drop(columns=list(unmeasured))
     in_figures = table[[name for name in table if not labels[name] and options.find_codes]]
-    for name, codes in find_codes(in_figures).items():
+    for name, codes in find_no_answers(in_figures).items():
         no_answers[name] = {str(code): int((table[name] == code).sum()) for code in codes}
         table[name] = table[name].mask(table[name].isin(codes))
     return table, labels, no_answers, left_out
@@ -177,17 +183,18 @@ def _refuse_stray_words(name: str, uses: pd.Series, options: RelateOptions, name
 
 def _skips(answered: pd.DataFrame, labels: dict[str, dict[int, str]]) -> Iterator[SkipPattern]:
     """Find answers after which nobody answers some questions that most other rows do answer."""
-    gaps = answered.isna()
-    gaps = gaps.loc[:, gaps.sum() >= ENOUGH_VALUES]
-    lacking, explained = gaps.sum(), set[str]()
-    for name, column in answered.items() if gaps.shape[1] else []:
-        if column.nunique() > MOST_POINTS:
-            continue
-        sizes, skipping = column.value_counts(), gaps.groupby(column).sum()
-        for value, size in sizes[(sizes >= ENOUGH_VALUES) & (sizes < len(column))].items():
-            own = skipping.loc[value]
+    sparse = answered.columns[answered.isna().sum() >= ENOUGH_VALUES]
+    gaps, explained = answered[sparse].isna().to_numpy(), set[str]()
+    lacking = gaps.sum(axis=0)
+    for name, column in zip(answered, answered.to_numpy().T, strict=True) if len(sparse) else []:
+        values, sizes = np.unique(column[~np.isnan(column)], return_counts=True)
+        for place in np.argsort(-sizes, kind="stable") if len(values) <= MOST_POINTS else []:
+            value, size = values[place], sizes[place]
+            if not ENOUGH_VALUES <= size < len(column):
+                continue
+            own = gaps[column == value].sum(axis=0)
             by_design = (own >= 0.99 * size) & (lacking - own < (len(column) - size) / 2)
-            if skipped := [other for other in gaps.columns[by_design] if other not in explained]:
+            if skipped := [other for other in sparse[by_design] if other not in explained]:
                 explained |= set(skipped)
                 answer = labels[name].get(int(value), np.format_float_positional(value, trim="-"))
                 most = 2 * len(skipped) > answered.shape[1] and len(column) - size >= ENOUGH_VALUES

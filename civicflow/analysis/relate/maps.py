@@ -4,6 +4,7 @@ Stress-1 is as R's smacof defines it: disparities are scaled to a mean square of
 mean square of their differences from the distances. An iteration takes pairs x dimensions operations.
 """
 
+import math
 from dataclasses import dataclass
 from typing import get_args
 
@@ -59,37 +60,41 @@ class Dissimilarities:
 
         The first step is towards the dissimilarities themselves, unless a finished fit is to `resume`.
         """
-        points = np.array(start, np.float64, order="C")
-        distances, disparities = np.empty(len(self.values)), self.values / np.sqrt(np.mean(self.values**2))
-        iterations, ordinal = 0 if method == "classical" else MOST_ITERATIONS, method == "ordinal"
-        pairs = self.first, self.second
-        stress = _majorise(points, *pairs, self.ties, distances, disparities, ordinal, resume, iterations)
-        return Configuration(points, stress, distances, disparities)
+        points, count = np.array(start, np.float64, order="C"), len(self.values)
+        distances, disparities = np.empty(count), self.values / np.sqrt(np.mean(self.values**2))
+        room = np.arange(count), np.empty(count), np.empty(count)
+        _measure(points, self.first, self.second, distances)
+        if method == "ordinal" and resume:
+            _isotonic(distances, self.ties, disparities, room)
+        stretch = (distances @ disparities) / (distances @ distances)
+        points *= stretch
+        distances *= stretch
+        squared = float(np.mean((distances - disparities) ** 2))
+        if method != "classical":
+            pairs, moved = (self.first, self.second, self.ties), np.zeros_like(points)
+            squared = _majorise(
+                points, pairs, distances, disparities, method == "ordinal", squared, moved, room
+            )
+        return Configuration(points, math.sqrt(squared), distances, disparities)
+
+
+# These kernels make no arrays and call nothing of NumPy's, which would take seconds to compile.
 
 
 @kernel
 def _majorise(
     points: Floats,
-    first: Labels,
-    second: Labels,
-    ties: Labels,
+    pairs: tuple[Labels, Labels, Labels],
     distances: Floats,
     disparities: Floats,
     ordinal: bool,
-    resume: bool,
-    iterations: int,
+    squared: float,
+    moved: Floats,
+    room: tuple[Labels, Floats, Floats],
 ) -> float:
-    """Alternate Guttman's transform of the points with the disparities that fit them best."""
-    count, dimensions = points.shape
-    _measure(points, first, second, distances)
-    if ordinal and resume:
-        _isotonic(distances, ties, disparities)
-    stretch = (distances * disparities).sum() / (distances * distances).sum()
-    points *= stretch
-    distances *= stretch
-    squared = _misfit(distances, disparities)
-    moved = np.zeros((count, dimensions))
-    for _ in range(iterations):
+    """Alternate Guttman's transform of the points with the best disparities. Return the squared stress."""
+    (count, dimensions), (first, second, ties) = points.shape, pairs
+    for _ in range(MOST_ITERATIONS):
         for pair in range(len(distances)):
             if distances[pair] > 1e-10:
                 a, b, ratio = first[pair], second[pair], disparities[pair] / distances[pair]
@@ -102,11 +107,15 @@ def _majorise(
                 points[a, axis], moved[a, axis] = moved[a, axis] / count, 0.0
         _measure(points, first, second, distances)
         if ordinal:
-            _isotonic(distances, ties, disparities)
-        before, squared = squared, _misfit(distances, disparities)
+            _isotonic(distances, ties, disparities, room)
+        before, total = squared, 0.0
+        for pair in range(len(distances)):
+            misfit = distances[pair] - disparities[pair]
+            total += misfit * misfit
+        squared = total / len(distances)
         if before - squared < TOLERANCE:
             break
-    return float(np.sqrt(squared))
+    return squared
 
 
 @kernel
@@ -114,31 +123,32 @@ def _measure(points: Floats, first: Labels, second: Labels, distances: Floats) -
     for pair in range(len(distances)):
         a, b, total = first[pair], second[pair], 0.0
         for axis in range(points.shape[1]):
-            total += (points[a, axis] - points[b, axis]) ** 2
-        distances[pair] = np.sqrt(total)
+            difference = points[a, axis] - points[b, axis]
+            total += difference * difference
+        distances[pair] = math.sqrt(total)
 
 
 @kernel
-def _misfit(distances: Floats, disparities: Floats) -> float:
-    total = 0.0
-    for pair in range(len(distances)):
-        total += (distances[pair] - disparities[pair]) ** 2
-    return total / len(distances)
-
-
-@kernel
-def _isotonic(distances: Floats, ties: Labels, disparities: Floats) -> None:
+def _isotonic(
+    distances: Floats, ties: Labels, disparities: Floats, room: tuple[Labels, Floats, Floats]
+) -> None:
     """Fit the nearest rising sequence by pooling adjacent violators, at a mean square of 1.
 
-    Tied dissimilarities may take any order among themselves: Kruskal's primary approach.
+    Tied dissimilarities may take any order among themselves: Kruskal's primary approach. They are put in
+    order of distance by Shell's sort, which is quick on the order that the last iteration left.
     """
-    order = np.arange(len(distances))
+    order, sums, sizes = room
     for tie in range(len(ties)):
-        start = ties[tie, 0]
-        within = np.argsort(distances[start : ties[tie, 1]])
-        for place in range(len(within)):
-            order[start + place] = start + within[place]
-    sums, sizes, pools = np.empty(len(order)), np.empty(len(order)), 0
+        start, step = ties[tie, 0], ties[tie, 1] - ties[tie, 0]
+        while step > 1:
+            step = (step + 1) // 3
+            for place in range(start + step, ties[tie, 1]):
+                pair, hole = order[place], place
+                while hole >= start + step and distances[order[hole - step]] > distances[pair]:
+                    order[hole] = order[hole - step]
+                    hole -= step
+                order[hole] = pair
+    pools = 0
     for pair in order:
         total, size = distances[pair], 1.0
         while pools and sums[pools - 1] * size > total * sizes[pools - 1]:
@@ -148,13 +158,13 @@ def _isotonic(distances: Floats, ties: Labels, disparities: Floats) -> None:
         pools += 1
     squares = 0.0
     for pool in range(pools):
-        squares += sums[pool] ** 2 / sizes[pool]
-    scale, place = np.sqrt(len(order) / squares), 0
+        squares += sums[pool] * sums[pool] / sizes[pool]
+    scale, done = math.sqrt(len(order) / squares), 0
     for pool in range(pools):
         level = scale * sums[pool] / sizes[pool]
         for _ in range(int(sizes[pool])):
-            disparities[order[place]] = level
-            place += 1
+            disparities[order[done]] = level
+            done += 1
 
 
 WORTH_A_DIMENSION = 0.05

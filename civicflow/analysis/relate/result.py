@@ -76,7 +76,7 @@ class Answers:
     """This counts one column's given values. Filled ones never count here."""
 
     values: list[float]
-    """These are the points of its rating scale or, if it has none, the edges of equal bins."""
+    """These are the points of its rating scale or, if it has none, the edges of its bins."""
     labels: list[str]
     """These are the words for the points of a rating scale."""
     counts: list[int]
@@ -263,7 +263,12 @@ class RelateResult(Displayed):
     weight: str | None
     """This is the column of survey weights, if any were used."""
     effective_rows: float
-    """So many unweighted rows would be as precise."""
+    """Kish's effective sample size allows for unequal weights, but not for strata or clusters."""
+
+    @property
+    def unsettled(self) -> list[str]:
+        """Return the columns that some imputation alone puts in another group."""
+        return list(dict.fromkeys(name for one in self.imputations for name in one.moved))
 
     def __repr__(self) -> str:
         return (

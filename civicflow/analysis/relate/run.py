@@ -20,12 +20,16 @@ from civicflow.analysis.relate.groups import describe_groups, describe_tree, gro
 from civicflow.analysis.relate.items import FEWEST_ROWS, Items, choose_items
 from civicflow.analysis.relate.maps import Configuration, Dissimilarities, draw_maps
 from civicflow.analysis.relate.missing import common_patterns, describe_gaps
+from civicflow.analysis.relate.no_answers import MOST_POINTS
 from civicflow.analysis.relate.options import RelateOptions
 from civicflow.analysis.relate.result import Answers, ColumnGroups, Factors, Imputed, Map, RelateResult
 from civicflow.errors import InputError
 from civicflow.words import counted, listed
 
 SAME = 1e-9
+MUCH_FILLED = 0.3
+ROWS_PER_COLUMN = 3
+ENOUGH_ROWS = 100
 
 
 def relate(cells: pd.DataFrame, options: RelateOptions) -> RelateResult:
@@ -54,13 +58,13 @@ def relate(cells: pd.DataFrame, options: RelateOptions) -> RelateResult:
         splits = split(fits[dimensions].points, options)
         groups = describe_groups(splits, merges, names, options.k)
         labels = splits.fits[groups.k].labels
-    alone = each_alone(correlations, {d: fits[d] for d in maps.kept}, dimensions, labels, factors, options)
+    alone = _each_alone(correlations, {d: fits[d] for d in maps.kept}, dimensions, labels, factors, options)
     return RelateResult(
         rows=len(items.used),
         columns=names,
         dimensions=dimensions,
         stress={d: fit.stress for d, fit in fits.items()},
-        notes=list(notes(len(cells), items, correlations, options)),
+        notes=list(_notes(len(cells), items, correlations, options)),
         table=_column_table(items, answers, groups, maps.kept[dimensions], factors),
         missing=describe_gaps(items.asked, imputations, options),
         answers=answers,
@@ -124,7 +128,7 @@ def _column_table(
     )
 
 
-def each_alone(
+def _each_alone(
     correlations: Correlations,
     fits: Mapping[int, Configuration],
     dimensions: int,
@@ -163,12 +167,7 @@ def each_alone(
         )
 
 
-MUCH_FILLED = 0.3
-ROWS_PER_COLUMN = 3
-ENOUGH_ROWS = 100
-
-
-def notes(rows: int, items: Items, correlations: Correlations, options: RelateOptions) -> Iterator[str]:
+def _notes(rows: int, items: Items, correlations: Correlations, options: RelateOptions) -> Iterator[str]:
     used, gaps = items.used, items.used.isna()
     if items.left_out:
         yield left_out_in_words(items.left_out)
@@ -176,7 +175,9 @@ def notes(rows: int, items: Items, correlations: Correlations, options: RelateOp
     if items.weight:
         yield (
             f"Shares, averages and links are weighted by {items.weight}, so the {len(used):,} rows tell "
-            f"as much as {correlations.efficiency * len(used):,.0f} unweighted ones would."
+            f"about as much as {correlations.efficiency * len(used):,.0f} unweighted ones would. "
+            "Margins of error allow for the weights alone. If the survey sampled whole places or households, "
+            "the true margins are wider."
         )
     if weightless := rows - len(items.weights):
         yield f"Left out {counted(weightless, 'row')} whose weight is blank or zero."
@@ -190,13 +191,21 @@ def notes(rows: int, items: Items, correlations: Correlations, options: RelateOp
             yield f"{filled} answers of similar rows."
         else:
             yield f"{filled} {FILLED_WITH[options.missing]}. That distorts the links between columns."
-    if sparse := [f"{name} ({share:.0%})" for name, share in gaps.mean().items() if share >= MUCH_FILLED]:
+    if sparse := [f'"{name}" ({share:.0%})' for name, share in gaps.mean().items() if share >= MUCH_FILLED]:
         yield f"Results for these columns rest heavily on filled gaps: {listed(sparse)}."
-    if apart := int(np.count_nonzero(np.triu(correlations.together < FEWEST_ROWS, 1))):
+    if apart := np.argwhere(np.triu(~correlations.observed, 1)).tolist():
+        pair = listed(f'"{name}"' for name in used.columns[apart[0]])
         yield (
-            f"For {counted(apart, 'pair')} of columns, under {FEWEST_ROWS} rows give both values. "
-            "Those links come from the filling, and are no evidence."
+            f"For {counted(len(apart), 'pair')} of columns, such as {pair}, under {FEWEST_ROWS} rows give "
+            "both values, or those rows all agree on one. Their link comes from the filling alone."
         )
+    for name, column in items.answered.items():
+        distances = (column - column.median()).abs()
+        if column.nunique() > MOST_POINTS and distances.max() > distances.sum() / 2:
+            yield (
+                f'One value of "{name}", {column[distances.idxmax()]:,.15g}, lies so far out that it '
+                "decides the column's mean. Check it, and quote the median."
+            )
     if len(used) < max(ENOUGH_ROWS, ROWS_PER_COLUMN * used.shape[1]):
         yield (
             f"{len(used):,} rows are few for {used.shape[1]} columns: another sample may look quite "
@@ -220,4 +229,5 @@ def _on_answers(items: Items) -> Iterator[str]:
         if skip.dropped:
             yield f"{who} were not asked most questions, so they count only in the totals of answers."
         else:
-            yield f"{who} seem not to have been asked {listed(skip.skipped, 3)}. Those count as gaps."
+            skipped = listed((f'"{name}"' for name in skip.skipped), 3)
+            yield f"{who} seem not to have been asked {skipped}. Those count as gaps."

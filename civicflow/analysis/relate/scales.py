@@ -13,12 +13,6 @@ from statistics import geometric_mean, mean
 
 Grade = tuple[float, ...]
 
-NO_ANSWER = re.compile(
-    r"(i )?(don'?t|do not|can'?t|cannot) (know|say|remember|recall|choose)\b.*|(i'?m )?(not sure|unsure)\b.*"
-    r"|(i )?(prefer|would prefer|would rather|rather) not\b.*|(refuse|decline)d? to\b.*|refus(ed|al)|skipped"
-    r"|no (answer|opinion|response)|not (applicable|asked|answered|stated)|did not answer|does not apply"
-    r"|dk( na| ref\w*)?|n a|na|missing|unknown|unfamiliar\b.*"
-)
 MIDDLE = re.compile(
     r"neither\b.*|neutral|undecided|indifferent|moderate|mixed|no change"
     r"|((stay|remain)\w* )?(about )?the same"
@@ -37,6 +31,8 @@ LADDERS = [
     " < a great deal|extremely|completely",
     "definitely not|definitely no < no < probably not|probably no < maybe|perhaps|possibly|might or might not"
     " < probably|probably yes < yes < definitely|definitely yes",
+    "no|none|none of them < some|some of them|sometimes|somewhat|partly|partially|in part"
+    " < most|most of them|mostly < yes|all|all of them",
     "no|not a|none < very low < low|minor|small|mild < medium|moderate|average < high|major|large|severe"
     " < very high|very severe|top",
     "not at all < several days < more than half the days < nearly every day",
@@ -77,10 +73,6 @@ class WordedScale:
     grades: dict[str, Grade]
 
 
-def is_no_answer(answer: str) -> bool:
-    return bool(NO_ANSWER.fullmatch(re.sub(r"^\d+ ", "", _plain(answer))))
-
-
 def read_scale(answers: Iterable[str]) -> WordedScale | None:
     """Read the answers whole, or else without their explanations or the words that they all share."""
     answers = list(answers)
@@ -104,12 +96,12 @@ def _unshared(answers: list[str]) -> list[str]:
     return [" ".join(each) for each in words]
 
 
-def _plain(answer: str) -> str:
+def plain(answer: str) -> str:
     return " ".join(re.findall(r"[\w']+", answer.casefold().replace("’", "'")))
 
 
 def _without_yes_or_no(answer: str) -> str:
-    return _plain(re.sub(r"(?i)^(yes|no)\s*[,:;–-]\s*", "", answer))
+    return plain(re.sub(r"(?i)^(yes|no)\s*[,:;–-]\s*", "", answer))
 
 
 @cache
@@ -188,9 +180,9 @@ def _how_often(answers: list[str]) -> WordedScale | None:
         words = re.sub(r"daily|everyday", "a day", _in_figures(answer)).replace("annually", "a year")
         words = re.sub(rf"\b({TIME})ly\b", r"a \1", words).replace("every other", "every 2")
         spans = re.findall(rf"(.*?)\b(?:an?|per|each|every)\s+({NUMBER}|few)?\s*({TIME})s?\b", words)
-        if _plain(answer) in ("never", "not at all"):
+        if plain(answer) in ("never", "not at all"):
             grades[answer] = (0, 0)
-        elif _plain(answer) in (
+        elif plain(answer) in (
             "less often",
             "rarely",
             "seldom",
@@ -222,7 +214,7 @@ def _ranges(answers: list[str]) -> WordedScale | None:
         low, high = (ends[end] * (DAYS[times[end]] if times else DAYS["year"]) for end in (0, -1))
         side = _side(words) if len(ends) == 1 else 0
         grades[answer] = (low, side, high)
-        banded |= bool(side) or len(ends) == 2 or _plain(answer) in ("once", "twice")
+        banded |= bool(side) or len(ends) == 2 or plain(answer) in ("once", "twice")
         rest = ABOVE.sub("", BELOW.sub("", words))
         rest = re.sub(rf"\b(to|or|and|than|between|old|of|aged?|({TIME})s?)\b", "", rest)
         units |= {word.removesuffix("s") for word in re.findall(r"[^\W\d_]+", rest)}
@@ -233,7 +225,7 @@ def _ranges(answers: list[str]) -> WordedScale | None:
 
 def _yes_or_no(answers: list[str]) -> WordedScale | None:
     """Read a `No, ...` against a `Yes, ...`."""
-    first = {answer: _plain(answer).partition(" ")[0] for answer in answers}
+    first = {answer: plain(answer).partition(" ")[0] for answer in answers}
     if sorted(first.values()) not in (["no", "yes"], ["n", "y"]):
         return None
     return WordedScale(

@@ -10,6 +10,7 @@ from civicflow.analysis.classify.section.findings import (
     better_columns,
     cautions,
     findings,
+    large_rows,
     scores_in_words,
     to_review,
     trust,
@@ -71,6 +72,7 @@ def section(result: ClassifyResult) -> Section:
         glance={BASES[basis]: rows for basis, rows in result.basis.items() if rows},
         trust=[
             *trust(result),
+            *large_rows(result),
             *cautions(result),
             *to_review(result),
             *result.remarks,

@@ -23,10 +23,10 @@ WAYS = {
 
 
 def findings(result: ClassifyResult, *, public: bool = False) -> list[str]:
-    """Say what was filled and what was not. The counts add up to the blank rows."""
-    periods = list(_whole_periods(result, public))
-    unfilled = _unfilled(result, public, periods)
-    return [" ".join([_filled(result), *unfilled]), *periods, *_largest(result, public)]
+    """Say what was filled and what was not, in a sentence each. The counts add up to the blank rows."""
+    periods, largest = list(_whole_periods(result, public)), list(_largest(result, public))
+    unfilled = list(_unfilled(result, public, periods))
+    return [_filled(result), *(periods or unfilled), *largest, *(unfilled if periods else [])]
 
 
 def _filled(result: ClassifyResult) -> str:
@@ -70,8 +70,7 @@ def _whole_periods(result: ClassifyResult, public: bool) -> Iterator[str]:
     money = _of_the_money(result, answers["period"].isin(names), public)
     yield (
         f"{f'{names[0]} to {names[-1]}' if is_run else listed(names)} {'are' if count > 1 else 'is'} not "
-        f"filled: {whole}{f', {money}' * bool(money)}. "
-        f"No total by {label(result.options.label)} can be given there."
+        f"filled: {whole}{f', {money}' * bool(money)}."
     )
 
 
@@ -82,7 +81,7 @@ def _largest(result: ClassifyResult, public: bool) -> Iterator[str]:
     whole = placed["amount"].sum() if options.amount else len(placed)
     rows = {name: placed.loc[placed["label"] == name, "amount"] for name in sizes.index}
     if not 0 < sizes.min() <= sizes.sum() <= whole * (1 + 1e-9) or (
-        public and any(map(_is_private, rows.values()))
+        public and any(map(is_private, rows.values()))
     ):
         return
     what = (
@@ -94,8 +93,26 @@ def _largest(result: ClassifyResult, public: bool) -> Iterator[str]:
     yield f"Of {what}, given or filled in, {shares}."
 
 
-def _is_private(amounts: pd.Series) -> bool:
+def is_private(amounts: pd.Series) -> bool:
+    """Say whether a total of these rows would tell too much about some of them to be published."""
     return len(amounts) < LEAST_GROUP or rests_on_few(amounts)
+
+
+def large_rows(result: ClassifyResult) -> list[str]:
+    """Name the largest totals, by label or by label and period, of which a single row is over half."""
+    placed = result.answers[result.answers["basis"] != "none"]
+    sizes, found = placed["amount"].abs(), {}
+    for keys in (["label"], ["label", "period"]):
+        parts = sizes.groupby([placed[key] for key in keys], observed=True)
+        largest = placed.loc[parts.idxmax()[parts.max() > parts.sum() / 2]]
+        for row, name, total in zip(
+            largest.index, largest["name"].fillna("no name"), largest[keys].to_numpy(), strict=True
+        ):
+            found.setdefault(row, f"{' in '.join(total)} ({name!r:.60})")
+    totals = listed((found[row] for row in sizes[list(found)].sort_values(ascending=False).index), 3)
+    return [
+        f"A single row is over half of the total for {totals}. Check it before you quote that total."
+    ] * bool(found)
 
 
 def _of_the_money(result: ClassifyResult, rows: pd.Series, public: bool) -> str:
@@ -103,7 +120,7 @@ def _of_the_money(result: ClassifyResult, rows: pd.Series, public: bool) -> str:
     amounts = result.answers["amount"].abs()
     if not amounts.any():
         return ""
-    if public and _is_private(amounts[rows]):
+    if public and is_private(amounts[rows]):
         return "with some of the money"
     return f"{percent(amounts[rows].sum() / amounts.sum())} of the money"
 

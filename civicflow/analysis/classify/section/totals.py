@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from civicflow.analysis.classify.result import ClassifyResult
+from civicflow.analysis.classify.section.findings import is_private
 from civicflow.report.blocks import COLOURS, GREY, INK, Block, Chart, Heading, Listing, Paragraph
-from civicflow.report.publication import LEAST_GROUP, blurred, rests_on_few
+from civicflow.report.publication import LEAST_GROUP, blurred
 from civicflow.report.wording import heading
 
 BASES = {
@@ -71,10 +72,6 @@ def totals(result: ClassifyResult, *, public: bool = False) -> list[Block]:
     return [*blocks, chart, by_basis, _by_period_listed(sums, what, time.lower())]
 
 
-def _may_be_published(values: pd.Series) -> bool:
-    return len(values) >= LEAST_GROUP and not rests_on_few(values)
-
-
 def _pooled(table: pd.DataFrame) -> pd.Series:
     """Join the labels that a period may not publish, and the smallest others until the sum may be published.
 
@@ -85,9 +82,9 @@ def _pooled(table: pd.DataFrame) -> pd.Series:
         parts = sorted(
             (part for _, part in period.groupby("label", observed=True)["value"]), key=pd.Series.sum
         )
-        shown = [part for part in parts if _may_be_published(part)]
-        pool = [part for part in parts if not _may_be_published(part)]
-        while pool and shown and not _may_be_published(pd.concat(pool)):
+        shown = [part for part in parts if not is_private(part)]
+        pool = [part for part in parts if is_private(part)]
+        while pool and shown and is_private(pd.concat(pool)):
             pool.append(shown.pop(0))
         for part in pool:
             labels[part.index] = POOLED
@@ -98,7 +95,7 @@ def _sums(table: pd.DataFrame, keys: list[str], *, public: bool, amounts: bool) 
     parts = table.groupby(keys, observed=True)["value"]
     if not public:
         return parts.sum()
-    large = parts.sum()[parts.agg(_may_be_published).astype(bool)]
+    large = parts.sum()[~parts.agg(is_private).astype(bool)]
     return large.map(blurred) if amounts else large
 
 

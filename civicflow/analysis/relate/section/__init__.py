@@ -26,20 +26,25 @@ def section(result: RelateResult) -> Section:
         *groups.factors(result),
     ]
     after = [*maps.fit(result), *answers.gaps(result)]
-    findings = [*_pairs(result), *_groups(result), *_differences(result), *_members(result)]
+    closest, *others = _pairs(result)
+    answer, more = [closest, _groups(result)], [*others, *_members(result)]
+    findings, opening = [*answer, *_differences(result), *more], min(2 + len(result.by) + len(others), 3)
     trust, missing = [*_doubts(result), *_gaps(result), *result.notes], result.missing
     glance = {"No gap": missing.rows - missing.rows_with_gaps, "With gaps": missing.rows_with_gaps}
     # Why a column was left out may quote a cell.
     quoting = result.left_out and left_out_in_words(result.left_out)
     public = Section(
-        [*_pairs(result), *_groups(result), *_differences(result, LEAST_GROUP), *_members(result)],
+        [*answer, *_differences(result, LEAST_GROUP), *more],
         [*before, *answers.public_answers(result), *after],
         trust=[note for note in trust if note != quoting]
         + [f"Left out: {counted(len(result.left_out), 'column')}."] * bool(quoting),
+        answer=opening,
     )
     if result.rows < LEAST_GROUP:
         public = TOO_FEW
-    return Section(findings, [*before, *answers.answers(result), *after], glance, trust, public=public)
+    return Section(
+        findings, [*before, *answers.answers(result), *after], glance, trust, public=public, answer=opening
+    )
 
 
 def _pairs(result: RelateResult) -> Iterator[str]:
@@ -51,7 +56,7 @@ def _pairs(result: RelateResult) -> Iterator[str]:
     first, second, link = quoted(sure[0].first), quoted(sure[0].second), sure[0].correlation
     strength = next(word for least, word in STRENGTHS.items() if abs(link) >= least)
     ends = _end(result, sure[0].first, True), _end(result, sure[0].second, link > 0)
-    sentence = (
+    yield (
         f"Among {table}, the closest link is between {first} and {second}, and it is {strength}: where the "
         f"first is {ends[0]}, the second tends to be {ends[1]}."
     )
@@ -59,37 +64,37 @@ def _pairs(result: RelateResult) -> Iterator[str]:
         f"{quoted(pair.first)} {'with' if pair.correlation > 0 else 'against'} {quoted(pair.second)}"
         for pair in sure[1:]
     ]
-    yield sentence + f" Next {'come' if len(others) > 1 else 'comes'} {', and '.join(others)}." * bool(others)
+    if others:
+        yield f"The next closest {'links are' if len(others) > 1 else 'link is'} {', and '.join(others)}."
 
 
 def _end(result: RelateResult, column: str, high: bool) -> str:
     """Name an end of a question's scale, in its own words if it has any."""
     labels = result.answers[column].labels
-    if not labels or not any(map(str.isalpha, word := labels[-1 if high else 0])):
-        return "high" if high else "low"
-    return f'"{word}"' if len(labels) == 2 else f'nearer to "{word}"'
+    word = labels[-1 if high else 0] if labels else ""
+    if len(labels) == 2:
+        return f'"{word}"'
+    return f'nearer to "{word}"' if any(map(str.isalpha, word)) else "high" if high else "low"
 
 
-def _groups(result: RelateResult) -> Iterator[str]:
+def _groups(result: RelateResult) -> str:
     if result.groups is None:
-        yield "Two columns are too few to form groups."
-    elif not result.factors.suggested:
-        yield (
-            "Taken together, the columns are no more related than shuffled ones. "
-            "Do not report the map, the groups or any factors below: they may be noise."
+        return "Two columns are too few to form groups."
+    if not result.factors.suggested:
+        return (
+            "Taken together, the columns are no more related than shuffled ones, so the map, the groups and "
+            "any factors below may be noise: do not report them."
         )
-    else:
-        yield (
-            f"The {noun(result)}s can be sorted into {result.groups.k} groups that tend to go together. "
-            f"The largest has {named(result.groups.kmeans[0], MEMBERS_NAMED)}."
-        )
+    return (
+        f"The {noun(result)}s can be sorted into {result.groups.k} groups that tend to go together, "
+        f"of which the largest has {named(result.groups.kmeans[0], MEMBERS_NAMED)}."
+    )
 
 
 def _members(result: RelateResult) -> Iterator[str]:
-    for number, members in enumerate(
-        result.groups.kmeans if result.groups and result.factors.suggested else [], 1
-    ):
-        yield f"Group {number}: {named(members, MEMBERS_NAMED)}."
+    if result.groups and result.factors.suggested:
+        for number, members in enumerate(result.groups.kmeans, 1):
+            yield f"Group {number}: {named(members, MEMBERS_NAMED)}."
 
 
 def _doubts(result: RelateResult) -> Iterator[str]:
@@ -133,6 +138,5 @@ def _gaps(result: RelateResult) -> Iterator[str]:
         doubted = any(p is not None and p < ALPHA for p in (missing.little.p, missing.jamshidian_jalal.p))
         differ = " They seem to differ from the others, which may tilt the results." * doubted
         yield f"{answers.rows_with_gaps(result)}.{differ}"
-    moved = list(dict.fromkeys(name for one in result.imputations for name in one.moved))
-    if moved and result.factors.suggested:
-        yield f"The group of {named(moved, 4)} depends on how the gaps are filled."
+    if result.unsettled and result.factors.suggested:
+        yield f"The group of {named(result.unsettled, 4)} depends on how the gaps are filled."

@@ -22,6 +22,7 @@ MOST_SCALES = 12
 MOST_HISTOGRAMS = 24
 MOST_CONTRASTS = 40
 BARS_BY_GROUP = 14
+MOST_COLUMNS_DRAWN = 40
 
 
 def answers(result: RelateResult) -> Iterator[Block]:
@@ -102,7 +103,7 @@ def _histograms(given: dict[str, Answers]) -> Chart:
     shown = dict(list(given.items())[:MOST_HISTOGRAMS])
     panels, data = Panels(len(shown), across=2), []
     for name, one in shown.items():
-        middles = one.values if one.labels else np.convolve(one.values, [0.5, 0.5], "valid")
+        middles = one.values if one.labels else _middles(one.values)
         values = one.labels or [f"{low:,.6g} to {high:,.6g}" for low, high in pairwise(one.values)]
         shares = np.round(100 * np.array(one.shares), 1)
         bars = {"type": "bar", "name": name, "x": middles, "y": shares, "marker": {"color": COLOURS[0]}}
@@ -118,9 +119,16 @@ def _histograms(given: dict[str, Answers]) -> Chart:
         "",
         "",
         panels.layout | {"showlegend": False, "bargap": 0.05},
-        f"Filled gaps are not counted.{rest}",
+        f"Filled gaps are not counted. A bar at either end may also hold far-off values: point at it.{rest}",
         pd.DataFrame(data, columns=["Column", "Value", "Share (%)", "Rows"]),
     )
+
+
+def _middles(edges: list[float]) -> np.ndarray:
+    """Place the bins side by side at the usual width, since one at either end may be far wider."""
+    width, middle = np.median(np.diff(edges)), (len(edges) - 1) // 2
+    places: np.ndarray = edges[middle] + width * (np.arange(len(edges) - 1) - middle + 0.5)
+    return places
 
 
 def _contrasts(by: str, breakdown: Breakdown, rated: list[str]) -> Iterator[Block]:
@@ -187,13 +195,11 @@ def _means(by: str, breakdown: Breakdown, names: list[str]) -> Chart:
     )
 
 
-MOST_COLUMNS_DRAWN = 40
-
-
 def rows_with_gaps(result: RelateResult) -> str:
     missing = result.missing
     some, have = missing.rows_with_gaps, "has" if missing.rows_with_gaps == 1 else "have"
-    lack = "left a question unanswered" if noun(result) == "question" else f"{have} a gap"
+    unanswered = "left a question unanswered" + ", or did not know" * bool(result.no_answers)
+    lack = unanswered if noun(result) == "question" else f"{have} a gap"
     return f"{some:,} of {rows_are(missing.rows)} ({share(some / missing.rows)}) {lack}"
 
 
@@ -203,7 +209,7 @@ def variation_in_words(result: RelateResult) -> str:
     sentence = f"No single imputation moves a correlation by more than {max(shift + 0.005, 0.01):.2f}."
     if result.groups is None or not result.factors.suggested:
         return sentence
-    if moved := list(dict.fromkeys(name for one in sets for name in one.moved)):
+    if moved := result.unsettled:
         sentence += f" In at least one, the group changes for {named(moved, 4)}."
     else:
         sentence += " All give the same groups."

@@ -77,7 +77,8 @@ def correlations(result: RelateResult) -> Iterator[Block]:
     yield Listing(
         "The strongest pairs",
         pd.DataFrame(rows),
-        "Beyond chance allows for the number of pairs looked at. A correlation does not show a cause.",
+        "Beyond chance allows for the number of pairs looked at. A correlation does not show a cause."
+        + " Intervals allow for the weights, but not for strata or clusters." * bool(result.weight),
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import Any
 
 from civicflow.analysis.relate.result import RelateResult
@@ -9,6 +10,7 @@ from civicflow.report.drawing import LONGEST_NAME, short
 from civicflow.report.wording import label
 from civicflow.words import listed
 
+LONGEST_LIST = 200
 MOST_NAMED = 160
 """An axis with more names than this shows them under the pointer only."""
 UNDER_LEGEND = {
@@ -31,7 +33,10 @@ def quoted(column: str) -> str:
 
 
 def named(names: Iterable[str], most: int = 8) -> str:
-    return listed(map(quoted, names), most)
+    """List some of these columns, and fewer where their names are whole questions."""
+    shown = list(map(quoted, names))
+    fitting = sum(length <= LONGEST_LIST for length in accumulate(map(len, shown)))
+    return listed(shown, min(most, max(fitting, 2)))
 
 
 def name_axis(names: Sequence[str], **more: Any) -> dict[str, Any]:

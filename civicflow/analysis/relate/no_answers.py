@@ -1,10 +1,19 @@
-"""Finds the numbers that stand for "no answer", such as -1 or 99 beside ratings from 1 to 4."""
+"""Finds what stands for "no answer": words such as "Don't know", and codes such as -1 beside ratings."""
 
+import re
 from collections import Counter
 
 import numpy as np
 import pandas as pd
 
+from civicflow.analysis.relate.scales import plain
+
+NO_ANSWER = re.compile(
+    r"(i )?(don'?t|do not|can'?t|cannot) (know|say|remember|recall|choose)\b.*|(i'?m )?(not sure|unsure)\b.*"
+    r"|(i )?(prefer|would prefer|would rather|rather) not\b.*|(refuse|decline)d? to\b.*|refus(ed|al)|skipped"
+    r"|no (answer|opinion|response)|not (applicable|asked|answered|stated)|did not answer|does not apply"
+    r"|dk( na| ref\w*)?|n a|na|missing|unknown|unfamiliar\b.*"
+)
 NEGATIVE = {*range(-9, 0), -66, -77, -88, -97, -98, -99, -777, -888, -997, -998, -999, -9999}
 ONE_DIGIT = {7, 8, 9}
 HIGH = {66, 77, 88, 97, 98, 99, 555, 666, 777, 888, 997, 998, 999, 9997, 9998, 9999, 99999}
@@ -13,18 +22,22 @@ MOST_POINTS = 11
 FEWEST_USES = 5
 
 
-def find_codes(numbers: pd.DataFrame) -> dict[str, list[int]]:
-    """Return each column's codes. One that is plain in several columns is known in the doubtful ones too."""
+def is_no_answer(answer: str) -> bool:
+    return bool(NO_ANSWER.fullmatch(re.sub(r"^\d+ ", "", plain(answer))))
+
+
+def find_no_answers(numbers: pd.DataFrame) -> dict[str, list[int]]:
+    """Return each column's codes. One that is certain in several columns counts in the doubtful ones too."""
     values = {name: cells.value_counts().sort_index() for name, cells in numbers.items()}
     values = {name: uses for name, uses in values.items() if (uses.index % 1 == 0).all()}
     found = {name: _candidates(uses) for name, uses in values.items()}
-    columns = Counter(code for codes in found.values() for code, plain in codes.items() if plain is not None)
-    plain = Counter(code for codes in found.values() for code, plain in codes.items() if plain)
+    apart = Counter(code for codes in found.values() for code, sure in codes.items() if sure is not None)
+    certain = Counter(code for codes in found.values() for code, sure in codes.items() if sure)
     chosen = {
         name: [
             code
-            for code, is_plain in codes.items()
-            if is_plain or plain[code] > 1 or (is_plain is False and columns[code] > 2)
+            for code, sure in codes.items()
+            if sure or certain[code] > 1 or (sure is False and apart[code] > 2)
         ]
         for name, codes in found.items()
     }
@@ -32,7 +45,7 @@ def find_codes(numbers: pd.DataFrame) -> dict[str, list[int]]:
 
 
 def _candidates(uses: pd.Series) -> dict[int, bool | None]:
-    """Say of each possible code whether it is plain (True), stands apart but is rare (False), or fits in."""
+    """Say if each possible code is certain (True), apart but rare (False), or could be an answer."""
     values = uses.index.to_numpy(int)
     low = values[values < 0]
     rest = values[values >= 0]

@@ -1,4 +1,4 @@
-"""Figures against R's, on a generated survey that every clone has. `reference/make.R` writes both files."""
+"""Figures against R's, on a generated survey that every clone has. The scripts in `reference` made them."""
 
 import json
 from pathlib import Path
@@ -9,9 +9,12 @@ import pytest
 from scipy.spatial import procrustes
 
 from civicflow import relate
+from civicflow.analysis.relate.maps import Dissimilarities
+from civicflow.analysis.relate.missing import jamshidian_jalal
 
 FOLDER = Path(__file__).with_name("reference")
 TABLE, R = pd.read_csv(FOLDER / "survey.csv"), json.loads((FOLDER / "expected.json").read_text())
+R |= json.loads((FOLDER / "maps_and_gaps.json").read_text())
 QUESTIONS = [f"q{n}" for n in range(1, 13)]
 QUICK = {"columns": QUESTIONS, "starts": 1, "max_dimensions": 3, "weight": "none"}
 
@@ -27,6 +30,31 @@ def test_the_correlations_the_classical_map_and_the_test_by_group_are_rs():
     contrasts = result.by["side"].columns
     holm = len(QUESTIONS) - list(contrasts).index("q1")
     assert contrasts["q1"].p == pytest.approx(holm * R["kruskal_p"], rel=1e-4)
+
+
+@pytest.mark.parametrize("mds", ["ordinal", "metric"])
+def test_the_stress_its_shares_and_the_map_are_those_of_smacof(mds):
+    result, expected = relate(TABLE, **QUICK, mds=mds), R[mds]
+    assert list(result.stress.values()) == pytest.approx(expected["stress"], abs=1e-8)
+    assert result.maps.kept[2].stress_shares == pytest.approx(expected["shares"], abs=1e-5)
+    assert procrustes(expected["points"], result.maps.kept[2].coordinates)[2] < 1e-12
+
+
+def test_tied_dissimilarities_are_parted_as_smacof_parts_them():
+    pairs = Dissimilarities((1 - np.array(R["spearman"])).round(1))
+    stress = [pairs.fit(pairs.classical(dimensions), "ordinal").stress for dimensions in (1, 2, 3)]
+    assert stress == pytest.approx(R["tied"]["stress"], abs=1e-8)
+
+
+@pytest.mark.parametrize("case", R["gaps"])
+def test_jamshidian_and_jalals_test_is_that_of_missmech(case):
+    whole, expected = TABLE[QUESTIONS].to_numpy(float), R["gaps"][case]
+    gaps = np.zeros(whole.shape, bool)
+    gaps[expected["rows"], np.repeat([0, 1], 40)] = True
+    found = jamshidian_jalal(gaps, [whole])
+    assert found.anderson_darling == pytest.approx(expected["statistic"])
+    assert found.hawkins_p == pytest.approx(expected["hawkins_p"], rel=1e-6, abs=1e-10)
+    assert found.anderson_darling_p == pytest.approx(expected["p"], abs=0.05)  # R extrapolates above 0.25.
 
 
 @pytest.mark.parametrize("rotation", R["variance_shares"])

@@ -19,7 +19,7 @@ from urllib.parse import unquote
 from zipfile import ZipFile
 
 from benchmarks.targets import at_least, at_most
-from civicflow.drafting.choice import Wish
+from civicflow.drafting.lists import ListChoice
 from civicflow.drafting.new import new_study
 from civicflow.errors import CivicflowError
 from civicflow.scrapers.collect import collect
@@ -89,7 +89,7 @@ def tried(expected: dict, page: bytes, example: str | None, shown: bool) -> Outc
         db, start = open_database(), time.process_time()
         try:
             keys = {"rate": float("inf")}
-            written = new_study("page", f"{server.url}/records/list", keys, Wish(example=example))
+            written = new_study("page", f"{server.url}/records/list", keys, ListChoice(example=example))
         except CivicflowError as error:
             return Outcome(f"refused: {error}", True, time.process_time() - start)
         seconds = time.process_time() - start

@@ -21,7 +21,7 @@ from benchmarks.targets import at_least, at_most
 from civicflow.practice.officials import BODIES, POSTS, SECTORS, UNITS
 from civicflow.storage.database import open_database
 from civicflow.studies.load import built_in_studies
-from civicflow.translation.asking import ModelRun
+from civicflow.translation.answers import ModelRun
 from civicflow.translation.glossary import Glossary
 from civicflow.translation.options import Translation
 from civicflow.translation.question import closed, compact

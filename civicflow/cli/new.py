@@ -36,11 +36,11 @@ def new(
     rate
         The most requests a second, now and in the study. The default is 1.
     """
-    from civicflow.drafting.choice import Wish
+    from civicflow.drafting.lists import ListChoice
     from civicflow.drafting.new import new_study
 
     keys = ({"rate": rate} if rate else {}) | (reading.model_dump(exclude_defaults=True) if reading else {})
-    written = new_study(name.removesuffix(".toml"), origin, keys, Wish(pick, example, model))
+    written = new_study(name.removesuffix(".toml"), origin, keys, ListChoice(pick, example, model))
     if len(written.lists) > 1:
         lines = [line for number, found in enumerate(written.lists, 1) for line in found.lines(number)]
         again = f"For another, delete {written.study} and run this again with --pick N or --example TEXT."

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from civicflow.review import ReviewSheet
     from civicflow.studies.snapshot import Snapshot
-    from civicflow.translation.asking import ModelJob
+    from civicflow.translation.job import ModelJob
 
 StepName = Annotated[str | None, Parameter(help="The name of one step.")]
 SheetFile = Annotated[Path | None, Parameter(help="An .xlsx or .csv file. Default: NAME-review.xlsx.")]
@@ -209,7 +209,7 @@ def _job_type(snapshot: "Snapshot", step: str) -> "type[ModelJob]":
 def _jobs(snapshot: "Snapshot", steps: list[str], name: str | None) -> Iterator["ModelJob"]:
     """Each step's job, all under one cap. An optional step is skipped, unless it was asked for by name."""
     from civicflow.storage.database import open_database
-    from civicflow.translation.asking import ModelRun
+    from civicflow.translation.answers import ModelRun
 
     study, trial, tables = snapshot.study, f"trial {uuid4()}", dict[str, Any]()
     for step in steps:

@@ -3,6 +3,6 @@
 
 def schema() -> None:
     """Print the JSON Schema of the study file, for an editor."""
-    from civicflow.drafting.schema import schema_text
+    from civicflow.studies.schema import schema_text
 
     print(schema_text(), end="")

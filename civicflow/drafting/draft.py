@@ -6,7 +6,7 @@ from typing import Any, cast
 import tomlkit
 from tomlkit.items import Item
 
-from civicflow.drafting.choice import Option, Wish
+from civicflow.drafting.lists import ListChoice, ListSummary
 from civicflow.progress import printable
 from civicflow.scrapers.options import AnySource
 from civicflow.studies.parse import PLACE, parse_study
@@ -48,8 +48,8 @@ class Draft:
     analysis: TomlTable = field(default_factory=TomlTable)
     doubts: list[str] = field(default_factory=list)
     """What the user should look into. It is printed, and heads the file."""
-    wish: Wish = field(default_factory=Wish)
-    lists: list[Option] = field(default_factory=list)
+    choice: ListChoice = field(default_factory=ListChoice)
+    lists: list[ListSummary] = field(default_factory=list)
     """The lists that `--pick` chooses among."""
     unsure: bool = False
     """Some of the doubts are about whether these are the right rows."""

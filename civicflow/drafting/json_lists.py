@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from civicflow.drafting.dates import DATE
-from civicflow.drafting.selectors import some_of
+from civicflow.drafting.lists import some_of
 from civicflow.errors import InputError
 from civicflow.scrapers.kinds.json_reader import json_after
 from civicflow.scrapers.kinds.reading import BETWEEN_LINKS

@@ -14,16 +14,15 @@ import sqlalchemy as sa
 import tomlkit
 from pydantic import TypeAdapter, ValidationError
 
-from civicflow.drafting.api import draft_api
-from civicflow.drafting.choice import Option, Wish
-from civicflow.drafting.contents import is_xml_file
 from civicflow.drafting.draft import Draft, TomlTable
-from civicflow.drafting.files import draft_file
+from civicflow.drafting.file_source import draft_file
+from civicflow.drafting.file_tables import is_xml_file
+from civicflow.drafting.html_source import draft_page
 from civicflow.drafting.json_lists import lists_in
-from civicflow.drafting.portals import draft_portal
-from civicflow.drafting.probe import opened, sampled
-from civicflow.drafting.schema import schema_text
-from civicflow.drafting.web import draft_page
+from civicflow.drafting.json_source import draft_api
+from civicflow.drafting.lists import ListChoice, ListSummary
+from civicflow.drafting.portal_source import draft_portal
+from civicflow.drafting.trial import opened, sampled
 from civicflow.errors import CivicflowError, InputError, suggest
 from civicflow.options import explain
 from civicflow.scrapers.addresses import SESSION_IN_PATH, Addresses, host_of, is_secret
@@ -34,35 +33,36 @@ from civicflow.scrapers.sample import Sample
 from civicflow.storage.database import open_database
 from civicflow.studies.load import built_in_studies, load_study, read_bytes
 from civicflow.studies.model import Name
+from civicflow.studies.schema import schema_text
 
 LATER_PAGE = re.compile(r"[?&/](page|paged|offset|start)[=/](?![01]\b)\d+", re.I)
 
 
 @dataclass(frozen=True)
-class Written:
+class NewStudy:
     study: Path
     beside: list[Path]
     """The other files that were written."""
     sample: Sample | None = None
     doubts: list[str] = field(default_factory=list)
-    lists: list[Option] = field(default_factory=list)
+    lists: list[ListSummary] = field(default_factory=list)
     unsure: bool = False
     """Some of the doubts are about whether these are the right rows."""
 
 
-def new_study(name: str, origin: str, keys: dict[str, Any], wish: Wish | None = None) -> Written:
+def new_study(name: str, origin: str, keys: dict[str, Any], choice: ListChoice | None = None) -> NewStudy:
     """Write NAME.toml. `keys` are the user's own for the source. Nothing is written unless all is well."""
     path = Path(f"{_checked(name)}.toml")
     _refuse_existing(path)
     if origin.lower().endswith(".toml") or (origin in built_in_studies() and not Path(origin).is_file()):
         if keys:
             raise InputError(f"A study is copied as it is. Set {next(iter(keys))} in the copy.")
-        return Written(path, _write(path, *copied(name, origin)))
-    draft = Draft(name, source=TomlTable({"kind": "file"}), wish=wish or Wish())
+        return NewStudy(path, _write(path, *copied(name, origin)))
+    draft = Draft(name, source=TomlTable({"kind": "file"}), choice=choice or ListChoice())
     found = (_from_address if re.match(r"(?i)\s*https?://", origin) else _from_file)(draft, origin, keys)
     if found.problems:
         raise CivicflowError(f"{found.problems[0]}\nThe draft failed its trial, so it was not written.")
-    return Written(path, _write(path, draft.text(), {}), found, draft.doubts, draft.lists, draft.unsure)
+    return NewStudy(path, _write(path, draft.text(), {}), found, draft.doubts, draft.lists, draft.unsure)
 
 
 def _checked(name: str) -> str:

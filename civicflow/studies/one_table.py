@@ -52,7 +52,7 @@ class OneTable(Context):
     ) -> tuple[dict[str, str], list[str]]:
         """Only this opens the database, which keeps the cap and every answer that has been paid for."""
         from civicflow.storage.database import open_database
-        from civicflow.translation.asking import ModelRun
+        from civicflow.translation.answers import ModelRun
         from civicflow.translation.labels import ask_for_labels
 
         return ask_for_labels(ModelRun(open_database(), "", self.name), names, labels, instructions)

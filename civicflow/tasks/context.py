@@ -146,7 +146,7 @@ class RunContext(Context):
     def model_labels(
         self, names: pd.Series, labels: list[str], instructions: str
     ) -> tuple[dict[str, str], list[str]]:
-        from civicflow.translation.asking import ModelRun
+        from civicflow.translation.answers import ModelRun
         from civicflow.translation.labels import ask_for_labels
 
         run = ModelRun(self.db, self.study, self.name, self.run, self.dry_run, self.refresh)

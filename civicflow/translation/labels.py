@@ -14,7 +14,7 @@ from civicflow.analysis.classify.records import normalised
 from civicflow.errors import InputError
 from civicflow.review import ReviewSheet, one_of
 from civicflow.tables.write import write_table
-from civicflow.translation.asking import ModelRun
+from civicflow.translation.answers import ModelRun
 from civicflow.translation.options import NO_CATEGORY, Translation
 from civicflow.translation.translator import Translator
 from civicflow.words import counted

@@ -7,7 +7,8 @@ from civicflow.report.blocks import Block, Bullets, Section
 from civicflow.report.wording import label
 from civicflow.steps import Reuse, Skip, Step, Summary
 from civicflow.storage.database import open_database
-from civicflow.translation.asking import ModelJob, ModelResult, ModelRun
+from civicflow.translation.answers import ModelRun
+from civicflow.translation.job import ModelJob, ModelResult
 from civicflow.translation.options import ColumnOptions, Translation
 from civicflow.translation.translator import Translator
 from civicflow.words import counted

@@ -11,8 +11,9 @@ import pandas as pd
 from civicflow.review import ReviewSheet, one_of
 from civicflow.tables.columns import find_column
 from civicflow.text import language_name, language_scripts, normalise, numbers, scripts
-from civicflow.translation.asking import STAND_IN_ORIGIN, Known, ModelJob, ModelResult
+from civicflow.translation.answers import STAND_IN_ORIGIN, KnownText
 from civicflow.translation.glossary import Glossary, read_glossary
+from civicflow.translation.job import ModelJob, ModelResult
 from civicflow.translation.options import NO_CATEGORY, Translation
 from civicflow.translation.question import (
     Answer,
@@ -133,7 +134,7 @@ def _translates_another(translation: str, value: str, values: Sequence[str]) -> 
 
 @dataclass
 class DistinctValue:
-    known: Known
+    known: KnownText
     rows: int
     answer: dict[str, str] = field(default_factory=dict)
     origins: dict[str, str] = field(default_factory=dict)
@@ -191,7 +192,7 @@ class Translator(ModelJob):
                         value.answer[name], value.origins[name] = answer[name], origin
                         break
 
-    def needed(self) -> list[Known]:
+    def needed(self) -> list[KnownText]:
         return [
             value.known
             for value in self.values

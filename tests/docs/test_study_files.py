@@ -5,10 +5,10 @@ import tomllib
 import pytest
 from jsonschema import Draft7Validator
 
-from civicflow.drafting.schema import schema_text
 from civicflow.studies.load import built_in_studies
 from civicflow.studies.model import Study
 from civicflow.studies.parse import parse_study
+from civicflow.studies.schema import schema_text
 from tests.docs.manual import examples
 
 SCHEMA = json.loads(schema_text())

@@ -8,7 +8,7 @@ from civicflow.errors import CivicflowError
 from civicflow.practice.portal import Portal
 from civicflow.storage.database import open_database
 from civicflow.tables.pdf.plain_text import page_texts
-from civicflow.translation.asking import ModelRun
+from civicflow.translation.answers import ModelRun
 from civicflow.translation.extraction.extractor import Extractor
 from civicflow.translation.extraction.options import Extraction
 from civicflow.translation.options import Translation

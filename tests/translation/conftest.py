@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from civicflow.storage.database import open_database
-from civicflow.translation import sender
-from civicflow.translation.asking import ModelRun
+from civicflow.translation import batches
+from civicflow.translation.answers import ModelRun
 from civicflow.translation.options import Translation
 from civicflow.translation.translator import Translator
 from tests.translation.server import KEY, ModelServer
@@ -16,7 +16,7 @@ def server(monkeypatch):
     with ModelServer() as running:
         monkeypatch.setenv("OPENAI_BASE_URL", running.url)
         monkeypatch.setenv("OPENAI_API_KEY", KEY)
-        monkeypatch.setattr(sender, "FIRST_WAIT", 0.001)
+        monkeypatch.setattr(batches, "FIRST_WAIT", 0.001)
         yield running
 
 

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from civicflow.errors import InputError, MissingColumn
 from civicflow.text import normalise
-from civicflow.translation.asking import ModelResult
+from civicflow.translation.job import ModelResult
 from civicflow.translation.options import Translation
 from civicflow.translation.settings import ModelSettings
 from tests.translation.server import KEY, cells, english, titles

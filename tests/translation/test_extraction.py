@@ -10,7 +10,7 @@ import pytest
 
 from civicflow.errors import InputError
 from civicflow.storage.database import open_database
-from civicflow.translation.asking import ModelRun
+from civicflow.translation.answers import ModelRun
 from civicflow.translation.extraction.extractor import Extractor
 from civicflow.translation.extraction.options import Extraction
 from tests.translation.server import cells, error

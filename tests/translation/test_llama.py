@@ -13,7 +13,7 @@ import pytest
 import requests
 
 from civicflow.storage.database import open_database
-from civicflow.translation.asking import ModelRun
+from civicflow.translation.answers import ModelRun
 from civicflow.translation.extraction.extractor import Extractor
 from civicflow.translation.extraction.options import Extraction
 from tests.databases import free_port

@@ -9,7 +9,7 @@ from babel.numbers import format_decimal
 from hypothesis import given
 from hypothesis import strategies as st
 
-from civicflow.translation.extraction.fields import PART_SIZE, cut
+from civicflow.translation.extraction.question import PART_SIZE, cut
 from civicflow.translation.extraction.quotations import Conventions, Passage, Unproven
 
 MARCH_4, APRIL_3 = date(2024, 3, 4), date(2024, 4, 3)

@@ -9,7 +9,7 @@ import pytest
 from civicflow.errors import CivicflowError, InputError
 from civicflow.storage import translations as stored
 from civicflow.storage.database import open_database
-from civicflow.translation.asking import ask
+from civicflow.translation.answers import ask
 from civicflow.translation.question import closed
 from civicflow.translation.settings import ModelSettings
 from tests.translation.server import KEY, ModelServer, Reply, cells, english, error, titles

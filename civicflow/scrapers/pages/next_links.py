@@ -11,15 +11,21 @@ from civicflow.scrapers.pages.markup import Node
 from civicflow.scrapers.pages.styles import is_hidden
 from civicflow.scrapers.secrets import MARK
 
-_NEXT = "next|weiter|nächste|suivante?|siguiente|próxim[ao]|successiva|volgende|далее|следующая|дараах|下一页"
-FORWARD = re.compile(rf"\W*({_NEXT})( page| seite| страница)?\W*|[›>→]", re.I)
+NEXT_WORDS = (
+    "next|weiter|nächste|suivante?|page suivante|siguiente|próxim[ao]|seguinte|successiv[ao]|volgende|nästa"
+    "|neste|næste|następna|další|далее|дальше|следующая|след|впер[её]д|наступна|далі|дараах|дараагийн"
+    "|下一页|次へ|다음"
+)
+FORWARD = re.compile(rf"\W*({NEXT_WORDS})( page| seite| страница| хуудас)?\W*|[›>→]", re.I)
 BACKWARD = re.compile(
     r"\W*(go to )?(the )?(prev|previous|back|first|zurück|précédente?|anterior|назад|предыдущая|上一页)\b.*"
     r"|[«‹<←|\s]+",
     re.I,
 )
 MORE = re.compile(r"\W*(load more( \w+)?|(show )?more (results|records)|older \w+|next \d+( \w+)?)\W*", re.I)
-LAST = re.compile(r"\W*(go to )?(the )?last( page)?\W*", re.I)
+LAST = re.compile(
+    r"\W*(go to )?(the )?(last|letzte|dernière|última|последняя|сүүлийн)( page| seite)?\W*", re.I
+)
 POSITION = re.compile(
     r"p|pg|from|after|before|.*(page|offset|start|skip|cursor|token)(_?(no|num\w*|index))?", re.I
 )
@@ -39,7 +45,7 @@ def direction(link: Node) -> int:
     relations = (link.attrs.get("rel") or "").lower().split()
     if "next" in relations or {"prev", "previous", "first"} & set(relations):
         return 1 if "next" in relations else -1
-    for words in _wordings(link):
+    for words in wordings(link):
         if FORWARD.fullmatch(words) or BACKWARD.fullmatch(words):
             return 1 if FORWARD.fullmatch(words) else -1
     return 0
@@ -58,7 +64,7 @@ def candidates(matches: list[Node], *, backward: bool) -> list[int]:
     if wanted == 0 and links and (onward := _after_current_page(links)) is not None:
         return onward
     chosen = [at for at, way in enumerate(directions) if way == wanted]
-    return [at for at in chosen if len(links) == 1 or not any(map(LAST.fullmatch, _wordings(links[at])))]
+    return [at for at in chosen if len(links) == 1 or not any(map(LAST.fullmatch, wordings(links[at])))]
 
 
 def announced(root: Node, page: int) -> list[Node]:
@@ -129,7 +135,8 @@ def _says_next(words: str) -> bool:
     )
 
 
-def _wordings(link: Node) -> list[str]:
+def wordings(link: Node) -> list[str]:
+    """Return all that a link or a button says: its text, its labels and its picture's description."""
     image = link.css_first("img[alt]")
     named = [link.attrs.get(name) for name in ("aria-label", "title", "alt")]
     value = link.attrs.get("value") if link.tag == "input" else None

@@ -14,6 +14,7 @@ from civicflow.tables.raw import Column
 from civicflow.tables.stack import RawTable
 from civicflow.words import counted, listed
 
+IS_A_FORM = "it is laid out as a form"
 _SEE = "The command civicflow tables shows them all."
 
 
@@ -28,7 +29,7 @@ def read_pdf(content: bytes, options: ReadOptions) -> list[RawTable]:
     for number, table in chosen.items():
         if options.table is None and (labels := table.form_labels()):
             raise InputError(
-                f"it is laid out as a form: labels such as {_some(labels)} stand among the values.\n"
+                f"{IS_A_FORM}: labels such as {_some(labels)} stand among the values.\n"
                 f'Collect it with kind = "documents" and extract its fields, or set table = {number} to take '
                 "it as it looks."
             )
@@ -60,7 +61,7 @@ def checks_of(table: PdfTable, totals: PrintedTotals | None = None) -> list[str]
     """Return a sentence on each sign that a table was misread."""
     notes = []
     if labels := table.form_labels():
-        return [f"it is laid out as a form, with labels such as {_some(labels)}, so a row is not a record."]
+        return [f"{IS_A_FORM}, with labels such as {_some(labels)}, so a row is not a record."]
     if merged := table.merged_rows():
         places = listed((f"{at + 1} (page {table.pages[at]})" for at in merged), 4)
         notes.append(f"several rows may have been read as one, in row {places}. Compare them with the PDF.")

@@ -18,11 +18,12 @@ from civicflow.tables.cells import typed
 from civicflow.tables.columns import find_column
 from civicflow.tables.options import CellOptions
 from civicflow.text import digest, normalise
-from civicflow.translation.asking import Known, ModelJob, ModelResult
-from civicflow.translation.extraction.fields import ExtractionQuestion, cut, halve
+from civicflow.translation.answers import KnownText
 from civicflow.translation.extraction.options import Extraction
+from civicflow.translation.extraction.question import ExtractionQuestion, cut, halve
 from civicflow.translation.extraction.quotations import Span, Value
 from civicflow.translation.extraction.rows import CheckedCell, CheckedRow, TextChecker
+from civicflow.translation.job import ModelJob, ModelResult
 from civicflow.translation.question import DIVIDED
 from civicflow.words import counted, listed
 
@@ -58,11 +59,11 @@ class DistinctText:
     label: str
     """What a person would call it: its document's name, or its first words."""
     count: int = 0
-    parts: list[tuple[Span, Known]] = field(default_factory=list)
+    parts: list[tuple[Span, KnownText]] = field(default_factory=list)
     rows: list[ExtractedRow] = field(default_factory=list)
 
     @property
-    def unanswered(self) -> list[Known]:
+    def unanswered(self) -> list[KnownText]:
         return [known for _, known in self.parts if known.answer is None]
 
     @cached_property
@@ -163,7 +164,7 @@ class Extractor(ModelJob):
                 self.lapsed += 1
         text.rows = list(rows.values())
 
-    def needed(self) -> list[Known]:
+    def needed(self) -> list[KnownText]:
         texts = sorted(self.texts.values(), key=lambda text: -text.count)
         return list({known.text: known for text in texts for _, known in text.parts}.values())
 

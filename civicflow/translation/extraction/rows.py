@@ -13,7 +13,7 @@ from statistics import fmean
 from typing import Any
 
 from civicflow.text import normalise
-from civicflow.translation.extraction.fields import ExtractionQuestion
+from civicflow.translation.extraction.question import ExtractionQuestion
 from civicflow.translation.extraction.quotations import (
     LINE_WIDTH,
     Conventions,

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from civicflow.report.blocks import Block, Listing
-from civicflow.translation.asking import ModelResult
 from civicflow.translation.extraction.extractor import Extractor, spelled
 from civicflow.translation.extraction.options import Extraction
+from civicflow.translation.job import ModelResult
 from civicflow.translation.step import ModelStep
 from civicflow.words import counted
 

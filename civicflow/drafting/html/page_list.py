@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any, Literal
 
-from civicflow.drafting.outline import Span
-from civicflow.drafting.worth import Worth
+from civicflow.drafting.html.outline import Span
+from civicflow.drafting.html.scoring import ListScore
 from civicflow.scrapers.pages.markup import Node
 
 Form = Literal["table", "elements", "siblings", "lines", "blank-lines", "rules"]
@@ -18,7 +18,7 @@ class PageList:
     nodes: list[Node]
     """What its selector matches: tables, rows, the first element of each run, or blocks of lines."""
     rows: list[Span]
-    worth: Worth
+    worth: ListScore
     score: float
     selector: str = ""
     options: dict[str, str] = field(default_factory=dict)

@@ -7,9 +7,9 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import sqlalchemy as sa
 
-from civicflow.drafting.columns import enter_key, enter_types
 from civicflow.drafting.draft import Draft, TomlTable
-from civicflow.drafting.probe import opened, sampled
+from civicflow.drafting.keys_and_types import enter_key, enter_types
+from civicflow.drafting.trial import opened, sampled
 from civicflow.errors import InputError
 from civicflow.scrapers.addresses import Addresses, host_of
 from civicflow.scrapers.kinds import arcgis, ckan

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from civicflow.analysis.columns import reason_to_leave_out
-from civicflow.drafting.columns import CODE, enter_key, left_as_text, refusal_of
-from civicflow.drafting.contents import enter_contents
 from civicflow.drafting.draft import Draft
+from civicflow.drafting.file_tables import enter_contents
+from civicflow.drafting.keys_and_types import CODE, enter_key, left_as_text, refusal_of
 from civicflow.scrapers.column_types import read_options
 from civicflow.scrapers.kinds import files
 from civicflow.storage.archive import ArchivedPage

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from civicflow.drafting.dates import MONTH_ALONE, TIME, is_date
-from civicflow.drafting.outline import NUMBER
-from civicflow.drafting.selectors import STYLING, children, classes
+from civicflow.drafting.html.outline import NUMBER
+from civicflow.drafting.html.selectors import STYLING, children, classes
 from civicflow.scrapers.pages.markup import Node
 
 FILLER = frozenset(

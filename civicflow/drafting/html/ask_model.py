@@ -8,14 +8,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from civicflow.drafting.choice import shortened
 from civicflow.drafting.dates import date_pattern
-from civicflow.drafting.outline import IN_FRAME, Outline
-from civicflow.drafting.selectors import classes
+from civicflow.drafting.html.outline import IN_FRAME, Outline
+from civicflow.drafting.html.selectors import classes
 from civicflow.scrapers.pages.markup import Node
 from civicflow.scrapers.pages.selectors import valid_selector
-from civicflow.translation.asking import ask
+from civicflow.translation.answers import ask
 from civicflow.translation.question import closed
+from civicflow.words import shortened
 
 LONGEST, SHOWN_ALIKE, DEEPEST = 24_000, 4, 60
 FORMS = ["elements", "table", "siblings", "lines", "blank-lines", "rules"]

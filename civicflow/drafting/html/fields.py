@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from civicflow.drafting.dates import DATE, TIME, date_pattern, is_date
-from civicflow.drafting.names import name_by_content, name_of
-from civicflow.drafting.selectors import children, classes, some_of, tag
+from civicflow.drafting.html.field_names import name_by_content, name_of
+from civicflow.drafting.html.selectors import children, classes, tag
+from civicflow.drafting.lists import some_of
 from civicflow.scrapers.fields import HtmlField
 from civicflow.scrapers.kinds.html_rows import NUMBERED, FieldReader, PageRow, link_targets, own_link_targets
 from civicflow.scrapers.pages import forms, markup

@@ -7,22 +7,30 @@ from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
-from civicflow.drafting import pager
-from civicflow.drafting.api import draft_api, with_example
-from civicflow.drafting.calendars import day_field
-from civicflow.drafting.choice import SHOWN_LISTS, Option, shortened
-from civicflow.drafting.columns import enter_key, enter_types
-from civicflow.drafting.doubts import row_doubts
 from civicflow.drafting.draft import Draft, TomlTable
-from civicflow.drafting.fields import Field, block_fields, block_links, labels_in, link_in, table_links
-from civicflow.drafting.headings import has_subheadings, headings_of
-from civicflow.drafting.index import draft_index
+from civicflow.drafting.file_index import draft_index
+from civicflow.drafting.html import pager
+from civicflow.drafting.html.calendars import day_field
+from civicflow.drafting.html.fields import Field, block_fields, block_links, labels_in, link_in, table_links
+from civicflow.drafting.html.find_lists import ListFinder
+from civicflow.drafting.html.headings import has_subheadings, headings_of
+from civicflow.drafting.html.outline import DOCUMENT, Outline
+from civicflow.drafting.html.page_list import PageList
+from civicflow.drafting.html.row_checks import row_doubts
+from civicflow.drafting.html.selectors import children, selecting
 from civicflow.drafting.json_lists import embedded_lists
-from civicflow.drafting.lists import ListFinder
-from civicflow.drafting.outline import DOCUMENT, Outline
-from civicflow.drafting.page_list import PageList
-from civicflow.drafting.probe import Seen, allow_gaps, enter_total, frame_of, in_short_form, rows_of, walked
-from civicflow.drafting.selectors import children, selecting, some_of
+from civicflow.drafting.json_source import draft_api, with_example
+from civicflow.drafting.keys_and_types import enter_key, enter_types
+from civicflow.drafting.lists import SHOWN_LISTS, ListSummary, some_of
+from civicflow.drafting.trial import (
+    FirstPages,
+    allow_gaps,
+    enter_total,
+    frame_of,
+    in_short_form,
+    rows_of,
+    walked,
+)
 from civicflow.errors import CivicflowError, InputError
 from civicflow.scrapers.browser import chrome
 from civicflow.scrapers.fields import HtmlField, HtmlRows
@@ -35,7 +43,7 @@ from civicflow.scrapers.pages.selectors import is_xpath, select_first
 from civicflow.scrapers.scrape import TABLES
 from civicflow.scrapers.site import Site
 from civicflow.tables.columns import distinct_names, fold
-from civicflow.words import counted, listed
+from civicflow.words import counted, listed, shortened
 
 MOUNTS = "#root, #app, #__next, #__nuxt, app-root, tbody, table, main, [id*=result i], [id*=list i]"
 """Where a script would draw a list."""
@@ -45,7 +53,7 @@ of the best score is not shown."""
 
 
 @dataclass(frozen=True)
-class Survey:
+class PageLists:
     """A page and its lists, the likeliest first."""
 
     page: Page
@@ -53,7 +61,7 @@ class Survey:
     lists: list[PageList]
 
     @classmethod
-    def of(cls, page: Page, example: str | None) -> "Survey":
+    def of(cls, page: Page, example: str | None) -> "PageLists":
         outline = Outline(page.root)
         lists = ListFinder(outline, example).ranked()
         return cls(
@@ -69,8 +77,8 @@ class Survey:
 
 def draft_page(db: sa.Engine, site: Site, draft: Draft, page: Page) -> None:
     draft.title = (page.headlines or [""])[-1][:120]
-    survey = Survey.of(page, draft.wish.example)
-    in_scripts = with_example(embedded_lists(page), draft.wish.example)
+    survey = PageLists.of(page, draft.choice.example)
+    in_scripts = with_example(embedded_lists(page), draft.choice.example)
     if in_scripts and (survey.score < SLIGHT or len(in_scripts[0].rows) > 3 * len(survey.lists[0].rows)):
         return draft_api(site, draft, page, in_scripts)
     survey = _rendered_if_needed(site, draft, survey)
@@ -81,7 +89,9 @@ def draft_page(db: sa.Engine, site: Site, draft: Draft, page: Page) -> None:
         return None
     found = _chosen(db, draft, survey)
     draft.lists = [
-        Option(other.where, len(other.rows), list(map(survey.outline.text, other.rows[:2])), other is found)
+        ListSummary(
+            other.where, len(other.rows), list(map(survey.outline.text, other.rows[:2])), other is found
+        )
         for other in [*survey.lists, *[found] * (found not in survey.lists)]
     ]
     draft.source.keys["kind"] = "html"
@@ -114,7 +124,7 @@ def draft_page(db: sa.Engine, site: Site, draft: Draft, page: Page) -> None:
     return None
 
 
-def _rendered_if_needed(site: Site, draft: Draft, survey: Survey) -> Survey:
+def _rendered_if_needed(site: Site, draft: Draft, survey: PageLists) -> PageLists:
     """Return the survey of the rendered page, if only that shows the list."""
     page = survey.page
     waiting = any(not node.css_first("td") and len(markup.text(node)) < 200 for node in page.root.css(MOUNTS))
@@ -126,9 +136,9 @@ def _rendered_if_needed(site: Site, draft: Draft, survey: Survey) -> Survey:
         return survey
     try:
         chrome.find_chrome()
-        rendered = Survey.of(site.index(browser=True), draft.wish.example)
+        rendered = PageLists.of(site.index(browser=True), draft.choice.example)
     except CivicflowError as error:
-        if not (survey.lists or draft.wish.example or draft.wish.model):
+        if not (survey.lists or draft.choice.example or draft.choice.model):
             raise CivicflowError(f"{page.url} has no list until its scripts have run. {error}") from None
         draft.doubt_rows(
             ["A script may draw the page's real list, but the page could not be shown in Chrome."]
@@ -137,11 +147,11 @@ def _rendered_if_needed(site: Site, draft: Draft, survey: Survey) -> Survey:
     return rendered if rendered.score > survey.score else survey
 
 
-def _chosen(db: sa.Engine, draft: Draft, survey: Survey) -> PageList:
-    wish, page = draft.wish, survey.page
-    found = survey.lists[wish.place(len(survey.lists))] if survey.lists else None
-    if wish.model and (not found or _doubts(draft, survey, found)):
-        from civicflow.drafting.model import asked_keys
+def _chosen(db: sa.Engine, draft: Draft, survey: PageLists) -> PageList:
+    choice, page = draft.choice, survey.page
+    found = survey.lists[choice.place(len(survey.lists))] if survey.lists else None
+    if choice.model and (not found or _doubts(draft, survey, found)):
+        from civicflow.drafting.html.ask_model import asked_keys
 
         keys, asked = asked_keys(db, survey.outline), None
         with suppress(CivicflowError, PageFault):
@@ -156,17 +166,17 @@ def _chosen(db: sa.Engine, draft: Draft, survey: Survey) -> PageList:
         found = asked or found
     if not found:
         checks.stop_at_challenge(page, failed=True)
-        if wish.example and Survey.of(page, None).lists:
-            raise wish.unmet()
+        if choice.example and PageLists.of(page, None).lists:
+            raise choice.no_such_example()
         raise InputError(f"{page.url}: no table or repeated block was found.\n{_instead(page)}")
     return found
 
 
-def _doubts(draft: Draft, survey: Survey, found: PageList) -> list[str]:
+def _doubts(draft: Draft, survey: PageLists, found: PageList) -> list[str]:
     headings = [span for heading in headings_of(survey.outline, found) for span in heading.spans]
     # With an example, the numbers of the lists are not those that --pick goes by.
-    rivals = [] if draft.wish.pick else survey.lists
-    return row_doubts(survey.outline, found, rivals, headings, may_pick=not draft.wish.example)
+    rivals = [] if draft.choice.pick else survey.lists
+    return row_doubts(survey.outline, found, rivals, headings, may_pick=not draft.choice.example)
 
 
 def _instead(page: Page) -> str:
@@ -189,7 +199,7 @@ def _read(page: Page, found: PageList) -> list[PageRow]:
     return read_rows(page, HtmlRows(**found.keys, fields={} if found.form == "table" else {"": HtmlField()}))
 
 
-def _enter_rows(draft: Draft, survey: Survey, found: PageList) -> list[markup.Node]:
+def _enter_rows(draft: Draft, survey: PageLists, found: PageList) -> list[markup.Node]:
     """Enter where the rows and their fields are, and the doubts about them. Return the rows' elements."""
     source, page = draft.source, survey.page
     source.keys |= found.keys
@@ -248,7 +258,7 @@ def _check_repeats(draft: Draft, records: list[dict[str, str]], headings: set[st
     )
 
 
-def _enter_paging(site: Site, draft: Draft, survey: Survey, found: PageList) -> Seen:
+def _enter_paging(site: Site, draft: Draft, survey: PageLists, found: PageList) -> FirstPages:
     page = survey.page
     ways = pager.ways_on(page, survey.outline, found)
     seen = walked(site, draft, page, ways)
@@ -269,7 +279,7 @@ def _enter_paging(site: Site, draft: Draft, survey: Survey, found: PageList) -> 
     return seen
 
 
-def _walked_in_browser(site: Site, draft: Draft, found: PageList) -> Seen | None:
+def _walked_in_browser(site: Site, draft: Draft, found: PageList) -> FirstPages | None:
     trial = replace(draft, source=TomlTable(draft.source.keys | {"browser": True}))
     with suppress(CivicflowError, PageFault):
         chrome.find_chrome()
@@ -284,7 +294,7 @@ def _walked_in_browser(site: Site, draft: Draft, found: PageList) -> Seen | None
     return None
 
 
-def _enter_length(draft: Draft, seen: Seen, survey: Survey, found: PageList) -> None:
+def _enter_length(draft: Draft, seen: FirstPages, survey: PageLists, found: PageList) -> None:
     source = draft.source
     if stated := pager.total_on(survey.page, survey.outline, found):
         css, total = stated
@@ -300,12 +310,12 @@ def _enter_length(draft: Draft, seen: Seen, survey: Survey, found: PageList) -> 
         words, cap = capped
         source.put("expect", source.keys.get("expect", {}) | {"cap": cap}, source.comments.get("expect", ""))
         draft.doubts.append(
-            f'The page says "{shortened(words)}", so a search that reaches {cap:,} rows fails the run. '
+            f'The page says "{shortened(words, 100)}", so a search that reaches {cap:,} rows fails the run. '
             "Split it with `each`, by dates or the like."
         )
 
 
-def _offer_detail(site: Site, draft: Draft, css: str, address: str, seen: Seen) -> None:
+def _offer_detail(site: Site, draft: Draft, css: str, address: str, seen: FirstPages) -> None:
     """Offer the labelled and the named values on the first row's own page."""
     if DOCUMENT.search(address):
         return

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from civicflow.drafting.calendars import day_field
-from civicflow.drafting.cutting import CUTS
 from civicflow.drafting.dates import DATE
-from civicflow.drafting.names import name_by_content
-from civicflow.drafting.outline import Outline, Span
-from civicflow.drafting.page_list import PageList
-from civicflow.drafting.selectors import HEADINGS, classes, selecting, tag
-from civicflow.drafting.worth import ASTRAY
+from civicflow.drafting.html.calendars import day_field
+from civicflow.drafting.html.field_names import name_by_content
+from civicflow.drafting.html.outline import Outline, Span
+from civicflow.drafting.html.page_list import PageList
+from civicflow.drafting.html.row_splitting import CUTS
+from civicflow.drafting.html.scoring import LEAST_WEIGHT
+from civicflow.drafting.html.selectors import HEADINGS, classes, selecting, tag
 from civicflow.scrapers.fields import HtmlField, HtmlRows
 from civicflow.scrapers.kinds.html_rows import PageRow, subheading
 from civicflow.scrapers.pages import markup
@@ -52,7 +52,7 @@ def headings_of(outline: Outline, found: PageList) -> list[HeadingField]:
         if not is_apart or texts.count("") > len(texts) / 10 or max(map(len, texts)) > LONGEST:
             continue
         weights = [outline.weight(span) for span in set(spans) if outline.length(span)]
-        if min(weights) < ASTRAY * max(weights):
+        if min(weights) < LEAST_WEIGHT * max(weights):
             continue  # Some rows would get a heading from a menu or a side panel.
         # One heading over all rows matters only if it supplies their date or their year.
         dates_them = (

@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
 from civicflow.drafting.draft import Draft
-from civicflow.drafting.files import draft_file
-from civicflow.drafting.selectors import children, selectors_for
+from civicflow.drafting.file_source import draft_file
+from civicflow.drafting.html.selectors import children, selectors_for
 from civicflow.errors import CivicflowError
 from civicflow.scrapers.messages import PageFault
 from civicflow.scrapers.pages import forms, markup
@@ -28,7 +28,7 @@ _FILE_DETAILS = re.compile(r"(?i)\b(pdf|docx?|download|[\d.,]+ ?[km]b)\b|\W")
 
 def draft_index(site: Site, draft: Draft, page: Page, rows: list[str], next_links: Iterator[str]) -> bool:
     """Draft from the first linked file, if the page is an index. `rows` are its main list's texts."""
-    if not (found := _file_links(page)) or draft.wish.pick or draft.wish.example:
+    if not (found := _file_links(page)) or draft.choice.pick or draft.choice.example:
         return False
     suffix, links, of_any_format = found
     addresses = list(dict.fromkeys(page.address(forms.href(link) or "") for link in links))

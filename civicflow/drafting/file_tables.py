@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
-from civicflow.drafting.choice import SHOWN_LISTS, Option, plain
 from civicflow.drafting.draft import Draft
+from civicflow.drafting.lists import SHOWN_LISTS, ListSummary, letters_of
 from civicflow.errors import InputError
 from civicflow.scrapers.column_types import read_options
 from civicflow.scrapers.contents import FileTable, contents_of
@@ -54,18 +54,18 @@ def _enter_documents(draft: Draft) -> None:
 
 def _enter_table(draft: Draft, content: bytes, name: str) -> None:
     notes: list[str] = []
-    options, wish, is_pdf = read_options(draft.model()), draft.wish, format_of(content) == "pdf"
+    options, wanted, is_pdf = read_options(draft.model()), draft.choice, format_of(content) == "pdf"
     tables = sorted(contents_of(content, name, options, notes), key=lambda table: -_size(table))
-    is_chosen = bool(wish.pick or wish.example)
+    is_chosen = bool(wanted.pick or wanted.example)
     if not is_chosen and (
-        (is_pdf and _is_prose(draft, content, tables)) or (not tables and _has_documents(content))
+        (is_pdf and _is_prose_or_form(draft, content, tables)) or (not tables and _has_documents(content))
     ):
         return _enter_documents(draft)
-    if wish.example and not (tables := [table for table in tables if _holds(table, wish.example)]):
-        raise wish.unmet()
+    if wanted.example and not (tables := [table for table in tables if _holds(table, wanted.example)]):
+        raise wanted.no_such_example()
     if not tables:
         return None  # The reader says why.
-    taken = tables[wish.place(len(tables))]
+    taken = tables[wanted.place(len(tables))]
     alike = [taken] if is_chosen else [table for table in tables if _header(table) == _header(taken)]
     if len(tables) > 1 or is_chosen or is_web_page(content):
         choice = _choice(alike, tables)
@@ -74,7 +74,9 @@ def _enter_table(draft: Draft, content: bytes, name: str) -> None:
                 choice = {} if raw_tables(content, name, options) else choice
         draft.source.keys |= choice
     draft.lists = [
-        Option(table.where or name, len(rows) - 1, [" ".join(row) for row in rows.rows(0, 2)], table in alike)
+        ListSummary(
+            table.where or name, len(rows) - 1, [" ".join(row) for row in rows.rows(0, 2)], table in alike
+        )
         for table in [*tables[:SHOWN_LISTS], *[taken] * (taken not in tables[:SHOWN_LISTS])]
         if (rows := table.grid.without_empty_rows())
     ]
@@ -91,7 +93,7 @@ def _size(table: FileTable) -> int:
 
 
 def _holds(table: FileTable, example: str) -> bool:
-    return any(plain(example) in plain("".join(row)) for row in table.grid.rows(0, 100_000))
+    return any(letters_of(example) in letters_of("".join(row)) for row in table.grid.rows(0, 100_000))
 
 
 def _header(table: FileTable) -> tuple[frozenset[str], tuple[str, ...]]:
@@ -114,9 +116,12 @@ def _choice(alike: list[FileTable], tables: list[FileTable]) -> dict[str, Any]:
     return first | {key: f"*{suffix}" if is_all else names}
 
 
-def _is_prose(draft: Draft, content: bytes, tables: list[FileTable]) -> bool:
+def _is_prose_or_form(draft: Draft, content: bytes, tables: list[FileTable]) -> bool:
     from civicflow.tables.pdf.plain_text import page_texts
+    from civicflow.tables.pdf.read import IS_A_FORM
 
+    if tables and any(note.startswith(IS_A_FORM) for note in tables[0].notes):
+        return True
     if tables and len(tables[0].grid) > FEWEST_ROWS_OF_A_LIST and "links" not in draft.source.keys:
         return False
     in_tables = sum(len(cell) for table in tables for row in table.grid.rows(0) for cell in row)

@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from civicflow.drafting.choice import shortened
 from civicflow.drafting.dates import DATE
-from civicflow.drafting.outline import OUTSIDE_MAIN, Gap, Outline, Span
-from civicflow.drafting.page_list import PageList
-from civicflow.drafting.selectors import is_by_position
-from civicflow.drafting.worth import ASTRAY, FACTS
-from civicflow.words import counted
+from civicflow.drafting.html.outline import OUTSIDE_MAIN, Gap, Outline, Span
+from civicflow.drafting.html.page_list import PageList
+from civicflow.drafting.html.scoring import FACTS, LEAST_WEIGHT
+from civicflow.drafting.html.selectors import is_by_position
+from civicflow.words import counted, shortened
 
 CLOSE, CLOSE_WITHIN = 0.4, 0.6
 """The share of the taken list's score from which another is a close call: apart from it, or within it."""
@@ -68,7 +67,7 @@ def _oddities(outline: Outline, found: PageList) -> Iterator[str]:
 def _strays(outline: Outline, found: PageList) -> list[Span]:
     """Return the rows that are unlike the others. One that has its date may only lack its documents yet."""
     rows, is_dated = found.rows, "date" in found.worth.usual
-    weight = ASTRAY * median(map(outline.weight, rows))
+    weight = LEAST_WEIGHT * median(map(outline.weight, rows))
     strays = [
         row
         for row in (rows[at] for at in found.worth.misfits)

@@ -5,21 +5,18 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from civicflow.drafting.outline import Outline
-from civicflow.drafting.page_list import PageList
-from civicflow.drafting.selectors import children, selecting, spellings, tag
+from civicflow.drafting.html.outline import Outline
+from civicflow.drafting.html.page_list import PageList
+from civicflow.drafting.html.selectors import children, selecting, spellings, tag
 from civicflow.scrapers.kinds.reading import NUMBER, STATED, stated_total
 from civicflow.scrapers.pages import forms, markup
 from civicflow.scrapers.pages.markup import Node
+from civicflow.scrapers.pages.next_links import LAST, NEXT_WORDS, wordings
 from civicflow.scrapers.pages.page import BadPage, Page
 from civicflow.scrapers.pages.selectors import select_first
 
-NEXT = re.compile(
-    r"\W*(go to )?(next|older|(load|show) more|weiter|nächste|suivante?|page suivante|siguiente|próxim[ao]"
-    r"|seguinte|successiv[ao]|volgende|nästa|neste|næste|następna|další|далее|дальше|следующая|след|впер[её]д"
-    r"|наступна|далі|дараах|дараагийн|дараах хуудас|下一页|次へ|다음)( \w+)?( next)?\W*",
-    re.I,
-)
+NEXT = re.compile(rf"\W*(go to )?({NEXT_WORDS}|older|(load|show) more)( \w+)?( next)?\W*", re.I)
+"""This allows more than a crawl does, since a draft tries each link before it takes one."""
 ARROWS = ("›", ">", "→", "❯", "»", ">>")
 """The double ones come last: beside a single one they lead to the last page."""
 CONTROLS = "a, button, input[type=submit i], input[type=image i]"
@@ -54,7 +51,7 @@ def has_scripted_next(outline: Outline, found: PageList) -> bool:
     return any(
         not (forms.href(node) or forms.is_disabled(node))
         and (
-            any(map(NEXT.fullmatch, _wordings(node)))
+            any(map(NEXT.fullmatch, wordings(node)))
             or (_by_name(node) and markup.text(node) in ("", *ARROWS))
         )
         for node in _controls(outline, found)
@@ -84,7 +81,7 @@ def ways_on(page: Page, outline: Outline, found: PageList) -> list[dict[str, Any
 def _next_selectors(page: Page, controls: Sequence[Node]) -> Iterator[str]:
     """Each rests on what makes it the next link, since its place differs from page to page."""
     yield from ("a[rel~=next]", "link[rel~=next]")
-    worded = [node for node in controls if any(NEXT.fullmatch(words) for words in _wordings(node))]
+    worded = [node for node in controls if any(NEXT.fullmatch(words) for words in wordings(node))]
     named = [node for node in controls if _by_name(node)]
     arrows = [node for arrow in ARROWS for node in controls if markup.text(node) == arrow]
     for node in [*worded, *named, *arrows]:
@@ -103,13 +100,6 @@ def _next_selectors(page: Page, controls: Sequence[Node]) -> Iterator[str]:
             yield f"//{tag(node)}[{test}]"
         if page.request.visit:
             yield from filter(None, [selecting(page.root, [node])])
-
-
-def _wordings(node: Node) -> list[str]:
-    return [
-        markup.text(node),
-        *(node.attrs.get(name) or "" for name in ("aria-label", "title", "value", "alt")),
-    ]
 
 
 def _by_name(node: Node) -> list[str]:
@@ -139,11 +129,8 @@ def _numbered(page: Page, second: Node) -> Iterator[dict[str, Any]]:
 
 def last_page(page: Page) -> str | None:
     """The address of the list's last page, if the pager has a link to it."""
-    words = re.compile(r"\W*(go to )?(last|letzte|dernière|última|последняя|сүүлийн)( \w+)?\W*", re.I)
     links = (
-        a
-        for a in page.root.css("a")
-        if a.attrs.get("rel") == "last" or any(map(words.fullmatch, _wordings(a)))
+        a for a in page.root.css("a") if a.attrs.get("rel") == "last" or any(map(LAST.fullmatch, wordings(a)))
     )
     return next((page.address(href) for link in links if (href := forms.href(link))), None)
 

@@ -4,11 +4,11 @@ from collections import Counter
 from contextlib import suppress
 from itertools import pairwise
 
-from civicflow.drafting.calendars import is_calendar
 from civicflow.drafting.dates import DATE, WEEKDAY
-from civicflow.drafting.outline import WORDS, Gap, Outline, Span
-from civicflow.drafting.page_list import Form
-from civicflow.drafting.selectors import (
+from civicflow.drafting.html.calendars import is_calendar
+from civicflow.drafting.html.outline import WORDS, Gap, Outline, Span
+from civicflow.drafting.html.page_list import Form
+from civicflow.drafting.html.selectors import (
     HEADINGS,
     children,
     classes,
@@ -24,7 +24,7 @@ from civicflow.scrapers.pages.splitting import ancestors, runs, text_lines
 CUTS: dict[Form, Gap] = {"lines": Gap.BREAK, "blank-lines": Gap.EDGE, "rules": Gap.RULE}
 
 
-class RowCutter:
+class RowSplitter:
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
         self._tables: dict[int, list[TableRow]] = {}

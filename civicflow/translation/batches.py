@@ -23,7 +23,7 @@ FAILURES_BEFORE_ANY_ANSWER = 3
 FAILURES_AFTER_AN_ANSWER = 20
 
 
-class Sender:
+class BatchSender:
     def __init__(
         self,
         client: ModelClient,

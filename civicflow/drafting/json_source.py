@@ -5,12 +5,21 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from civicflow.drafting.choice import SHOWN_LISTS, Option, plain
-from civicflow.drafting.columns import enter_key, enter_types
 from civicflow.drafting.draft import Draft
 from civicflow.drafting.json_lists import JsonList, text_of
-from civicflow.drafting.probe import allow_gaps, enter_total, frame_of, in_short_form, rows_of, walked
+from civicflow.drafting.keys_and_types import enter_key, enter_types
+from civicflow.drafting.lists import SHOWN_LISTS, ListSummary, letters_of
+from civicflow.drafting.trial import (
+    accept_first_page,
+    allow_gaps,
+    enter_total,
+    frame_of,
+    in_short_form,
+    rows_of,
+    walked,
+)
 from civicflow.scrapers.kinds.json_reader import payload
+from civicflow.scrapers.kinds.partial import envelope_of
 from civicflow.scrapers.pages.page import Page
 from civicflow.scrapers.site import Site
 
@@ -20,7 +29,6 @@ TOTAL = re.compile(
     r"(^|\.)(i?total(_?(count|results|items|records|elements|rows))?|(@odata\.)?count|numFound|recordsFiltered)$",
     re.I,
 )
-MORE = re.compile(r"(has_?(more|next\w*)|exceededTransferLimit)$", re.I)
 COUNTERS = {
     **{"page": "page", "offset": "offset", "$skip": "offset", "start": "offset", "skip": "offset"},
     **dict.fromkeys(["resultOffset", "startIndex", "startAt", "from", "startRow"], "offset"),
@@ -41,19 +49,21 @@ def with_example(lists: list[JsonList], example: str | None) -> list[JsonList]:
     return [
         found
         for found in lists
-        if not example or any(plain(example) in plain(text_of(r)) for r in found.rows)
+        if not example or any(letters_of(example) in letters_of(text_of(r)) for r in found.rows)
     ]
 
 
 def _chosen(draft: Draft, lists: list[JsonList]) -> JsonList:
-    wish = draft.wish
-    if not (lists := with_example(lists, wish.example)[:SHOWN_LISTS]):
-        raise wish.unmet()
-    found = lists[wish.place(len(lists))]
+    choice = draft.choice
+    if not (lists := with_example(lists, choice.example)[:SHOWN_LISTS]):
+        raise choice.no_such_example()
+    found = lists[choice.place(len(lists))]
     for other in lists:
         where = ".".join(filter(None, [other.embedded, other.path, other.child])) or "the top"
-        draft.lists.append(Option(where, len(other.rows), list(map(text_of, other.rows[:2])), other is found))
-    if not (wish.pick or wish.example) and lists[1:] and lists[1].score >= CLOSE * found.score:
+        draft.lists.append(
+            ListSummary(where, len(other.rows), list(map(text_of, other.rows[:2])), other is found)
+        )
+    if not (choice.pick or choice.example) and lists[1:] and lists[1].score >= CLOSE * found.score:
         doubt = (
             f"It was a close call between these {len(found.rows):,} rows and those at {draft.lists[1].where}."
         )
@@ -78,18 +88,19 @@ def draft_api(site: Site, draft: Draft, page: Page, lists: list[JsonList]) -> No
         if (n := page.headers.get(name, "")).isdecimal()
     }
     total = max(totals, key=totals.__getitem__, default=None)
-    more = any(MORE.search(path) and value is True for path, value in values.items())
+    envelope = envelope_of(page, reply, found.path, items)
+    says_more = bool(envelope.more or envelope.token or envelope.next)
     # APIs cut their lists at round numbers, and not all say so.
-    more |= totals[total] > len(items) if total and totals[total] != len(items) else len(items) % 5 == 0
-
+    more = totals[total] > len(items) if total and totals[total] != len(items) else len(items) % 5 == 0
+    more |= bool(envelope.more)
     more &= not found.embedded or bool(total)
     seen = walked(site, draft, page, _ways_on(page, values, more, counts_rows=not found.child))
     if total and not found.child and (totals[total] > len(items) or "total" in total.lower()):
         enter_total(draft, seen, total, totals[total])
     elif more and len(seen.pages) == 1:
         seen.whole = False
-        if any(value and (MORE.search(path) or CURSOR.search(path)) for path, value in values.items()):
-            source.put("all_pages", False, "Take this out once the source can reach the further pages.")
+        if says_more:
+            accept_first_page(draft)
         draft.doubts.append(
             f"One reply of {len(items):,} rows is read. If there are more, set page or offset."
         )

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from civicflow.drafting.outline import TRAITS, Outline, Span, Trait
-from civicflow.drafting.selectors import some_of
+from civicflow.drafting.html.outline import TRAITS, Outline, Span, Trait
+from civicflow.drafting.lists import some_of
 
 POINTS: dict[Trait, float] = {"date": 2.4, "number": 1.2, "document": 1.6, "link": 0.6, "words": 1}
 FACTS: frozenset[Trait] = frozenset(["date", "number", "document"])
@@ -16,12 +16,12 @@ USUAL = 0.6
 """What this share of rows has is usual."""
 MISFIT = 0.3
 """A row that is worth less than this share of a typical one counts against its list."""
-ASTRAY = 0.15
+LEAST_WEIGHT = 0.15
 """So does one whose part of the page has less than this share of a typical row's weight."""
 
 
 @dataclass(frozen=True)
-class Worth:
+class ListScore:
     score: float
     usual: frozenset[Trait]
     columns: int
@@ -38,7 +38,7 @@ class Worth:
         return bool(self.usual & FACTS)
 
 
-def worth_of(outline: Outline, rows: Sequence[Span], *, is_table: bool, full: float = 1) -> Worth:
+def score_rows(outline: Outline, rows: Sequence[Span], *, is_table: bool, full: float = 1) -> ListScore:
     """Add up the rows' worth. A row counts fully in any part of the page that has the weight `full`.
 
     A row's points are squared, so that a record is worth more than its fields, each taken as a row.
@@ -60,7 +60,7 @@ def worth_of(outline: Outline, rows: Sequence[Span], *, is_table: bool, full: fl
     typical, typical_weight = median(values), median(weights)
     score, misfits = 0.0, []
     for at, ((start, end), value, weight) in enumerate(zip(rows, values, weights, strict=True)):
-        if value < MISFIT * typical or weight < ASTRAY * typical_weight:
+        if value < MISFIT * typical or weight < LEAST_WEIGHT * typical_weight:
             score -= typical * typical_weight / 2
             misfits.append(at)
         else:  # A large part of a page has every trait by chance.
@@ -69,7 +69,7 @@ def worth_of(outline: Outline, rows: Sequence[Span], *, is_table: bool, full: fl
     score *= 1 if is_table else min(len(rows) / 4, 1)
     if not usual & FACTS and columns < 3 and not is_table:
         score *= 0.3 * max(columns, 1) / len(rows) ** 0.5  # A long menu is no better than a short one.
-    return Worth(max(score, 0), usual, columns, variety, regularity, misfits)
+    return ListScore(max(score, 0), usual, columns, variety, regularity, misfits)
 
 
 def _are_labelled_parts(outline: Outline, rows: Sequence[Span]) -> bool:

@@ -8,12 +8,10 @@ from itertools import permutations
 from math import inf
 from statistics import median
 
-from civicflow.drafting.outline import Outline, Span
-from civicflow.drafting.page_list import PageList
-from civicflow.drafting.selectors import (
-    is_by_position,
-)
-from civicflow.drafting.worth import ASTRAY, FACTS
+from civicflow.drafting.html.outline import Outline, Span
+from civicflow.drafting.html.page_list import PageList
+from civicflow.drafting.html.scoring import FACTS, LEAST_WEIGHT
+from civicflow.drafting.html.selectors import is_by_position
 
 
 def loses_records(outline: Outline, part: PageList, whole: PageList) -> bool:
@@ -28,7 +26,7 @@ def _share_like(outline: Outline, rows: Sequence[Span], other: PageList) -> floa
     trait = next((trait for trait in ("date", "number", "document") if trait in other.worth.usual), None)
     if not (trait and rows):
         return 0
-    least = ASTRAY * median(map(outline.weight, other.rows))
+    least = LEAST_WEIGHT * median(map(outline.weight, other.rows))
     return sum(bool(outline.count(trait, row)) and outline.weight(row) >= least for row in rows) / len(rows)
 
 

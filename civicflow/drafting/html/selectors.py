@@ -3,15 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from random import Random
-from typing import TypeVar
 
+from civicflow.drafting.lists import some_of
 from civicflow.scrapers.pages import markup
 from civicflow.scrapers.pages.markup import Node
 from civicflow.scrapers.pages.selectors import select
 from civicflow.scrapers.pages.splitting import ancestors
 
-T = TypeVar("T")
 PLAIN_NAME = re.compile(r"[^\W\d][\w-]*")
 FLEETING = re.compile(
     r"(.*[-_])?(odd|even|first|last|active|current|selected|disabled|alt|alternate|open|show|in)([-_]?row)?"
@@ -31,13 +29,6 @@ STYLING = re.compile(
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 HIGHEST = 9
 """A selector starts at most so many elements above what it is for."""
-
-
-def some_of(rows: Sequence[T], most: int = 40) -> Sequence[T]:
-    """Return enough rows to compare. They are drawn by lot, since every second one may be alike."""
-    return (
-        rows if len(rows) <= most else [rows[at] for at in sorted(Random(0).sample(range(len(rows)), most))]
-    )
 
 
 def classes(node: Node) -> list[str]:

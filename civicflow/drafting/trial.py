@@ -32,7 +32,7 @@ PAGES, WAYS_TRIED = 3, 5
 
 
 @dataclass
-class Seen:
+class FirstPages:
     """The first pages of a list."""
 
     pages: list[Page]
@@ -64,7 +64,7 @@ def rows_of(draft: Draft, page: Page) -> list[Row]:
     return _reader(_declared(draft)).listing(page, may_end=True).rows
 
 
-def walked(site: Site, draft: Draft, first: Page, ways_on: Iterable[dict[str, Any]]) -> Seen:
+def walked(site: Site, draft: Draft, first: Page, ways_on: Iterable[dict[str, Any]]) -> FirstPages:
     """Enter in the draft the first of these ways to page that brings new rows, and take it a little way."""
     for keys in islice(ways_on, WAYS_TRIED):
         with suppress(InputError, PageFault):
@@ -72,23 +72,23 @@ def walked(site: Site, draft: Draft, first: Page, ways_on: Iterable[dict[str, An
             if len(seen.pages) > 1:
                 draft.source.keys |= keys
                 return seen
-    return Seen([first], rows_of(draft, first), whole=True)
+    return FirstPages([first], rows_of(draft, first), whole=True)
 
 
-def frame_of(seen: Seen) -> pd.DataFrame:
+def frame_of(seen: FirstPages) -> pd.DataFrame:
     rows = Rows()
     for row in seen.rows:
         rows.add(row, 0)
     return typed(rows.frame(), CellOptions(), infer=False)
 
 
-def enter_total(draft: Draft, seen: Seen, where: str, total: int) -> None:
+def enter_total(draft: Draft, seen: FirstPages, where: str, total: int) -> None:
     """Have each run held to the number of rows that the site states."""
     scrolls = isinstance(draft.source.keys.get("browser"), dict)
     if total > len(seen.rows) and (seen.whole or (len(seen.pages) == 1 and not scrolls)):
         seen.whole = False
         draft.source.put("expect", {"total": where}, "Each run says how many rows it lacks.")
-        draft.source.put("all_pages", False, "Take this out once the source can reach the further pages.")
+        accept_first_page(draft)
         draft.doubts.append(
             f"The site speaks of {total:,} rows, but no way past the first {len(seen.rows):,} was found. "
             "Set next, page or offset."
@@ -97,6 +97,11 @@ def enter_total(draft: Draft, seen: Seen, where: str, total: int) -> None:
         draft.source.put(
             "expect", {"total": where}, f"A run fails if it gets fewer rows than this states ({total:,})."
         )
+
+
+def accept_first_page(draft: Draft) -> None:
+    """Let a run store the rows that can be reached. Each run then notes that the site has more."""
+    draft.source.put("all_pages", False, "Take this out once the source can reach the further pages.")
 
 
 def allow_gaps(fields: dict[str, Any], rows: Sequence[Row]) -> None:
@@ -111,10 +116,10 @@ def in_short_form(fields: dict[str, Any], key: str) -> dict[str, Any]:
     return {name: field[key] if field.keys() == {key} else field for name, field in fields.items()}
 
 
-def _walk(site: Site, draft: Draft, first: Page) -> Seen:
+def _walk(site: Site, draft: Draft, first: Page) -> FirstPages:
     source = _declared(draft)
     paging, search = Paging(site, source, _reader(source)), Search()
-    seen = Seen([first], rows_of(draft, first), whole=False)
+    seen = FirstPages([first], rows_of(draft, first), whole=False)
 
     def following() -> Request | None:
         if paging.counter:

@@ -8,9 +8,9 @@ from itertools import accumulate, islice
 from typing import Literal, get_args
 from urllib.parse import unquote
 
-from civicflow.drafting.calendars import entry_links
-from civicflow.drafting.choice import plain
 from civicflow.drafting.dates import DATE, MONTH_ALONE, TIME
+from civicflow.drafting.html.calendars import entry_links
+from civicflow.drafting.lists import letters_of
 from civicflow.scrapers.kinds.html_rows import own_link_targets
 from civicflow.scrapers.pages.markup import Node
 from civicflow.scrapers.pages.splitting import BLOCK_TAGS, text_lines
@@ -105,8 +105,11 @@ class Outline:
 
     def places_of(self, example: str) -> list[int]:
         """Return the first pieces at which the page shows a text, or else has it in an address."""
-        wanted = plain(example)
-        for parts in ([plain(p.text) for p in self.pieces], [plain(unquote(p.link)) for p in self.pieces]):
+        wanted = letters_of(example)
+        for parts in (
+            [letters_of(p.text) for p in self.pieces],
+            [letters_of(unquote(p.link)) for p in self.pieces],
+        ):
             starts = [0, *accumulate(map(len, parts))]
             matches = islice(re.finditer(re.escape(wanted), "".join(parts)), 50 if wanted else 0)
             if places := [bisect_right(starts, found.start()) - 1 for found in matches]:

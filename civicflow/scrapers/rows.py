@@ -9,11 +9,11 @@ import pandas as pd
 import pyarrow as pa
 
 from civicflow.errors import CivicflowError
+from civicflow.tables.arrays import release_memory
 
 CODED = pa.dictionary(pa.int16(), pa.string())
 """Most columns repeat a few values, so a chunk keeps each text once."""
 PACKED = {str: CODED, int: pa.int64(), float: pa.float64()}
-DTYPES = {CODED: pd.ArrowDtype(CODED), pa.int64(): pd.Int64Dtype()}
 
 
 class Rows:
@@ -54,7 +54,11 @@ class Rows:
         kinds = {getattr(part, "type", None) for part in parts} - {pa.null()}
         if len(kinds) <= 1 and (kind := kinds.pop() if kinds else PACKED[str]):
             chunks = [pa.nulls(len(part), kind) if part.type != kind else part for part in parts]
-            return pa.chunked_array(chunks, kind).to_pandas(types_mapper=DTYPES.get)
+            column = pa.chunked_array(chunks, kind)
+            release_memory(len(column) * len(self._names))
+            return pd.Series(
+                pd.arrays.ArrowExtensionArray(column if kind == CODED else column.combine_chunks())
+            )
         values = [value for part in parts for value in (part if isinstance(part, list) else part.to_pylist())]
         return pd.Series(values, dtype=object)
 

@@ -1,6 +1,7 @@
 """What a crawl has to say about its pages: rows that were left out, and text that did not arrive intact."""
 
 import re
+import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -14,16 +15,25 @@ _PARTICULARS = re.compile(r"""\(['"].*['"]\)|\d+""")
 
 
 class CrawlRemarks:
+    """The remarks of all the pages of a crawl. Those of a page that had none go when the page does."""
+
     def __init__(self) -> None:
-        self._pages: list[Remarks] = []
+        self._pages: dict[int, Remarks] = {}
         self._by_id: dict[int, Remarks] = {}
         self._scrubbed = False
         self._damaged: dict[str, str] = {}
 
     def add(self, page: Document) -> None:
-        self._pages.append(page.remarks)
+        self._pages[id(page.remarks)] = page.remarks
+        weakref.finalize(page, self._drop_if_empty, page.remarks, page.archived.id).atexit = False
         self._by_id[page.archived.id] = page.remarks
         self._scrubbed = self._scrubbed or MARK.encode() in page.content
+
+    def _drop_if_empty(self, remarks: Remarks, page_id: int) -> None:
+        if not (remarks.notes or remarks.unreadable or remarks.misread):
+            self._pages.pop(id(remarks), None)
+            if self._by_id.get(page_id) is remarks:
+                del self._by_id[page_id]
 
     def check(self, record: Mapping[str, Any], page_id: int) -> None:
         """Raise if a record has lost letters to a wrong encoding. Note a stray byte, or a secret in it."""
@@ -47,7 +57,7 @@ class CrawlRemarks:
     def notes(self) -> Iterator[str]:
         """Yield the pages' notes. Those that differ only in their row are given once, with a count."""
         alike: dict[str, list[tuple[str, str]]] = {}
-        for page in self._pages:
+        for page in list(self._pages.values()):
             for note in dict.fromkeys(page.notes):
                 alike.setdefault(_PARTICULARS.sub("", note), []).append((page.url, note))
         for (url, note), *others in list(alike.values())[:MOST_NOTES]:

@@ -29,6 +29,7 @@ from civicflow.storage.dataset import Dataset
 from civicflow.storage.loads import Load, State
 from civicflow.storage.matching import Current
 from civicflow.storage.versions import Versions
+from civicflow.tables.arrays import release_memory
 from civicflow.words import counted, listed, to_the_minute
 
 UNINTERRUPTED = timedelta(hours=1)
@@ -277,6 +278,7 @@ class _Collection:
             result.file.content = b""
         staged = StagedRows.of(job, result)
         result.records, result.tables = Rows(), None
+        release_memory(staged.rows.size)
         shared, own = staged.leave_out_forgotten(db, self._dataset)
         if staged.forgotten:
             archive.erase_copies(db, current, shared, own)

@@ -9,18 +9,15 @@ import pandas as pd
 import pyarrow as pa
 
 from civicflow.errors import CivicflowError
-from civicflow.tables.arrays import release_memory
 
-CODED = pa.dictionary(pa.int16(), pa.string())
-"""Most columns repeat a few values, so a chunk keeps each text once."""
-PACKED = {str: CODED, int: pa.int64(), float: pa.float64()}
+_ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64()}
 
 
 class Rows:
     """The records of one crawl, with the pages that they came from."""
 
     def __init__(self, chunk: int = 2000) -> None:
-        self._chunk = chunk
+        self._chunk, self._gaps = chunk, pa.nulls(chunk, pa.large_string())
         self.pages, self.list_pages, self.pdf_pages = array("q"), array("q"), array("q")
         """Each row's page in the archive, that of its list, and its page of a PDF. 0 is none."""
         self._loose: list[Mapping[str, Any]] = []
@@ -52,28 +49,24 @@ class Rows:
     def _column(self, name: str) -> pd.Series:
         parts: list[Any] = [chunk.pop(name, pa.nulls(length)) for length, chunk in self._chunks]
         kinds = {getattr(part, "type", None) for part in parts} - {pa.null()}
-        if len(kinds) <= 1 and (kind := kinds.pop() if kinds else PACKED[str]):
+        if not kinds:  # All empty columns share one chunk of gaps.
+            gaps = [self._gaps[: len(part)] for part in parts]
+            return pd.Series(pd.arrays.ArrowExtensionArray(pa.chunked_array(gaps)))
+        if len(kinds) == 1 and (kind := kinds.pop()):
             chunks = [pa.nulls(len(part), kind) if part.type != kind else part for part in parts]
-            column = pa.chunked_array(chunks, kind)
-            release_memory(len(column) * len(self._names))
-            return pd.Series(
-                pd.arrays.ArrowExtensionArray(column if kind == CODED else column.combine_chunks())
-            )
+            return pd.Series(pd.arrays.ArrowExtensionArray(pa.chunked_array(chunks, kind)))
         values = [value for part in parts for value in (part if isinstance(part, list) else part.to_pylist())]
         return pd.Series(values, dtype=object)
 
 
 def _packed(values: list[Any]) -> pa.Array | list[Any]:
+    """Return values of one plain type as an array that holds each only once, and others as they are."""
     kinds = set(map(type, values)) - {type(None)}
     if not kinds:
         return pa.nulls(len(values))
     if kinds == {int, float} and all(abs(value) < 2**53 for value in values if type(value) is int):
         kinds = {float}
-    if len(kinds) == 1 and (kind := PACKED.get(kinds.pop())):
+    if len(kinds) == 1 and (kind := _ARROW_TYPES.get(kinds.pop())):
         with suppress(OverflowError, UnicodeError, pa.ArrowInvalid):
-            return (
-                pa.array(values, kind.value_type).dictionary_encode().cast(kind)
-                if kind == CODED
-                else pa.array(values, kind)
-            )
+            return pa.array(values, kind).dictionary_encode().cast(pa.dictionary(pa.int16(), kind))
     return values

@@ -1,6 +1,7 @@
 """The Site object that a scraper is given. It does the pacing, retries, archiving and resuming."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice, takewhile
@@ -223,15 +224,17 @@ class Site:
         self, requests: Iterable[Request], *, afresh: bool = False
     ) -> Iterator[tuple[Request, Page | PageFault]]:
         """Yield each request with its page or its fault, for a caller that counts failures itself."""
-        requests = iter(requests)
-        while batch := list(islice(requests, SAMPLE_DETAILS if self.sampling else 200_000)):
+        # Requests are listed ahead for the progress bar to count, unless it has been told their number.
+        requests, most = iter(requests), 2_000 if self._foreseen else 200_000
+        while batch := deque(islice(requests, SAMPLE_DETAILS if self.sampling else most)):
             if self.sampling and self._asked >= SAMPLE_REQUESTS:
                 self.log.cut_short = True
                 raise Sampled
             self._asked += len(batch)
             self._progress.expect(max(len(batch) - self._foreseen, 0))
             self._foreseen = max(self._foreseen - len(batch), 0)
-            for request, outcome in self._workers.fetch(batch, afresh=afresh):
+            each_once = (batch.popleft() for _ in range(len(batch)))  # So that each is freed in its turn.
+            for request, outcome in self._workers.fetch(each_once, afresh=afresh):
                 self._progress.advance(at_no_cost=isinstance(outcome, Page) and not outcome.live)
                 self.latest = outcome if isinstance(outcome, Page) else None
                 self.log.list_pages.add(request.identity)  # `settle` takes the details out again.

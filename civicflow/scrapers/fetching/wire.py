@@ -62,9 +62,11 @@ class ReplyParser:
         """Return the reply once it is whole. Empty `data` means that the connection has closed."""
         self._unread += data
         self._closed = not data
-        return next(self._steps)
+        if reply := next(self._steps):
+            self._steps.close()  # It refers back to this parser, and would keep the body until a collection.
+        return reply
 
-    def _read(self) -> Iterator[RawReply | None]:
+    def _read(self) -> Generator[RawReply | None, None, None]:
         status, left = 100, LONGEST_HEAD
         while status < 200:  # Interim replies, such as 103 Early Hints, come before the real one.
             if not (head := (yield from self._through(_HEAD_END, left))):

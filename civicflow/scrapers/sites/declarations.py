@@ -21,7 +21,8 @@ ID = "aid_user_num"
 LETTERS = "абвгдеёжзийклмноөпрстуүфхцчшщъыьэюя" + ascii_lowercase
 LONGEST_START = 4
 
-People = dict[str, dict[str, Any]]
+People = dict[str, str]
+"""Each person's row of a search, as JSON. As dicts, those of the whole register would take 70 MB."""
 
 
 class DeclarationOptions(Options):
@@ -39,7 +40,8 @@ def crawl(site: Site) -> Iterator[Record]:
     people: People = {}
     for page in site.get_all(searches, essential=True):
         people |= _everyone(site, page, choices.cap)
-    for page in site.get_all([_detail(site, id, person) for id, person in people.items()]):
+    site.foresee(len(people))
+    for page in site.get_all(_detail(site, id, people.pop(id)) for id in list(people)):
         filed = Counter(filing["year"] for filing in page.checked)
         seen: Counter[int] = Counter()
         for filing in page.checked:
@@ -53,7 +55,8 @@ def filers(site: Site) -> Iterator[Record]:
     choices = DeclarationOptions.checked(site.options, "options")
     seen: set[str] = set()
     for page in site.get_all(_searches(site, choices), essential=True):
-        for id, person in _everyone(site, page, choices.cap).items():
+        for id, row in _everyone(site, page, choices.cap).items():
+            person = json.loads(row)
             listed = {name: value for name, value in person.items() if name != "years"} | {ID: id}
             if id not in seen:
                 yield from (page.record(listed, year=year) for year in dict.fromkeys(person["years"]))
@@ -92,7 +95,7 @@ def _search(site: Site, institution: int, start: str) -> Request:
         records = _records(page)
         if start and not all(start in person["first_name"].lower() for person in records):
             raise page.fault(f"a search for the given name {start!r} found other names")
-        return {str(person[ID]): person for person in records}
+        return {str(person[ID]): json.dumps(person, ensure_ascii=False) for person in records}
 
     query = {"organizationID": institution, "firstname": start, "lastname": "", "positionName": ""}
     return site.request(f"{API}/xacxom/search", json=query, browser=False, check=people)
@@ -109,7 +112,7 @@ def _everyone(site: Site, search: Page, cap: int) -> People:
         raise CivicflowError(
             f"{search.url}: institution {institution} cannot be listed in searches of under {cap}."
         )
-    names = [(person["first_name"] or "").lower() for person in shown.values()]
+    names = [(json.loads(row)["first_name"] or "").lower() for row in shown.values()]
     letters = {*LETTERS, *(name[len(start) :][:1].strip() for name in names)} - {""}
     found: People = {}
     for page in site.get_all(
@@ -128,11 +131,11 @@ def _everyone(site: Site, search: Page, cap: int) -> People:
     return shown | found
 
 
-def _detail(site: Site, id: str, person: dict[str, Any]) -> Request:
+def _detail(site: Site, id: str, person: str) -> Request:
     """A person's filings. In a browser they are the same reply, as the person's page loads it."""
     path = f"{API}/xacxom/{id}"
     url, visit = (f"/xacxom/{id}", Visit(capture=[path])) if site.browser else (path, None)
-    return site.request(url, browser=visit, check=_filings, key={ID: id}, row=person)
+    return site.request(url, browser=visit, check=_filings, key={ID: id}, row=json.loads(person))
 
 
 def _filings(page: Page) -> list[dict[str, Any]]:

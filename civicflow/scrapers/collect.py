@@ -278,7 +278,7 @@ class _Collection:
             result.file.content = b""
         staged = StagedRows.of(job, result)
         result.records, result.tables = Rows(), None
-        release_memory(staged.rows.size)
+        release_memory(*staged.rows.shape)
         shared, own = staged.leave_out_forgotten(db, self._dataset)
         if staged.forgotten:
             archive.erase_copies(db, current, shared, own)

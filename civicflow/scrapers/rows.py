@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from civicflow.errors import CivicflowError
+from civicflow.tables.arrays import release_memory
 
 _ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64()}
 
@@ -36,6 +37,7 @@ class Rows:
 
     def frame(self) -> pd.DataFrame:
         self._pack()
+        release_memory(len(self.pages), len(self._names))
         columns = {name: self._column(name) for name in self._names}
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self.pages)), copy=False)
 

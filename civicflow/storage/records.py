@@ -55,7 +55,7 @@ def load(
 
     It is stored wholly or not at all. With `confirmed`, only rows with those fingerprints may be retired.
     """
-    release_memory(len(batch.rows))
+    release_memory(*batch.rows.shape)
     number, view = register(db, dataset)
     with transaction(db) as connection:
         last = HashedRows.last(connection, number)
@@ -106,14 +106,14 @@ def read(db: sa.Engine, load_id: int, batch_rows: pa.Table | None = None) -> pd.
         if state is None:
             raise CivicflowError(f"This database has no load {load_id}. Run the study again.")
         stored = Current(Versions(connection, state.dataset), state)
-        release_memory(len(stored.ids))
+        release_memory(len(stored.ids), len(state.columns))
         layout = [(column.name, ARROW_TYPES[column.kind]) for column in state.columns]
         is_all = batch_rows is not None and (len(batch_rows), batch_rows.schema) == (
             len(stored.ids),
             pa.schema(layout),
         )
         rows = cells.to_frame(batch_rows if is_all else stored.rows())
-    release_memory(len(rows))
+    release_memory(*rows.shape)
     if state.stale:
         marks = {int(version): f"since {day}" for version, day in state.stale.items()}
         rows[distinct_names([*rows.columns, STALE])[-1]] = pd.Series(stored.ids).map(marks).astype("str")
@@ -158,14 +158,14 @@ def _store(
     `known` holds the fingerprints of the stored rows, and `fingerprints` those of the batch.
     """
     versions, before, terms = stored.versions, stored.state, batch.terms
-    release_memory(len(known))
+    release_memory(*batch.rows.shape)
     plan = matching.plan(stored, known, batch, fingerprints)
     if confirmed is not None:
         plan = replace(plan, removed=plan.removed[matching.among(known.take(plan.removed), list(confirmed))])
     if check:
         check(before, known.take(plan.removed).to_pylist())
 
-    release_memory(len(known))
+    release_memory(*batch.rows.shape)
     closed = np.concatenate([plan.partner[plan.is_changed], plan.removed])
     touched = np.concatenate([closed, plan.partner[plan.is_rewritten]])
     incoming, columns = _settle_columns(stored, batch.rows, np.delete(stored.ids, touched))

@@ -32,10 +32,11 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item], is_large: 
         yield from map(work, items)
 
 
-def release_memory(rows: int) -> None:
-    """Give back what Arrow has freed while working on a long column. Left alone, it doubles the peak."""
-    if 2 * rows > MANY_CELLS:
-        pa.default_memory_pool().release_unused()
+def release_memory(rows: int, columns: int = 8) -> None:
+    """Give back the memory that work on a large table has freed. Left alone, it doubles the peak."""
+    if rows * max(columns, 8) > 4 * MANY_CELLS:
+        for pool in pa.default_memory_pool(), pa.system_memory_pool():  # The second is also Python's.
+            pool.release_unused()
 
 
 def is_text(values: pa.Array) -> bool:

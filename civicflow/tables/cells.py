@@ -150,7 +150,7 @@ def convert(
                 result.error = result.error if result.stops else None
             results[name] = result
             del waiting[name]
-        release_memory(rows)
+        release_memory(rows, len(names))
 
     # At first each column is read by itself. Those that can be read two ways then follow what others proved.
     rows = len(waiting[names[0]].values) if names else 0

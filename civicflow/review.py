@@ -35,7 +35,7 @@ _CONVERTED = re.compile(r"(?=.*\d)[\W\d]*(\w{1,4}[\W\d]*)?|true|false|#.*|.*[?\u
 
 
 def one_of(labels: Sequence[str]) -> CellCheck:
-    """The check for a cell that holds one of these labels, however its case and spacing were typed."""
+    """Return the check for a cell that holds one of these labels, however its case and spacing were typed."""
 
     def check(written: str) -> str:
         if written in labels:
@@ -69,11 +69,11 @@ class ReviewSheet:
     """Two originals with the same key are one item."""
 
     def id(self, original: str) -> str:
-        """The item's id. It starts with a letter, so that no spreadsheet takes it for a number."""
+        """Return the item's id. It starts with a letter, so that no spreadsheet takes it for a number."""
         return f"v{digest(self.study, self.step, self.scope, self.key(original))[:20]}"
 
     def decisions(self, db: sa.Engine, originals: Iterable[str]) -> dict[str, dict[str, str]]:
-        """The stored text of each decided field, for those of these items that have one."""
+        """Return the stored text of each decided field, for those of these items that have one."""
         by_id: dict[str, dict[str, str]] = {}
         for kept in stored.read_corrections(db, self.study, self.step):
             if kept.field in self.fields:
@@ -81,7 +81,7 @@ class ReviewSheet:
         return {item: found for item in (originals if by_id else []) if (found := by_id.get(self.id(item)))}
 
     def decided(self, db: sa.Engine) -> dict[str, dict[str, str]]:
-        """Every stored decision, by the original that stood in its row."""
+        """Return every stored decision, by the original that stood in its row."""
         kept = stored.read_corrections(db, self.study, self.step)
         return self.decisions(db, [correction.original for correction in kept])
 
@@ -116,13 +116,13 @@ class ReviewSheet:
         return sentences
 
     def stamped(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The table, plus the columns by which its changed cells are found later."""
+        """Return the table, plus the columns by which its changed cells are found later."""
         cells = table[["original", *self.fields]].fillna("").to_numpy()
         ids = ["-".join([self.id(original), *map(_seal, texts)]) for original, *texts in cells]
         return table.assign(**{f"{field}_was": table[field] for field in self.fields}, id=ids)
 
     def edits(self, path: Path) -> list[Correction]:
-        """The changed cells of an exported sheet, and the filled cells of any row that a person added."""
+        """Return the changed cells of an exported sheet, and the filled cells of any added row."""
         table, plain = self.read(path), ["original", *self.fields]
         if "id" not in table and set(table) - {*plain, "note"}:
             raise InputError(
@@ -132,7 +132,7 @@ class ReviewSheet:
         return self._edits(table, path.name)
 
     def filled(self, path: Path) -> list[Correction]:
-        """Every filled cell of the fields. Where there is no database, the sheet itself is the store."""
+        """Return every filled cell of the fields, for a command that has no database but the sheet."""
         return self._edits(self.read(path).drop(columns="id", errors="ignore"), path.name)
 
     def read(self, path: Path) -> pd.DataFrame:

@@ -115,7 +115,7 @@ class ReviewCommands:
         show({step: reviewed.store(open_database(), sheet)})
 
     def _steps(self, snapshot: "Snapshot", name: str | None, *, only_one: bool = False) -> list[str]:
-        """The steps to work on. `translations` also takes an extraction by name, or if there is no other."""
+        """Return the steps to work on. `translations` also takes an extraction."""
         study, kind = snapshot.study, self.verb.removesuffix("s")
         if self.verb == "labels":
             kind, known = "classify analysis", [s for s, a in study.analyses.items() if a.kind == "classify"]
@@ -153,7 +153,7 @@ matches = _verb(
 
 
 def _answers(job: "ModelJob") -> tuple["ReviewSheet", "pd.DataFrame", str]:
-    """A step's sheet, the rows to write into it, and what to do with them."""
+    """Return a step's sheet, the rows to write into it, and advice on what to do with them."""
     rows = job.review_rows()
     about = f"{counted(len(rows), job.sheet_noun)}, {(rows['doubts'] != '').sum():,} of them flagged"
     return job.sheet, rows, f"{about}. Change the cells that are wrong"
@@ -207,7 +207,7 @@ def _job_type(snapshot: "Snapshot", step: str) -> "type[ModelJob]":
 
 
 def _jobs(snapshot: "Snapshot", steps: list[str], name: str | None) -> Iterator["ModelJob"]:
-    """Each step's job, all under one cap. An optional step is skipped, unless it was asked for by name."""
+    """Yield each step's job, all under one cap. An optional step is skipped unless it is named."""
     from civicflow.storage.database import open_database
     from civicflow.translation.answers import ModelRun
 
@@ -231,7 +231,7 @@ def _jobs(snapshot: "Snapshot", steps: list[str], name: str | None) -> Iterator[
 
 
 def _rows(snapshot: "Snapshot", step: str) -> "pd.DataFrame":
-    """A file as it is now, a site's rows as they were last collected, or another step's last table."""
+    """Return a file's rows as they are now, a site's as last collected, or another step's last table."""
     from civicflow.scrapers.scrape import local_file
     from civicflow.storage.database import open_database
     from civicflow.storage.history import records

@@ -41,6 +41,8 @@ class TomlTable:
 
 @dataclass
 class Draft:
+    """A study with one source, while its keys are being worked out."""
+
     name: str
     """The name of the study, and of its one source."""
     title: str = ""

@@ -1,4 +1,4 @@
-"""A source from a file, and the analysis that suits its table."""
+"""Drafts a source from a file, with the analysis that suits its table."""
 
 import pandas as pd
 
@@ -17,6 +17,7 @@ FEWEST_ROWS, FEWEST_QUESTIONS, WIDEST_SCALE = 12, 5, 10
 
 
 def draft_file(draft: Draft, content: bytes, name: str) -> None:
+    """Enter a file's kind, table, doubtful types and key, and an analysis if one suits it."""
     enter_contents(draft, content, name)
     if draft.source.keys["kind"] == "documents":
         return

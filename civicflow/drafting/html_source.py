@@ -76,6 +76,7 @@ class PageLists:
 
 
 def draft_page(db: sa.Engine, site: Site, draft: Draft, page: Page) -> None:
+    """Draft from a web page: its list, JSON in its scripts, or the files that it links to."""
     draft.title = (page.headlines or [""])[-1][:120]
     survey = PageLists.of(page, draft.choice.example)
     in_scripts = with_example(embedded_lists(page), draft.choice.example)
@@ -125,7 +126,7 @@ def draft_page(db: sa.Engine, site: Site, draft: Draft, page: Page) -> None:
 
 
 def _rendered_if_needed(site: Site, draft: Draft, survey: PageLists) -> PageLists:
-    """Return the survey of the rendered page, if only that shows the list."""
+    """Return the lists of the rendered page, if only that shows them."""
     page = survey.page
     waiting = any(not node.css_first("td") and len(markup.text(node)) < 200 for node in page.root.css(MOUNTS))
     if (

@@ -36,6 +36,8 @@ Step = str | None | tuple[str, str, str]
 
 @dataclass(frozen=True)
 class JsonList:
+    """A list of objects within a JSON reply."""
+
     path: str
     records: list[Any]
     child: str | None = None
@@ -123,6 +125,7 @@ def embedded_lists(page: Page) -> list[JsonList]:
 
 
 def text_of(value: Any) -> str:
+    """Return all the plain values within a JSON value as one text."""
     if isinstance(value, dict | list):
         return " ".join(filter(None, map(text_of, value.values() if isinstance(value, dict) else value)))
     return "" if value is None else str(value)

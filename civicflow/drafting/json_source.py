@@ -46,6 +46,7 @@ def _values(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def with_example(lists: list[JsonList], example: str | None) -> list[JsonList]:
+    """Return the lists that have the example in a row, or all of them if there is none."""
     return [
         found
         for found in lists
@@ -72,6 +73,7 @@ def _chosen(draft: Draft, lists: list[JsonList]) -> JsonList:
 
 
 def draft_api(site: Site, draft: Draft, page: Page, lists: list[JsonList]) -> None:
+    """Enter the best list's path, fields, paging, types and key."""
     found, source = _chosen(draft, lists), draft.source
     source.keys |= {"kind": "json"} | found.keys
     records = rows_of(draft, page)

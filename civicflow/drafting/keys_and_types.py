@@ -1,4 +1,4 @@
-"""A key and types from some of the rows. In doubt, the choice is the one that loses nothing."""
+"""Chooses a key and types from some of the rows. In doubt, it chooses what loses nothing."""
 
 import re
 from typing import Any
@@ -25,7 +25,7 @@ DAY_ORDERS = ("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
 
 
 def enter_key(draft: Draft, rows: pd.DataFrame, *, whole: bool, link: str | None = None) -> None:
-    """A name that differs in a few pages may well repeat later, so it is only offered."""
+    """Enter a key. A name that differs in a few pages may well repeat later, so that is only offered."""
     distinct = [name for name, cells in rows.items() if _tells_apart(cells)] if len(rows) > 1 else []
     ids = [name for name in distinct if OWN_ID.fullmatch(name)]
     ids += [name for name in distinct if ID.fullmatch(name) and (whole or name == rows.columns[0])]
@@ -83,19 +83,20 @@ def enter_types(draft: Draft, rows: pd.DataFrame, *, whole: bool) -> None:
 
 
 def left_as_text(name: str, refusal: str) -> str:
+    """Word the doubt about a column that could not be given a type."""
     cause, _, remedy = refusal.partition("\n")
     remedy = remedy if remedy.startswith("Set") else "If that means no value, list it in gaps."
     return f"{name!r} is left as text: {cause} {remedy} Then set its type in types."
 
 
 def refusal_of(cells: pd.Series) -> str:
-    """Why a column of text cannot be given a type without a guess, if that is so."""
+    """Return why a column of text cannot be given a type without a guess, if that is so."""
     _, values, doubt = _read(cells)
     return doubt if values is None else ""
 
 
 def _read(cells: pd.Series, **options: Any) -> tuple[str, pd.Series, str]:
-    """The type, the values and what was assumed. If the cells are refused: text, None and the reason."""
+    """Return a column's type, its values and what was assumed, or else text, None and the reason."""
     try:
         frame = typed(cells.to_frame(), CellOptions(**options), infer=True)
     except InputError as error:
@@ -109,13 +110,13 @@ def _read(cells: pd.Series, **options: Any) -> tuple[str, pd.Series, str]:
 
 
 def _proved(values: pd.Series, cells: pd.Series, option: str, choices: tuple[str, ...]) -> set[str]:
-    """The one choice that gives these values, so that a run need not find the proof again."""
+    """Return the one choice that gives these values, so that a run need not find the proof again."""
     fitting = {choice for choice in choices if values.equals(_read(cells, **{option: choice})[1])}
     return fitting if len(fitting) == 1 else set()
 
 
 def _is_code(cells: pd.Series, values: pd.Series) -> bool:
-    """Whole numbers among which a later page may hold 00123 or 123-A."""
+    """Say whether whole numbers are codes, among which a later page may hold 00123 or 123-A."""
     name, digits = str(cells.name), cells.dropna()
     reason = reason_to_leave_out(values)
     if not digits.str.isdigit().all() or reason == "a year":

@@ -40,6 +40,8 @@ LATER_PAGE = re.compile(r"[?&/](page|paged|offset|start)[=/](?![01]\b)\d+", re.I
 
 @dataclass(frozen=True)
 class NewStudy:
+    """The study file that was written, and what to tell the user about it."""
+
     study: Path
     beside: list[Path]
     """The other files that were written."""

@@ -1,4 +1,4 @@
-"""The few requests that a draft rests on. They are sent as a crawl's are, and nothing is stored."""
+"""Tries a draft with a few requests. They are sent as a crawl's are, and nothing is stored."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -42,7 +42,7 @@ class FirstPages:
 
 
 def sampled(db: sa.Engine, draft: Draft, files: dict[str, bytes] | None = None) -> Sample:
-    """What `civicflow check` would find."""
+    """Return what `civicflow check` would find."""
     source = draft.model()
     if "steps" in str(draft.source.keys.get("browser")):
         source = source.model_copy(update={"browser": True})  # Scrolling would load the whole list.
@@ -53,6 +53,7 @@ def sampled(db: sa.Engine, draft: Draft, files: dict[str, bytes] | None = None) 
 
 @contextmanager
 def opened(db: sa.Engine, draft: Draft) -> Iterator[Site]:
+    """Open the draft's site, for requests that obey its robots.txt and its rate."""
     keys = draft.source.keys | {"kind": "file", "retries": 1}
     source = replace(draft, source=TomlTable(keys)).model()
     fetcher = Fetcher(db, source, Addresses(source.url))
@@ -61,6 +62,7 @@ def opened(db: sa.Engine, draft: Draft) -> Iterator[Site]:
 
 
 def rows_of(draft: Draft, page: Page) -> list[Row]:
+    """Return the rows that the draft gives on one page."""
     return _reader(_declared(draft)).listing(page, may_end=True).rows
 
 
@@ -76,6 +78,7 @@ def walked(site: Site, draft: Draft, first: Page, ways_on: Iterable[dict[str, An
 
 
 def frame_of(seen: FirstPages) -> pd.DataFrame:
+    """Return the rows of the first pages as a table."""
     rows = Rows()
     for row in seen.rows:
         rows.add(row, 0)

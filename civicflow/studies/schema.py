@@ -52,7 +52,7 @@ class _AsWritten(GenerateJsonSchema):
 
 
 def schema_text() -> str:
-    """In draft 7, which editors know best."""
+    """Return the schema as JSON, in draft 7, which editors know best."""
     document = Study.model_json_schema(ref_template="#/definitions/{model}", schema_generator=_AsWritten)
     definitions = {name: _with_parameters(part) for name, part in document.pop("$defs").items()}
     definitions["parameter"] = TEXT | {"pattern": PLACE.pattern, "description": "A name from [parameters]."}

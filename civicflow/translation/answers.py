@@ -1,4 +1,4 @@
-"""The one way to ask a model: look up its stored answers, estimate the rest, and send that under the cap."""
+"""Looks up a model's stored answers, estimates the cost of the missing ones, and has those sent."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -52,6 +52,8 @@ class KnownText:
 
 @dataclass(frozen=True)
 class CostEstimate:
+    """What it would probably take to have some texts answered."""
+
     texts: str
     requests: int
     tokens: int
@@ -74,7 +76,7 @@ class Asker:
         )
 
     def key(self, text: str) -> str:
-        """The digest of all that affects the answer."""
+        """Return the digest of all that affects the answer."""
         return digest(self._asked, text, self.question.context(text))
 
     def look_up(self, texts: Iterable[str]) -> list[KnownText]:
@@ -103,7 +105,7 @@ class Asker:
         return [known(text, key) for text, key in keys.items()]
 
     def estimate(self, texts: Sequence[KnownText]) -> CostEstimate:
-        """The likely cost, without reasoning, which cannot be foreseen, and without split batches."""
+        """Return the likely cost, without reasoning, which cannot be foreseen, and without split batches."""
         batches, alone = self._plan(texts)
         prompts = [self.question.prompt(batch) for batch in batches + [[text] for text in alone]]
         likely = [TokenUse(prompt.likely_input_tokens, prompt.likely_output_tokens) for prompt in prompts]
@@ -133,7 +135,7 @@ class Asker:
         return f"{counted(spent.requests, 'request')} and {at_most}{spent.tokens:,} tokens{price}"
 
     def _plan(self, texts: Sequence[KnownText]) -> tuple[list[list[str]], list[str]]:
-        """The batches, and the texts that go alone because they failed before."""
+        """Return the batches, and the texts that go alone because they failed before."""
         fresh, size = [known.text for known in texts if not known.failure], self.settings.batch_size
         # In the order of their digests, look-alike texts are not neighbours that a model might merge.
         mixed = (sorted(fresh[i : i + size], key=digest) for i in range(0, len(fresh), size))

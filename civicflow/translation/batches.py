@@ -1,4 +1,4 @@
-"""Getting many values answered: several batches at a time, each split until its bad value is alone."""
+"""Sends batches of texts, several at a time, and splits one that fails until its bad text is alone."""
 
 import threading
 import time
@@ -24,6 +24,8 @@ FAILURES_AFTER_AN_ANSWER = 20
 
 
 class BatchSender:
+    """Sends the batches of one question, and stores each answer or failure as it comes."""
+
     def __init__(
         self,
         client: ModelClient,
@@ -61,7 +63,7 @@ class BatchSender:
     def _work_through(
         self, pool: ThreadPool, action: Callable[[list[str]], None], batches: list[list[str]]
     ) -> None:
-        """After an error no request starts, but those in flight end and are kept, since they are paid for."""
+        """Send batches in threads. After an error none starts, but those in flight end and are kept."""
 
         def work(batch: list[str]) -> None:
             try:
@@ -101,7 +103,7 @@ class BatchSender:
             self._settle(half, is_part=True)
 
     def _try_again(self, alone: list[str]) -> None:
-        """A value that failed in an earlier run goes alone, and says nothing of the server."""
+        """Send alone a value that failed in an earlier run. If it fails again, the server is not blamed."""
         try:
             self._ask(alone, is_part=True)
         except BadReply as fault:

@@ -24,6 +24,8 @@ class Cancelled(Exception):
 
 @dataclass(frozen=True)
 class TokenUse:
+    """The tokens of one request and its reply."""
+
     input: int = 0
     output: int = 0
     """Reasoning included."""
@@ -37,7 +39,7 @@ class TokenUse:
 
 
 def dollars(settings: ModelSettings, tokens: TokenUse) -> float | None:
-    """The list price at this server, or else at OpenAI, for which the server may be a gateway."""
+    """Return the list price at this server, or else at OpenAI, for which the server may be a gateway."""
     import genai_prices  # Slow to import, and a run that sends nothing needs no price.
 
     usage = genai_prices.Usage(
@@ -57,7 +59,7 @@ def dollars(settings: ModelSettings, tokens: TokenUse) -> float | None:
 
 
 def money(amount: float) -> str:
-    """Cents, or two significant digits of a smaller amount."""
+    """Write an amount to the cent, or a smaller one to two significant digits."""
     places = 1 - math.floor(math.log10(amount)) if 0 < amount < 0.01 else 2
     return f"${amount:,.{places}f}"
 
@@ -86,12 +88,12 @@ class Budget:
         return " or ".join([money(self.settings.max_dollars)] * self.priced + in_tokens)
 
     def worst_case(self, prompt: Prompt) -> TokenUse:
-        """The longest reply allowed, and all the input at its dearest rate."""
+        """Return the longest reply allowed, and all the input at its dearest rate."""
         output = prompt.most_output_tokens + self.settings.room_to_reason
         return TokenUse(prompt.most_input_tokens, output, cache_write=prompt.most_input_tokens)
 
     def has_room_for(self, prompt: Prompt) -> bool:
-        """Whether a request fits in a minute, and is so small beside the cap that most of it can be used."""
+        """Say whether a request fits in a minute's limit, and takes at most half of the cap."""
         worst = self.worst_case(prompt)
         return (
             worst.total <= min(self.settings.tokens_per_minute, self.max_tokens / 2)
@@ -161,6 +163,6 @@ class Budget:
         )
 
     def spent(self) -> stored.Use:
-        """What this step has used in this run, its retries included."""
+        """Return what this step has used in this run, its retries included."""
         with self.db.connect() as connection:
             return stored.use(connection, run=self.run, step=self.step)

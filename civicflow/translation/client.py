@@ -68,6 +68,8 @@ class ServerUnavailable(Exception):
 
 @dataclass(frozen=True)
 class ModelReply:
+    """What came of one request: the model's text, or the fault."""
+
     used: TokenUse | None
     """None if the request may have been charged, and the server did not say how much."""
     content: str = ""
@@ -135,7 +137,7 @@ class _ChatChoice(BaseModel):
 
 
 class _Completion(BaseModel):
-    """The SDK does not validate a reply, and compatible servers send all sorts."""
+    """A chat completion. The SDK does not validate one, and compatible servers send all sorts."""
 
     choices: list[_ChatChoice] | None = None
     model: str | None = None
@@ -144,7 +146,7 @@ class _Completion(BaseModel):
     error: Any = None
 
     def lost_input(self, prompt: Prompt) -> bool:
-        """Ollama cuts a prompt to its context without a word. The sign is a count at such a round size."""
+        """Say whether Ollama silently cut the prompt, which shows as a round number of tokens."""
         read = self.usage.prompt_tokens if self.usage else 0
         is_round = read > 1000 and (read + 4) % 1024 <= 8
         return self.system_fingerprint == "fp_ollama" and is_round and read < 3 * prompt.likely_input_tokens
@@ -152,7 +154,7 @@ class _Completion(BaseModel):
 
 @contextmanager
 def connect(settings: ModelSettings) -> Iterator["ModelClient"]:
-    """A client for any number of threads. Leaving the block ends the requests in flight."""
+    """Open a client for any number of threads. Leaving the block ends the requests in flight."""
     with start_blocking_portal() as loop:
         client = ModelClient(settings, loop)
         try:
@@ -163,7 +165,10 @@ def connect(settings: ModelSettings) -> Iterator["ModelClient"]:
 
 
 class ModelClient:
-    """Requests run on an event loop, since only there can a deadline end a reply that keeps dripping in."""
+    """Makes requests to the model's server.
+
+    They run on an event loop, since only there can a deadline end a reply that keeps dripping in.
+    """
 
     def __init__(self, settings: ModelSettings, loop: BlockingPortal) -> None:
         self.settings, self._loop = settings, loop
@@ -284,13 +289,13 @@ class ModelClient:
         return ServerFailed(said)
 
     def _quoted(self, words: object) -> str:
-        """A server's words as one short line, without the key."""
+        """Return a server's words as one short line, without the key."""
         text = normalise(str(words).encode(errors="replace").decode())
         is_secret = len(self.settings.key) >= 8  # A local server's key may be any short word.
         return (text.replace(self.settings.key, "[key]") if is_secret else text)[:200]
 
     def shutdown_date(self) -> str | None:
-        """The day on which the server says that the model goes. Many servers have no such page."""
+        """Return the day on which the server says that the model goes. Many servers have no such page."""
 
         async def ask() -> object:
             with anyio.fail_after(5):
@@ -303,12 +308,12 @@ class ModelClient:
 
 
 def _named(words: str, parameters: Iterable[str], sent: Container[str]) -> list[str]:
-    """Those of these parameters that were sent, and that an error names."""
+    """Return those of the parameters that were sent and that an error names."""
     return [name for name in parameters if name in sent and re.search(rf"\b{name}\b", words)]
 
 
 def _error_in(body: Any) -> dict[str, Any]:
-    """The error object in a body. Gemini wraps it in a list, and Ollama may send a bare string."""
+    """Return the error object in a body. Gemini wraps it in a list, and Ollama may send a bare string."""
     if isinstance(body, list) and body:
         body = body[0]
     if isinstance(body, dict) and body.get("error"):

@@ -14,6 +14,8 @@ KINDS = ["term", "value"]
 
 @dataclass(frozen=True)
 class GlossaryEntry:
+    """One row of a glossary."""
+
     original: str
     """A final * stands for any ending, as inflected languages need."""
     translation: str
@@ -23,6 +25,8 @@ class GlossaryEntry:
 
 
 class Glossary:
+    """Finds the approved entries that apply to a value."""
+
     def __init__(self, entries: Iterable[GlossaryEntry] = ()) -> None:
         self._entries = {entry.original.lower(): entry for entry in entries}
         terms = [text for text, entry in self._entries.items() if entry.kind == "term" and entry.translation]
@@ -32,11 +36,11 @@ class Glossary:
             self._terms.setdefault(term[0], []).append((_pattern(term), self._entries[term]))
 
     def whole(self, value: str) -> GlossaryEntry | None:
-        """The entry that is this value, in any case."""
+        """Return the entry that is this value, in any case."""
         return self._entries.get(value.lower())
 
     def terms(self, value: str) -> list[GlossaryEntry]:
-        """The entries that apply to this value. A term inside a longer term does not."""
+        """Return the entries that apply to this value. A term inside a longer term does not."""
         if (whole := self.whole(value)) and whole.translation:
             return [whole]
         text, found, end = value.lower(), [], 0
@@ -52,7 +56,7 @@ class Glossary:
 
 
 def _is_spaced(letter: str) -> bool:
-    """Whether a word's edge shows here. Scripts without case, such as Chinese, often join their words."""
+    """Say whether a word's edge shows here. Scripts without case, such as Chinese, often join their words."""
     return letter.isdigit() or letter.lower() != letter.upper()
 
 
@@ -63,6 +67,7 @@ def _pattern(term: str) -> re.Pattern[str]:
 
 
 def read_glossary(content: bytes, name: str, options: Translation) -> Glossary:
+    """Read and check the glossary of a translation."""
     table = read_text_table(content, name, COLUMNS)
     if "original" not in table or not {"translation", "category"} & set(table):
         raise InputError(f"{name}: a glossary needs the columns original and translation. Add a header row.")

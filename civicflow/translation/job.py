@@ -66,15 +66,15 @@ class ModelJob(ABC):
 
     @abstractmethod
     def needed(self) -> list[KnownText]:
-        """The texts for which the model is needed, answered or not. Those that matter most come first."""
+        """Return the texts that need the model, answered or not, the most frequent first."""
 
     @abstractmethod
     def review_rows(self) -> pd.DataFrame:
-        """The rows of the review sheet. Those with something in the column `doubts` are flagged."""
+        """Return the rows of the review sheet. Those with something in the column `doubts` are flagged."""
 
     @abstractmethod
     def shown(self, texts: set[str]) -> list[str]:
-        """The answers to these texts, as lines for a terminal."""
+        """Return the answers to these texts, as lines for a terminal."""
 
     @abstractmethod
     def result(self) -> ModelResult: ...
@@ -130,23 +130,23 @@ class ModelJob(ABC):
             )
 
     def models(self) -> dict[str, int]:
-        """How many texts each model answered."""
+        """Return how many texts each model answered."""
         return dict(Counter(known.model for known in self.needed() if known.answer is not None))
 
     def by_whom(self) -> str:
-        """The words that follow the number of a model's answers."""
+        """Return the words that follow the number of a model's answers."""
         if STAND_IN in (models := self.models()):
             return "by the practice stand-in, which is no language model"
         return f"model-labelled by {listed(models)}" if models else "model-labelled"
 
     def use(self) -> dict[str, Any]:
-        """The figures of what this step has used in this run."""
+        """Return the figures of what this step has used in this run."""
         spent = self.asker.budget.spent()
         unpriced = spent.requests and not self.asker.budget.priced
         return asdict(spent) | {"dollars": None if unpriced else round(spent.dollars, 8)}
 
     def remarks(self, left: str, failed: list[tuple[str, str]]) -> list[str]:
-        """Sentences on what was spent, on what is `left` and why, and on each failed text and its reason."""
+        """Return sentences on what was spent, on what is `left` and why, and on each failed text."""
         settings, noun, remarks = self.settings, self.asker.question.noun, []
         if self.asker.budget.spent().requests:
             remarks.append(f"This run used {self.asker.spending()}.")

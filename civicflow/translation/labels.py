@@ -23,19 +23,19 @@ COLUMNS = ["original", "guess", "category", "rows", "amount", "confidence", "rea
 
 
 def label_sheet(study: str = "", step: str = "", labels: Sequence[str] = ()) -> ReviewSheet:
-    """A label's correction holds for a name in any case and spacing."""
+    """Return the review sheet of a classification. A correction holds in any case and spacing."""
     return ReviewSheet(study, step, {"category": one_of(labels) if labels else str}, key=normalised)
 
 
 def stored_labels(db: sa.Engine, study: str, step: str, names: Iterable[str]) -> dict[str, str]:
-    """The imported correction of each of these names that has one."""
+    """Return the imported correction of each of these names that has one."""
     return {
         name: fields["category"] for name, fields in label_sheet(study, step).decisions(db, names).items()
     }
 
 
 def label_rows(review: pd.DataFrame, corrections: Mapping[str, str]) -> pd.DataFrame:
-    """The names to review, and then those that are corrected already."""
+    """Return the names to review, and then those that are corrected already."""
     done = pd.DataFrame({"name": list(corrections), "category": list(corrections.values())}, dtype="str")
     waiting = review[~review["name"].map(normalised).isin(done["name"].map(normalised))]
     rows = pd.concat([waiting.astype({"rows": "Int64"}), done.assign(reason="corrected")], ignore_index=True)
@@ -43,7 +43,7 @@ def label_rows(review: pd.DataFrame, corrections: Mapping[str, str]) -> pd.DataF
 
 
 def read_corrections(path: Path) -> dict[str, str]:
-    """The label of each name that has one in the command's sheet."""
+    """Return the label of each name that has one in the command's sheet."""
     if not (filled := label_sheet().filled(path)):
         raise InputError(f"{path.name} has no corrections. Write the right labels in its column category.")
     return {cell.original: cell.text for cell in filled}
@@ -76,7 +76,7 @@ def _work_in(path: Path, applied: Mapping[str, str]) -> str:
 def ask_for_labels(
     run: ModelRun, names: pd.Series, labels: list[str], instructions: str
 ) -> tuple[dict[str, str], list[str]]:
-    """The model's label for each name, and remarks. It is sent the names and the labels, and nothing else."""
+    """Return the model's label for each name, and remarks. Only names and labels are sent."""
     question = {"source": run.step, "column": "name", "categories": labels, "instructions": instructions}
     translator = Translator(run, Translation.checked(question, run.step), names.to_frame("name"))
     figures = translator.complete().figures

@@ -19,6 +19,7 @@ Labels = TypeVar("Labels", bound=Collection[str])
 
 
 def fit_a_schema(categories: Labels) -> Labels:
+    """Refuse categories that repeat, or that are too many for a model's JSON schema."""
     if len(categories) > MOST_CATEGORIES or sum(map(len, categories)) > MOST_CATEGORY_CHARACTERS:
         raise ValueError(
             f"a model takes at most {MOST_CATEGORIES} categories, with {MOST_CATEGORY_CHARACTERS:,} "
@@ -46,6 +47,8 @@ class ColumnOptions(StepOptions):
 
 
 class Translation(ColumnOptions):
+    """A translation of a column, a category for each of its values, or both."""
+
     adds_columns = True
     waits_for_columns = False
 

@@ -62,7 +62,7 @@ class Prompt:
 
     @classmethod
     def of(cls, system: str, user: str, schema: dict[str, Any], most: int, likely: int) -> "Prompt":
-        """`most` and `likely` are the tokens of the reply."""
+        """Make a prompt whose reply takes at `most` so many tokens, and `likely` so many."""
         sent = size(system) + size(user) + size(compact(schema))
         messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
         # No token is shorter than a byte, and the usual one has about four.
@@ -80,15 +80,15 @@ class Question(ABC):
     """The instructions. They are part of each answer's key, so a rewording has everything asked again."""
 
     def context(self, text: str) -> object:
-        """Whatever else affects the answer to this one text."""
+        """Return whatever else affects the answer to this one text."""
         return {}
 
     def halves(self, text: str) -> list[str]:
-        """The texts to ask about in place of one that is too long for the model, if it can be divided."""
+        """Return the texts to ask about in place of one that is too long, if it can be divided."""
         return []
 
     def is_usable(self, text: str, answer: Answer) -> bool:
-        """Whether a stored answer passes today's checks."""
+        """Say whether a stored answer passes today's checks."""
         return True
 
     @abstractmethod
@@ -96,7 +96,7 @@ class Question(ABC):
 
     @abstractmethod
     def answers(self, texts: Sequence[str], reply: object) -> dict[str, Answer]:
-        """Each text's answer. One fault spoils the reply, since the answers after it may have shifted."""
+        """Return each text's answer. One fault spoils the reply, since later answers may have shifted."""
 
 
 def batch_prompt(
@@ -124,7 +124,7 @@ def batch_answers(texts: Sequence[str], reply: object) -> dict[str, Any]:
 
 
 def read_reply(content: str) -> object:
-    """The JSON object in a reply. A server that ignores the schema may put thoughts or a fence around it."""
+    """Return the JSON object in a reply, without any thoughts or code fence around it."""
     content = re.sub(r"\A\s*<think>.*?</think>", "", content, flags=re.DOTALL)
     try:
         reply = json.loads(
@@ -140,12 +140,12 @@ def read_reply(content: str) -> object:
 
 
 def is_refusal(text: str) -> bool:
-    """Whether a text starts as models' refusals do."""
+    """Say whether a text starts as models' refusals do."""
     return bool(_REFUSAL.match(_opening(text)))
 
 
 def may_be_refusal(text: str) -> bool:
-    """Whether a text apologises, declines or speaks of translating, as a record too may do."""
+    """Say whether a text apologises, declines or speaks of translating, as a record too may do."""
     return bool(_HINT_OF_REFUSAL.match(_opening(text)))
 
 
@@ -175,16 +175,18 @@ class Choices:
 
 
 def closed(properties: dict[str, Any]) -> dict[str, Any]:
-    """The schema of an object with exactly these properties."""
+    """Return the schema of an object with exactly these properties."""
     required = list(properties)
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
 def compact(value: object) -> str:
+    """Write JSON without spaces or escapes, which would cost tokens."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def size(text: str) -> int:
+    """Return a text's length in bytes, which no count of its tokens exceeds."""
     return len(text.encode())
 
 

@@ -19,6 +19,8 @@ STAND_IN = "practice-stand-in"
 
 
 class ModelSettings(Settings):
+    """The settings of the model, from the environment."""
+
     max_dollars: float = Field(5, ge=0)
     """The most that one run may spend, over all its steps and retries."""
     max_tokens: int | None = Field(None, ge=0)
@@ -39,7 +41,7 @@ class ModelSettings(Settings):
 
     @classmethod
     def read(cls) -> Self:
-        """The environment's settings. No message repeats a value, which may be a secret."""
+        """Return the environment's settings. No message repeats a value, which may be a secret."""
         settings = cls()
         if not (settings.key.isascii() and settings.key.isprintable()):
             raise InputError("OPENAI_API_KEY holds a character that no key has. Copy the key again.")
@@ -58,7 +60,7 @@ class ModelSettings(Settings):
 
     @property
     def configured(self) -> bool:
-        """A key alone selects OpenAI, and a server of one's own may need no key."""
+        """Whether there is a model to ask: OpenAI's, by a key, or any other, by its address."""
         return bool(self.key or self.openai_base_url)
 
     @property

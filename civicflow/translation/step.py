@@ -24,7 +24,7 @@ class ModelStep(Step[ColumnOptionsT, ModelResult]):
 
     @property
     def reuse(self) -> Reuse:
-        """Each answer is cached by itself, and a correction may have come in since."""
+        """Never reuse a result: each answer is cached by itself, and a correction may have come since."""
         return "never"
 
     def run(self) -> ModelResult:
@@ -43,7 +43,7 @@ class ModelStep(Step[ColumnOptionsT, ModelResult]):
         return Summary(result.notes[0], result.notes[1:])
 
     def section(self, result: ModelResult) -> Section:
-        """The first note only counts, so it alone is published."""
+        """Return the report's section. Only the first note, which quotes no record, is for publication."""
         counts, others = result.notes[:1], result.notes[1:]
         blocks: list[Block] = [*[Bullets(others)] * bool(others), *self.evidence(result)]
         cautions = self.cautions(result)
@@ -51,15 +51,17 @@ class ModelStep(Step[ColumnOptionsT, ModelResult]):
         return Section(counts, blocks, figures=result.figures, cautions=cautions, public=public)
 
     def cautions(self, result: ModelResult) -> list[str]:
-        """What the findings must say of this step, in words that quote no record."""
+        """Return what the findings must say of this step, in words that quote no record."""
         return result.notes[:1]
 
     def evidence(self, result: ModelResult) -> list[Block]:
-        """What the working version of the report shows of the answers."""
+        """Return what the working version of the report shows of the answers."""
         return []
 
 
 class TranslationStep(ModelStep[Translation]):
+    """The step of a `[translations.NAME]` table."""
+
     job = Translator
 
     def cautions(self, result: ModelResult) -> list[str]:

@@ -37,7 +37,10 @@ LONGEST_ECHO = 200
 
 
 class TranslationQuestion(Question):
-    """The model copies each value before it answers, which shows when answers have slipped to another."""
+    """Asks for each value's translation and category.
+
+    The model copies each value before it answers, which shows when answers have slipped to another.
+    """
 
     def __init__(self, options: Translation, glossary: Glossary) -> None:
         self.options, self.glossary, self.choices = options, glossary, Choices(options.labels)
@@ -57,7 +60,7 @@ class TranslationQuestion(Question):
         self.task = "\n".join([*lines, options.instructions.strip()]).strip()
 
     def context(self, text: str) -> dict[str, str]:
-        """The glossary's entries that apply to a value."""
+        """Return the glossary's entries that apply to a value."""
         return {term.original: term.translation for term in self.glossary.terms(text)}
 
     def is_usable(self, text: str, answer: Answer) -> bool:
@@ -82,7 +85,7 @@ class TranslationQuestion(Question):
         return batch_prompt("\n".join(system), texts, form, closed(fields), most, likely // 4)
 
     def _room(self, text: str) -> int:
-        """Ample tokens for one value's answer: two for each character cover the dearest scripts."""
+        """Return ample tokens for one value's answer. Two for each character cover any script."""
         translation = 20 + 2 * len(text) if self.options.to else 0
         return 25 + min(len(text), LONGEST_ECHO) + translation + self._longest_label // 2
 
@@ -112,7 +115,7 @@ class TranslationQuestion(Question):
 
 
 def _echoes_another(echo: str, value: str, values: Sequence[str]) -> bool:
-    """Whether the copy before an answer holds another value of the batch, beside its own or in its place."""
+    """Say whether the copy before an answer holds another value of the batch."""
     echo, own = echo.casefold()[:LONGEST_ECHO], value.casefold()[:LONGEST_ECHO]
     if echo == own:
         return False
@@ -125,7 +128,7 @@ def _echoes_another(echo: str, value: str, values: Sequence[str]) -> bool:
 
 
 def _translates_another(translation: str, value: str, values: Sequence[str]) -> bool:
-    """Whether a translation is another value of the batch, or has its numbers in place of the right ones."""
+    """Say whether a translation is another value of the batch, or has that one's numbers."""
     if translation.casefold() != value.casefold() and translation in values:
         return True
     found, own = numbers(translation), numbers(value)
@@ -134,6 +137,8 @@ def _translates_another(translation: str, value: str, values: Sequence[str]) -> 
 
 @dataclass
 class DistinctValue:
+    """A value of the column, with the number of its rows and its answer."""
+
     known: KnownText
     rows: int
     answer: dict[str, str] = field(default_factory=dict)
@@ -154,6 +159,8 @@ class DistinctValue:
 
 
 class Translator(ModelJob):
+    """The job of translating and categorising a column."""
+
     group, sheet_noun = "translations", "value"
     options: Translation
 
@@ -204,7 +211,7 @@ class Translator(ModelJob):
         return [value for value in self.values if len(value.answer) < len(self.options.fields)]
 
     def doubts(self) -> dict[str, dict[str, str]]:
-        """For each value whose answer deserves a look, the kinds of doubt, each with any detail."""
+        """Return the kinds of doubt about each value whose answer deserves a look, with any details."""
         target = language_scripts(self.options.to) if self.options.to else set()
         sharing: dict[str, dict[str, str]] = defaultdict(dict)
         for value in self.values:
@@ -266,7 +273,7 @@ class Translator(ModelJob):
         return lines
 
     def result(self) -> ModelResult:
-        """The table holds the new columns alone, with the index of the rows."""
+        """Return the new columns alone, with the index of the rows."""
         distinct = {}
         for name, (column, origin) in self.options.columns(self.run.step).items():
             distinct[column] = [value.answer.get(name) for value in self.values]
@@ -335,5 +342,5 @@ class Translator(ModelJob):
 
 
 def _letters(text: str) -> str:
-    """Values that differ only in case, spaces and punctuation rightly share a translation."""
+    """Return a text without its case, spaces and punctuation, which a translation need not keep."""
     return "".join(c for c in text.casefold() if c not in " -.,")

@@ -24,7 +24,7 @@ BY_TAG = {"time": "date", "address": "address", "dt": "term", "dd": "definition"
 
 
 def name_of(node: Node, depth: int, values: Sequence[str]) -> str:
-    """`depth` says how far the element lies within its row, whose own classes do not name it."""
+    """Name an element's column. It lies `depth` levels within its row, whose own classes do not count."""
     lineage = [node]
     while len(lineage) < min(depth, 3) and (parent := lineage[-1].parent) and len(children(parent)) <= 2:
         lineage.append(parent)
@@ -43,6 +43,7 @@ def name_of(node: Node, depth: int, values: Sequence[str]) -> str:
 
 
 def name_by_content(values: Sequence[str]) -> str:
+    """Name a column by what most of its values are, such as dates or amounts."""
     values = [value for value in values if value]
 
     def most(fitting: int) -> bool:

@@ -40,6 +40,8 @@ TRIED = 24
 
 
 class ListFinder:
+    """Finds and ranks the lists on one page."""
+
     def __init__(self, outline: Outline, example: str | None = None) -> None:
         """With an `example`, only lists that have this text in a row are found."""
         self._outline = outline
@@ -122,7 +124,7 @@ class ListFinder:
         return any(self._outline.span(child) == span for child in children(node) if child.tag not in INLINE)
 
     def _judge(self, form: Form, nodes: list[Node]) -> PageList | None:
-        """Return the list that these elements give, without its stray rows if a pattern tells those apart."""
+        """Return the list that these elements give, without stray rows that a pattern tells apart."""
         key = form, tuple(node.mem_id for node in nodes)
         if key not in self._judged:
             rows, options = self._splitter.rows(form, nodes)

@@ -31,6 +31,8 @@ LOOKED_BACK, LONGEST = 15, 120
 
 @dataclass(frozen=True)
 class HeadingField:
+    """A column that gives each row the heading above it."""
+
     name: str
     selector: str
     spans: list[Span]

@@ -71,6 +71,8 @@ class Piece:
 
 
 class Outline:
+    """A page's texts and links in order, with running counts that describe any span of them at once."""
+
     def __init__(self, root: Node) -> None:
         self.root = root
         self.pieces: list[Piece] = []
@@ -160,7 +162,7 @@ class Outline:
                 ahead += [(child, weight, None) for child in node.iter(include_text=True)][::-1]
 
     def _find_traits(self) -> None:
-        """Dates are looked for across pieces, since a page may put the month in an element of its own."""
+        """Mark the pieces that have dates, numbers, words or links. A date may run over several."""
         texts = [piece for piece in self.pieces if piece.text]
         starts = [0, *accumulate(len(piece.text) + 1 for piece in texts)]
         whole = " ".join(piece.text for piece in texts)

@@ -14,6 +14,8 @@ Form = Literal["table", "elements", "siblings", "lines", "blank-lines", "rules"]
 
 @dataclass(frozen=True)
 class PageList:
+    """A candidate for the page's list: its rows, its score, and the keys that would select it."""
+
     form: Form
     nodes: list[Node]
     """What its selector matches: tables, rows, the first element of each run, or blocks of lines."""
@@ -44,7 +46,7 @@ class PageList:
         return at >= 0 and position < self.rows[at][1]
 
     def holders(self, other: "PageList") -> list[int]:
-        """For each row of the other list that starts within one of these, the number of that row."""
+        """Return, for each row of the other list that starts within one of these, that one's number."""
         starts = [start for start, _ in self.rows]
         places = ((bisect_right(starts, start) - 1, start) for start, _ in other.rows)
         return [at for at, start in places if at >= 0 and start < self.rows[at][1]]

@@ -1,4 +1,4 @@
-"""How a web page's list goes on, and how long it says it is."""
+"""Finds how a web page's list goes on, and how long it says that it is."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -79,7 +79,7 @@ def ways_on(page: Page, outline: Outline, found: PageList) -> list[dict[str, Any
 
 
 def _next_selectors(page: Page, controls: Sequence[Node]) -> Iterator[str]:
-    """Each rests on what makes it the next link, since its place differs from page to page."""
+    """Yield selectors for the next link by its words or its name, since its place may change."""
     yield from ("a[rel~=next]", "link[rel~=next]")
     worded = [node for node in controls if any(NEXT.fullmatch(words) for words in wordings(node))]
     named = [node for node in controls if _by_name(node)]
@@ -109,7 +109,7 @@ def _by_name(node: Node) -> list[str]:
 
 
 def _numbered(page: Page, second: Node) -> Iterator[dict[str, Any]]:
-    """For a pager of numbers alone, from its link to page 2."""
+    """Yield the keys that might follow a pager of numbers alone, given its link to page 2."""
     if href := forms.href(second):
         here, there = urlsplit(page.url), urlsplit(page.address(href))
         for name, value in parse_qsl(there.query):
@@ -128,7 +128,7 @@ def _numbered(page: Page, second: Node) -> Iterator[dict[str, Any]]:
 
 
 def last_page(page: Page) -> str | None:
-    """The address of the list's last page, if the pager has a link to it."""
+    """Return the address of the list's last page, if the pager has a link to it."""
     links = (
         a for a in page.root.css("a") if a.attrs.get("rel") == "last" or any(map(LAST.fullmatch, wordings(a)))
     )

@@ -20,7 +20,7 @@ DAY_FIRST = re.compile(r"\d\d? ?[/.] ?\d\d?\b")
 def row_doubts(
     outline: Outline, found: PageList, rivals: Sequence[PageList], headings: Sequence[Span], *, may_pick: bool
 ) -> list[str]:
-    """`rivals` are the lists as they are shown, or none if the user has chosen."""
+    """Return the doubts about a list. `rivals` are the lists that are shown, unless the user chose."""
     doubts = [*_oddities(outline, found)]
     for number, rival in enumerate(rivals, 1):
         if rival is not found and _is_close(outline, found, rival):

@@ -25,6 +25,8 @@ CUTS: dict[Form, Gap] = {"lines": Gap.BREAK, "blank-lines": Gap.EDGE, "rules": G
 
 
 class RowSplitter:
+    """Splits elements into rows as a run would, and remembers what it has read of the page."""
+
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
         self._tables: dict[int, list[TableRow]] = {}
@@ -140,10 +142,12 @@ class RowSplitter:
 
 
 def step_of(node: Node) -> str:
+    """Return an element's tag and first class, as one step of a selector."""
     return ".".join([tag(node), *classes(node)[:1]])
 
 
 def shape_of(node: Node) -> tuple[str, object]:
+    """Return what the first elements of like records have in common."""
     inner = children(node)
     if node.tag == "tr":
         return step_of(node), len(inner)

@@ -1,4 +1,4 @@
-"""Judge how much some rows look like a list of records."""
+"""Scores how much some rows look like a list of records."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -22,6 +22,8 @@ LEAST_WEIGHT = 0.15
 
 @dataclass(frozen=True)
 class ListScore:
+    """The score of some rows, and the signs that it rests on."""
+
     score: float
     usual: frozenset[Trait]
     columns: int
@@ -39,7 +41,7 @@ class ListScore:
 
 
 def score_rows(outline: Outline, rows: Sequence[Span], *, is_table: bool, full: float = 1) -> ListScore:
-    """Add up the rows' worth. A row counts fully in any part of the page that has the weight `full`.
+    """Add up the rows' points. A row counts fully in any part of the page that has the weight `full`.
 
     A row's points are squared, so that a record is worth more than its fields, each taken as a row.
     """

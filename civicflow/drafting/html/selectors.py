@@ -42,10 +42,12 @@ def _lasts(name: str) -> bool:
 
 
 def tag(node: Node) -> str:
+    """Return an element's tag as a selector can write it."""
     return node.tag if node.tag and PLAIN_NAME.fullmatch(node.tag) else "*"
 
 
 def children(node: Node) -> list[Node]:
+    """Return the elements within an element, without scripts and the like."""
     return [child for child in node.iter() if child.is_element_node and child.tag not in markup.UNSEEN]
 
 
@@ -60,6 +62,7 @@ def spellings(node: Node) -> list[str]:
 
 
 def is_by_position(selector: str) -> bool:
+    """Say whether a selector counts elements, and so breaks when the page gains one."""
     return ":nth-of-type" in selector
 
 

@@ -52,6 +52,8 @@ _CONTROLS = re.compile("[\x00-\x08\x0b\x0e-\x1f]")
 
 @dataclass(frozen=True)
 class DocumentText:
+    """What could be read of one document."""
+
     text: str | None
     pages: int | None
     """The number of pages, where the format has them."""
@@ -60,6 +62,7 @@ class DocumentText:
 
 
 def crawl(site: Site, source: DocumentsSource, upstream: Mapping[str, pd.DataFrame]) -> Iterator[Record]:
+    """Yield a record for each of the source's documents."""
     lacks: dict[str, list[str]] = {}
     for page, address, columns in downloads(site, source, upstream, lambda page: _checked(page, source)):
         for row, lack in page.checked:

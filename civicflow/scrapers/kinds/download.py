@@ -1,4 +1,4 @@
-"""Fetching a file by its address. An API's reply that holds only a part of its rows is continued."""
+"""Fetches one file by its address. If an API's reply holds only some of its rows, the rest follow."""
 
 import csv
 import io

@@ -30,6 +30,7 @@ class FilePart:
 
 
 def read(file: ArchivedPage, source: BaseSource) -> list[RawTable]:
+    """Return the tables of one file, as the source's options choose them."""
     paths = None
     if isinstance(source, XmlSource):
         fields = {name: (field.xpath, field.join, field.pattern) for name, field in source.fields.items()}

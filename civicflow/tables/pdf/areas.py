@@ -13,7 +13,7 @@ from civicflow.tables.pdf.unframed import unframed_parts
 
 
 def find_parts(page: PdfPage, phrases: list[Phrase], carried: TablePart | None) -> list[TablePart]:
-    """The tables on a page, in reading order. `carried` ended the page before, and may go on here."""
+    """Return the tables on a page, in reading order. `carried` ended the page before, and may go on here."""
     parts: list[TablePart] = []
 
     def take(found: Sequence[TablePart]) -> None:
@@ -49,7 +49,7 @@ def find_parts(page: PdfPage, phrases: list[Phrase], carried: TablePart | None) 
 def _ruled_strips(
     horizontals: list[Rule], phrases: list[Phrase]
 ) -> Iterator[tuple[float, float, float, float]]:
-    """The bounds of horizontal rules of one width that have text beside them. They tell a table from it."""
+    """Yield the bounds of horizontal rules of one width, which tell a table from the prose beside it."""
     groups: dict[tuple[int, int], list[Rule]] = {}
     for rule in horizontals:
         if rule.end - rule.start > 100:
@@ -94,7 +94,7 @@ def text_columns(phrases: list[Phrase]) -> list[list[Phrase]]:
 
 
 def _prose_gutter(prose: list[Phrase]) -> float | None:
-    """The first place, well inside the page, where many lines of prose start just after others end."""
+    """Return the first place, well inside the page, where many lines of prose start just after others end."""
     if len(prose) < 16:
         return None
     left, right = min(p.left for p in prose), max(p.right for p in prose)
@@ -108,7 +108,7 @@ def _prose_gutter(prose: list[Phrase]) -> float | None:
 
 
 def _flowing_lines(lines: list[Line], x: float) -> list[int]:
-    """The lines in which text flows on one side of a gutter. It fills its column, as cells seldom do."""
+    """Return the lines in which prose fills its column on one side of a gutter, as cells seldom do."""
     found: set[int] = set()
     before = {at: line.phrases[0] for at, line in enumerate(lines) if line.left < x}
     after = {at: p for at, line in enumerate(lines) for p in reversed(line.phrases) if p.left > x}

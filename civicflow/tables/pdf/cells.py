@@ -41,7 +41,7 @@ class TablePart:
         return self.lines[-1].middle
 
     def without_header(self, lines: int = 0) -> "TablePart":
-        """The lines after so many, all read as rows."""
+        """Return the lines after so many, all read as rows."""
         return part_of(self.lines[lines:], self.columns, self.horizontals, self.is_framed, has_header=False)
 
 
@@ -52,6 +52,7 @@ def part_of(
     is_framed: bool,
     has_header: bool = True,
 ) -> TablePart:
+    """Put lines into the cells of these columns, and find which of them are the header."""
     phrases = [phrase for line in lines for phrase in line.phrases]
     bands = bands_of(phrases, columns, horizontals)
     placed = [(number, line) for number, band in enumerate(bands) for line in band.lines]
@@ -107,7 +108,7 @@ def _body(
 
 
 def _only_shares(at: int, texts: list[list[str]], cells: Cells) -> bool:
-    """Whether a row is a mere sliver between rules, holding only text of the cells that span it."""
+    """Say whether a row is a mere sliver between rules, holding only text of the cells that span it."""
     near = texts[max(at - 1, 0) : at] + texts[at + 1 : at + 2]
     spanned = any(texts[at][c] != text_of(phrases) for c, phrases in cells.items())
     return spanned and any(
@@ -116,7 +117,7 @@ def _only_shares(at: int, texts: list[list[str]], cells: Cells) -> bool:
 
 
 def _is_one_cell(phrases: list[Phrase], rows: list[Cells], column: int) -> bool:
-    """Whether the text that a column has beside several rows is one block, and not a cell for each row."""
+    """Say whether the text that a column has beside several rows is one cell that spans them."""
     lines = lines_of(phrases)
     if len(lines) == 1:
         return column > 0 or not any(cells.keys() == {0} and len(lines[0].text) > 60 for cells in rows)

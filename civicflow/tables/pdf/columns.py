@@ -16,6 +16,8 @@ _ITEM_NUMBER = re.compile(r"\(?(\d{1,2}|[a-zA-Z]|[ivxIVX]+)[.)]|[-–*]")
 
 @dataclass(frozen=True)
 class ColumnBorders:
+    """Where the columns of a table stand on the page."""
+
     borders: list[float]
     """Where each column ends and the next begins."""
     extents: list[tuple[float, float]]
@@ -43,7 +45,7 @@ class ColumnBorders:
         return len(self.extents)
 
     def of(self, phrase: Phrase) -> int:
-        """The column that a phrase belongs to. Text that overflows belongs where it starts."""
+        """Return the column that a phrase belongs to. Text that overflows belongs where it starts."""
         first, last = bisect_right(self.borders, phrase.left + 1), bisect_left(self.borders, phrase.right - 1)
         if first >= last:
             return bisect_right(self.borders, phrase.centre)
@@ -54,7 +56,7 @@ class ColumnBorders:
         return bisect_right(self.borders, phrase.centre)
 
     def under(self, left: float, right: float) -> range:
-        """The columns whose text lies partly between two places."""
+        """Return the columns whose text lies partly between two places."""
         found = [at for at, (start, end) in enumerate(self.extents) if start < right - 1 and end > left + 1]
         return range(found[0], found[-1] + 1) if found else range(0)
 
@@ -68,13 +70,13 @@ class ColumnBorders:
         return any(rule.start <= height <= rule.end for rule in self.rules[border])
 
     def fits(self, line: Line) -> bool:
-        """Whether each phrase of a line stands in a column of its own."""
+        """Say whether each phrase of a line stands in a column of its own."""
         places = [self.under(phrase.left, phrase.right) for phrase in line.phrases]
         return all(len(place) < 2 for place in places) and len(set(map(self.of, line.phrases))) == len(places)
 
 
 def aligned_share(phrases: list[Phrase]) -> float:
-    """The share of phrases that line up with another at the left, the right or the centre."""
+    """Return the share of phrases that line up with another at the left, the right or the centre."""
     places = np.array([(p.left, p.right, p.centre) for p in phrases])
     order = places.argsort(axis=0)
     close = np.diff(np.take_along_axis(places, order, axis=0), axis=0) < 1
@@ -84,6 +86,7 @@ def aligned_share(phrases: list[Phrase]) -> float:
 
 
 def unruled_columns(lines: Sequence[Line]) -> ColumnBorders:
+    """Find columns from the gutters, which are the strips of white space that run down a table."""
     borders = _gutters([line.phrases for line in lines])
     while (
         spare := _spare_border(ColumnBorders.between(borders, [[]] * len(borders), lines), lines)
@@ -94,7 +97,7 @@ def unruled_columns(lines: Sequence[Line]) -> ColumnBorders:
 
 
 def _one_name_each(lines: Sequence[Line], found: int) -> list[float]:
-    """Fewer borders than those found, if they give each column one name.
+    """Return fewer borders than those found, if that gives each column one name.
 
     A name at the left of its column, over numbers at the right, is nearer to those of the column before.
     """
@@ -114,7 +117,7 @@ def _one_name_each(lines: Sequence[Line], found: int) -> list[float]:
 
 
 def ruled_columns(lines: Sequence[Line], verticals: Sequence[Rule]) -> ColumnBorders:
-    """Columns between rules, without empty ones. Where a rule sets off a group, white space divides it."""
+    """Return the filled columns between rules. White space may divide such a column further."""
     places = sorted({rule.at for rule in verticals})
     inside: list[list[list[Phrase]]] = [[[] for _ in lines] for _ in range(len(places) + 1)]
     for number, line in enumerate(lines):
@@ -144,7 +147,7 @@ def _overflows(phrase: Phrase, place: float, verticals: Sequence[Rule]) -> bool:
 
 
 def _gutters_in_cell(lines: list[list[Phrase]]) -> list[float]:
-    """The gutters between two rules. It takes a gap in most lines, since justified text has gaps too."""
+    """Return the gutters between two rules. Most lines must have one, as justified text has gaps too."""
     lines = [line for line in lines if line]
     divided = [line for line in lines if len(line) > 1]
     numbered = sum(bool(_ITEM_NUMBER.fullmatch(line[0].text)) for line in divided)
@@ -184,13 +187,13 @@ def _gutters(lines: list[list[Phrase]]) -> list[float]:
 
 
 def _covering(spans: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """How many of the spans cover each place."""
+    """Return how many of the spans cover each place."""
     spans = spans[spans[:, 0] < spans[:, 1]]
     return np.searchsorted(np.sort(spans[:, 0]), places) - np.searchsorted(np.sort(spans[:, 1]), places)
 
 
 def _spare_border(columns: ColumnBorders, lines: Sequence[Line]) -> int | None:
-    """A border between neighbours that never share a line, such as a heading and the numbers off its side."""
+    """Return a border between columns that never share a line, such as a name and its numbers."""
     used: list[set[int]] = [set() for _ in range(len(columns))]
     for number, line in enumerate(lines):
         for phrase in line.phrases:

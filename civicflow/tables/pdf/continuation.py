@@ -79,7 +79,7 @@ class OpenTable:
         return True
 
     def _has_same_columns(self, part: TablePart) -> bool:
-        """Whether the columns stand in the same places, give or take the shift between odd and even pages."""
+        """Say whether the columns stand in the same places, allowing for the shift of facing pages."""
         old, new = self.part.columns, part.columns
         if part.is_framed and self.part.is_framed:
             shifts = [a - b for a, b in zip(old.borders, new.borders, strict=False)]
@@ -104,7 +104,7 @@ class OpenTable:
         return 2 * sum(any(map(str.isdigit, name)) or len(name) < 2 for name in named) < len(named)
 
     def _is_rest_of_row(self, row: list[str], line: Line) -> bool:
-        """Whether the page before ended inside a row, and this one holds the rest of its wrapped cells."""
+        """Say whether the page before ended inside a row, and this is the rest of that row."""
         if len(self.table.rows) <= self.table.header_rows:
             return False
         *earlier, last = self.table.rows[max(self.table.header_rows, len(self.table.rows) - 40) :]
@@ -125,6 +125,7 @@ class OpenTable:
         return not is_heading and not any(_are_two(last[c], row[c], columns[c]) for c in filled)
 
     def note_strays(self, rest: list[Line], sheet: PageLines) -> None:
+        """Record the text within or next to the table that reached no cell."""
         part, page = self.part, sheet.page.number
         left, right = part.columns.extents[0][0], part.columns.extents[-1][1]
         for line in rest:
@@ -153,7 +154,7 @@ class OpenTable:
 
 
 def _are_two(first: str, second: str, column: Sequence[str]) -> bool:
-    """Whether two texts are each a whole cell, judging by the other cells of their column."""
+    """Say whether two texts are each a whole cell, judging by the other cells of their column."""
     if is_figure(first) and is_figure(second):
         return first[-1] not in "-/"
     shapes = {_shape(first), _shape(second)}
@@ -163,12 +164,12 @@ def _are_two(first: str, second: str, column: Sequence[str]) -> bool:
 
 
 def _shape(text: str) -> str:
-    """The text with 9 for each number and a for each run of words, so that all dates of a list look alike."""
+    """Return the text with 9 for each number and a for each run of words, so that dates look alike."""
     return re.sub(r"[^\W\d]+( [^\W\d]+)*", "a", re.sub(r"\d[\d,]*", "9", text))
 
 
 def _titles(part: TablePart, above: list[Line]) -> list[Line]:
-    """The lines that stand close over a table."""
+    """Return the lines that stand close over a table."""
     left, right = part.columns.extents[0][0], part.columns.extents[-1][1]
     return [
         line
@@ -178,7 +179,7 @@ def _titles(part: TablePart, above: list[Line]) -> list[Line]:
 
 
 def _leading_repeats(rows: list[list[str]], more: list[list[str]]) -> int:
-    """How many rows at the top of a page repeat the table's header."""
+    """Return how many rows at the top of a page repeat the table's header."""
 
     def bare(row: list[str]) -> list[str]:
         return [re.sub(r"\W", "", _CONTINUED.sub("", cell)).lower() for cell in row]

@@ -20,6 +20,8 @@ _ROUNDED = re.compile(
 
 @dataclass
 class PdfTables:
+    """The tables of a PDF, and the pages on which rows may have been missed."""
+
     tables: list[PdfTable]
     scans: list[int]
     """The pages that are pictures, with no text to read."""
@@ -28,7 +30,7 @@ class PdfTables:
 
 
 def find_tables(content: bytes, pages: Sequence[range] = ()) -> PdfTables:
-    """All tables on the given pages, or else on all. Only three pages are in memory at a time."""
+    """Return all tables on the given pages, or else on all. Only three pages are in memory at a time."""
     found = PdfTables([], [])
     open_table: OpenTable | None = None
     has_text = False

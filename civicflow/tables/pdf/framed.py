@@ -35,7 +35,7 @@ class Frame:
 
 
 def find_frames(page: PdfPage) -> list[Frame]:
-    """Groups of touching rules, the smallest first, so that a table comes before a border around it."""
+    """Return the frames on a page, the smallest first, so that a table comes before its border."""
     if not (0 < len(page.horizontals) <= MAX_RULES and 0 < len(page.verticals) <= MAX_RULES):
         return []
     y, left, right = np.array(page.horizontals).T[:, :, None]
@@ -96,7 +96,7 @@ def _separated(frame: Frame) -> list[Frame]:
 
 
 def is_chart(frame: Frame, inside: list[Phrase], page: PdfPage) -> bool:
-    """A chart has curves, or many rules, and few words for them. Its figures stand in no columns."""
+    """Say whether a frame is a chart: it has curves or many rules, few words, and no columns."""
     inner = (
         frame.left + 8 < x < frame.right - 8 and frame.top + 8 < y < frame.bottom - 8 for x, y in page.curves
     )
@@ -116,7 +116,7 @@ def is_chart(frame: Frame, inside: list[Phrase], page: PdfPage) -> bool:
 
 
 def _is_regular(frame: Frame) -> bool:
-    """Whether most rules run most of the way, as in a form with many empty cells."""
+    """Say whether most rules run most of the way, as in a form with many empty cells."""
     long = sum(rule.end - rule.start > 0.6 * (frame.bottom - frame.top) for rule in frame.verticals)
     return 2 * long > len(frame.verticals)
 
@@ -124,7 +124,7 @@ def _is_regular(frame: Frame) -> bool:
 def framed_part(
     frame: Frame, inside: list[Phrase], outside: list[Phrase], page: PdfPage, carried: TablePart | None
 ) -> TablePart | None:
-    """The table in a frame, if its vertical rules divide the columns. If not, its white space may."""
+    """Return the table in a frame, if its vertical rules divide the columns. If not, its white space may."""
     verticals, left = frame.dividers, frame.left
     if labels := _row_labels(frame, inside, outside):
         verticals, left = [Rule(frame.left, frame.top, frame.bottom), *verticals], min(p.left for p in labels)
@@ -180,7 +180,7 @@ def framed_part(
 
 
 def _names_the_columns(names: Line, lines: list[Line], columns: ColumnBorders) -> bool:
-    """Whether the line just over a frame is its header: most columns get a word, and a row comes next."""
+    """Say whether the line just over a frame is its header: most columns get a word, and a row comes next."""
     first = lines[0].phrases
     named = {columns.of(phrase) for phrase in names.phrases}
     if lines[0].middle - names.middle > 2.6 * names.size or any(p.is_value for p in names.phrases):
@@ -192,7 +192,7 @@ def _names_the_columns(names: Line, lines: list[Line], columns: ColumnBorders) -
 
 
 def _row_labels(frame: Frame, inside: list[Phrase], outside: list[Phrase]) -> list[Phrase]:
-    """The names of the rows, where they stand to the left of the frame."""
+    """Return the names of the rows, where they stand to the left of the frame."""
     beside = [
         p
         for p in outside
@@ -232,7 +232,7 @@ def _without_captions(
 
 
 def _adjoining(lines: list[Line], edge: Line, columns: ColumnBorders) -> list[Line]:
-    """The lines beyond a frame that carry on in its columns."""
+    """Return the lines beyond a frame that carry on in its columns."""
     found: list[Line] = []
     for line in lines:
         near = abs(line.middle - (found[-1] if found else edge).middle) < 2.6 * line.size

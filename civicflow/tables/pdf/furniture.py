@@ -66,7 +66,7 @@ def _margins(lines: list[Line]) -> list[tuple[int, Line]]:
 
 
 def _compare(first: PageLines, second: PageLines) -> None:
-    """A line is furniture if it stands apart, and recurs with the next page's number or at the foot."""
+    """Mark as furniture the lines that stand apart and recur on two pages, but for the page number."""
     for end in (0, -1) if first.lines and second.lines else ():
         # Facing pages have the same head and foot, with the page number on opposite sides.
         line, other = first.lines[end], second.lines[end]
@@ -104,7 +104,7 @@ def _is_running_head(lines: list[Line], at: int) -> bool:
 
 
 def _counts_on(text: str, other: str) -> bool:
-    """Whether two texts differ only in one number, which grows by one."""
+    """Say whether two texts differ only in one number, which grows by one."""
     a, b = re.split(r"(\d{1,6})", text), re.split(r"(\d{1,6})", other)
     changes = [(x, y) for x, y in zip(a, b, strict=False) if x != y]
     return (
@@ -116,7 +116,7 @@ def _counts_on(text: str, other: str) -> bool:
 
 
 def _is_set_apart(lines: list[Line], at: int) -> bool:
-    """Whether a line near the top or the foot is unlike the rows: it has few cells, or a gap sets it off."""
+    """Say whether a line near the top or the foot is unlike the rows, by its cells or by a gap."""
     inward = lines[at:] if at < len(lines) / 2 else lines[at::-1]
     if len(lines) - len(inward) >= _MARGIN_LINES:
         return False
@@ -133,7 +133,7 @@ def _is_set_apart(lines: list[Line], at: int) -> bool:
 
 
 def _is_in_a_row(lines: list[Line], at: int, inward: list[Line], lined_up: bool) -> bool:
-    """Whether a line belongs to the wrapped cells of a row, which follow each other without a gap."""
+    """Say whether a line belongs to the wrapped cells of a row, which follow each other without a gap."""
 
     def are_close(pair: tuple[Line, Line]) -> bool:
         return abs(pair[0].middle - pair[1].middle) < 1.7 * pair[1].size

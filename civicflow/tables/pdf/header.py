@@ -26,6 +26,8 @@ _AMOUNT_OR_DATE = re.compile(r"\d[-/.,]\d+[-/.,]\d")
 
 @dataclass
 class ColumnHeading:
+    """A name in a header, and the columns that it stands over."""
+
     span: range
     phrases: list[Phrase]
     band: int
@@ -48,7 +50,7 @@ def header_length(
 
 
 def repeated_lines(header_words: list[str], lines: Sequence[Line]) -> int:
-    """How many of the first lines repeat a header, word for word. 0 if they do not."""
+    """Return how many of the first lines repeat a header, word for word. 0 if they do not."""
     words: list[str] = []
     for count, line in enumerate(lines, 1):
         words += line.text.split()
@@ -65,7 +67,7 @@ def _header_end(
     columns: ColumnBorders,
     is_framed: bool,
 ) -> int:
-    """How many lines the header takes: up to the first rule across the table, or else the first record."""
+    """Return how many lines stand above the first rule across the table, or else the first record."""
     top = range(min(len(cells), MAX_HEADER_LINES + 10 * is_framed))
     records = [at for at in top if _is_record(cells[at], values)]
     ruled = [
@@ -121,7 +123,7 @@ def _before_plain_lines(lines: list[Line], cells: list[Cells], end: int) -> int:
 
 
 def _names_above(record: int, cells: list[Cells], values: set[int]) -> int:
-    """How many lines of names stand over a first row that no rule parts from them, as in a striped list.
+    """Return how many lines of names stand over a first row with no rule between, as with stripes.
 
     The row shows that it is one by figures of the very shape that those below it have.
     """
@@ -141,13 +143,13 @@ def _names_above(record: int, cells: list[Cells], values: set[int]) -> int:
 
 
 def _has_only_amounts(line: Cells, values: set[int]) -> bool:
-    """Whether a line has nothing after its label but figures that are too irregular to be names."""
+    """Say whether a line has nothing after its label but figures that are too irregular to be names."""
     amounts = [column for column in values & line.keys() if _AMOUNT.fullmatch(line[column][-1].text)]
     return len(amounts) > 1 and all(phrases[-1].is_value for column, phrases in line.items() if column)
 
 
 def _is_like_the_rows(first: Cells, rows: list[Cells]) -> bool:
-    """Whether a line is a record, since it has sums of money, dates or codes as the rows do."""
+    """Say whether a line is a record, since it has sums of money, dates or codes as the rows do."""
 
     def shapes(line: Cells) -> set[tuple[int, int, str]]:
         figures = ((column, phrases[-1]) for column, phrases in line.items())
@@ -167,7 +169,7 @@ def _is_closer_above(placed: list[tuple[int, Line]], at: int) -> bool:
 
 
 def _is_record(cells: Cells, values: set[int]) -> bool:
-    """Whether a line holds figures that are not the years at the heads of columns."""
+    """Say whether a line holds figures that are not the years at the heads of columns."""
     figures = [cells[column][-1] for column in values & cells.keys() if cells[column][-1].is_value]
     if all(PERIOD.fullmatch(figure.text) for figure in figures) and not (
         0 in values and 0 in cells and figures
@@ -177,7 +179,7 @@ def _is_record(cells: Cells, values: set[int]) -> bool:
 
 
 def _ends_in_group(header: list[tuple[int, Line]], columns: ColumnBorders) -> bool:
-    """Whether some column has no name of its own yet, only that of its group."""
+    """Say whether some column has no name of its own yet, only that of its group."""
     lowest: dict[int, int] = {}
     for _, line in header:
         for phrase in line.phrases:
@@ -187,7 +189,7 @@ def _ends_in_group(header: list[tuple[int, Line]], columns: ColumnBorders) -> bo
 
 
 def _ruled_span(phrase: Phrase, columns: ColumnBorders) -> range:
-    """The columns that a phrase lies over, and those that no rule parts from them at its height."""
+    """Return the columns that a phrase lies over, and those that no rule parts from them at its height."""
     span = columns.under(phrase.left, phrase.right)
     own = columns.of(phrase)
     first, last = (span[0], span[-1]) if len(span) > 1 else (own, own)
@@ -254,7 +256,7 @@ def _names_in(phrase: Phrase, below: list[Phrase], columns: ColumnBorders) -> li
 def _span(
     phrase: Phrase, line: Line, below: list[Phrase], columns: ColumnBorders, horizontals: Sequence[Rule]
 ) -> range:
-    """The columns that a name in the header stands for."""
+    """Return the columns that a name in the header stands for."""
     own = columns.of(phrase)
     others = {
         c for p in line.phrases if p is not phrase for c in columns.under(p.left, p.right) or [columns.of(p)]
@@ -285,7 +287,7 @@ def _span(
 def _centred(
     phrase: Phrase, span: range, others: set[int], below: list[Phrase], columns: ColumnBorders
 ) -> range:
-    """The widest run of free columns that a name is centred over, if it is not simply over its own."""
+    """Return the widest run of free columns that a name is centred over, if it is not simply over its own."""
 
     def off_centre(first: int, last: int) -> float:
         return abs((columns.extents[first][0] + columns.extents[last][1]) / 2 - phrase.centre)

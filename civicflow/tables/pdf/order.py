@@ -20,7 +20,7 @@ class _Piece(NamedTuple):
 
 
 def row_starts(cells: Mapping[Line, Mapping[int, list[Phrase]]]) -> dict[Line, bool]:
-    """Say whether each line starts a row, where the order tells. It does not if written line by line."""
+    """Say for each line whether it starts a row. A table that is written line by line gives nothing."""
     lines = list(cells)
     pieces = sorted(
         _Piece(phrases[0].words[0].order, column, at, phrases[0])
@@ -83,7 +83,7 @@ def _rows(pieces: list[_Piece], pitch: float) -> list[list[_Piece]]:
 
 
 def _may_be_several(row: list[_Piece]) -> bool:
-    """Whether every cell of figures has several, as when an author types many rows into one."""
+    """Say whether every cell of figures has several, as when an author types many rows into one."""
     figures: dict[int, list[bool]] = {}
     for piece in row:
         figures.setdefault(piece.column, []).append(piece.phrase.is_value)
@@ -93,7 +93,7 @@ def _may_be_several(row: list[_Piece]) -> bool:
 
 
 def _hangs_from_foot(rows: list[list[_Piece]]) -> bool:
-    """Whether cells start at different heights in their row, as they do unless they are set at its top."""
+    """Say whether the cells of a row start at different heights, and so are not set at its top."""
     for row in rows:
         tops: dict[int, int] = {}
         for piece in row:

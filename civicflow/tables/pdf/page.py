@@ -44,6 +44,8 @@ _SPELLINGS = {2: "-", 0xAD: "-", 0xFFFE: "-", 0xF0B7: "•", 0xF0A7: "•", 0: "
 
 @dataclass
 class PdfPage:
+    """The words and the drawn lines of one page."""
+
     number: int
     words: list[Word] = field(default_factory=list)
     slanted: list[Word] = field(default_factory=list)
@@ -134,7 +136,7 @@ def _read(page: Any, number: int) -> PdfPage:
 
 
 def _words(text: Any) -> list[tuple[int, Word]]:
-    """Each word with its direction, placed as if the page were turned to read it. -1 is a slant."""
+    """Return each word with its direction, placed as if the page were turned to read it. -1 is a slant."""
     words: list[tuple[int, Word]] = []
     fonts: dict[int, int] = {}
     box, matrix = api.FS_RECTF(), api.FS_MATRIX()
@@ -193,7 +195,7 @@ def _words(text: Any) -> list[tuple[int, Word]]:
 
 
 def _is_in_one_object(text: Any, at: int) -> bool:
-    """Whether a character was written together with the one before it."""
+    """Say whether a character was written together with the one before it."""
     before, own = (api.FPDFText_GetTextObject(text, place) for place in (at - 1, at))
     return not (before and own) or ctypes.addressof(before.contents) == ctypes.addressof(own.contents)
 
@@ -319,7 +321,7 @@ class _Drawing:
                 self._areas.append((*box, fill))
 
     def rules(self) -> tuple[list[Rule], list[Rule]]:
-        """The horizontal and the vertical edges between colours."""
+        """Return the horizontal and the vertical edges between colours."""
         if not (shapes := self._areas + self._strokes):
             return [], []
         boxes = np.nan_to_num(np.array(shapes)[:, :4])
@@ -346,7 +348,7 @@ def _colour(get: Any, path: Any) -> int | None:
 
 
 def _outlines(path: Any, matrix: Matrix) -> list[list[tuple[float, float, bool]]]:
-    """The points of each part of a path, and whether a curve leads to each."""
+    """Return the points of each part of a path, and whether a curve leads to each."""
     a, b, c, d, e, f = matrix
     x, y = ctypes.c_float(), ctypes.c_float()
     outlines: list[list[tuple[float, float, bool]]] = []

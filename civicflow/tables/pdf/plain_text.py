@@ -8,7 +8,7 @@ from civicflow.tables.pdf.text import Line, Phrase, lines_of
 
 
 def page_texts(content: bytes) -> tuple[list[str], list[int]]:
-    """The text of each page in reading order, with a line for each row of a table, and the scanned pages."""
+    """Return each page's text, with a line for each row of a table, and the numbers of scanned pages."""
     texts, scans = [], []
     for sheet in page_lines(content):
         texts.append(_text(sheet))

@@ -19,6 +19,7 @@ _SEE = "The command civicflow tables shows them all."
 
 
 def read_pdf(content: bytes, options: ReadOptions) -> list[RawTable]:
+    """Return the tables that the options choose, with notes on what is doubtful about them."""
     found = find_tables(content, options.page_ranges)
     notes = page_notes(found)
     if not found.tables:

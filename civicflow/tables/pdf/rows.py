@@ -53,11 +53,12 @@ def bands_of(phrases: list[Phrase], columns: ColumnBorders, horizontals: Sequenc
 
 
 def _is_underline(cut: set[int], columns: ColumnBorders) -> bool:
-    """A rule in one column of an unruled table underlines a link or a sum, and ends no row."""
+    """Say whether a rule only underlines a link or a sum in one column, and so ends no row."""
     return len(cut) == 1 and len(columns) > 2 and not any(columns.rules)
 
 
 def cells_of(phrases: Sequence[Phrase], columns: ColumnBorders) -> Cells:
+    """Sort phrases into their columns."""
     cells: Cells = {}
     for phrase in phrases:
         cells.setdefault(columns.of(phrase), []).append(phrase)
@@ -65,7 +66,7 @@ def cells_of(phrases: Sequence[Phrase], columns: ColumnBorders) -> Cells:
 
 
 def value_columns(lines: Sequence[Cells]) -> set[int]:
-    """The columns that mostly hold numbers, dates or codes."""
+    """Return the columns that mostly hold numbers, dates or codes."""
     votes: dict[int, int] = {}
     for cells in lines:
         for column, phrases in cells.items():
@@ -93,7 +94,7 @@ class Body:
         self.is_ruled = self._has_a_band_for_each_row()
 
     def rows(self) -> list[tuple[int, Cells]]:
-        """Each row, with the number of its band."""
+        """Return each row, with the number of its band."""
         return [
             (number, row)
             for number, band in enumerate(self._bands)
@@ -129,7 +130,7 @@ class Body:
         return row
 
     def _has_a_band_for_each_row(self) -> bool:
-        """Rules may part each row from the next, or only groups of rows, or the body from its total."""
+        """Say whether rules part each row from the next, and not only groups of rows or a total."""
         if len(self._bands) == 1:
             return False
         grouped = 0
@@ -148,7 +149,7 @@ class Body:
         return 2 * grouped <= len(self._cells)
 
     def _has_figures_on_last_lines(self) -> bool:
-        """Whether cells sit at the foot of their row, so that wrapped text starts above the row's figures."""
+        """Say whether cells sit at the foot of their row, so that wrapped text starts above it."""
         lines = list(self._cells.values())
         if not self._figures(lines[-1]):
             return False
@@ -168,7 +169,7 @@ class Body:
         return {column for column in self._values & cells.keys() if cells[column][-1].is_value}
 
     def _clash(self, row: Cells, line: Cells) -> bool:
-        """Whether a line cannot be more of the row's cells."""
+        """Say whether a line cannot belong to a row, as when both have a figure in one column."""
         if self._figures(row) & self._figures(line):
             return True
         if 0 not in line or 0 not in row or len(line) < 2 or _starts_small(line[0]):
@@ -178,7 +179,7 @@ class Body:
         return len(shared) > 1 and bool(unwrapped) and not (self._figures(row) and not self._figures(line))
 
     def _wraps(self, above: Phrase, below: Phrase, column: int) -> bool:
-        """Whether the lower phrase's first word found no room after the upper one."""
+        """Say whether the lower phrase's first word found no room after the upper one."""
         left, right = self._columns.extents[column]
         word = below.words[0]
         needed = above.right - above.left + 0.25 * word.size + word.right - word.left
@@ -219,7 +220,7 @@ class Body:
         return not self._label_goes_on(row, cells, self._cells[following] if following else {})
 
     def _label_goes_on(self, row: Cells, cells: Cells, following: Cells) -> bool:
-        """Whether a line's first cell is the rest of the row's. It may instead start a row or a group."""
+        """Say whether a line's first cell is the rest of the row's. It may instead start a row or a group."""
         above, label = row[0][-1], cells[0][0]
         if above.font != label.font or above.text.endswith(":") or label.is_value:
             return False
@@ -248,7 +249,7 @@ class Body:
 
 
 def _is_heading(label: Phrase, above: list[Phrase]) -> bool:
-    """Whether a line starts further out than the label above it, which no wrapped line does."""
+    """Say whether a line starts further out than the label above it, which no wrapped line does."""
     last = above[-1]
     centred = abs(label.centre - last.centre) < 2 or abs(label.right - last.right) < 1
     hanging = last.left > above[0].left + 1

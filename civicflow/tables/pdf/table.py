@@ -15,6 +15,8 @@ _TWO_AMOUNTS = re.compile(f"{_AMOUNT}(?: {_AMOUNT})+")
 
 @dataclass
 class PdfTable:
+    """A whole table. Its first rows are the header, and a name over several columns stands in each."""
+
     rows: list[list[str]]
     header_rows: int
     pages: list[int]

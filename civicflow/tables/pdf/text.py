@@ -43,6 +43,8 @@ class Rule(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Word:
+    """A run of letters without a space, and where it stands."""
+
     text: str
     left: float
     right: float
@@ -82,7 +84,7 @@ class Phrase:
         return (self.left + self.right) / 2
 
     def lines_up_with(self, other: "Phrase", within: float = 1) -> bool:
-        """Whether both start, end or are centred at the same place."""
+        """Say whether both start, end or are centred at the same place."""
         sides = self.left - other.left, self.right - other.right, self.centre - other.centre
         return min(map(abs, sides)) < within
 
@@ -211,7 +213,7 @@ def _runs(words: list[Word], verticals: Sequence[Rule]) -> list[list[Word]]:
 
 
 def _stretched_space(words: list[Word]) -> float:
-    """The width of a space in a justified line of prose, or 0 in any other line."""
+    """Return the width of a space in a justified line of prose, or 0 in any other line."""
     gaps = sorted(b.left - a.right for a, b in pairwise(words))
     if len(gaps) < 3 or 2 * sum(word.text.islower() for word in words) < len(words):
         return 0
@@ -265,7 +267,7 @@ def lines_of(phrases: Iterable[Phrase]) -> list[Line]:
 
 
 def text_of(phrases: list[Phrase]) -> str:
-    """The text of a cell, with its lines joined."""
+    """Return the text of a cell, with its lines joined."""
     if len(phrases) == 1:
         return phrases[0].text
     if all(phrase.words[0].turned for phrase in phrases):
@@ -278,4 +280,5 @@ def text_of(phrases: list[Phrase]) -> str:
 
 
 def usual_font(phrases: Iterable[Phrase]) -> int:
+    """Return the font that most of the phrases have."""
     return next(iter(Counter(phrase.font for phrase in phrases).most_common(1)), (0, 0))[0]

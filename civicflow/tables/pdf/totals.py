@@ -25,6 +25,8 @@ Span = tuple[int, int]
 
 
 class PrintedTotals(NamedTuple):
+    """What came of checking a table's totals."""
+
     rows: list[int]
     """The rows that are surely totals: they add up, or are nothing but a total's label and figures."""
     wrong: list[str]
@@ -79,7 +81,7 @@ def printed_totals(table: PdfTable) -> PrintedTotals:
 
 
 def _has_total_label(row: Row) -> bool:
-    """Whether one of a row's first three cells, or the first that is filled, names a total."""
+    """Say whether one of a row's first three cells, or the first that is filled, names a total."""
     return any(map(_TOTAL.fullmatch, row[:3] if any(row[:3]) else [next(filter(None, row), "")]))
 
 
@@ -116,7 +118,7 @@ class _Amounts:
         return [((a, b), sums[b] - sums[a], counts[b] - counts[a]) for a, b in spans if counts[b] > counts[a]]
 
     def adds_up(self, at: int, column: int, spans: Sequence[Span]) -> bool:
-        """Whether a total is the sum of any of these spans of rows."""
+        """Say whether a total is the sum of any of these spans of rows."""
         if any(self._agrees(at, column, given, size) for _, given, size in self._filled(column, spans)):
             return True
         # Under headings such as Sex and Age, each group of rows divides up the same whole.
@@ -147,7 +149,7 @@ class _Amounts:
         return [(at, given[at]) for at in off if not any(map(_WITHHELD.fullmatch, self._rows[at][1:]))]
 
     def _agrees(self, at: int, column: int, given: float, size: int) -> bool:
-        """Whether a total is the sum of so many figures. Only rounded figures may miss it a little."""
+        """Say whether a total is the sum of so many figures. Only rounded figures may miss it a little."""
         stated, cell = self.all[at, column], self._rows[at][column]
         decimals = len(re.sub(r"\D", "", cell.partition(self._mark)[2]))
         step = 10.0**-decimals if decimals else self._steps[column]

@@ -8,7 +8,7 @@ from statistics import median, median_high
 from civicflow.tables.pdf.cells import TablePart, part_of
 from civicflow.tables.pdf.columns import ColumnBorders, aligned_share, split_at_columns, unruled_columns
 from civicflow.tables.pdf.header import repeated_lines
-from civicflow.tables.pdf.layouts import unstacked
+from civicflow.tables.pdf.multiline_records import unstacked
 from civicflow.tables.pdf.page import PdfPage
 from civicflow.tables.pdf.rows import cells_of, value_columns
 from civicflow.tables.pdf.text import CAPTION, MARKER, NOTE, Line, Rule, usual_font
@@ -17,6 +17,7 @@ from civicflow.tables.pdf.text import CAPTION, MARKER, NOTE, Line, Rule, usual_f
 def unframed_parts(
     lines: list[Line], page: PdfPage, found: list[TablePart], carried: TablePart | None
 ) -> Iterator[TablePart]:
+    """Yield the tables in these lines. `found` are those of this page, and `carried` ended the last."""
     for block in _blocks(lines, found):
         goes_on = carried is not None and not any(part.top < block[0].middle for part in found)
         earlier = carried if goes_on else None
@@ -27,7 +28,7 @@ def unframed_parts(
 
 
 def _blocks(lines: list[Line], found: list[TablePart]) -> Iterator[list[Line]]:
-    """Runs of lines that no caption, paragraph, other table or wide gap interrupts."""
+    """Yield runs of lines that no caption, paragraph, other table or wide gap interrupts."""
     block: list[Line] = []
     for at, line in enumerate(lines):
         nearby = [other for other in lines[max(0, at - 6) : at + 7] if _is_divided(other)]
@@ -55,14 +56,14 @@ def _blocks(lines: list[Line], found: list[TablePart]) -> Iterator[list[Line]]:
 
 
 def _is_divided(line: Line) -> bool:
-    """Whether a line has cells, and is not just an item of a list."""
+    """Say whether a line has cells, and is not just an item of a list."""
     return len(line.phrases) > 2 or (
         len(line.phrases) == 2 and not (MARKER.fullmatch(line.phrases[0].text) and line.phrases[1].is_prose)
     )
 
 
 def _is_under_a_later_cell(line: Line, above: list[Line]) -> bool:
-    """Whether a line's one phrase lines up with a cell, other than the first, of the nearest row above."""
+    """Say whether a line lines up with a cell, other than the first, of the nearest row above."""
     row = next((other for other in reversed(above) if _is_divided(other)), None)
     phrase = line.phrases[0]
     return row is not None and any(
@@ -71,7 +72,7 @@ def _is_under_a_later_cell(line: Line, above: list[Line]) -> bool:
 
 
 def _runs_across(line: Line, nearby: list[Line]) -> bool:
-    """Whether a line is a sentence that starts at the left of the rows near it and runs over their cells."""
+    """Say whether a line is a sentence that runs from the left across the cells of the rows near it."""
     phrase = max(line.phrases, key=lambda p: p.right - p.left)
     if len(phrase.words) < 6 or (_is_divided(line) and not phrase.is_prose):
         return False
@@ -82,7 +83,7 @@ def _runs_across(line: Line, nearby: list[Line]) -> bool:
 
 
 def _heads_a_group(lines: list[Line], at: int) -> bool:
-    """Whether a long line stands between two rows of one table, whose figures line up."""
+    """Say whether a long line stands between two rows of one table, whose figures line up."""
     above = next((line for line in reversed(lines[max(at - 2, 0) : at]) if line.has_values), None)
     below = next((line for line in lines[at + 1 : at + 3] if line.has_values), None)
     if not (above and below) or below.middle - above.middle > 7 * below.size:
@@ -129,7 +130,7 @@ def _pieces(lines: list[Line], carried: TablePart | None) -> Iterator[list[Line]
 
 
 def _is_header(lines: list[Line], row: Line) -> bool:
-    """Whether a few lines are the names of a row's columns, perhaps under a title with a date or a number."""
+    """Say whether a few lines name a row's columns, perhaps under a title with a number in it."""
     names_all = len(lines[-1].phrases) >= len(row.phrases) > 2 * len(lines[-2].phrases)
     return len(lines) < 5 and all(map(_has_only_words, lines[-1:] if names_all else lines))
 
@@ -139,7 +140,7 @@ def _has_only_words(line: Line) -> bool:
 
 
 def _differ(above: list[Line], below: list[Line], first: Line) -> bool:
-    """Whether the lower lines have other columns, or start with names where the upper ones have figures."""
+    """Say whether the lower lines have other columns, or names where the upper ones have figures."""
     upper, lower, both = map(unruled_columns, (above, below, above + below))
     if 2 * sum(map(upper.fits, below)) < len(below) and 2 * sum(map(lower.fits, above)) < len(above):
         return len(both) != max(len(upper), len(lower)) or not all(map(both.fits, above + below))
@@ -199,7 +200,7 @@ def _aligned(lines: list[Line], page: PdfPage, carried: TablePart | None) -> Tab
 
 
 def _has_new_header(lines: list[Line], carried: TablePart) -> bool:
-    """Whether the first line has only words where the carried table has figures, and is not its header."""
+    """Say whether the first line is a header, and not that of the table on the page before."""
     first = lines[0]
     if not _has_only_words(first) or any(first.text == line.text for line in carried.lines[:8]):
         return False
@@ -207,7 +208,7 @@ def _has_new_header(lines: list[Line], carried: TablePart) -> bool:
 
 
 def _lines_up(lines: list[Line], columns: ColumnBorders) -> bool:
-    """Whether phrases start, end or are centred where the text of their columns does."""
+    """Say whether phrases start, end or are centred where the text of their columns does."""
     phrases = [(p, *columns.extents[columns.of(p)]) for line in lines for p in line.phrases]
     return sum(
         min(abs(p.left - left), abs(p.right - right), abs(p.centre - (left + right) / 2)) < 2
@@ -259,13 +260,13 @@ class _Edges:
         return any(min(a, b) < height < max(a, b) for height in self._across)
 
     def stands_apart(self, lines: list[Line]) -> bool:
-        """Whether the first line only looks like a row, being far above the last, with titles between."""
+        """Say whether the first line only looks like a row, being far above the last, with titles between."""
         top, bottom = lines[0].middle, lines[-1].middle
         is_far = bottom - top > 3 * self._pitch and not self._has_rule(top, bottom)
         return is_far and not all(map(self._columns.fits, lines[:-1]))
 
     def is_row(self, line: Line, inner: Line) -> bool:
-        """Whether a line with few cells is a row or the rest of one. `inner` is the table's nearest."""
+        """Say whether a line with few cells is a row or the rest of one. `inner` is the table's nearest."""
         step = line.middle - inner.middle
         if len(line.phrases) > 1 and line.phrases[-1].is_value:
             return abs(step) < 2.5 * self._pitch
@@ -285,7 +286,7 @@ class _Edges:
         return abs(step) < min(1.15 * self._pitch, 2 * line.size)
 
     def is_in_header(self, lines: list[Line], has_names: bool) -> bool:
-        """Whether the last line but one is a part of the header, and not a title."""
+        """Say whether the last line but one is a part of the header, and not a title."""
         *higher, line, below = lines[-4:]
         is_alone = len(line.phrases) == 1
         over_cells = line.phrases[-1].left > self._columns.extents[0][1] - 1
@@ -356,7 +357,7 @@ def _is_table(part: TablePart, lines: list[Line], rules: int, page: PdfPage) -> 
 
 
 def _is_contents(rows: list[list[str]], figures: set[int], marks: list[int]) -> bool:
-    """Titles with rising page numbers."""
+    """Say whether rows are a table of contents: titles with rising page numbers."""
     last = len(rows[0]) - 1
     pages = [int(row[last]) for row in rows if row[last].isdecimal()]
     rising = len(pages) > 0.6 * sum(bool(row[last]) for row in rows) and pages == sorted(pages)
@@ -364,7 +365,7 @@ def _is_contents(rows: list[list[str]], figures: set[int], marks: list[int]) -> 
 
 
 def _is_axis(rows: list[list[str]]) -> bool:
-    """Numbers that fall in even steps, as on the side of a chart."""
+    """Say whether the first column falls in even steps, as the axis of a chart does."""
     ticks = [
         float(digits)
         for row in rows

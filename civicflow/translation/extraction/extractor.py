@@ -40,6 +40,8 @@ _DTYPES = {
 
 @dataclass
 class ExtractedRow:
+    """One row that a text gave, with any corrections."""
+
     code: str
     """What the review sheet calls the row."""
     cells: CheckedRow
@@ -55,6 +57,8 @@ class ExtractedRow:
 
 @dataclass
 class DistinctText:
+    """A text that one or more rows of the source hold, with its passages and the rows that they gave."""
+
     text: str
     label: str
     """What a person would call it: its document's name, or its first words."""
@@ -78,6 +82,8 @@ class DistinctText:
 
 
 class Extractor(ModelJob):
+    """The job of filling declared fields from a column of text."""
+
     group, sheet_noun = "extractions", "line"
     options: Extraction
     _is_checked = False
@@ -142,7 +148,7 @@ class Extractor(ModelJob):
             text.parts.sort(key=lambda part: part[0])
 
     def _coded(self, text: DistinctText, rows: list[CheckedRow]) -> Iterator[ExtractedRow]:
-        """A row of a list is known by what it rests on, so its corrections outlast a change of model."""
+        """Name each row by the words that it rests on, so that its corrections outlast a change of model."""
         seen: Counter[str] = Counter()
         for row in rows:
             basis = digest(
@@ -169,7 +175,7 @@ class Extractor(ModelJob):
         return list({known.text: known for text in texts for _, known in text.parts}.values())
 
     def review_rows(self) -> pd.DataFrame:
-        """A line for each row, the doubtful ones first. With `many`, each text also has a blank line."""
+        """Return a line for each row, doubtful ones first. With `many`, each text also has a blank line."""
         self._check()
         fields, lines = list(self.options.declared), []
         for text in self.texts.values():
@@ -211,7 +217,7 @@ class Extractor(ModelJob):
         return lines
 
     def result(self) -> ModelResult:
-        """The table holds the source's columns, and the new ones beside them."""
+        """Return the source's columns with the new ones beside them."""
         self._check()
         places, rows = [], []
         for place, cell in enumerate(self.cells):
@@ -323,7 +329,7 @@ def _undone(text: DistinctText) -> list[str]:
 
 
 def _read(options: Extraction, name: str, written: str) -> Value | None:
-    """What a person typed, in the field's type. Numbers and dates are read as in any table."""
+    """Return what a person typed, in the field's type. Numbers and dates are read as in any table."""
     declared = options.declared[name]
     if declared.type == "text":
         return one_of(declared.categories)(written) if declared.categories else written
@@ -343,7 +349,7 @@ def _read(options: Extraction, name: str, written: str) -> Value | None:
 
 
 def _stored(options: Extraction, name: str, written: str) -> Value | None:
-    """A stored correction, which `spelled` wrote, in the field's type."""
+    """Read a stored correction, which `spelled` wrote, in the field's type."""
     declared = options.declared[name]
     if written == NOTHING:
         return None
@@ -357,6 +363,7 @@ def _stored(options: Extraction, name: str, written: str) -> Value | None:
 
 
 def spelled(value: Value | None) -> str:
+    """Write a value as the review sheet shows it."""
     if isinstance(value, bool):
         return str(value).lower()
     return (

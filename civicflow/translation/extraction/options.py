@@ -14,6 +14,8 @@ SHEET_COLUMNS = ("original", "document", "doubts", "id")
 
 
 class ExtractedField(Options):
+    """One field that the model is to fill."""
+
     about: Text
     """What the field is, in words for the model."""
     type: Literal["text", "integer", "number", "date", "boolean"] = "text"
@@ -33,6 +35,8 @@ class ExtractedField(Options):
 
 
 class Extraction(ColumnOptions):
+    """Typed fields that a model draws from a column of text, each with a checked quotation."""
+
     fields: dict[str, Text | ExtractedField]
     """The fields to fill: for each, what it is, or a table with about, type and categories."""
     many: bool = False

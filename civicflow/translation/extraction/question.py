@@ -1,4 +1,4 @@
-"""Asking for declared fields in a text: its parts, and the question about each."""
+"""Cuts a text into passages, and asks for the declared fields in each."""
 
 import json
 import math
@@ -49,7 +49,7 @@ _FORMS = {
 
 
 def cut(text: str, most: int = PART_SIZE) -> list[Span]:
-    """Where a text's parts lie. Each ends at the best break in its second half, such as a page's end."""
+    """Return where a text's passages lie. Each ends at the best break in its second half."""
     spans, start = [], 0
     while len(text) - start > most:
         end = max(_breaks(text, start + most // 2, start + most), default=start + most)
@@ -65,11 +65,13 @@ def _breaks(text: str, start: int, end: int, kinds: list[re.Pattern[str]] = _BRE
 
 
 def halve(text: str) -> list[Span]:
-    """The smaller parts of a part that was too long for the model."""
+    """Return the smaller parts of a part that was too long for the model."""
     return cut(text, len(text) * 2 // 3) if len(text) > SMALLEST_DIVIDED else []
 
 
 class ExtractionQuestion(Question):
+    """Asks for each field's value in a passage, and for the words that state it."""
+
     noun = "passage"
     most_characters = PART_SIZE
 
@@ -118,7 +120,7 @@ class ExtractionQuestion(Question):
         return closed({"quote": {"type": ["string", "null"]}, "value": value})
 
     def answers(self, texts: Sequence[str], reply: object) -> dict[str, Answer]:
-        """Rows are stored as the model gave them. They are checked against the text in every run."""
+        """Return the rows as the model gave them. They are checked against the text in every run."""
         answers = {}
         for text, given in batch_answers(texts, reply).items():
             rows = (
@@ -130,7 +132,7 @@ class ExtractionQuestion(Question):
         return answers
 
     def _row(self, given: object, text: str) -> dict[str, tuple[str, object]]:
-        """The quotation and the value of each field that has a value."""
+        """Return the quotation and the value of each field that has a value."""
         if not isinstance(given, dict) or not given.keys() >= self.options.declared.keys():
             raise BadReply("the reply did not follow the schema")
         row = {}
@@ -146,7 +148,7 @@ class ExtractionQuestion(Question):
         return row
 
     def value(self, name: str, given: object) -> Value:
-        """What the model gave, in the field's type."""
+        """Return what the model gave, in the field's type."""
         field, text = self.options.declared[name], normalise(str(given))
         if field.categories and (label := self.choices[name].meant(str(given))):
             return label

@@ -103,7 +103,7 @@ class Passage:
         self.text, self.conventions = text, conventions
 
     def evidence(self, quotation: str, value: Value, *, is_judgement: bool = False) -> list[Evidence]:
-        """Every place where the quotation stands and holds the value. A judgement need not be held."""
+        """Return every place where the quotation stands and holds the value. A judgement need not be held."""
         if not (places := self._find(quotation)):
             raise Unproven("the quotation is not in the text" if _squeezed(quotation) else "no quotation")
         if is_judgement:
@@ -119,7 +119,7 @@ class Passage:
         return found
 
     def distance(self, one: Evidence, other: Evidence) -> int:
-        """How far apart two values stand. The end of a line or sentence between them counts for much."""
+        """Return how far apart two values stand. A line's or sentence's end between them adds much."""
         start, end = sorted([one.value[0], other.value[0]])
         return end - start + LINE_WIDTH * (bisect_left(self._ends, end) - bisect_left(self._ends, start))
 
@@ -140,7 +140,7 @@ class Passage:
         return "".join(pieces), [place for place, piece in enumerate(pieces) for _ in piece]
 
     def _find(self, words: str, within: Span | None = None) -> list[Span]:
-        """Where these words stand, whatever their case, spacing, hyphens and style of quotation marks."""
+        """Return where words stand, whatever their case, spacing, hyphens and quotation marks."""
         (squeezed, places), wanted = self._index, _squeezed(words)
         start, end = (bisect_left(places, edge) for edge in within or (0, len(self.text)))
         found = []
@@ -157,7 +157,7 @@ class Passage:
         return list(self._numbers(place, Decimal(str(value))))
 
     def _is_whole(self, span: Span, value: str) -> bool:
-        """Whether a match is whole words, with its accents, and with its digits grouped as in the value."""
+        """Say whether a match is whole words, with the value's accents and groups of digits."""
         found = self.text[slice(*span)]
         alike = found == value or (
             _squeezed(found) == _squeezed(value) and _DIGITS.findall(found) == _DIGITS.findall(value)
@@ -165,14 +165,14 @@ class Passage:
         return alike and not any(map(self._is_inside_word, span))
 
     def _is_inside_word(self, edge: int) -> bool:
-        """Scripts without case, such as Chinese, often join their words, so any edge will do in them."""
+        """Say whether a place is within a word. In scripts without case, such as Chinese, none is."""
         pair = self.text[max(edge - 1, 0) : edge + 1]
         if _MARK_IN_NUMBER.search(self.text, max(edge - 2, 0), edge + 2):
             return True
         return len(pair) == 2 and (pair.isdigit() or all(c.lower() != c.upper() for c in pair))
 
     def _around(self, pattern: re.Pattern[str], place: Span, group: str) -> Iterator[re.Match[str]]:
-        """The matches whose group overlaps a quotation, each whole even if the quotation cuts it."""
+        """Yield the matches whose group overlaps a quotation, each whole even if the quotation cuts it."""
         for match in pattern.finditer(self.text, max(place[0] - NEARBY, 0), place[1] + NEARBY):
             if match.start(group) < place[1] and match.end(group) > place[0]:
                 yield match
@@ -188,7 +188,7 @@ class Passage:
                 raise Unproven("the number can be read two ways (set the option decimal)")
 
     def _readings(self, match: re.Match[str], mark: str | None) -> list[Decimal]:
-        """What a number may stand for, with its sign and with any word such as million after it."""
+        """Return what a number may stand for, with its sign and with any word such as million after it."""
         digits, word = match["digits"], match["word"].casefold()
         in_brackets = "(" in self.text[max(match.start() - 1, 0) : match.start("digits")]
         signs = [-1] if match["minus"] else [1, -1] if in_brackets else [1]
@@ -226,7 +226,7 @@ class Passage:
 
 @lru_cache(maxsize=10_000)
 def read_number(digits: str, decimal: str | None) -> Decimal | None:
-    """A number as people write it. One mark before three digits groups thousands, unless it is `decimal`."""
+    """Read a number as people write it. A mark before three digits groups them, unless it is `decimal`."""
     plain = re.sub(r"['’\s]", "", digits)
     readings = {}
     for mark, group in (".,", ",."):
@@ -244,7 +244,7 @@ def _squeezed(text: str) -> str:
 
 @cache
 def _squeezed_character(character: str) -> str:
-    """A character without what typesetting and copying change. A ligature becomes its letters."""
+    """Return a character without what typesetting and copying change, such as a ligature."""
     plain = unicodedata.normalize("NFKD", character.translate(_ALIKE)).casefold()
     return "".join(c for c in plain if c.isprintable() and not c.isspace())
 
@@ -266,7 +266,7 @@ def _months() -> dict[str, set[int]]:
 
 @cache
 def _scales() -> dict[str, int]:
-    """The power of ten that each word such as million stands for."""
+    """Return the power of ten that each word such as million stands for."""
     powers = {"lakh": 5, "lakhs": 5, "crore": 7, "crores": 7, "hundred": 2, "mio": 6, "mrd": 9, "mln": 6}
     powers |= {"тыс": 3, "млн": 6, "млрд": 9, "万": 4, "億": 8, "亿": 8}
     for language in LANGUAGES.split():

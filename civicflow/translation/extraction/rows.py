@@ -76,7 +76,7 @@ class TextChecker:
         return f"page {first}" if first == last else f"pages {first} to {last}"
 
     def rows(self, answers: Sequence[tuple[Span, Answer]]) -> list[CheckedRow]:
-        """The rows of the answered parts, in order. With `many`, a row in the overlap of two counts once."""
+        """Return the rows of the answered passages. A row in the overlap of two counts once."""
         by_part = [list(self._rows_of(part, json.loads(answer["reply"]))) for part, answer in answers]
         if not self.options.many:
             cells = [row.cells for rows in by_part for row in rows]
@@ -95,7 +95,7 @@ class TextChecker:
         return joined
 
     def _rows_of(self, part: Span, given: list[dict[str, tuple[str, object]]]) -> Iterator[_PlacedRow]:
-        """A row stands where the order of the rows puts it, or else at its likeliest free place."""
+        """Check a passage's rows, and place each where their order puts it, or else where it fits best."""
         passage, given = Passage(self.text[part[0] : part[1]], self._conventions), list(filter(None, given))
         distinct = {compact(answer): answer for answer in given}
         checked = {key: self._checked(passage, part, answer) for key, answer in distinct.items()}
@@ -118,7 +118,7 @@ class TextChecker:
     def _checked(
         self, passage: Passage, part: Span, answer: dict[str, tuple[str, object]]
     ) -> tuple[CheckedRow, list[_Placement]]:
-        """A row's cells, and the ways in which those without a doubt can be placed in the passage."""
+        """Return a row's cells, and the ways in which those without a doubt can be placed."""
         row, found = CheckedRow(), dict[str, list[Evidence]]()
         for name, (quotation, given) in answer.items():
             proposal = f"{given!r:.200}, quoting {normalise(quotation)!r:.300} on {self.pages(part)}"
@@ -131,14 +131,14 @@ class TextChecker:
         return row, _placements(passage, found) if found else []
 
     def _placed(self, cell: CheckedCell, evidence: Evidence, offset: int) -> CheckedCell:
-        """The quotation that is kept is the text's own words, and takes in the whole value."""
+        """Give a cell its page and its quotation, in the text's own words and with the whole value."""
         edges, place = [offset + edge for edge in (*evidence.quotation, *evidence.value)], evidence.value[0]
         quotation = normalise(self.text[min(edges) : max(edges)])
         return replace(cell, quotation=quotation, page=self.page(offset + place), place=offset + place)
 
 
 def _placements(passage: Passage, found: dict[str, list[Evidence]]) -> list[_Placement]:
-    """Where a row may stand: once at each place of its rarest words, the most compact first."""
+    """Return where a row may stand: once at each place of its rarest words, the most compact first."""
     rarest, *others = sorted(found, key=lambda name: len(found[name]))
 
     def around(anchor: Evidence) -> _Placement:
@@ -153,7 +153,7 @@ def _placements(passage: Passage, found: dict[str, list[Evidence]]) -> list[_Pla
 
 
 def _in_order(rows: list[list[_Placement]]) -> dict[int, _Placement]:
-    """The placements, by row, that best keep the rows compact and in the order in which the model gave them.
+    """Choose a placement for each row, so that the rows are compact and in the model's order.
 
     This is a heaviest increasing subsequence. A row counts for less the further it is spread beyond need.
     """
@@ -174,7 +174,7 @@ def _in_order(rows: list[list[_Placement]]) -> dict[int, _Placement]:
 
 
 def _unrepeated(earlier: list[_PlacedRow], rows: list[_PlacedRow], overlap: Span) -> list[_PlacedRow]:
-    """A part's rows, without those that the parts before it gave. Those get any cell that they lacked.
+    """Return a passage's rows without those that earlier ones gave, which get any cell that they lacked.
 
     Short quotations fit in many places, so two parts may place one row differently. Equal values are then
     one row if the order of both parts' rows leaves room for it in the overlap.
@@ -197,7 +197,7 @@ def _unrepeated(earlier: list[_PlacedRow], rows: list[_PlacedRow], overlap: Span
 
 
 def _fitting(rows: Iterable[tuple[_PlacedRow, list[int]]]) -> list[_PlacedRow]:
-    """The rows that have room one after another, each at one of its positions."""
+    """Return the rows that have room one after another, each at one of its positions."""
     fitting, reached = [], -math.inf
     for row, positions in rows:
         if further := [position for position in positions if position > reached]:
@@ -207,20 +207,20 @@ def _fitting(rows: Iterable[tuple[_PlacedRow, list[int]]]) -> list[_PlacedRow]:
 
 
 def _agree(row: CheckedRow, other: CheckedRow, by: str) -> bool:
-    """Whether two rows have the same place, or value, in every field that both have."""
+    """Say whether two rows have the same place, or value, in every field that both have."""
     both = [name for name in row.keys() & other.keys() if not (row[name].doubt or other[name].doubt)]
     return bool(both) and all(getattr(row[name], by) == getattr(other[name], by) for name in both)
 
 
 def _is_fuller(cell: CheckedCell, other: CheckedCell | None) -> bool:
-    """Whether a cell adds to another, which the end of a part may have cut short."""
+    """Say whether a cell adds to another, which the end of a part may have cut short."""
     if other is None or other.doubt:
         return True
     return isinstance(cell.value, str) and len(cell.value) > len(str(other.value))
 
 
 def _agreed(cells: list[CheckedCell]) -> CheckedCell:
-    """The one value that a text's parts give for a field."""
+    """Return the one value that a text's parts give for a field."""
     proven = {str(cell.value).casefold(): cell for cell in reversed(cells) if not cell.doubt}
     if len(proven) > 1:
         proposals = " and ".join(cell.proposal for cell in list(proven.values())[::-1][:3])

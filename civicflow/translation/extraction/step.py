@@ -13,6 +13,8 @@ ROWS_SHOWN = 50
 
 
 class ExtractionStep(ModelStep[Extraction]):
+    """The step of an `[extractions.NAME]` table."""
+
     job = Extractor
 
     def evidence(self, result: ModelResult) -> list[Block]:

@@ -1,4 +1,4 @@
-"""Gives a row for each record where a page sets records out otherwise than one to a row."""
+"""Reads a printout in which each record takes several lines, each with columns of its own."""
 
 from dataclasses import replace
 from itertools import pairwise

@@ -281,6 +281,10 @@ def cite_pdf_pages(
     return found
 
 
+def _as_row(page: ArchivedPage) -> dict[str, Any]:
+    return {name: getattr(page, name) for name in _STORED} | {"captured": [p.id for p in page.loaded] or None}
+
+
 class CrawlPages:
     """Saves and finds the pages of one crawl. Any thread may use it."""
 
@@ -307,31 +311,27 @@ class CrawlPages:
 
     def save(self, *batch: ArchivedPage) -> None:
         """Commit the pages, with the replies that they loaded, and set their ids."""
-        if loaded := [other for page in batch for other in page.loaded if not other.id]:
-            self.save(*loaded)
-        for page in batch:
+        loaded = [other for page in batch for other in page.loaded if not other.id]
+        contents = {}
+        for page in (*loaded, *batch):
             page.digest = sha256(page.content).hexdigest()
+            if not page.erased:
+                contents[page.digest] = page.content
         # Bodies are inserted in the order of their keys, or two writers could deadlock.
-        contents = sorted({page.digest: page.content for page in batch if not page.erased}.items())
-        compress = zstandard.ZstdCompressor(level=1).compress
-        bodies = [(key, compress(content)) for key, content in contents if len(content) <= blobs.LARGE]
-        rows = [
-            {name: getattr(page, name) for name in _STORED}
-            | {"captured": [p.id for p in page.loaded] or None}
-            for page in batch
-        ]
+        keys, compress = sorted(contents), zstandard.ZstdCompressor(level=1).compress
+        large = [key for key in keys if len(contents[key]) > blobs.LARGE]
+        small = [{"digest": key, "body": compress(contents[key])} for key in keys if key not in large]
         with self._db.begin() as connection:
-            if bodies:
-                connection.execute(self._add_blobs, [{"digest": key, "body": body} for key, body in bodies])
-            for _, content in contents:
-                if len(content) > blobs.LARGE:
-                    blobs.put(connection, content)
-            # One statement draws its ids in the order of its rows, but may return them in any.
-            ids = sorted(connection.scalars(self._add_pages, rows))
-        for page, id in zip(batch, ids, strict=True):
-            page.id = id
-            if page.identity and not page.suspect:
-                self._ids[page.identity] = id
+            if small:
+                connection.execute(self._add_blobs, small)
+            for key in large:
+                blobs.put(connection, contents[key])
+            for some in filter(None, [loaded, batch]):
+                # One statement draws its ids in the order of its rows, but may return them in any.
+                ids = sorted(connection.scalars(self._add_pages, list(map(_as_row, some))))
+                for page, id in zip(some, ids, strict=True):
+                    page.id = id
+        self._ids.update((page.identity, page.id) for page in batch if page.identity and not page.suspect)
 
     def suspect(self, *identities: str) -> None:
         """Have the crawl fetch these pages again when it is continued."""

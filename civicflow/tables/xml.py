@@ -17,6 +17,7 @@ from civicflow.tables.arrays import TEXT, tidy
 from civicflow.tables.encoding import as_utf8, text_start
 from civicflow.tables.grid import RowPlaces, check_shape
 from civicflow.tables.options import ReadOptions, XmlPaths
+from civicflow.tables.patterns import extracted
 from civicflow.tables.raw import Column
 from civicflow.tables.stack import RawTable
 from civicflow.tables.xml_rows import FEED_COLUMNS, Element, feed_item, flattened, local_name, text_of
@@ -60,8 +61,14 @@ def read_xml(content: bytes, options: ReadOptions, paths: XmlPaths | None) -> Ra
     path = (paths and paths.rows) or options.records or file.usual_rows(needs_list=not paths)
     readers = [(name, file.compiled(xpath), join, pattern) for name, (xpath, join, pattern) in fields.items()]
 
+    misses: dict[str, list[str]] = {name: [] for name in fields}
+
     def declared(element: Element) -> dict[str, str | None]:
-        return {name: _value(reader(element), join, pattern) for name, reader, join, pattern in readers}
+        row = {}
+        for name, reader, join, pattern in readers:
+            text = _joined(reader(element), join)
+            row[name] = text if pattern is None else extracted(name, text, pattern, misses[name])
+        return row
 
     is_feed = file.is_feed and re.search(r"\b(item|entry)\b[^/]*$", path)
     read = declared if fields else feed_item if is_feed else flattened
@@ -71,6 +78,8 @@ def read_xml(content: bytes, options: ReadOptions, paths: XmlPaths | None) -> Ra
         raise InputError(f"nothing matches the path {path!r}. {file.hint(path)}")
     for name in fields or (FEED_COLUMNS if is_feed else ()):
         cells.setdefault(name, pa.nulls(count, TEXT))
+    for first, *others in filter(None, misses.values()):
+        file.notes.append(f"{first} It misses {len(others):,} more." if others else first)
     places = RowPlaces("record", np.arange(1, count + 1))
     return RawTable(
         [Column(name, text, places) for name, text in cells.items()],
@@ -80,11 +89,8 @@ def read_xml(content: bytes, options: ReadOptions, paths: XmlPaths | None) -> Ra
     )
 
 
-def _value(found: Any, join: str, pattern: str | None) -> str | None:
-    text = join.join(filter(None, map(text_of, found))) if isinstance(found, list) else text_of(found)
-    if pattern is None:
-        return text
-    return (match := re.search(pattern, text)) and match[min(1, match.re.groups)]
+def _joined(found: Any, join: str) -> str:
+    return join.join(filter(None, map(text_of, found))) if isinstance(found, list) else text_of(found)
 
 
 def _packed(rows: Iterator[dict[str, Any]]) -> tuple[dict[str, pa.Array], int]:
@@ -189,7 +195,7 @@ class XmlFile:
         """Return the text of the first match of a path in the whole file."""
         with self.parsing():
             found = self.compiled(path if path.lstrip()[:1] in "/(" else f"//{path}")(self.tree())
-        return _value(found[:1] if isinstance(found, list) else found, "", None)
+        return _joined(found[:1] if isinstance(found, list) else found, "")
 
     def hint(self, path: str) -> str:
         """Return the sentence that follows a complaint that a path matches nothing."""

@@ -1,6 +1,7 @@
 """A list counts as whole only when that has been shown."""
 
 import json
+from urllib.parse import urlencode
 
 import pytest
 
@@ -155,7 +156,9 @@ def test_a_next_link_that_leads_back_to_the_start_is_reported(gather, server):
 def test_a_next_link_that_nothing_follows_is_pointed_out(gather, server, way_on):
     server.pages["/"] = items("a", more=way_on)
     assert "has a link" in gather(server.url, ITEMS).notes[0]
-    assert gather(server.url, ITEMS + "all_pages = false").notes == []
+    [note] = gather(server.url, ITEMS + "all_pages = false").notes
+    assert "has a link" in note
+    assert "If it goes on" not in note
 
 
 @pytest.mark.parametrize("rows", [LETTERS[:6], LETTERS[:1]])
@@ -217,8 +220,23 @@ def test_a_next_link_that_comes_to_change_the_search_is_reported(gather, server,
 
 
 def test_pages_that_overlap_are_reported_where_no_key_tells_their_rows_apart(gather, server):
-    server.pages["/"] = lambda asked: SIX[max(number(asked, "start") - 1, 0) :][:2]
-    assert "stored twice" in gather(server.url, JSON + 'offset = "start"').notes[0]
+    server.pages["/"] = lambda asked: SIX[max(number(asked, "p") - 1, 0) :][:2]
+    assert "stored twice" in gather(server.url, JSON + 'page = "p"').notes[0]
+
+
+@pytest.mark.parametrize("rows", [SIX, SIX[:3], SIX[:2]])
+@pytest.mark.parametrize("keys", ["", 'expect.total = "n"', "first_page = 1"])
+def test_an_offset_that_counts_from_one_gives_each_row_once(gather, server, rows, keys):
+    server.pages["/"] = lambda a: {"rows": rows[max(number(a, "start") - 1, 0) :][:2], "n": len(rows)}
+    result = gather(server.url, JSON + f'offset = "start"\n{keys}')
+    assert result.rows == rows
+    assert "twice" not in " ".join(result.notes)
+
+
+def test_equal_rows_at_the_edge_of_a_page_are_both_kept(gather, server):
+    rows = [{"id": n} for n in (0, 1, 1, 2)]
+    server.pages["/"] = lambda asked: rows[number(asked, "start") :][:2]
+    assert gather(server.url, JSON + 'offset = "start"').rows == rows
 
 
 def test_a_reply_of_exactly_a_thousand_rows_is_pointed_out(gather, server):
@@ -254,6 +272,8 @@ def by_page(envelope):
 
 
 def socrata(asked):
+    if asked.query.get("$select") == "count(*)":
+        return [{"count": "6"}]
     at, limit = number(asked, "$offset"), min(number(asked, "$limit", 2), 4)
     return SIX[at : at + limit] if "$order" in asked.query else SIX[::-1][at : at + limit]
 
@@ -263,7 +283,58 @@ def link_header(asked):
     return as_json(SIX[2 * p - 2 : 2 * p], **({"Link": f'</?page={p + 1}>; rel="next"'} if p < 3 else {}))
 
 
+def part(asked, offset, size="", rows=SIX):
+    return rows[number(asked, offset) :][: number(asked, size, 2)]
+
+
+def openfema(asked):
+    rows = part(asked, "$skip", rows=SIX if asked.query.get("$orderby") == "id" else SIX[::-1])
+    return {"metadata": {"skip": number(asked, "$skip"), "top": 2, "count": 0}, "Declarations": rows}
+
+
+def elasticsearch(asked, total=None):
+    given = json.loads(asked.body or "{}") | asked.query
+    hits = SIX[int(given.get("from", 0)) :][: min(int(given.get("size", 2)), 4)]
+    return {"took": 1, "timed_out": False, "hits": {"total": total or {"value": 6}, "hits": hits}}
+
+
+def by_token(key, param):
+    def answer(asked):
+        at = len(asked.query.get(param, ""))
+        return {"results": SIX[at : at + 2]} | ({key: "x" * (at + 2)} if at < 4 else {})
+
+    return answer
+
+
+def graphql(asked):
+    variables = json.loads(asked.body)["variables"] if asked.body else json.loads(asked.query["variables"])
+    assert variables["ward"] == 7
+    at = int(variables.get("c", 0))
+    info = {"hasNextPage": at < 4, "endCursor": str(at + 2)}
+    return {"data": {"permits": {"nodes": SIX[at : at + 2], "pageInfo": info}}}
+
+
+QUERY = (
+    "query ($c: String) { permits(first: 2, after: $c) { nodes { id } pageInfo { hasNextPage endCursor } } }"
+)
 PARTIAL = {
+    "elasticsearch": ("/permits/_search", elasticsearch),
+    "opendatasoft-1": (
+        "/api/records/1.0/search/",
+        lambda a: {"nhits": 6, "parameters": {"rows": 2}, "records": part(a, "start", "rows")},
+    ),
+    "opendatasoft-2": (
+        "/api/explore/v2.1/catalog/datasets/permits/records",
+        lambda a: {"total_count": 6, "results": part(a, "offset", "limit")[:4]},
+    ),
+    "nvd": (
+        "/",
+        lambda a: {"startIndex": number(a, "startIndex"), "totalResults": 6, "cves": part(a, "startIndex")},
+    ),
+    "openfema": ("/api/open/v2/Declarations", openfema),
+    "graphql": ("/?" + urlencode({"query": QUERY, "variables": '{"ward": 7}'}), graphql),
+    "page-token": ("/", by_token("nextPageToken", "pageToken")),
+    "cursor": ("/", by_token("next_cursor", "cursor")),
     "arcgis": ("/FeatureServer/0/query?f=json", arcgis),
     "ckan": ("/api/3/action/datastore_search?resource_id=r", ckan),
     "socrata": ("/resource/abcd-1234.json", socrata),
@@ -306,6 +377,61 @@ def test_a_reply_that_says_it_is_partial_is_continued(gather, server, kind, api)
         assert gather(server.url + path, f'kind = "{kind}"', offline=offline).rows == SIX
     only_first = gather(server.url + path, f'kind = "{kind}"\nall_pages = false\nedition = "first"')
     assert len(only_first.rows) == 2
+
+
+@pytest.mark.parametrize(
+    ("answer", "keys"),
+    [
+        (elasticsearch, "json.query.match_all = {}"),
+        (graphql, f'json = {{ query = "{QUERY}", variables.ward = 7 }}'),
+        (
+            graphql,
+            'json = { query = "…", variables.ward = 7 }\n'
+            'cursor = { param = "variables.c", path = "data.permits.pageInfo.endCursor" }',
+        ),
+    ],
+)
+def test_a_search_that_is_posted_is_continued_in_its_body(gather, server, answer, keys):
+    server.pages["/"] = answer
+    assert gather(server.url, JSON + keys).rows == SIX
+
+
+def test_a_graphql_query_with_no_cursor_is_told_to_take_one(gather, server):
+    server.pages["/"] = graphql
+    with pytest.raises(CivicflowError, match=r"after: \$cursor"):
+        gather(
+            server.url, JSON + f'json = {{ query = "{QUERY.replace("after: $c", "")}", variables.ward = 7 }}'
+        )
+
+
+@pytest.mark.parametrize(
+    ("path", "answer", "remedy"),
+    [
+        ("/_search", lambda a: elasticsearch(a, {"value": 10_000, "relation": "gte"}), "`each`"),
+        ("/api/v2/catalog/datasets/a/records", {"total_count": 10_001, "results": SIX}, "exports/json"),
+    ],
+)
+def test_a_list_that_is_longer_than_its_api_gives_is_refused_at_once(gather, server, path, answer, remedy):
+    server.pages[path] = answer
+    with pytest.raises(CivicflowError, match=f"first 10,000 rows.*{remedy}"):
+        gather(server.url + path, JSON)
+    assert len(server.targets()) == 1
+
+
+def test_a_year_in_start_is_not_taken_for_rows_that_were_skipped(gather, server):
+    server.pages["/"] = {"results": SIX, "total": 60}
+    with pytest.raises(CivicflowError, match="60 rows"):
+        gather(server.url + "/?start=2020", JSON)
+
+
+@pytest.mark.parametrize("kind", ["json", "socrata"])
+def test_fewer_rows_than_socrata_counts_are_a_drift(gather, server, kind):
+    server.pages["/resource/abcd-1234.json"] = lambda a: (
+        [{"count": "9"}] if "count" in a.target else socrata(a)
+    )
+    with pytest.raises(CivicflowError, match=r"\b9\b.*\b6\b|\b6\b.*\b9\b"):
+        gather(server.url + "/resource/abcd-1234.json?ward=7", f'kind = "{kind}"')
+    assert {"ward": "7", "$select": "count(*)"} in [asked.query for asked in server.log]
 
 
 def test_socratas_csv_is_read_past_its_default_limit(gather, server):
@@ -423,6 +549,13 @@ def test_a_download_that_is_cut_within_a_line_every_time_changes_no_record(gathe
     with pytest.raises(CivicflowError, match="cut off"):
         gather(server.url + "/a.csv", 'kind = "file"\nkey = "id"')
     assert len(gather.loads()) == 1
+
+
+@pytest.mark.parametrize("end", ["100", "100,125", '100,"12', "100,".ljust(4096 - len(WHOLE), "1")])
+def test_a_first_download_whose_last_line_is_unlike_the_others_is_not_stored(gather, server, end):
+    server.pages["/a.csv"] = without_length(WHOLE + end)
+    with pytest.raises(CivicflowError, match=r"cut off.*all_pages = false"):
+        gather(server.url + "/a.csv", 'kind = "file"\nretries = 0')
 
 
 def test_a_download_with_no_length_may_hold_the_time_at_which_it_was_made(gather, server):

@@ -137,3 +137,43 @@ def test_a_megabyte_of_unclosed_tags_is_read_or_refused_at_once(gather, server, 
         outcome = "nested too deeply" in str(error)
     assert outcome in (["a"], True)
     assert time.process_time() - started < 15
+
+
+@pytest.mark.parametrize(
+    ("keys", "page"),
+    [
+        ('rows = "li"\nfields.n = { pattern = "[0-9]+"%s }', "<ul><li>12<li>twelve<li> <li>a dozen</ul>"),
+        ('kind = "json"\nfields.n = { path = "a", pattern = "[0-9]+"%s }', [{"a": "12"}, {"a": "twelve"}]),
+    ],
+)
+def test_a_text_that_a_pattern_does_not_match_is_named_in_a_note(gather, server, keys, page):
+    server.pages["/"] = page
+    assert "field 'n' does not match a text ('twelve')" in " ".join(gather(server.url, keys % "").notes)
+    assert "twelve" not in " ".join(gather(server.url, keys % ", required = false").notes)
+
+
+def test_a_text_that_a_pattern_does_not_match_in_xml_is_named_too(gather, server):
+    server.pages["/"] = "<list><r><a>12</a></r><r><a>twelve</a></r><r><a>ten</a></r></list>"
+    notes = gather(server.url, 'kind = "xml"\nfields.n = { xpath = "a", pattern = "[0-9]+" }').notes
+    assert "('twelve'), now a gap. It misses 1 more." in " ".join(notes)
+
+
+@pytest.mark.parametrize(
+    ("head", "body", "followed"),
+    [
+        ('<meta http-equiv="refresh" content="0; url=/new">', "This page has moved.", True),
+        ("<META HTTP-EQUIV=Refresh CONTENT=\"0;URL='new'\">", "", True),
+        ('<meta http-equiv="refresh" content="1200; url=/new">', "", False),
+        ('<meta http-equiv="refresh" content="0; url=/">', "", False),
+        ('<noscript><meta http-equiv="refresh" content="0; url=/new"></noscript>', "", False),
+        ('<meta http-equiv="refresh" content="0; url=/new">', "That record was not found.", False),
+        ('<meta http-equiv="refresh" content="0; url=/new">', "Checking your browser", False),
+        ('<meta http-equiv="refresh" content="0; url=/new">', "A long text. " * 99, False),
+    ],
+)
+def test_a_meta_refresh_is_followed_only_from_a_page_that_is_nothing_else(
+    gather, server, head, body, followed
+):
+    server.pages |= {"/": f"<html><head>{head}</head><body>{body}</body></html>", "/new": "<p>New</p>"}
+    rows = gather(server.url + "/", scraper=lambda site: [{"url": site.index().url}]).rows
+    assert rows == [{"url": server.url + ("/new" if followed else "/")}]

@@ -1,7 +1,6 @@
 """The client that sends a request: it reads robots.txt, follows redirects, adds secrets and retries."""
 
 import asyncio
-import json
 import math
 import re
 from collections.abc import Awaitable, Callable, Mapping
@@ -16,7 +15,7 @@ from civicflow.errors import CivicflowError, PassingFault
 from civicflow.retry import Backoff
 from civicflow.scrapers.addresses import Addresses, host_of, is_private, joined, may_share_secrets
 from civicflow.scrapers.conduct import Conduct
-from civicflow.scrapers.fetching import tls
+from civicflow.scrapers.fetching import endings, tls
 from civicflow.scrapers.fetching.blocking import in_thread
 from civicflow.scrapers.fetching.http import Http
 from civicflow.scrapers.messages import PageFault, Refused, Reply, Request, Secret, answered, is_struggling
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 MAX_REDIRECTS = 10
+REDIRECTS = (301, 302, 303, 307, 308)
 CREDENTIALS = ("authorization", "cookie")
 
 
@@ -64,7 +64,7 @@ class SiteClient:
             and "range" not in map(str.lower, [*request.headers, *self._source.headers])
         ):
             raise PageFault(reply.url, f"the reply was cut off: it holds {reply.headers['content-range']}")
-        if reply.open_ended and reply.status == 200 and not (copy and copy.content == reply.body):
+        if reply.open_ended and reply.status == 200 and not getattr(self._source, "sha256", None):
             await self._confirm_whole(request, reply, copy)
         return reply
 
@@ -85,26 +85,21 @@ class SiteClient:
 
     async def _confirm_whole(self, request: Request, reply: Reply, copy: ArchivedPage | None) -> None:
         """Raise unless a reply of no stated length is whole: by its own ending, or by coming twice alike."""
-        body = reply.body
-        if _shows_its_end(body):
+        body, earlier = reply.body, copy.content if copy else b""
+        if endings.shows_its_end(body):
             return
         if b"<html" in body[:1000].lower():
             raise PageFault(reply.url, "the reply was cut off")
-        ends_line = body.endswith((b"\n", b"\r"))
-        if copy and not ends_line and (copy.content.endswith(b"\n") or copy.content.startswith(body)):
-            raise PageFault(
-                reply.url,
-                "the reply was cut off: it has no stated length and, unlike the last one, stops within a "
-                "line. If it is whole after all, run with --refresh",
-            )
-        again = (await self._follow(request, None, robots=True)).body
+        is_in_doubt = endings.stops_within_a_line(body)
+        if is_in_doubt and self._source.all_pages and (sign := endings.sign_of_a_cut(body, earlier)):
+            remedy = "If it is whole after all, set all_pages = false"
+            raise PageFault(reply.url, f"the reply was cut off: it states no length, and {sign}. {remedy}")
+        again = body if copy and earlier == body else (await self._follow(request, None, robots=True)).body
         # A file may hold the time at which it was made, so two whole ones can differ within a line.
         is_start = again.startswith(body) or body.startswith(again)
         if again != body and (is_start or again.count(b"\n") != body.count(b"\n")):
-            raise PageFault(
-                reply.url, "the reply was cut off: it has no stated length, and differs each time"
-            )
-        if not ends_line and b"\n" in body and b"\0" not in body and not body.rstrip().endswith(b">"):
+            raise PageFault(reply.url, "the reply was cut off: it states no length, and differs each time")
+        if is_in_doubt:
             self.unproven.append(reply.url)
 
     async def _follow(self, request: Request, copy: ArchivedPage | None, *, robots: bool) -> Reply:
@@ -119,19 +114,19 @@ class SiteClient:
             reply = await self._exchange(hop, request.url, unless, jar=True)
             if reply.status == 304 and copy and unless:
                 return Reply(hop.url, copy.status, _revalidated(copy.headers, reply.headers), copy.content)
-            if reply.status not in (301, 302, 303, 307, 308) or "location" not in reply.headers:
+            if reply.status in REDIRECTS and "location" in reply.headers:
+                delay, location = 0, re.sub(r"[\x80-\xff]+", _unescaped, reply.headers["location"])
+            elif robots and reply.status == 200 and (refresh := checks.meta_refresh(_document(reply))):
+                delay, location = refresh
+            else:
                 return reply
             await self._keep(hop, reply)
-            location = re.sub(r"[\x80-\xff]+", lambda run: _unescaped(run[0]), reply.headers["location"])
+            await asyncio.sleep(delay)
             hop = replace(hop, url=self._addresses.place(joined(hop.url, location)))
             if robots and checks.is_login_address(hop.url) and not checks.is_login_address(request.url):
                 raise checks.challenge(request.url, "a login")
             if reply.status < 307:
-                headers = {
-                    name: value
-                    for name, value in hop.headers.items()
-                    if name not in ("Content-Type", "Origin")
-                }
+                headers = {n: v for n, v in hop.headers.items() if n not in ("Content-Type", "Origin")}
                 hop = replace(hop, method="GET", body=None, headers=headers)
         raise Refused(request.url, f"it redirects more than {MAX_REDIRECTS} times")
 
@@ -206,8 +201,7 @@ class SiteClient:
         """Return the reply, or raise if it is a server error. Some CAPTCHAs come with such a status."""
         if not is_struggling(reply.status):
             return reply
-        page = ArchivedPage(reply.url, reply.body, "http", reply.status, reply.headers)
-        checks.stop_at_challenge(Document(page), failed=True)
+        checks.stop_at_challenge(_document(reply), failed=True)
         raise PageFault(reply.url, answered(reply.status))
 
 
@@ -222,25 +216,16 @@ def _is_a_part(reply: Reply) -> bool:
     return bool(part and int(part[1]) > len(reply.body))
 
 
-def _shows_its_end(body: bytes) -> bool:
-    """Whether a body is a page with its closing tag, or whole JSON."""
-    if body.lstrip()[:1] not in (b"[", b"{"):
-        return (
-            bool(re.search(rb"(?i)</(html|body)", body)) and body.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"<"
-        )
-    try:
-        json.loads(body.decode("latin-1"), strict=False)
-    except (ValueError, RecursionError):
-        return False
-    return True
+def _document(reply: Reply) -> Document:
+    return Document(ArchivedPage(reply.url, reply.body, "http", reply.status, reply.headers))
 
 
-def _unescaped(header: str) -> str:
+def _unescaped(run: re.Match[str]) -> str:
     """Return the letters for a header's UTF-8 bytes. Other bytes are passed on as they are."""
     try:
-        return header.encode("latin-1").decode()
+        return run[0].encode("latin-1").decode()
     except UnicodeError:
-        return quote(header, encoding="latin-1")
+        return quote(run[0], encoding="latin-1")
 
 
 def _revalidated(stored: dict[str, str], fresh: dict[str, str]) -> dict[str, str]:

@@ -42,7 +42,7 @@ class Http:
         self.has_session = False
 
     async def send(self, request: Request, cookies: Mapping[str, str | Secret], *, jar: bool) -> Reply:
-        """Send once, and follow no redirect. `jar` is false for a browser, which keeps its own cookies."""
+        """Send once, and follow no redirect. `jar` is false for a browser, which sends its own cookies."""
         url, revealed = request.url, self._secrets.revealed
         try:
             address = _escaped(with_query(url, revealed(request.secret_params, in_query=True)))
@@ -58,7 +58,7 @@ class Http:
         except ValueError:
             raise Refused(url, "this address, or one of the headers, cannot be sent") from None
         raw = await self._exchange(request, pool, message)
-        if jar and "set-cookie" in raw.headers:
+        if "set-cookie" in raw.headers:
             self._keep_cookies(address, raw.headers["set-cookie"])
         return self._reply(url, raw)
 

@@ -13,7 +13,8 @@ from urllib.parse import urlsplit
 
 from civicflow.errors import InputError
 from civicflow.scrapers.addresses import with_query
-from civicflow.scrapers.kinds.partial import SOCRATA, Envelope, envelope_of, every_page, link_header
+from civicflow.scrapers.kinds.envelope import OPENFEMA, Envelope, api_of, envelope_of, link_header
+from civicflow.scrapers.kinds.partial import SOCRATA, every_page
 from civicflow.scrapers.messages import WEB_PAGE, PageFault, Request, Secret
 from civicflow.scrapers.options import BaseSource, FileSource, SearchedSource
 from civicflow.scrapers.pages.page import Page
@@ -79,7 +80,9 @@ def _read(page: Page, source: BaseSource, is_first: bool = False) -> tuple[Seque
             "this is a web page, not a data file. Give the file's own address, or the selector of the page's "
             'links to files in `links`, or use kind = "html"'
         )
-    is_paged = bool(SOCRATA.search(urlsplit(page.url).path) or link_header(page))
+    is_paged = bool(
+        SOCRATA.search(urlsplit(page.url).path) or link_header(page) or api_of(page.url) is OPENFEMA
+    )
     if not is_json(page.content):
         is_csv = "csv" in page.headers.get("content-type", "") or urlsplit(page.url).path.endswith(".csv")
         if is_csv and (is_paged or "link" in page.headers or not is_first):

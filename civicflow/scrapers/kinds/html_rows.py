@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from civicflow.scrapers.fields import HtmlField, HtmlRows
-from civicflow.scrapers.kinds.reading import BETWEEN_LINKS, Row, lacking, refined
+from civicflow.scrapers.kinds.reading import BETWEEN_LINKS, Row, lacking, with_patterns
 from civicflow.scrapers.pages import checks, forms, markup
 from civicflow.scrapers.pages.html_table import GridRow, table_rows, visible_grid
 from civicflow.scrapers.pages.markup import Node
@@ -227,7 +227,7 @@ class FieldReader:
         self._places: dict[tuple[str, bool], list[int]] = {}
 
     def values(self, row: PageRow, fields: Mapping[str, HtmlField]) -> Row:
-        return {name: refined(self._value(row, field), field) for name, field in fields.items()}
+        return with_patterns(self._page, {name: self._value(row, f) for name, f in fields.items()}, fields)
 
     def _value(self, row: PageRow, field: HtmlField) -> str | None:
         """Return None when there is no such element, and an empty text when it is blank."""

@@ -11,9 +11,16 @@ from selectolax.lexbor import LexborHTMLParser
 
 from civicflow.errors import InputError
 from civicflow.scrapers.fields import JsonField, JsonRows
+from civicflow.scrapers.kinds.envelope import envelope_of
 from civicflow.scrapers.kinds.html_rows import link_targets
-from civicflow.scrapers.kinds.partial import envelope_of
-from civicflow.scrapers.kinds.reading import BETWEEN_LINKS, ListPage, Row, lacking, refined, stated_total
+from civicflow.scrapers.kinds.reading import (
+    BETWEEN_LINKS,
+    ListPage,
+    Row,
+    lacking,
+    stated_total,
+    with_patterns,
+)
 from civicflow.scrapers.options import JsonSource
 from civicflow.scrapers.pages import markup
 from civicflow.scrapers.pages.page import Page
@@ -45,6 +52,12 @@ class JsonReader:
         source, reply = self._source, payload(page, self._source.embedded)
         _require(page, reply, source.expect.require)
         rows, table = _rows(page, reply, source, source.rows or source.records, source.header_row)
+        if rows and isinstance(reply, dict) and "data" in reply and reply.get("errors"):
+            page.remarks.notes.append(
+                f"the reply has errors beside its rows ({str(reply['errors'])[:100]!r})."
+            )
+        if value_at(reply, "_shards.failed"):
+            raise page.fault("a part of the search failed on the site's side")
         stated = source.expect.total and value_at(
             reply, source.expect.total, page.headers.get(source.expect.total.lower())
         )
@@ -159,7 +172,7 @@ def _row(page: Page, item: Any, record: Any, fields: Mapping[str, JsonField]) ->
     for column, field in fields.items():
         if (value := _found(item, field)) is ABSENT and (value := _found(record, field)) is ABSENT:
             value = None
-        row[column] = refined(_as_declared(page, value, field), field)
-    if name := lacking(row, fields):
+        row[column] = _as_declared(page, value, field)
+    if name := lacking(with_patterns(page, row, fields), fields):
         raise page.fault(f"a row lacks the required field {name!r}")
     return row

@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from civicflow.scrapers.kinds.envelope import Envelope
 from civicflow.scrapers.kinds.paging import Paging, Search
-from civicflow.scrapers.kinds.partial import OPT_OUT, Envelope, every_page
+from civicflow.scrapers.kinds.partial import OPT_OUT, every_page
 from civicflow.scrapers.kinds.reading import ListPage
 from civicflow.scrapers.messages import PageFault, Refused, Request, fingerprint
 from civicflow.scrapers.options import HtmlSource, JsonSource
@@ -31,6 +32,8 @@ class ListWalk:
         self._site, self._source, self._paging = site, source, paging
         may_count_from_zero = source.page and "first_page" not in source.model_fields_set
         self._from_zero: bool | None = None if may_count_from_zero else False
+        self._rows_from_one = False
+        """The site's offset turned out to be the number of a row, counted from 1."""
         self._noted_link = self._zero_in_doubt = False
 
     def opening(self, search: Search, first: Page | PageFault) -> Page:
@@ -71,7 +74,7 @@ class ListWalk:
         if zero and fingerprint(self._content(zero)) not in seen:
             rows += len(listing_of(zero).rows)
             yield zero
-        if self._site.sampling or not source.all_pages:
+        if self._site.sampling:
             return
         if isinstance(source, JsonSource):
             self._check_last_reply(first, last, rows, count)
@@ -116,6 +119,9 @@ class ListWalk:
 
         for page in site.chain(first, following, self._content):
             listing = listing_of(page)
+            if source.offset and number == 1 and self._counts_from_one(search, first, listing):
+                del listing.rows[0], listing.links[0]
+                offset += 1
             if not listing.rows:
                 misses.append(page)
                 yield page
@@ -130,6 +136,15 @@ class ListWalk:
             size, rows = max(size, len(listing.rows)), rows + len(listing.rows)
             distinct.update(map(fingerprint, listing.rows) if total is not None else ())
             yield page
+
+    def _counts_from_one(self, search: Search, first: Page, second: ListPage) -> bool:
+        """Tell whether the second page starts with the first's last row because offsets 0 and 1 are alike."""
+        if not second.rows or second.rows[:1] != listing_of(first).rows[-1:]:
+            return False
+        if not self._rows_from_one:
+            one = self._site.probe(self._paging.counted(search, 1, 1))
+            self._rows_from_one = bool(one and self._content(one) == self._content(first))
+        return self._rows_from_one
 
     def _linked(self, search: Search, first: Page) -> Iterator[Page]:
         """Follow next links, or cursors."""
@@ -166,6 +181,10 @@ class ListWalk:
         """Stop, or enter a shortfall, if an API's last reply says that the list goes on."""
         closing, opening = listing_of(last).envelope, listing_of(first).envelope
         cause = closing.lacks(rows, pages)
+        if not self._source.all_pages:
+            if cause and not self._source.expect.total:
+                self._site.note(f"Only a part of {first.url} was read: {cause}.")
+            return
         if cause and (closing.more or (closing.next and pages == 1)) and listing_of(last).rows:
             raise Refused(
                 last.url, f"{cause}, and {self._paging.way_on!r} led no further. Check that key. {OPT_OUT}"
@@ -182,7 +201,8 @@ class ListWalk:
         links = [] if counter and pages > 1 else next_links.announced(last.root, pages)
         if link := next((a for a in links if _target(last, a) not in known), None):
             words = f"the page has a link {markup.text(link) or link.attrs.get('value') or 'rel=next'!r}"
-            if source.next and last.ways_on(source.next, backward=True) and not _says_next(tried):
+            leads_back = source.next and last.ways_on(source.next, backward=True) and not _says_next(tried)
+            if leads_back and source.all_pages:
                 cause = f"{words}, but {source.next!r} matches only a link to a page that was already read"
                 raise Refused(last.url, f"{cause}. Make `next` match the link that leads on")
             remedy = f"check the parameter {counter!r}" if counter else "make `next` match that link"
@@ -196,10 +216,8 @@ class ListWalk:
         else:
             return
         self._noted_link = True
-        self._site.note(
-            f"The list was taken to end at {last.url}, although {words}. If it goes on, {remedy}; if not, "
-            "set all_pages = false."
-        )
+        advice = f" If it goes on, {remedy}." if source.all_pages else ""
+        self._site.note(f"The list was taken to end at {last.url}, although {words}.{advice}")
 
     def _content(self, page: Page) -> list[Any]:
         """Return what tells one page of a list from another. Rows without a key may differ in links alone."""

@@ -14,8 +14,8 @@ import pandas as pd
 
 from civicflow.errors import InputError
 from civicflow.scrapers.addresses import escaped, joined
+from civicflow.scrapers.kinds.envelope import link_header
 from civicflow.scrapers.kinds.json_reader import payload
-from civicflow.scrapers.kinds.partial import link_header
 from civicflow.scrapers.kinds.reading import BETWEEN_LINKS, Reader, filled
 from civicflow.scrapers.messages import Request, Secret, Visit
 from civicflow.scrapers.options import (
@@ -139,7 +139,9 @@ class Paging:
 
     def counted(self, search: Search, pages: int, rows: int) -> Request:
         """Return the request for the page that comes after so many pages and rows."""
-        position = self._source.first_page + pages if self._source.page else rows
+        source = self._source
+        first_row = source.first_page if "first_page" in source.model_fields_set else 0
+        position = source.first_page + pages if source.page else first_row + rows
         return self.listing(search, {str(self.counter): position}, may_end=pages > 0)
 
     def linked(self, search: Search, page: Page) -> Request | None:
@@ -189,10 +191,20 @@ class Paging:
         if source.data is not None:
             return site.request(url, params=params, data=filled(source.data, marks) | position)
         if source.body is not None:
-            return site.request(url, params=params, json=filled(source.body, marks) | position)
+            return site.request(url, params=params, json=_placed(filled(source.body, marks), position))
         steps = source.browser
         visit = Visit(**filled(steps.model_dump(), marks)) if isinstance(steps, Visit) else steps
         return site.request(url, params=params | position, browser=visit)
+
+
+def _placed(body: dict[str, Any], position: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a JSON body with the position in it. A name such as variables.after leads into an object."""
+    for name, value in position.items():
+        outer, _, inner = name.partition(".")
+        if inner and name not in body and isinstance(body.get(outer), dict):
+            name, value = outer, _placed(body[outer], {inner: value})
+        body = body | {name: value}
+    return body
 
 
 def _recoded(request: Request, search: Search) -> Request:

@@ -7,9 +7,10 @@ from typing import Any, Protocol
 from urllib.parse import quote
 
 from civicflow.scrapers.fields import BaseField
-from civicflow.scrapers.kinds.partial import Envelope
+from civicflow.scrapers.kinds.envelope import Envelope
 from civicflow.scrapers.messages import Request
 from civicflow.scrapers.pages.page import Page
+from civicflow.tables.patterns import extracted
 
 Row = dict[str, Any]
 BETWEEN_LINKS = " | "
@@ -43,11 +44,13 @@ class Reader(Protocol):
         """Return the selectors that a browser should wait for."""
 
 
-def refined(value: Any, reading: BaseField) -> Any:
-    if reading.pattern is None or value is None:
-        return value
-    match = re.search(reading.pattern, str(value))
-    return match and match[min(1, match.re.groups)]
+def with_patterns(page: Page, row: Row, fields: Mapping[str, BaseField]) -> Row:
+    """Return the row with what each field's pattern takes from its value. A miss is noted on the page."""
+    for name, reading in fields.items():
+        if reading.pattern is not None and row[name] is not None:
+            notes = [] if reading.required is False else page.remarks.notes
+            row[name] = extracted(name, str(row[name]), reading.pattern, notes)
+    return row
 
 
 def lacking(row: Row, fields: Mapping[str, BaseField]) -> str | None:

@@ -115,6 +115,7 @@ class SearchedSource(CrawledSource):
     page: str | None = None
     """The parameter that holds the page number, or NAME for {NAME} in the url."""
     first_page: int = 1
+    """The number of the first page or, if it is given with `offset`, of the first row."""
     offset: str | None = None
     """The parameter that holds the number of rows to skip."""
 

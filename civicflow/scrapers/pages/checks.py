@@ -2,6 +2,7 @@
 
 import re
 
+from civicflow.scrapers.addresses import joined
 from civicflow.scrapers.messages import Challenge
 from civicflow.scrapers.pages import markup
 from civicflow.scrapers.pages.document import Document
@@ -39,6 +40,12 @@ NO_RESULTS = re.compile(
 SPARSE = 600
 """A page with less text than this is a notice, not a document."""
 LONGEST_NOTICE = 2_000_000
+LONGEST_REFRESH = 15
+"""A refresh after more seconds than this ends a session, and is no redirect."""
+_REFRESH_TAG = re.compile(rb"(?i)http-equiv\W{1,9}refresh")
+_REFRESH = re.compile(
+    r"""(?is)\s*(?P<delay>\d{1,9})[\d.]*\s*[;,]\s*(url\s*=\s*)?['"]?(?P<address>.+?)['"]?\s*"""
+)
 
 
 def challenge(url: str, what: str) -> Challenge:
@@ -95,6 +102,23 @@ def is_error_page(page: Document) -> bool:
         return False
     headed = any(len(line) < 60 and ERROR_HEADLINE.fullmatch(line) for line in page.headlines)
     return headed and len(_words(page)) < SPARSE
+
+
+def meta_refresh(page: Document) -> tuple[int, str] | None:
+    """Return the delay and the address, if the page is only a notice that soon sends a browser elsewhere."""
+    start = page.content[:20_000]
+    is_likely = (b"efresh" in start or b"EFRESH" in start) and _REFRESH_TAG.search(start)
+    if not (is_likely and page.is_html and len(page.content) < LONGEST_NOTICE):
+        return None
+    tag = page.tree.css_first("meta[http-equiv=refresh i]:not(noscript *)")
+    if not (tag and (found := _REFRESH.fullmatch(tag.attrs.get("content") or ""))):
+        return None
+    delay, address, words = int(found["delay"]), joined(page.url, found["address"]), _words(page)
+    is_notice = len(words) < SPARSE and not page.tree.css_first("th")
+    # An error page may lead to the home page, which must not be read in its place.
+    is_stop = complaint(page) or any(map(ASKS_FOR_PROOF.search, [words, *page.headlines]))
+    is_soon = delay <= LONGEST_REFRESH
+    return (delay, address) if is_notice and is_soon and not is_stop and address != page.url else None
 
 
 def says_no_results(page: Document) -> bool:

@@ -9,7 +9,8 @@ from civicflow.scrapers import fields, options
 from civicflow.studies.parse import parse_study
 
 HTML = 'kind = "html"\nurl = "https://example.org/"\ntable = "table"\n'
-MANUAL = (Path(__file__).parents[2] / "docs" / "sources.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = (DOCS / "sources.md").read_text() + (DOCS / "scrapers.md").read_text()
 
 
 @pytest.mark.parametrize(

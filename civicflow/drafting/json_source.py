@@ -18,8 +18,8 @@ from civicflow.drafting.trial import (
     rows_of,
     walked,
 )
+from civicflow.scrapers.kinds.envelope import envelope_of
 from civicflow.scrapers.kinds.json_reader import payload
-from civicflow.scrapers.kinds.partial import envelope_of
 from civicflow.scrapers.pages.page import Page
 from civicflow.scrapers.site import Site
 

@@ -91,7 +91,7 @@ def draft_api(site: Site, draft: Draft, page: Page, lists: list[JsonList]) -> No
     }
     total = max(totals, key=totals.__getitem__, default=None)
     envelope = envelope_of(page, reply, found.path, items)
-    says_more = bool(envelope.more or envelope.token or envelope.next)
+    says_more = bool(envelope.more or envelope.has_token or envelope.next)
     # APIs cut their lists at round numbers, and not all say so.
     more = totals[total] > len(items) if total and totals[total] != len(items) else len(items) % 5 == 0
     more |= bool(envelope.more)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from civicflow.tables.columns import fold
 from civicflow.tables.dates import DATE
@@ -11,6 +11,7 @@ from civicflow.tables.grid import Grid, Row
 from civicflow.tables.raw import USUAL_GAPS
 
 ROWS_LOOKED_AT = 60
+_MOST_LEVELS = 4
 _FIGURE = re.compile(r"\W{0,3}\d[\d\s.,'’]*([eE][-+]?\d+)?\W{0,3}")
 _DATE = re.compile(DATE)
 YEAR = re.compile(r"(1[89]|20|21)\d\d")
@@ -91,13 +92,12 @@ class TopRows:
             return names
         if (widths := self.grid.widths) is not None and widths[header - 1] > widths[header]:
             return names
-        above = self.rows[header - 1]
-        groups = accumulate(above[1:], lambda left, group: group or left, initial=above[0])
-        repeats = len(set(names) - {""}) < filled(names)
-        return [
-            f"{group} {name}".strip() if repeats and name and name != group else name or over
-            for name, over, group in zip(names, above, groups, strict=True)
-        ]
+        above = [row for row in self.rows[max(0, header - _MOST_LEVELS) : header] if filled(row[1:])]
+        names = _under_groups(names, above)
+        while _repeats(names) and (above := above[:-1]):
+            if _repeats(longer := _under_groups(names, above)) < _repeats(names):
+                names = longer
+        return names
 
     def holds_units(self, at: int) -> bool:
         """Say whether the row under the header holds units, or is a rule of dashes."""
@@ -171,6 +171,21 @@ class TopRows:
         names = [cell for cell in self.rows[at] if is_figure(cell)]
         start = int(len(names) > 4 and names[0] == "1")
         return len(names) > 1 and names == [str(start + number) for number in range(len(names))]
+
+
+def _repeats(names: Row) -> int:
+    return filled(names) - len(set(names) - {""})
+
+
+def _under_groups(names: Row, above: list[Row]) -> Row:
+    """Join names to the groups in the last row above. A group reaches right until any row starts another."""
+    joined, group, repeats = [], "", _repeats(names)
+    for name, *higher, over in zip(names, *above, strict=True):
+        group = over or ("" if any(higher) else group)
+        joined.append(f"{group} {name}".strip() if repeats and name and name != group else name or over)
+        if over and name == over:  # This is one name in a cell that is two rows high, not a group.
+            group = ""
+    return joined
 
 
 def _has_digit(cell: str) -> bool:

@@ -20,7 +20,7 @@ from civicflow.tables.encoding import text_start
 from civicflow.tables.grid import check_shape
 from civicflow.tables.options import ReadOptions
 from civicflow.tables.raw import Column, Conversion, from_arrow, from_objects, spell
-from civicflow.tables.records import find_rows, lists_in, members
+from civicflow.tables.records import find_rows, has_other_lists, members
 
 _LINE_BEFORE_RECORD = re.compile(r"(.*+)\s*+(?=\{)")
 _FIRST_RECORD = re.compile(rb"\s*(?P<list>\[)?\s*(?=\{\s*\")")
@@ -44,7 +44,7 @@ def read_json(content: bytes, options: ReadOptions, by_line: bool, conversion: C
     table = find_rows(document, options.records or None, options.header_row)
     if table is None:
         raise _no_rows(document, options.records or "")
-    if table.path and not options.records and len(dict(lists_in(document, ""))) > 1:
+    if table.path and not options.records and has_other_lists(document):
         conversion.notes.append(
             f"the rows are taken from {table.path!r}. The option records chooses another list."
         )

@@ -346,18 +346,33 @@ def _decimal_mark(
     if proof[rare].any():
         raise column.refusal(proof[rare], f"stands among numbers whose decimal mark is {usual!r}")
     if proof[usual].any():
+        if usual == "," and conversion.usual_mark == "." and not conversion.options.decimal:
+            _check_decimal_commas(column, proof[","] & column.shapes.matching(","), conversion)
         conversion.marks.add(usual)
-        commas = proof[","] & column.shapes.matching(",") if usual == "," else proof[","]
-        if commas.any() and conversion.usual_mark == "." and not conversion.options.decimal:
-            conversion.notes.append(
-                f"{column.cite(commas)} is read with a decimal comma. If it is a list, make the column "
-                "text with the option types."
-            )
         return usual
     doubtful = fits["."] & column.shapes.matching(r"[.,]\d")
     if not doubtful.any():
         return "."
     return conversion.options.decimal or _settle(column, doubtful, unit, whole, conversion)
+
+
+def _check_decimal_commas(column: Column, commas: Mask, conversion: Conversion) -> None:
+    """Doubt a few cells such as 2,4 among whole numbers in a kind of file that has decimal points."""
+    if not commas.any():
+        return
+    are_few = 4 * commas.sum() < len(commas) - column.values.null_count
+    is_proven = (conversion.all_seen and "," in conversion.marks) or column.shapes.matching(
+        r"^0,|\..*,"
+    ).any()
+    if are_few and not is_proven:
+        raise Undecided(
+            f"{column.cite(commas)} could be a fraction or a list.\nSet the option decimal to ',', or make "
+            "the column text with the option types."
+        )
+    conversion.notes.append(
+        f"{column.cite(commas)} is read with a decimal comma. If it is a list, make the column text with the "
+        "option types."
+    )
 
 
 def _settle(column: Column, doubtful: Mask, unit: str, whole: bool, conversion: Conversion) -> str:

@@ -88,14 +88,23 @@ def _candidates(document: Any) -> dict[str, Any]:
     """Return the likeliest lists of rows, by path. A list with a usual name, such as data, beats the rest."""
     if _is_rows(document):
         return {"": document}
-    lists = dict(lists_in(document, ""))
-    inner = {path: rows for path, rows in lists.items() if not _ENVELOPE_KEYS & set(path.split("."))}
+    lists = dict(_lists(document, ""))
+    inner = {path: rows for path, rows in lists.items() if not _is_envelope(path)}
     usual = {path: rows for path, rows in inner.items() if path.rpartition(".")[2] in _ROW_KEYS}
     filled = {path: rows for path, rows in inner.items() if rows}
     depth = min((path.count(".") for path in filled), default=99)
     if not (chosen := {path: rows for path, rows in usual.items() if path.count(".") <= depth}):
         chosen = filled or inner or lists
     return {path: rows for path, rows in chosen.items() if rows} or dict(list(chosen.items())[:1])
+
+
+def has_other_lists(document: Any) -> bool:
+    """Say whether a document has more than one list that could hold rows."""
+    return sum(not _is_envelope(path) for path, _ in _lists(document, "")) > 1
+
+
+def _is_envelope(path: str) -> bool:
+    return not _ENVELOPE_KEYS.isdisjoint(path.split("."))
 
 
 def members(value: Any) -> Iterator[tuple[str, Any]]:
@@ -106,14 +115,14 @@ def members(value: Any) -> Iterator[tuple[str, Any]]:
         yield from ((str(position), member) for position, member in enumerate(value))
 
 
-def lists_in(value: Any, path: str) -> Iterator[tuple[str, Any]]:
+def _lists(value: Any, path: str) -> Iterator[tuple[str, Any]]:
     """Yield each list that could hold rows, after its path."""
     for key, member in members(value):
         if key not in _NEVER_ROWS:
             if _is_rows(member) or (member == [] and (key in _ROW_KEYS or not path)):
                 yield path + key, member
             else:
-                yield from lists_in(member, f"{path}{key}.")
+                yield from _lists(member, f"{path}{key}.")
 
 
 def _is_rows(value: Any) -> bool:
@@ -125,7 +134,7 @@ def _is_rows(value: Any) -> bool:
     if all(re.search(r"\d", key) for key in records):
         return bool(records)
     alike = len(records) > 1 and len({frozenset(record) for record in records.values()}) == 1
-    return alike and not any(any(lists_in(record, "in.")) for record in records.values())
+    return alike and not any(any(_lists(record, "in.")) for record in records.values())
 
 
 def _keyed(value: dict[str, Any]) -> dict[str, dict[str, Any]]:

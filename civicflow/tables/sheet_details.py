@@ -20,6 +20,8 @@ from civicflow.tables.grid import check_bytes, check_shape
 
 Shown = tuple[int, int, str | Callable[[Any], Any]]
 """A cell's row and column, and either its text or a function that makes the text from its value."""
+Merged = tuple[tuple[int, int], tuple[int, int]]
+"""The rows and columns of the top left and bottom right corners of merged cells."""
 
 _SPARSE_CELLS = 3_000_000
 _LONGEST_ADDRESS = 30
@@ -190,7 +192,8 @@ class Ods:
 
     def __init__(self, xml: bytes, packed: int) -> None:
         self.shown: dict[str, list[Shown]] = {}
-        self._sheet: list[Shown] = []
+        self.merged: dict[str, list[Merged]] = {}
+        self._name = ""
         self._xml_size, self._packed, self._size = len(xml), packed, 0
         self._row = self._column = self._width = 0
         self._down = 1
@@ -208,7 +211,8 @@ class Ods:
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         if tag == "table:table":
-            self._sheet = self.shown[attributes.get("table:name", "")] = []
+            self._name = attributes.get("table:name", "")
+            self.shown[self._name], self.merged[self._name] = [], []
             self._row = self._width = 0
         elif tag == "table:table-row":
             self._column, self._down = 0, int(attributes.get("table:number-rows-repeated", 1))
@@ -230,9 +234,11 @@ class Ods:
         self._size += len(text) * self._down * (self._column - left)
         check_extent(self._row + self._down, self._width, self._xml_size)
         check_bytes(self._size, self._packed)
+        if (height := int(self._cell.get("table:number-rows-spanned", 1))) > 1:
+            self.merged[self._name].append(((self._row, left), (self._row + height - 1, left)))
         if formula and not (kind or text):
             text = "=" + formula.partition("=")[2]
         elif not (kind == "float" and re.match(r"0\d", text)):
             return
         rows, columns = range(self._row, self._row + self._down), range(left, self._column)
-        self._sheet += [(row, column, text) for row in rows for column in columns]
+        self.shown[self._name] += [(row, column, text) for row in rows for column in columns]

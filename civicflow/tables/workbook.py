@@ -22,7 +22,7 @@ from civicflow.tables.columns import fold
 from civicflow.tables.grid import Grid, check_bytes
 from civicflow.tables.packed import checked_zip
 from civicflow.tables.raw import Conversion, spelt
-from civicflow.tables.sheet_details import Ods, Shown, Xlsx, check_extent, shown_in_xls
+from civicflow.tables.sheet_details import Merged, Ods, Shown, Xlsx, check_extent, shown_in_xls
 from civicflow.words import listed
 
 
@@ -33,8 +33,10 @@ class Workbook:
         self._content = content
         self._package = package = checked_zip(content) if content.startswith(b"PK") else None
         parts = package.namelist() if package else []
-        self._is_ods = "content.xml" in parts
-        self._shown = Ods(package.read("content.xml"), len(content)).shown if package and self._is_ods else {}
+        self._ods = (
+            Ods(package.read("content.xml"), len(content)) if package and "content.xml" in parts else None
+        )
+        self._shown = self._ods.shown if self._ods else {}
         self._xlsx = Xlsx(package, len(content)) if package and "xl/workbook.xml" in parts else None
         with _reading():
             self._book = CalamineWorkbook.from_filelike(BytesIO(content))
@@ -57,8 +59,9 @@ class Workbook:
         rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
         is_xls = package is None
         _put_shown(shown_in_xls(content, name) if is_xls else self._shown.pop(name, []), rows, conversion)
-        if not self._is_ods:
-            _fill_merged(sheet, rows, len(content))
+        _fill_merged(
+            self._ods.merged.get(name, []) if self._ods else sheet.merged_cell_ranges, rows, len(content)
+        )
         grid = Grid.from_rows(rows, _spelt)
         _note_long_numbers(grid, conversion)
         return grid
@@ -69,7 +72,7 @@ class Workbook:
                 if self._xlsx:
                     self._shown[name] = self._xlsx.checked(name)
                 # The library reads no merged cells in ods.
-                self._sheets[name] = self._book.get_sheet_by_name(name, load_merged_cells=not self._is_ods)
+                self._sheets[name] = self._book.get_sheet_by_name(name, load_merged_cells=not self._ods)
         return self._sheets[name]
 
     def _named(self, wanted: str, notes: list[str]) -> list[str]:
@@ -154,10 +157,10 @@ def _note_long_numbers(grid: Grid, conversion: Conversion) -> None:
             )
 
 
-def _fill_merged(sheet: CalamineSheet, rows: list[list[Any]], packed: int) -> None:
+def _fill_merged(ranges: Iterable[Merged], rows: list[list[Any]], packed: int) -> None:
     """Repeat a label that is merged over several rows. An amount is not repeated, or it would count twice."""
     size = 0
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+    for (top, left), (bottom, _) in ranges:
         label = rows[top][left] if top < len(rows) and left < len(rows[top]) else None
         is_year = label in range(1801, 2200)
         if label and (is_year or type(label) not in (int, float)):

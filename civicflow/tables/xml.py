@@ -20,7 +20,14 @@ from civicflow.tables.options import ReadOptions, XmlPaths
 from civicflow.tables.patterns import extracted
 from civicflow.tables.raw import Column
 from civicflow.tables.stack import RawTable
-from civicflow.tables.xml_rows import FEED_COLUMNS, Element, feed_item, flattened, local_name, text_of
+from civicflow.tables.xml_rows import (
+    FEED_COLUMNS,
+    Element,
+    InGroups,
+    feed_item,
+    local_name,
+    text_of,
+)
 
 MAX_TREE_BYTES = 100_000_000
 """The largest file that is held whole, for paths that look outside a row."""
@@ -71,7 +78,7 @@ def read_xml(content: bytes, options: ReadOptions, paths: XmlPaths | None) -> Ra
         return row
 
     is_feed = file.is_feed and re.search(r"\b(item|entry)\b[^/]*$", path)
-    read = declared if fields else feed_item if is_feed else flattened
+    read = declared if fields else feed_item if is_feed else InGroups(file.groups)
     with file.parsing():
         cells, count = _packed(map(read, file.elements(path, [xpath for xpath, _, _ in fields.values()])))
     if not count and not is_feed and file.has_list:
@@ -125,6 +132,8 @@ class XmlFile:
             self._survey()
         self.namespaces |= namespaces
         self.has_list = bool(self._repeats)
+        self.groups = {path[-1] for path in self._repeats} | {"Series"}
+        """The names of the elements that repeat, and so tell apart the rows inside them."""
         self.root = next(iter(self._counts))[0]
         if self.root.lower().endswith(_ERRORS) and not self.has_list:
             raise self._no_list()
@@ -146,6 +155,8 @@ class XmlFile:
             for path in outermost
         }
         ranked = sorted(sizes, key=lambda path: (-sizes[path], path)) or [self._only_record()]
+        if ranked[0][-1] == "Series" and (*ranked[0], "Obs") in self._counts:  # The rows of SDMX.
+            ranked[0] += ("Obs",)
         first, *others = ("/" + "/".join(path) for path in ranked)
         if others or not sizes:
             instead = f", not {', '.join(others[:3])}" if others else ""

@@ -1,8 +1,11 @@
 """Turns an XML element, or an item of a feed, into a row of text."""
 
+import re
+from collections.abc import Collection
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
+from itertools import pairwise, takewhile
 from operator import attrgetter
 from typing import Any
 
@@ -29,6 +32,7 @@ _FEED_TAGS = {name: name for name in FEED_COLUMNS} | {
     "category": "categories",
     "subject": "categories",
 }
+_COLUMN_NAME = re.compile(r"[^\W\d](?!.*\d{3})[\w .-]{0,60}")
 _TAIL = attrgetter("tail")
 
 
@@ -48,8 +52,11 @@ def text_of(found: Any) -> str:
     return ("".join(found.itertext()) if len(found) else found.text or "").strip()
 
 
-def flattened(element: Element) -> dict[str, str]:
-    """Return each attribute and inner element under its name. Repeats are joined by semicolons."""
+def flattened(element: Element, before: str | None = None) -> dict[str, str]:
+    """Return each attribute and inner element under its name. Repeats are joined by semicolons.
+
+    With the tag `before`, the first such child and all after it are left out.
+    """
     row: dict[str, str] = {}
 
     def add(name: str, value: str) -> None:
@@ -60,8 +67,13 @@ def flattened(element: Element) -> dict[str, str]:
         for key, value in node.items():
             if "XMLSchema-instance" not in key and not (key == "name" and name.rpartition(".")[2] == value):
                 add(prefix + local_name(key), value)
-        children = node[:]
-        if not children or (node.text or "").strip() or "".join(filter(None, map(_TAIL, children))).strip():
+        if before and node is element:
+            children = list(takewhile(lambda child: child.tag != before, node))
+            is_text = False
+        else:
+            children = node[:]
+            is_text = not children or _has_words_between(node, children)
+        if is_text:
             if (text := text_of(node)) or (name and not node.attrib):
                 add(name or local_name(node.tag), text)
             return
@@ -69,14 +81,46 @@ def flattened(element: Element) -> dict[str, str]:
             tag = local_name(child.tag)
             if not (len(child) or child.keys() or prefix + tag in row):  # Most elements hold only text.
                 row[prefix + tag] = child.text or ""
-                continue
-            visit(
-                child,
-                prefix + (child.get("name") or tag if tag.lower() in ("field", "column", "col") else tag),
-            )
+            elif pair := _name_and_value(child):
+                add(prefix + pair[0], pair[1])
+            else:
+                is_field = tag.lower() in ("field", "column", "col")
+                visit(child, prefix + ((is_field and child.get("name")) or tag))
 
     visit(element, "")
     return row
+
+
+def _has_words_between(node: Element, children: list[Element]) -> bool:
+    return bool((node.text or "").strip() or "".join(filter(None, map(_TAIL, children))).strip())
+
+
+def _name_and_value(element: Element) -> tuple[str, str] | None:
+    """Return what an element such as <Dim Category="YEAR" Code="1990"/> says, as statistics are sent."""
+    if len(element) or len(element.attrib) != 2 or (element.text or "").strip():
+        return None
+    given = {key.lower(): value for key, value in element.items()}
+    name = next((given[key] for key in ("name", "id", "key", "category", "concept") if key in given), "")
+    value = given.get("value", given.get("code") if "category" in given else None)
+    return (name, value) if value is not None and _COLUMN_NAME.fullmatch(name) else None
+
+
+class InGroups:
+    """This flattens rows, each with the values of the groups that it stands in, such as its series."""
+
+    def __init__(self, groups: Collection[str]) -> None:
+        self._groups = groups
+        self._parent: Element = None
+        self._shared: dict[str, str] = {}
+
+    def __call__(self, element: Element) -> dict[str, str]:
+        if element.getparent() is not self._parent:
+            self._parent, self._shared = element.getparent(), {}
+            for inner, outer in pairwise([element, *element.iterancestors()]):
+                if (tag := local_name(outer.tag)) in self._groups:
+                    own = {f"{tag}.{name}": text for name, text in flattened(outer, inner.tag).items()}
+                    self._shared = own | self._shared
+        return self._shared | flattened(element) if self._shared else flattened(element)
 
 
 def feed_item(item: Element) -> dict[str, str | None]:

@@ -293,3 +293,21 @@ def test_a_last_record_that_only_resembles_a_total_is_kept(read, text):
 
 def test_a_subtotal_with_a_name_is_noted(read):
     assert "line 4" in read("office,n\na,1\nb,2\nSubtotal North,3\nc,4\nd,9\n").notes
+
+
+def test_a_row_that_an_unquoted_line_break_cuts_in_two_puts_no_cell_under_a_wrong_name(read):
+    text = "a,b,c,d,e,f\n" + "p,q,r,s,t,u\n" * 3 + "p,q,first\nsecond,s,t,u\np,q,r,s,t,u\n"
+    table = read(text, needed=[])
+    assert table["b"] == ["q", "q", "q", None, None, "q"]
+    assert table["(line as written)"][3:5] == ["p,q,first", "second,s,t,u"]
+    with pytest.raises(InputError, match=r"(?s)line 5 .* or a line break"):
+        read(text)
+
+
+def test_names_under_two_levels_of_groups_are_told_apart(read):
+    text = "Town,2019,,,,2020,\n,men,,women,,men,\n,n,%,n,%,n,%\nAyr,1,2,3,4,5,6\nBude,7,8,9,10,11,12\n"
+    names = list(read(text))
+    assert names == [
+        "Town",
+        *(f"{group} {name}" for group in ("2019 men", "2019 women", "2020 men") for name in "n%"),
+    ]

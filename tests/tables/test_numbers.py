@@ -278,3 +278,10 @@ def test_an_exponent_is_no_unit(column):
 def test_a_declared_integer_does_not_turn_twelve_thousand_into_twelve(column):
     with pytest.raises(InputError, match=r"could be 12000 or 12\.000"):
         column(["12.000", "950"], ",", types={"x": "integer"})
+
+
+def test_a_rare_comma_among_whole_numbers_may_be_a_list(column):
+    cells = ["2", "0", "2", "3", "2,4"]
+    with pytest.raises(InputError, match="'2,4' could be a fraction or a list"):
+        column(cells, ",")
+    assert column(cells, ",", decimal=",")["x"][-1] == column(["2,4", "1,5", "3"], ",")["x"][0] == 2.4

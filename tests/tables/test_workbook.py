@@ -165,6 +165,10 @@ def test_an_opendocument_sheet_is_read_as_shown_and_within_the_limits(read):
     rows = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in ROWS)
     assert read(ods(rows)) == CLEAN
     assert read(ods(rows.replace(">10<", ">010<")))["people"] == ["010", "20"]
+    merged = rows.replace(cell(ROWS[2][0]), "<table:covered-table-cell/>").replace(
+        cell(ROWS[1][0]), cell(ROWS[1][0]).replace(" office", ' table:number-rows-spanned="2" office')
+    )
+    assert read(ods(merged))[ROWS[0][0]] == [ROWS[1][0]] * 2
     empty = '<table:table-row table:number-rows-repeated="1000000"><table:table-cell/></table:table-row>'
     far = (
         f'<table:table-row><table:table-cell table:number-columns-repeated="78"/>{cell(1)}</table:table-row>'

@@ -104,3 +104,20 @@ def test_a_declared_encoding_is_used():
 def test_what_cannot_be_read_is_refused_with_its_cause(text, rows, refusal):
     with pytest.raises(InputError, match=refusal):
         read(text, rows)
+
+
+def test_elements_that_pair_a_name_with_a_value_become_columns():
+    year, sex = '<Dim Category="YEAR" Code="{}"/>'.format, '<Value id="SEX" value="{}"/>'.format
+    frame = read(f"<d><o>{year(1990)}{sex('F')}</o><o>{sex('M')}{year(2000)}</o></d>")
+    assert frame.to_dict("list") == {"YEAR": [1990, 2000], "SEX": ["F", "M"]}
+
+
+@pytest.mark.parametrize(("group", "rows"), [("Series", None), ("Office", "Obs")])
+def test_rows_keep_the_values_of_the_group_that_they_stand_in(group, rows):
+    one = f'<{group} geo="{{}}"><unit>EUR</unit><Obs n="{{}}"/><Obs n="{{}}"/></{group}>'.format
+    frame = read(f"<d>{one('FR', 1, 2)}{one('DE', 3, 4)}</d>", rows)
+    assert frame.to_dict("list") == {
+        f"{group}.geo": ["FR", "FR", "DE", "DE"],
+        f"{group}.unit": ["EUR"] * 4,
+        "n": [1, 2, 3, 4],
+    }

@@ -57,6 +57,7 @@ _ARROW_TYPES = {"integer": pa.int64(), "number": pa.float64(), "boolean": pa.boo
 _STR = pd.StringDtype("pyarrow", np.nan)
 _PANDAS_TYPES = {pa.bool_(): pd.BooleanDtype(), pa.date32(): pd.ArrowDtype(pa.date32())}
 ROWS_FOR_THREADS = 10_000
+_MEASURE = re.compile(r"-?\d[\d.,]* (?P<unit>[^\s\d]{1,8})")
 _PLAIN_NUMBER = re.compile(r"^-?[0-9]+(\.[0-9]+)?$")
 
 
@@ -341,7 +342,19 @@ def _inferred(column: Column, conversion: Conversion) -> pa.Array | None:
         return found
     if conversion.options.date_format or matches(sample, DATE).any():
         return dates(column, None, conversion)
+    _note_unit(column, sample, conversion)
     return None
+
+
+def _note_unit(column: Column, sample: pa.Array, conversion: Conversion) -> None:
+    """Note a column of measures that all end in one unit, such as 5.0 km. It stays text."""
+    cells = (_MEASURE.fullmatch(cell or "") for cell in sample[:20].to_pylist())
+    units = {found and found["unit"] for found in cells}
+    if len(sample) > 2 and len(units) == 1 and None not in units:
+        conversion.notes.append(
+            f"{column.cite(mask(column.values.is_valid()))} has a unit, so the column is read as text. "
+            "To use it as a number, take the unit off in a prepared table."
+        )
 
 
 def _words(distinct: pa.Array) -> set[str]:

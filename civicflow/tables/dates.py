@@ -48,7 +48,9 @@ _EVENT_NAME = re.compile(
     r"|(?<![a-z])(hired?|founded|built|issued?|filed|died|joined|registered|opened)(?![a-z])"
 )
 _FUTURE_NAME = re.compile(r"(?i)expir|matur|until|(?<![a-z])(due|ends?)(?![a-z])")
-_DATE_NAME = re.compile(r"(?i)(?<![a-z])(date|datum|fecha|dob|дата|огноо|time(stamp)?$|at$|on$)|(?-i:Date)")
+_DATE_NAME = re.compile(
+    r"(?i)(?<![a-z])(date|^data|datum|fecha|dob|дата|огноо|time(stamp)?$|at$|on$)|(?-i:Date)"
+)
 _SHORT_YEARS = [
     *(form.replace("/", mark) for form in ("%d/%m/%y", "%m/%d/%y") for mark in "/-."),
     *("%d-%b-%y", "%d %b %y"),

@@ -15,10 +15,11 @@ from civicflow.tables.arrays import (
     cells_with,
     characters,
     chunks_of,
-    has_digits,
     mask,
     matches,
 )
+from civicflow.tables.codes import IDENTIFIER, are_codes_or_text, is_named_as_code, lost_as_floats
+from civicflow.tables.decimal_marks import decimal_mark
 from civicflow.tables.options import ColumnType
 from civicflow.tables.raw import USUAL_GAPS, Column, Conversion, Undecided
 
@@ -26,7 +27,6 @@ _SPACE = "[ \u2009\u202f]"
 _GROUPING = ".,'’ \u2009\u202f"
 _MINUS = "[-−–]"
 _CURRENCY = "(?:[A-Z]{0,2}[$£¥₠-₿]|USD|EUR|GBP|CHF|CAD|AUD|JPY|CNY|INR|RUB|MNT|kr|zł|Kč|руб|төг)"
-_POINT_CURRENCIES = ("$", "US$", "USD", "£", "GBP")
 _EXPONENT = r"(?:[eE][-+]?\d+)"
 _NO_UNIT = rf"[eE][-+]?$|{_EXPONENT}|{_SPACE}|{_MINUS}|[\d.,'’()+]+"
 
@@ -46,39 +46,7 @@ _PLAIN = r"^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]\d+)?$"
 _SURELY_POINT = re.compile(r"^-?(?:0|\d{4,})\.|\.(?:\d\d?|\d{4,})$")
 _ZERO_IN_ACCOUNTS = f"^({_CURRENCY}){_SPACE}*-$|^-{_SPACE}*({_CURRENCY})$"
 _INFINITY = "(?i)^[-+]?inf(?:inity)?$"
-_IDENTIFIER = r"^0\d|^\+\d{7,}$|^\d+E\d+$"
-_CODE = r"^(?:[A-Za-z]+[-/_]?\d|\d+[-/_A-Za-z])[-/_.A-Za-z\d]*$"
 _FOOTNOTE_MARK = r"^\(\d\d?\)$"
-_ROUNDED_ID = r"^\d(?:[.,]\d{1,5})?E\+\d\d$"
-_PERIOD = r"^(?:(?:19|20)\d\d\.(?:0[1-9]|1[0-2])|(?:0?[1-9]|1[0-2])\.(?:19|20)\d\d)$"
-_WEEK = r"^(?:19|20)\d\d\.(?:0[1-9]|[1-4]\d|5[0-3])$"
-_SHORT_PERIOD = r"^(?:19|20)\d\d\.(?:[1-9]|1[0-2])$"
-_MAYBE_PERIOD = re.compile(f"{_PERIOD}|{_WEEK}|{_SHORT_PERIOD}")
-_AMOUNT_NAME = re.compile(
-    r"(?i)amount|price|cost|total|. value|value .|salary|wage|spen[dt]|percent|average|[$€£%]"
-    r"|(?<![a-z])(rate|pay|paid|fees?|sum|net|gross|share|score|mean|pct|lat|lon)(?![a-z])"
-)
-_CATEGORY_NAME = re.compile(
-    r"(?i)\b(codes?|ids?|key|no|number|ref|item|line|account|cent(er|re)|class|category|type|group|grade|band"
-    r"|step|scale|schedule|list|table|plan|rule|article|section|version|diagnosis|icd\d*)\W*(value\W*)?$"
-)
-_FRACTION_NAME = re.compile(
-    r"(?i)percent|average|latitude|longitude|coupon|yield|interest|%"
-    r"|(?<![a-z])(rate|ratio|share|score|index|factor|mean|avg|pct|gpa|lat|lon|lng)(?![a-z])"
-)
-_COUNT_NAME = re.compile(
-    r"(?i)population|residents|inhabitants|einwohner|habitantes|anzahl|salary|income|budget|amount|betrag|importe"
-    r"|bevölkerung|poblaci[oó]n|popula[cç][aã]o|popolazione|abitanti|habitants|inwoners|aantal|bedrag|importo"
-    r"|(?<![a-z])(count|votes|votos|stimmen|number of|employees)(?![a-z])"
-)
-_DOTTED_NAME = re.compile(
-    r"(?i)(?!(.*[\W_])?(per|by|at|cross)[\W_])(.*[\W_])?"
-    r"(icd|dx|diag|diagnosis|version|section|clause|chapter|paragraph|statute|tract)[\W_\d]*(cm)?"
-)
-_CODE_NAME = re.compile(
-    r"(?!.*[\W_](by|per|of|in)[\W_])(.*[\W_])?(id|code|zip|zipcode|postcode|fips|geoid|phone)|.*[a-z](?-i:I[Dd])",
-    re.IGNORECASE,
-)
 
 
 def numbers(column: Column, declared: ColumnType | None, conversion: Conversion) -> pa.Array | None:
@@ -92,95 +60,15 @@ def numbers(column: Column, declared: ColumnType | None, conversion: Conversion)
     cleaned = _cleaned(column, declared, conversion) if values is None else column.values
     if cleaned is None:
         return None
-    if not declared and (_CODE_NAME.fullmatch(column.name) or _is_dotted_code(column)):
+    if not declared and is_named_as_code(column):
         return _whole_codes(column, conversion)
     if values is None or declared == "integer":
         values = _cast(column, cleaned, declared, conversion)
     if not declared and values is not None and values.type == pa.float64():
-        for find, reason in _LOST_AS_FLOATS:
-            if (cells := find(column, values)) is not None and cells.any():
-                conversion.notes.append(column.kept_as_text(cells, reason))
-                return None
+        if note := lost_as_floats(column, values):
+            conversion.notes.append(note)
+            return None
     return values
-
-
-def _is_dotted_code(column: Column) -> bool:
-    """Say whether a column is named and written as codes such as diagnosis 250.10 or section 1.10 are."""
-    if column.exact is not None or not _DOTTED_NAME.fullmatch(column.name):
-        return False
-    return bool(column.shapes.matching(r"^\d+\.\d*[1-9]").any())
-
-
-def _long_ids(column: Column, values: pa.Array) -> Mask | None:
-    """Find whole numbers that a float would round, or that stand beside one that a spreadsheet rounded."""
-    text = column.values
-    filled = [np.asarray(chunk) for chunk in chunks_of(values) if chunk.null_count < len(chunk)]
-    low = min(map(np.fmin.reduce, filled), default=0)
-    high = max(map(np.fmax.reduce, filled), default=0)
-    if max(high, -low) < 1e11:
-        return None
-    long, rounded = column.shapes.matching(r"^-?\d{16,}(?:\.0+)?$"), column.shapes.matching(_ROUNDED_ID)
-    if rounded.any() and (whole := column.shapes.matching(r"^\d{12,}$")).any():
-        all_alike = (whole | rounded).sum() + text.null_count == len(text) and high < 10 * low
-        long |= whole & all_alike
-    return long
-
-
-def _periods(column: Column, values: pa.Array) -> Mask | None:
-    """Find a column of months or weeks such as 2024.01, in which 2024.10 is not 2024.1."""
-    first = (cell.as_py() for cell in column.values[:50] if cell.is_valid)
-    if column.exact is not None or not all(map(_MAYBE_PERIOD.match, first)):
-        return None
-    distinct = pc.unique(column.values).drop_null()
-    is_period = (
-        (len(distinct) > 1 and matches(distinct, _PERIOD).all())
-        or (len(distinct) > 7 and matches(distinct, _WEEK).all())
-        or (matches(distinct, _SHORT_PERIOD).all() and matches(distinct, r"\.10$").any())
-    )
-    if len(distinct) == 1 and _is_amount(column.name):
-        return None
-    return mask(values.is_valid()) if is_period else None
-
-
-def _twin_codes(column: Column, values: pa.Array) -> Mask | None:
-    """Find cells such as 250.10 beside 250.1. Only in a column of amounts are those the same thing."""
-    text = column.values
-    if _is_amount(column.name) or not _may_have_twins(text) or pc.min(values).as_py() < 0:
-        return None
-    padded = pc.ends_with(text, "0")
-    spellings = pc.unique(text.filter(padded))
-    spellings = spellings.filter(matches(spellings, r"^\d+(?:\.\d{1,2}|,\d)0$"))
-    if not len(spellings):
-        return None
-    for shorter in (pc.utf8_slice_codeunits(spellings, 0, -1), pc.utf8_rtrim(spellings, "0")):
-        if len(twins := spellings.filter(pc.is_in(shorter, text.filter(pc.is_in(text, shorter))))):
-            return mask(pc.is_in(text, twins))
-    return None
-
-
-def _may_have_twins(text: pa.Array) -> bool:
-    """Rule out what programs write: cells that never have a needless last zero, or all have two decimals."""
-    padded, uneven = False, False
-    for data, bounds in map(characters, chunks_of(text)):
-        if len(data):
-            last, second, third = (data.take(bounds[1:] - back, mode="clip") for back in (1, 2, 3))
-            padded |= bool(((last == ZERO) & (second >= ZERO)).any())
-            uneven |= bool(((third >= ZERO) & (bounds[1:] > bounds[:-1]) | (second < ZERO)).any())
-    return padded and uneven
-
-
-def _is_amount(name: str) -> bool:
-    """Say whether a name is that of an amount. Cost centre and pay grade are not, and value says nothing."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name)
-    words = re.sub(r"(?i) (by|per|of|in|for) .*", "", words)
-    return bool(_AMOUNT_NAME.search(words)) and not _CATEGORY_NAME.search(words)
-
-
-_LOST_AS_FLOATS = (
-    (_long_ids, "looks like an identifier, which a fraction or an exponent beside it would round"),
-    (_periods, "looks like a year with a month or a week"),
-    (_twin_codes, "stands beside the same digits without a last zero, as codes do"),
-)
 
 
 def _if_plain(column: Column, conversion: Conversion) -> pa.Array | None:
@@ -236,7 +124,7 @@ def _cleaned(column: Column, declared: ColumnType | None, conversion: Conversion
     filled = mask(column.values.is_valid())
     if not declared and pc.all(pc.ascii_is_decimal(column.values), min_count=0).as_py():  # Codes, mostly.
         zeros = np.concatenate([_with_leading_zero(chunk) for chunk in chunks_of(column.values)])
-        if _is_text(column, filled, np.zeros_like(filled), zeros, conversion):
+        if are_codes_or_text(column, filled, np.zeros_like(filled), zeros, conversion):
             return None
     text, shapes = column.values, column.shapes
     if shapes.matching(_ZERO_IN_ACCOUNTS).any():
@@ -246,14 +134,16 @@ def _cleaned(column: Column, declared: ColumnType | None, conversion: Conversion
     fits = {mark: shapes.matching(pattern) & ~exact for mark, pattern in _WITH_MARK.items()}
     written = fits["."] | fits[","]
     stray = filled & ~written & ~exact
-    if not declared and _is_text(column, written | exact, stray, shapes.matching(_IDENTIFIER), conversion):
+    if not declared and are_codes_or_text(
+        column, written | exact, stray, shapes.matching(IDENTIFIER), conversion
+    ):
         return None
     if stray.any():
         raise column.refusal(stray, "is not a number")
     _check_footnote_marks(column, declared, conversion)
 
     unit, has_unit = _one_unit(column, shapes, written)
-    mark = _decimal_mark(column, fits, unit, declared == "integer", conversion)
+    mark = decimal_mark(column, fits, unit, declared == "integer", conversion)
     signs = set("".join(pc.unique(pc.replace_substring_regex(shapes.distinct, r"\d", "")).to_pylist()))
     cleaned = pc.utf8_rtrim(pc.utf8_ltrim(text, "".join(signs - {mark})), "".join(signs))
     for between_digits in signs & set(_GROUPING) - {mark}:
@@ -288,33 +178,6 @@ def _check_footnote_marks(column: Column, declared: ColumnType | None, conversio
     conversion.notes.append(f"{doubt}, and is read as negative. List marks in the option gaps.")
 
 
-def _is_text(column: Column, numeric: Mask, stray: Mask, like_codes: Mask, conversion: Conversion) -> bool:
-    """Tell text and codes from quantities with a stray word. Where it is close, say so in a note."""
-    text = column.values
-    found, share = text if not stray.any() else text.filter(numeric), 1.0
-    if not has_digits(found):
-        return True
-    if stray.any():
-        words, kinds = (pc.count_distinct(cells).as_py() for cells in (text.filter(stray), found))
-        share = max(len(found) / (len(found) + int(stray.sum())), kinds / (kinds + words))
-    identifiers = numeric & like_codes
-    if not (identifiers.any() or stray.any()):
-        return False
-    named = _CODE_NAME.fullmatch(column.name)
-    whole = pc.all(pc.ascii_is_decimal(found)).as_py()
-    if identifiers.any():
-        shortest, longest = pc.min_max(pc.binary_length(found)).as_py().values()
-        if share > 0.5 and not (named or (whole and shortest == longest > 3)):
-            conversion.notes.append(column.kept_as_text(identifiers, "looks like a code"))
-        return True
-    codes = pc.count_distinct(text.filter(stray & column.shapes.matching(_CODE))).as_py()
-    if share > 0.5 and not (named or (whole and codes >= 3)):
-        return False
-    if share >= 0.25 and not (named and codes):
-        conversion.notes.append(column.kept_as_text(stray, "is not a number"))
-    return True
-
-
 def _whole_codes(column: Column, conversion: Conversion) -> pa.Array | None:
     """Read a column that is named as a code as whole numbers or as text, since code 1.10 is not 1.1."""
     other = mask(column.values.is_valid()) & ~column.shapes.matching(r"^-?\d+(\.0)?$")
@@ -336,110 +199,6 @@ def _one_unit(column: Column, shapes: Shapes, written: Mask) -> tuple[str, Mask]
     if others:
         raise column.refusal(cells[others[0]], f"stands among amounts in {usual}")
     return usual, cells.get(usual, written)
-
-
-def _decimal_mark(
-    column: Column, fits: dict[str, Mask], unit: str, whole: bool, conversion: Conversion
-) -> str:
-    proof = {".": fits["."] & ~fits[","], ",": fits[","] & ~fits["."]}
-    rare, usual = sorted(proof, key=lambda mark: int(proof[mark].sum()))
-    if proof[rare].any():
-        raise column.refusal(proof[rare], f"stands among numbers whose decimal mark is {usual!r}")
-    if proof[usual].any():
-        if usual == "," and conversion.usual_mark == "." and not conversion.options.decimal:
-            _check_decimal_commas(column, proof[","] & column.shapes.matching(","), conversion)
-        conversion.marks.add(usual)
-        return usual
-    doubtful = fits["."] & column.shapes.matching(r"[.,]\d")
-    if not doubtful.any():
-        return "."
-    return conversion.options.decimal or _settle(column, doubtful, unit, whole, conversion)
-
-
-def _check_decimal_commas(column: Column, commas: Mask, conversion: Conversion) -> None:
-    """Doubt a few cells such as 2,4 among whole numbers in a kind of file that has decimal points."""
-    if not commas.any():
-        return
-    are_few = 4 * commas.sum() < len(commas) - column.values.null_count
-    is_proven = (conversion.all_seen and "," in conversion.marks) or column.shapes.matching(
-        r"^0,|\..*,"
-    ).any()
-    if are_few and not is_proven:
-        raise Undecided(
-            f"{column.cite(commas)} could be a fraction or a list.\nSet the option decimal to ',', or make "
-            "the column text with the option types."
-        )
-    conversion.notes.append(
-        f"{column.cite(commas)} is read with a decimal comma. If it is a list, make the column text with the "
-        "option types."
-    )
-
-
-def _settle(column: Column, doubtful: Mask, unit: str, whole: bool, conversion: Conversion) -> str:
-    """Return the decimal mark of a column with three digits after every mark, if all signs agree."""
-    value = column.values[int(doubtful.argmax())].as_py()
-    seen = "," if "," in value else "."
-    signs = set(conversion.marks)
-    if seen == "," and unit in _POINT_CURRENCIES:
-        signs.add(".")
-    proven = bool(signs)
-    # Bare numbers that all stop short of 1000, beside marked ones, are how thousands look.
-    has_long = (column.shapes.matching(r"\d{4}") & ~doubtful).any()
-    thousands = whole or ((column.shapes.matching(r"[1-9]\d") & ~doubtful).any() and not has_long)
-    match seen, conversion.usual_mark:
-        case ".", "." | None if _points_may_group(column, doubtful, unit, bool(has_long), conversion):
-            signs.update("," if "," in signs and not conversion.usual_mark else ".,")
-        case ".", ".":
-            signs.add(".")
-        case ".", "," if thousands:
-            signs.add(",")
-        case ",", "." if not proven:
-            signs.add(".")
-        case ",", None if thousands and not proven:
-            signs.add(".")
-    if len(signs) != 1 or not conversion.all_seen:
-        digits = re.sub(r"[^\d.,]", "", value).strip(".")
-        raise Undecided(
-            f"{column.cite(doubtful)} could be {digits.replace(seen, '')} or {digits.replace(',', '.')}.\n"
-            "Set the option decimal to the decimal mark, '.' or ','."
-        )
-    mark = signs.pop()
-    if mark == seen and not proven:
-        conversion.notes.append(
-            f"{column.cite(doubtful)} is read as a fraction. If {seen!r} separates thousands, set the option "
-            "decimal to the other mark."
-        )
-    elif not proven:
-        conversion.notes.append(
-            f"{column.cite(doubtful)} is read as thousands. If {seen!r} is the decimal mark, set the option "
-            "decimal to it."
-        )
-    return mark
-
-
-def _points_may_group(
-    column: Column, doubtful: Mask, unit: str, has_long: bool, conversion: Conversion
-) -> bool:
-    """Say whether 4.310 could well be 4310, here or in another column. `has_long` means a bare 4310 too."""
-    beside_small = not has_long and (column.shapes.matching("[1-9]") & ~doubtful).any()
-    alone = not (unit or has_long) and conversion.all_seen and "." not in conversion.marks
-    if (
-        beside_small
-        or unit not in ("", "%", *_POINT_CURRENCIES)
-        or (alone and (_COUNT_NAME.search(column.name) or _are_round(column, doubtful)))
-    ):
-        conversion.like_thousands.add(column.name)
-    return bool(conversion.like_thousands)
-
-
-def _are_round(column: Column, doubtful: Mask) -> bool:
-    """Say whether too many numbers end in zero. A tenth of fractions do, but people round their thousands."""
-    if _FRACTION_NAME.search(column.name):
-        return False
-    distinct = pc.unique(column.values.filter(doubtful))
-    zeros, count = int(matches(distinct, r"0\D*$").sum()), len(distinct)
-    by_chance = count / 10 + 3 * (count * 0.09) ** 0.5  # The binomial mean, and three standard deviations.
-    return zeros > max(by_chance, count / 4) if count > 1 else bool(matches(distinct, r"00\D*$").all())
 
 
 def _cast(

@@ -285,3 +285,8 @@ def test_a_rare_comma_among_whole_numbers_may_be_a_list(column):
     with pytest.raises(InputError, match="'2,4' could be a fraction or a list"):
         column(cells, ",")
     assert column(cells, ",", decimal=",")["x"][-1] == column(["2,4", "1,5", "3"], ",")["x"][0] == 2.4
+
+
+def test_numbers_with_a_unit_stay_text_with_a_note(column):
+    table = column(["5.0 km", "12 km", "7.5 km"])
+    assert table["x"][0] == "5.0 km" and "has a unit" in table.notes

@@ -47,7 +47,7 @@ def _check_decimal_commas(column: Column, commas: Mask, conversion: Conversion) 
         return
     are_few = 4 * commas.sum() < len(commas) - column.values.null_count
     is_proven = (conversion.all_seen and "," in conversion.marks) or column.shapes.matching(
-        r"^0,|\..*,"
+        r"^0,|[^\d,]"
     ).any()
     if are_few and not is_proven:
         raise Undecided(

@@ -30,7 +30,7 @@ from civicflow.tables.splitter import ONE_COLUMN, UNQUOTED, Splitter
 SMALLEST_BLOCK = 1 << 15
 """An irregular block is cut again until its parts have about so many bytes."""
 
-_BLOCK_SIZES = (1 << 19, 1 << 23)  # In smaller blocks, Arrow gives back little of a freed column's memory.
+_BLOCK_SIZES = (1 << 21, 1 << 23)  # In smaller blocks, Arrow gives back little of a freed column's memory.
 _SEPARATORS = "\t;|,"  # On a tie the earlier wins, since commas also stand in names and numbers.
 _QUOTE = ord('"')
 _END_OF_FILE = b"\x1a\0"  # DOS programs end a file with Ctrl-Z, and mainframes pad it.

@@ -64,10 +64,10 @@ def numbers(column: Column, declared: ColumnType | None, conversion: Conversion)
         return _whole_codes(column, conversion)
     if values is None or declared == "integer":
         values = _cast(column, cleaned, declared, conversion)
-    if not declared and values is not None and values.type == pa.float64():
-        if note := lost_as_floats(column, values):
-            conversion.notes.append(note)
-            return None
+    may_be_codes = not declared and values is not None and values.type == pa.float64()
+    if may_be_codes and (note := lost_as_floats(column, values)):
+        conversion.notes.append(note)
+        return None
     return values
 
 

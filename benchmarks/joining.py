@@ -80,7 +80,7 @@ def large_joins(rows):
 
     def with_pandas():
         joined = a.merge(b, how="left", on="key", validate="m:1", indicator=True)
-        return joined.groupby("_merge")["amount"].sum(), b[~b["key"].isin(joined["key"].unique())]
+        return joined.groupby("_merge")["amount"].sum(), b.merge(a[["key"]].drop_duplicates(), "left_anti")
 
     sql = "select key, sum(amount) / any_value(people) as rate from a join b using (key) group by key"
 

@@ -68,7 +68,7 @@ def parse(written: str) -> Name:
     spelled = re.findall(r"[^\s!-/:-@\[-`{-~«»“”„]+", text.replace("census area", "censusarea"))
     words = [SHORT_FORMS.get(word, word) for word in spelled]
     kinds: set[str] = set()
-    words = words[1:] if words[:1] == ["the"] and len(words) > 1 else words
+    words = [word for place, word in enumerate(words) if word != "the" or 0 < place < len(words) - 1] or words
     if "of" in words[:-1] and {*words[: words.index("of")]} - {"and"} <= _KINDS:
         kinds, words = {*words[: words.index("of")]}, words[words.index("of") + 1 :]
     while len(words) > 1 and (words[-1] in _KINDS or (kinds and words[-1] == "and")):

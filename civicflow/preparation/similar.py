@@ -38,9 +38,10 @@ def link_names(names: Sequence[str], others: Sequence[str], taken: Mapping[str, 
             "Name a column that must be equal, such as the state, with within."
         )
     parsed = {text: parse(text) for text in [*names, *others, *taken]}
-    by_core = defaultdict(list)
+    by_core, by_start = defaultdict(list), defaultdict(list)
     for other in others:
         by_core[parsed[other].core].append(other)
+        by_start[_start(parsed[other])].append(other)
     links = {
         name: _same_name(parsed[name], {other: parsed[other] for other in by_core[parsed[name].core]})
         for name in names
@@ -48,7 +49,11 @@ def link_names(names: Sequence[str], others: Sequence[str], taken: Mapping[str, 
     }
     rest, cores = [name for name in names if name not in links], list(by_core)
     for name, nearest in zip(rest, _nearest([parsed[name].core for name in rest], cores), strict=True):
-        links[name] = _near_name(parsed[name], {text: parsed[text] for c in nearest for text in by_core[c]})
+        link = _near_name(parsed[name], {text: parsed[text] for c in nearest for text in by_core[c]})
+        # For Iran, "Iran, Islamic Rep." is a better guess than Iraq.
+        alike = by_start[_start(parsed[name])]
+        guesses = sorted(alike, key=lambda text: -fuzz.ratio(name, text)) if len(alike) <= GUESSES else []
+        links[name] = replace(link, guesses=[*dict.fromkeys([*guesses, *link.guesses])][: GUESSES + 1])
 
     claims = defaultdict(list)
     for name, match in [*taken.items(), *((name, found.match) for name, found in links.items())]:
@@ -60,6 +65,11 @@ def link_names(names: Sequence[str], others: Sequence[str], taken: Mapping[str, 
         ):
             links[name] = replace(found, match=None, why=f"{rival} has the same match")
     return links
+
+
+def _start(name: Name) -> str:
+    """Return the first letters of a name's first word, which Russia shares with Russian Federation."""
+    return "".join(name.words[:1])[:5]
 
 
 def _same_name(name: Name, candidates: Mapping[str, Name]) -> Link:

@@ -21,7 +21,8 @@ from civicflow.words import counted, listed
 
 MOST_KEYS_LISTED, MOST_KEYS_NAMED, MOST_AMOUNTS = 200, 5, 2
 AMOUNT = re.compile(
-    r"\b(amount|sum|total|tot|count|rows|pop|population|cost|paid|spent|value|jobs|cases)\b|[$£€]"
+    r"\b(amount|sum|total|tot|count|rows|pop|population|cost|paid|spent|value|jobs|cases"
+    r"|deaths|votes|people|residents|budget|revenue|sales)\b|[$£€]"
 )
 NO_AMOUNT = re.compile(
     r"\b(id|key|no|code|zip|fips|fp|geoid|tract|ward|district|year|yr|fy|month|day|age|rank|index|score|bucket"
@@ -33,7 +34,7 @@ DROPPED, KEPT = "dropped", "kept, with gaps"
 def likely_amounts(numeric: Iterable[str]) -> list[str]:
     """Choose the columns of numbers whose total means something, as far as their names tell."""
     possible = [name for name in numeric if not heading_has(name, NO_AMOUNT)]
-    return ([name for name in possible if heading_has(name, AMOUNT)] or possible)[:MOST_AMOUNTS]
+    return [name for name in possible if heading_has(name, AMOUNT) or len(possible) == 1][:MOST_AMOUNTS]
 
 
 def figures_of(

@@ -68,6 +68,11 @@ def test_unmatched_rows_of_both_sides_are_named_with_their_share_of_the_amounts(
     ]
 
 
+def test_a_name_that_starts_alike_is_the_first_guess_but_is_not_linked():
+    link = link_names(["Iran"], ["Iraq", "Iran, Islamic Rep."], {})["Iran"]
+    assert (link.match, link.guesses) == (None, ["Iran, Islamic Rep.", "Iraq"])
+
+
 def test_california_keeps_its_74_killings(counties):
     killings, people = (
         read_table(counties[n], n, ReadOptions(), needed=[])
@@ -86,6 +91,7 @@ def test_california_keeps_its_74_killings(counties):
         ("City of Chicago", ["Chicago", "Chicago Heights"], "Chicago"),
         ("Acme Tool & Die, L.L.C.", ["ACME TOOL AND DIE LLC"], "ACME TOOL AND DIE LLC"),
         ("The Boeing Company", ["Boeing Co."], "Boeing Co."),
+        ("Gambia", ["Gambia, The", "Zambia"], "Gambia, The"),
         ("Sacremento", ["Sacramento County"], "Sacramento County"),
         ("Baltimore", ["Baltimore County", "Baltimore city"], None),
         ("Bedford city", ["Bedford County"], None),

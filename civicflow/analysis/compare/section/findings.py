@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from civicflow.analysis.compare.result import Movement, Standing
 from civicflow.analysis.compare.section.phrases import Phrases
+from civicflow.analysis.compare.unfinished import SLIGHT_FALL
 from civicflow.report.rounding import percent, share
 from civicflow.report.wording import capitalised, singular
 from civicflow.words import listed
@@ -188,6 +189,8 @@ def is_doubtful_fall(say: Phrases, moved: Movement | None) -> bool:
     found = say.result.standings
     steps = [moved, found.change] if moved is found.since_first else [moved]
     falls = all(step and step.after < step.before and step.clear is not False for step in steps)
+    if moved and moved.name and moved.after > SLIGHT_FALL * moved.before:
+        return False  # Among many groups, some always fall a little.
     return falls and say.result.periods.may_be_unfinished
 
 

@@ -7,7 +7,7 @@ library, so that `civicflow --help` answers at once.
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -54,6 +54,7 @@ OneOrMore = Annotated[
 ]
 File = Annotated[str, StringConstraints(min_length=1), AfterValidator(FileName)]
 Function = Annotated[str, AfterValidator(FunctionName)]
+PeriodUnit = Literal["day", "week", "month", "quarter", "year"]
 Pattern = Annotated[str, AfterValidator(_compiles)]
 
 

@@ -1,1 +1,1 @@
-"""Preparing a table for analysis: joins, filters, corrections, gaps and scaling."""
+"""Prepares tables: the operations and queries under `[tables.NAME]`."""

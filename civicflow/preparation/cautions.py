@@ -31,7 +31,10 @@ FILLED_WITH = {
 
 
 def cautions(step: Operation | None, done: OperationAccount, *, public: bool) -> Iterator[str]:
-    """`step` is None for the query. The public sentences quote no record."""
+    """Yield what an operation means for findings. `step` is None for the query.
+
+    The public sentences quote no record.
+    """
     figures = done.figures
     match step:
         case _ if figures.get("skipped"):
@@ -75,7 +78,7 @@ def cautions(step: Operation | None, done: OperationAccount, *, public: bool) ->
 
 
 def in_public(step: Operation | None, done: OperationAccount) -> str:
-    """What an operation did, without the values that it names, any of which may be a person's."""
+    """Say what an operation did, without the values that it names, any of which may be a person's."""
     match step:
         case _ if done.figures.get("skipped"):
             return done.summary

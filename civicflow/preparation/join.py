@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from civicflow.errors import InputError
-from civicflow.preparation.change import Change, numbers, renamed_attrs
+from civicflow.preparation.change import Change
 from civicflow.preparation.links import decisions, link_keys, names_by_area, refuse_people
 from civicflow.preparation.matching import partners
 from civicflow.preparation.options import Join
-from civicflow.preparation.unmatched import as_written, figures_of, likely_amounts
+from civicflow.preparation.unmatched import figures_of, key_texts, likely_amounts
+from civicflow.preparation.values import numbers, renamed_attrs
 from civicflow.steps import Context
 from civicflow.tables.columns import column_type, find_columns, fold, is_as_written
 from civicflow.tables.keys import join_keys
@@ -94,7 +95,7 @@ def join(table: pd.DataFrame, step: Join, context: Context) -> Change:
 
 
 def _key_columns(table: pd.DataFrame, other: pd.DataFrame, step: Join) -> tuple[list[str], list[str]]:
-    """The columns to match in each table. Where names may be similar, the names come last."""
+    """Return the columns to match in each table. Where names may be similar, the names come last."""
     within, on = (
         list(
             zip(find_columns(table.columns, pairs), find_columns(other.columns, pairs.values()), strict=True)
@@ -115,7 +116,4 @@ def _is_words(cells: pd.Series) -> bool:
 
 
 def _shown(keys: pd.Series, most: int = 8) -> str:
-    distinct = pd.Index(keys.unique())
-    return listed(
-        [*as_written(distinct[:most]), *[f"{len(distinct) - most:,} more"] * (len(distinct) > most)], most + 1
-    )
+    return listed(key_texts(pd.Index(keys.unique())), most)

@@ -1,4 +1,4 @@
-"""A join on similar names: area by area, with people's decisions, and the review sheet for the rest."""
+"""Joins on similar names area by area, applies people's decisions, and makes the review sheet."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -33,6 +33,7 @@ A_LIST = 0.95
 
 
 def refuse_people(*columns: pd.Series) -> None:
+    """Refuse to link by similar names a column that seems to hold people's."""
     for cells in columns:
         names = cells.dropna().astype("str").drop_duplicates().head(2000)
         people = sum(parse(name).may_be_a_person for name in names)
@@ -46,7 +47,7 @@ def refuse_people(*columns: pd.Series) -> None:
 def link_keys(
     keys: pd.Series, other_keys: pd.Series, equal: NDArray[np.intp], other: str, decided: Mapping[str, str]
 ) -> tuple[NDArray[np.intp], list[dict[str, Any]]]:
-    """Each distinct key's place among the other table's, and the rows of the review sheet.
+    """Return each distinct key's place among the other table's, and the rows of the review sheet.
 
     `equal` holds the places of the keys that are equal. A key's last part is its name, and the rest its area.
     """
@@ -132,7 +133,7 @@ def match_sheet(study: str, step: str, choices: Mapping[str, list[str]] = {}) ->
 
 
 def decisions(context: Context) -> dict[str, str]:
-    """The match that a person gave to each item. Outside a study, nothing is stored."""
+    """Return the match that a person gave to each item. Outside a study, nothing is stored."""
     if not context.study:
         return {}
     decided = match_sheet(context.study, context.name).decided(open_database())
@@ -140,7 +141,7 @@ def decisions(context: Context) -> dict[str, str]:
 
 
 def _item(other_table: str, key: str) -> str:
-    """A name as the sheet knows it: `population: NM / Dona Ana`."""
+    """Write a name as the sheet knows it: `population: NM / Dona Ana`."""
     return normalise(f"{other_table}: {key.replace(SEPARATOR, ' / ')}")
 
 
@@ -152,5 +153,5 @@ def _sheet_row(item: str, link: Link, rows: int) -> dict[str, Any]:
 
 
 def sheet_rows(links: list[dict[str, Any]]) -> pd.DataFrame:
-    """The names that wait for a person, those of the most rows first, and then those that are linked."""
+    """List the names that wait for a person, those of the most rows first, and then the linked ones."""
     return pd.DataFrame(sorted(links, key=lambda row: (bool(row["match"]), -row["rows"])), columns=COLUMNS)

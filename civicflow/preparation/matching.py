@@ -1,4 +1,4 @@
-"""Which row of another table each key stands for, where the two tables may write a key differently."""
+"""Finds each key among another table's keys, where the two may write it differently."""
 
 import re
 import unicodedata
@@ -18,7 +18,7 @@ _PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", 
 
 
 def plain(text: str) -> str:
-    """Text in lower case, with single spaces and no accents."""
+    """Return text in lower case, with single spaces and no accents."""
     if text.isascii():
         return " ".join(text.lower().split())
     letters = unicodedata.normalize("NFKD", normalise(text)).casefold().translate(_PLAIN)
@@ -48,7 +48,7 @@ def loose(keys: pd.Index) -> pd.Index:
 
 
 def partners(keys: pd.Index, other_keys: pd.Index, *, keys_differ: bool) -> NDArray[np.intp]:
-    """For each distinct key, its place among the other table's distinct keys, or -1.
+    """Return each distinct key's place among the other table's distinct keys, or -1.
 
     A key that has no exact match takes the one that it equals loosely, if there is just one. With
     `keys_differ`, the keys are known to name different things, so no two of them may share a match.
@@ -65,6 +65,6 @@ def partners(keys: pd.Index, other_keys: pd.Index, *, keys_differ: bool) -> NDAr
 
 
 def _places(keys: pd.Index, among: pd.Index) -> NDArray[np.intp]:
-    """As `among.get_indexer(keys)`, which would first turn each text into a Python object."""
+    """Do what `among.get_indexer(keys)` does, without turning each text into a Python object."""
     ours, theirs = (pa.array(side, TEXT) for side in (keys, among))
     return np.array(pc.index_in(ours, theirs).fill_null(-1), np.intp)

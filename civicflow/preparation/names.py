@@ -1,4 +1,4 @@
-"""The name of a place or an organisation, taken apart so that two spellings of it can be compared."""
+"""Takes apart the name of a place or an organisation, so that two spellings can be compared."""
 
 import re
 from dataclasses import dataclass
@@ -50,7 +50,7 @@ class Name:
 
     @property
     def may_be_a_person(self) -> bool:
-        """Whether it is a few words, with a given name or an initial, and no word for a body or place."""
+        """Say whether it has a given name or an initial, and no word for a body or a place."""
         if self.kinds or not 2 <= len(self.words) <= 5 or _BODY.search(" ".join(self.words)):
             return False
         return self.words[0] not in ("st", "ste", "ft", "mt", "san", "santa", "port") and any(

@@ -1,4 +1,4 @@
-"""The operations that choose rows, sum them up, change values and make columns."""
+"""Carries out the operations that choose rows, sum them up, change values and make columns."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from civicflow.analysis.names import listed_columns
 from civicflow.analysis.pca import standardise
 from civicflow.analysis.python.call import call_function, plain_table
 from civicflow.errors import InputError
-from civicflow.preparation.change import Change, like, numbers, plain, renamed_attrs, widened
+from civicflow.preparation.change import Change
 from civicflow.preparation.options import (
     Correct,
     DropGaps,
@@ -26,6 +26,7 @@ from civicflow.preparation.options import (
     Scale,
     Select,
 )
+from civicflow.preparation.values import in_type_of, json_rows, numbers, renamed_attrs, widened
 from civicflow.steps import Context
 from civicflow.tables.cells import typed
 from civicflow.tables.columns import column_type, find_column, find_columns, fold, written_name
@@ -50,10 +51,10 @@ def filter_rows(table: pd.DataFrame, step: Filter, context: Context) -> Change:
         )
     if step.min is not None:
         cells = _ordered(_as_fine_as(table, name, step.min))
-        tests[f"is at least {step.min}"] = cells >= like(cells, [step.min]).iloc[0]
+        tests[f"is at least {step.min}"] = cells >= in_type_of(cells, [step.min]).iloc[0]
     if step.max is not None:
         cells = _ordered(_as_fine_as(table, name, step.max))
-        tests[f"is at most {step.max}"] = cells <= like(cells, [step.max]).iloc[0]
+        tests[f"is at most {step.max}"] = cells <= in_type_of(cells, [step.max]).iloc[0]
     if step.matches is not None:
         tests[f"matches {step.matches}"] = column.astype("str").astype(object).str.count(step.matches) > 0
     if step.present is not None:
@@ -72,13 +73,13 @@ def _is_one_of(table: pd.DataFrame, name: str, values: Sequence[object]) -> pd.S
     if not values:
         return pd.Series(False, table.index)
     if column_type(table[name]) != "datetime":
-        return table[name].isin(like(table[name], values))
-    found = [(cells := _as_fine_as(table, name, value)).isin(like(cells, [value])) for value in values]
+        return table[name].isin(in_type_of(table[name], values))
+    found = [(cells := _as_fine_as(table, name, value)).isin(in_type_of(cells, [value])) for value in values]
     return pd.concat(found, axis=1).any(axis=1)
 
 
 def _that_could_occur(column: pd.Series, values: Sequence[object]) -> list[object]:
-    """Leave out the words, for a column of numbers: a stray word that a study removes may be gone one day."""
+    """Leave out words if the column holds numbers. The stray word that a study names may be gone."""
     if column_type(column) not in ("integer", "number"):
         return list(values)
     return [
@@ -87,7 +88,7 @@ def _that_could_occur(column: pd.Series, values: Sequence[object]) -> list[objec
 
 
 def _as_fine_as(table: pd.DataFrame, name: str, value: object) -> pd.Series:
-    """Beside times, a date stands for its whole day, by the clock that each time was written in."""
+    """Return a column of times as local days, if it is compared with a date that has no time."""
     if column_type(table[name]) == "datetime" and ":" not in str(value):
         return local_times(table, name).dt.normalize()
     return table[name]
@@ -141,7 +142,7 @@ def group(table: pd.DataFrame, step: Group, context: Context) -> Change:
 
 
 def _ordered(column: pd.Series) -> pd.Series:
-    """Text would sort 9 after 10 and April before March."""
+    """Refuse a column of text, which would sort 9 after 10 and April before March."""
     if column_type(column) == "text" and column.notna().any():
         raise InputError(
             f"Column {column.name!r} holds text, which has no order. Declare its type in the source: "
@@ -160,18 +161,18 @@ def correct(table: pd.DataFrame, step: Correct, context: Context) -> Change:
     found = pd.DataFrame(tests).all(axis=1)
     source_key = table.attrs.get("key", [])  # By which a corrected record is known.
     key = [name for name in table.columns if fold(name) in map(fold, source_key)]
-    records = plain(table.loc[found, key if key and len(key) == len(source_key) else list(where)])
+    records = json_rows(table.loc[found, key if key and len(key) == len(source_key) else list(where)])
 
     corrected = table.copy()
     for name, value in new.items():
-        cell = like(table[name], [value])
+        cell = in_type_of(table[name], [value])
         corrected[name] = widened(table[name], cell).mask(found, cell.iloc[0])
     cleared = find_columns(table.columns, step.clear)
     for name in cleared:
         corrected[name] = table[name].mask(found)
 
     columns = list(dict.fromkeys([*new, *cleared]))
-    before, after = plain(table.loc[found, columns]), plain(corrected.loc[found, columns])
+    before, after = json_rows(table.loc[found, columns]), json_rows(corrected.loc[found, columns])
     corrections = [
         {"key": record, "column": name, "old": old[name], "new": now[name], "reason": step.reason}
         for record, old, now in zip(records, before, after, strict=True)
@@ -203,7 +204,7 @@ def fill(table: pd.DataFrame, step: Fill, context: Context) -> Change:
     figures = {}
     if step.method is None:
         for name in columns:
-            cell = like(table[name], [step.value])
+            cell = in_type_of(table[name], [step.value])
             filled[name] = widened(table[name], cell).fillna(cell.iloc[0])
         filling = str(step.value)
     elif step.method == "pmm":

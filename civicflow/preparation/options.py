@@ -1,4 +1,4 @@
-"""The `[tables.NAME]` part of a study: a table to start from, and the steps that prepare it."""
+"""Declares the `[tables.NAME]` part of a study: a table to start from, and the steps that prepare it."""
 
 import re
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ Columns = Annotated[OneOrMore[str], Field(min_length=1)]
 
 
 class BaseOperation(Options):
-    """One entry of a table's `steps`."""
+    """This is one entry of a table's `steps`."""
 
     reason: str = ""
     """Why the step is taken, for the report."""
@@ -25,7 +25,7 @@ class BaseOperation(Options):
     """Skip the step, and say so, where a column that it needs is absent."""
 
     def uses(self) -> list[str]:
-        """The other tables that the step reads."""
+        """Name the other tables that the step reads."""
         return []
 
 
@@ -73,7 +73,7 @@ class DropGaps(BaseOperation):
 
 
 class Group(BaseOperation):
-    """One row for each group, with its count of rows and summaries named like `sum_amount`."""
+    """Give one row for each group, with its count of rows and summaries named like `sum_amount`."""
 
     do: Literal["group"]
     by: Columns
@@ -198,6 +198,8 @@ class Select(BaseOperation):
 
 
 class Rename(BaseOperation):
+    """Give columns other names."""
+
     do: Literal["rename"]
     columns: Annotated[dict[str, str], Field(min_length=1)]
     """`{ old = "new" }`."""
@@ -257,7 +259,7 @@ class Preparation(StepOptions):
         return sql
 
     def queried(self) -> dict[str, str]:
-        """The step that each table of the query stands for."""
+        """Return the step that each table of the query stands for."""
         steps = {name.casefold(): step for name, step in self.tables.items()}
         return {
             name: steps.get(name.casefold(), name)
@@ -265,7 +267,7 @@ class Preparation(StepOptions):
         }
 
     def among(self, steps: Iterable[str]) -> Self:
-        """The same, with the query's tables found among these steps whatever their case, as SQL has it."""
+        """Return a copy in which the query's tables are found among these steps, whatever their case."""
         spelled = {step.casefold(): step for step in steps}
         found = {name: spelled.get(step.casefold(), step) for name, step in self.queried().items()}
         return self.model_copy(update={"tables": found})
@@ -285,12 +287,12 @@ class Preparation(StepOptions):
         return any(isinstance(step, Join) and step.match == "similar" for step in self.steps)
 
     def is_pure(self) -> bool:
-        """People's decisions on similar names lie outside the step."""
+        """Say whether the result can be cached. Decisions on similar names lie outside the step."""
         cached = all(step.cache for step in self.steps if isinstance(step, Python))
         return cached and not self.links_names() and (not self.sql or self.sql.is_pure())
 
     def may_use(self, column: str) -> bool:
-        """A function may use any column, and so may a query that chooses columns by a pattern."""
+        """Allow for a function, which may use any column, and for a query that picks them by pattern."""
         by_pattern = self.sql and re.search(r"(?i)\b(columns|unpivot|natural|union)\b", self.sql.text)
         return (
             bool(by_pattern)

@@ -36,7 +36,7 @@ def answer(sql: Query, tables: Mapping[str, pd.DataFrame]) -> Change:
 
 
 def _inherited(table: pd.DataFrame, read: list[pd.DataFrame]) -> dict[str, object]:
-    """A doubt about a column holds while it is text, and a key while it still tells the rows apart."""
+    """Keep the `attrs` that still hold: doubts on columns of text, and a key that is still unique."""
     text = {name for name in table if column_type(table[name]) == "text"}
     attrs: dict[str, object] = {
         topic: {c: said for rows in read for c, said in rows.attrs.get(topic, {}).items() if c in text}

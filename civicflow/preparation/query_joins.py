@@ -79,7 +79,7 @@ def _quoted(name: str) -> str:
 
 @dataclass
 class Side:
-    """One side of a join, with the SQL of its parts."""
+    """This is one side of a join, with the SQL of its parts."""
 
     table: Node
     sql: str
@@ -96,6 +96,8 @@ class Side:
 
 
 class JoinCheck:
+    """This checks one join of a SELECT. `scope` holds the WITH clauses that the SELECT can see."""
+
     def __init__(self, session: SqlSession, select: Node, scope: list[list[Node]], join: Node) -> None:
         self.session, self.select, self.join = session, select, join
         self.withs = [session.unparse(cte_map={"map": own}).removesuffix("SELECT 1") for own in scope if own]
@@ -109,7 +111,7 @@ class JoinCheck:
         self.on, self.where = _conjuncts(join["condition"]), _conjuncts(select["where_clause"])
 
     def figures(self) -> Iterator[dict[str, Any]]:
-        """Yield nothing for a join with no condition, which is meant to pair all rows."""
+        """Yield the join's figures, unless it has no condition and so is meant to pair all rows."""
         (left, right), filters = self.sides, self._across(self.where)
         on = self._across(self.on)
         if self.join["ref_type"] == "CROSS":

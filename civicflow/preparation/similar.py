@@ -94,13 +94,13 @@ def _near_name(name: Name, candidates: Mapping[str, Name]) -> Link:
 
 
 def _may_be_one(name: Name, other: Name) -> bool:
-    """A county is not the city of its name, and Acme Inc is not Acme LLC."""
+    """Say whether kind and region allow one thing: a county is no city, nor Acme Inc Acme LLC."""
     regions = {name.region, other.region} - {""}
     return bool(name.core) and len(regions) < 2 and (name.kinds <= other.kinds or other.kinds <= name.kinds)
 
 
 def _is_a_slip(name: Name, other: Name) -> bool:
-    """Whether one letter inside one long word is added, lost, changed or swapped with the next."""
+    """Say whether one letter inside one long word is added, lost, changed or swapped with the next."""
     if len(name.words) != len(other.words):
         return False
     differing = [(a, b) for a, b in zip(name.words, other.words, strict=True) if a != b]
@@ -114,7 +114,7 @@ def _is_a_slip(name: Name, other: Name) -> bool:
 
 
 def _yields(found: Link, name: Name, rival: Name) -> bool:
-    """Whether a name must give up its match because another, which may be another thing, has it too."""
+    """Say whether a name must give up its match, because a rival that may be another thing has it too."""
     if name.core != rival.core:
         return found.why == SLIP
     if len({name.region, rival.region} - {""}) > 1:

@@ -1,4 +1,4 @@
-"""A prepared table as a step: its operations in order, with an account of each."""
+"""Makes a prepared table a step of a study: its operations in order, with an account of each."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -52,7 +52,7 @@ class Prepared:
 
     @property
     def links(self) -> pd.DataFrame:
-        """The rows of the review sheet."""
+        """Return the rows of the review sheet."""
         return sheet_rows([link for step in self.steps for link in step.figures.get("links", [])])
 
 
@@ -75,7 +75,7 @@ class PreparationStep(Step[Preparation, Prepared]):
         return Prepared(table, accounts, choices)
 
     def _explain_joins(self, fill: Fill, accounts: list[OperationAccount]) -> None:
-        """A fixed value for the gaps that a join left shows that its unmatched rows were expected.
+        """Mark the joins whose gaps this fill closes, since their unmatched rows were expected.
 
         The danger is then in the other table's unmatched rows, since a misspelt key becomes a false zero.
         """
@@ -157,7 +157,7 @@ class PreparationStep(Step[Preparation, Prepared]):
         return list(zip([*[None] * bool(self.options.sql), *self.options.steps], accounts, strict=False))
 
     def _cautions(self, result: Prepared, *, public: bool) -> list[str]:
-        """Before a step that sums rows up, they are other things than the table's noun says."""
+        """Return all operations' cautions. Before a group, rows are not yet the table's noun."""
         paired, said = self._paired(result.steps), list[str]()
         for number, (step, done) in enumerate(paired):
             summed_later = any(isinstance(later, Group | Python) for later, _ in paired[number + 1 :])
@@ -197,7 +197,7 @@ def _texts(option: object) -> Iterator[str]:
 
 
 def _inherited(before: pd.DataFrame, after: pd.DataFrame) -> dict[str, Any]:
-    """The `attrs` that still hold: the source's key, and what is known about each column that is left."""
+    """Return the `attrs` that still hold: the source's key, and what is known of the remaining columns."""
     attrs: dict[str, Any] = {topic: before.attrs.get(topic, []) for topic in ("key", "ignore")}
     for topic, by_column in [*before.attrs.items(), *after.attrs.items()]:
         if isinstance(by_column, dict):

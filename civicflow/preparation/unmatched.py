@@ -49,13 +49,14 @@ def figures_of(
     largest = np.argsort(-np.bincount(codes, weights[chosen]), kind="stable")[:MOST_KEYS_LISTED]
     return {
         what: int(rows[chosen].sum()),
-        f"{what}_keys": as_written(distinct[largest]),
+        f"{what}_keys": key_texts(distinct[largest]),
         f"{what}_distinct": len(distinct),
         f"{what}_shares": (sizes[chosen].sum() / sizes.sum()).dropna().to_dict() if chosen.any() else {},
     }
 
 
-def as_written(keys: pd.Index) -> list[str]:
+def key_texts(keys: pd.Index) -> list[str]:
+    """Write out keys for a reader."""
     return list(keys.astype("str").fillna("a blank").str.replace(SEPARATOR, " / "))
 
 

@@ -1,4 +1,4 @@
-"""SQL over tables in memory, on DuckDB. A query can reach no file, network or extension."""
+"""Answers SQL over tables in memory, with DuckDB. A query can reach no file, network or extension."""
 
 import re
 from collections import Counter
@@ -38,7 +38,7 @@ CLOSED: dict[str, Any] = {
 
 
 class SqlSession:
-    """A connection that holds some tables. `$name` is a parameter, which is bound and never pasted."""
+    """This is a connection that holds some tables. A parameter, `$name`, is bound and never pasted."""
 
     def __init__(self, tables: Mapping[str, pd.DataFrame], parameters: Mapping[str, Any]) -> None:
         self.tables, self.parameters, self.connection = tables, parameters, _connect()
@@ -108,13 +108,13 @@ def query(sql: str, tables: Mapping[str, pd.DataFrame], parameters: Mapping[str,
 
 
 def doubts_named(sql: str, tables: Mapping[str, pd.DataFrame]) -> dict[str, str]:
-    """The cause and remedy for each column that a query names, and that could be read only as text."""
+    """Return the cause and remedy for each column that a query names and that stayed text."""
     doubts = (table.attrs.get("doubts", {}).items() for table in tables.values())
     return {name: why for own in doubts for name, why in own if mentions(sql, name)}
 
 
 def tables_read(sql: str) -> list[str]:
-    """The names of the tables that a query reads. Raises if it is no SELECT."""
+    """Return the names of the tables that a query reads. Refuse anything but a SELECT."""
     if (parsed := parse_tree(sql)) is None:
         text = re.sub(
             rf"(?i)'[^']*'|{COMMENT.pattern}|\b(extract|trim|substring)\s*\([^()]*|distinct\s+from", " ", sql
@@ -128,7 +128,7 @@ def tables_read(sql: str) -> list[str]:
 
 
 def _columns_ordered(sql: str) -> set[str]:
-    """The columns, in lower case, that a query sorts by, compares for size, or takes the extremes of."""
+    """Return the columns, in lower case, that a query sorts by, compares or takes extremes of."""
 
     def within(node: Any, ordered: bool) -> set[str]:
         if isinstance(node, list):
@@ -182,7 +182,7 @@ def nodes(tree: Any) -> Iterator[Node]:
 
 
 def _tables_in(node: Any, own: frozenset[str]) -> list[str]:
-    """The tables that a parsed query reads, less those that its WITH defines."""
+    """Return the tables that a parsed query reads, less those that its WITH defines."""
     if isinstance(node, list):
         return [name for item in node for name in _tables_in(item, own)]
     if not isinstance(node, dict):
@@ -205,7 +205,7 @@ def _connect() -> duckdb.DuckDBPyConnection:
 
 
 def _select(connection: duckdb.DuckDBPyConnection, sql: str) -> duckdb.Statement:
-    """The one SELECT. A PIVOT that finds its own columns counts as several statements in one."""
+    """Return the one SELECT. A PIVOT that finds its own columns counts as several statements in one."""
     statements = connection.extract_statements(sql)
     kinds = [statement.type for statement in statements]
     reads = re.match(r"(?i)[\s(]*(select|from|with|(un)?pivot\w*)\b", COMMENT.sub("", sql))
@@ -230,7 +230,7 @@ def _as_table(reader: pa.RecordBatchReader) -> pd.DataFrame:
 
 
 def _plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Sums of integers come as decimals. A division by zero is a gap, not an infinite rate."""
+    """Turn decimals into integers or floats, and the result of a division by zero into a gap."""
     if pa.types.is_decimal(column.type):
         whole = column.type.scale == 0 and (pc.max(pc.abs(column)).as_py() or 0) < 2**63
         return column.cast(pa.int64()) if whole else column.cast(pa.string()).cast(pa.float64())
@@ -242,7 +242,7 @@ def _plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _plain(error: duckdb.Error) -> str:
-    """DuckDB's first two lines name the fault and suggest a name. The rest quotes the query."""
+    """Return the first two lines of DuckDB's message, which name the fault and suggest a name."""
     if re.search("expands into several|PIVOT statements with pivot elements", str(error)):
         return "Beside a parameter, a PIVOT must list its columns: ON year IN (2020, 2021)."
     lines = [line for line in str(error).split("\n\nLINE ")[0].splitlines() if line.strip()]

@@ -218,3 +218,13 @@ def test_a_credit_is_only_as_odd_as_a_charge_of_its_size():
 def test_a_mistake_gets_its_cause_and_remedy(options, message):
     with pytest.raises(InputError, match=message):
         civicflow.leads(tables.schools(), **options)
+
+
+@pytest.mark.parametrize("form", ["%b %Y", "%Y-%m", "%m/%Y"])
+def test_months_written_as_text_are_linked_in_the_order_of_time(form):
+    months = pd.date_range("2020-11-01", periods=6, freq="MS").strftime(form)
+    rows = pd.DataFrame([(f"T{n}", month, 500 + n) for n in range(9) for month in months[::-1]])
+    rows = rows.set_axis(["town", "month", "thefts"], axis="columns")
+    rows.loc[0, "thefts"] = 5000
+    [lead] = civicflow.leads(rows, entity="town", period="month", top=1).ranked
+    assert f"from 500 in {months[-2]} to 5,000 in {months[-1]}" in lead.why

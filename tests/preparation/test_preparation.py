@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from civicflow.errors import InputError
-from civicflow.preparation.change import plain
+from civicflow.preparation.values import json_rows
 from civicflow.tables.cells import typed
 from civicflow.tables.options import CellOptions, ReadOptions
 from civicflow.tables.read import read_table
@@ -35,7 +35,7 @@ def prepared(*steps, rows=None, function=None, key=(), **others):
 
 
 def values(result, column):
-    return [row[column] for row in plain(result.table)]
+    return [row[column] for row in json_rows(result.table)]
 
 
 @pytest.mark.parametrize(
@@ -220,14 +220,14 @@ def test_a_function_gets_copies_and_its_index_becomes_columns():
 
     step = "{ do = 'python', function = 'f.py:totals', tables = 'areas', options = { factor = 2 } }"
     result = prepared(step, function=totals, areas=areas)
-    assert plain(result.table)[0] == {"zip": 60601, "amount": 80}
+    assert json_rows(result.table)[0] == {"zip": 60601, "amount": 80}
     assert areas["income"].tolist() == [50, 70, 90]
 
 
 def test_a_functions_row_labels_are_never_dropped():
     step = "{ do = 'python', function = 'f.py:f' }"
     totals = prepared(step, function=lambda rows: rows[["id", "amount"]].sum().to_frame("total"))
-    assert plain(totals.table) == [{"label": "id", "total": 10}, {"label": "amount", "total": 39}]
+    assert json_rows(totals.table) == [{"label": "id", "total": 10}, {"label": "amount", "total": 39}]
     with pytest.raises(InputError, match="both an index and a column named 'zip'"):
         prepared(step, function=lambda rows: rows.groupby("zip").agg(zip=("zip", "count")))
 
@@ -255,7 +255,7 @@ def by_sql(query, **tables):
 
 
 def tuples(result):
-    return [tuple(row.values()) for row in plain(result.table)]
+    return [tuple(row.values()) for row in json_rows(result.table)]
 
 
 @given(triples)

@@ -1,4 +1,4 @@
-"""What chance alone can do to counts and averages. Each function works on all places at once."""
+"""Works out what chance alone can do to counts and averages, for all places at once."""
 
 import numpy as np
 import pandas as pd

@@ -30,6 +30,7 @@ class Groups:
 
 
 def find_groups(rows: pd.DataFrame, by: list[str], names: list[str]) -> Groups:
+    """Number the rows by the columns in `by`, and take each group's `names` from its last row."""
     numbered = {name: _numbered(rows[name]) for name in by}
     columns = [own for own, _, _ in numbered.values()]
     codes = combined(columns, len(rows))
@@ -46,7 +47,7 @@ def kind_of_group(heading: str) -> str | None:
 
 
 def _numbered(cells: pd.Series) -> tuple[Labels, pd.Index, int]:
-    """`Cook` and `COOK` are one place, under the commoner spelling. A code keeps its case."""
+    """Number a column's values, so that `Cook` and `COOK` are one place. A code keeps its case."""
     codes, values = pd.factorize(cells)
     if column_type(cells) != "text" or values.empty:
         return codes, values, 0

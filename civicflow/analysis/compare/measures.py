@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.columns import are_whole, refusal_of_named
+from civicflow.analysis.columns import are_whole, check_size, refusal_of_named
 from civicflow.analysis.compare.options import CompareOptions, Measure
-from civicflow.analysis.methods.arrays import LARGEST_VALUE, Floats, Labels
+from civicflow.analysis.methods.arrays import Floats, Labels
 from civicflow.analysis.names import heading_has, words_of
 from civicflow.errors import InputError
 from civicflow.report.wording import singular
@@ -43,18 +43,17 @@ GAP_CODE = re.compile(r"-(1|(\d)\2+|9)")
 
 
 def read_numbers(cells: pd.Series) -> Floats:
+    """Return a column of values or populations, or refuse one that holds no usable numbers."""
     if refusal_of_named(cells) == "empty":
         raise InputError(f"Column {cells.name!r} is empty. Name another.")
     numbers: Floats = cells.to_numpy("float64", na_value=np.nan)
-    if (largest := np.nanmax(np.abs(numbers))) > LARGEST_VALUE:
-        raise InputError(
-            f"Column {cells.name!r} holds {largest:g}, which is no measurement. Blank that cell."
-        )
+    if (known := pd.Series(numbers, name=cells.name)).any():
+        check_size(known)
     return numbers
 
 
 def may_be_level(name: str) -> bool:
-    """Say whether nothing shows that these figures could be added up: they may be heights or medians."""
+    """Say whether the figures may be heights or medians, since nothing shows that they can be added up."""
     if heading_has(name, COUNT) or heading_has(name, TOTAL):
         return False
     is_plural = singular(words := words_of(name)) != words
@@ -100,7 +99,7 @@ def measure_of(name: str, numbers: Floats, bases: Floats | None, options: Compar
 def refuse_running_totals(
     rows: pd.DataFrame, name: str, numbers: Floats, groups: Labels, cells: Labels
 ) -> None:
-    """Cases to date would be counted again for each date. The group with the largest figure is examined."""
+    """Refuse to add up cases to date over dates. The group with the largest figure is examined."""
     dates = next((own for _, own in rows.items() if column_type(own) in ("date", "datetime")), None)
     own = np.flatnonzero(groups == groups[np.nan_to_num(numbers).argmax()])
     if dates is None or len(own) < LONG_RUN or len(np.unique(cells[own])) >= dates.iloc[own].nunique():
@@ -115,7 +114,6 @@ def refuse_running_totals(
     ):
         raise InputError(
             f"Column {name!r} hardly ever falls from one date to the next, so it seems to be a running "
-            "total, "
-            "which cannot be added up over dates. Name the date as the period and set every to day. "
+            "total, which cannot be added up over dates. Name the date as the period and set every to day. "
             "If each row is new, set value_is."
         )

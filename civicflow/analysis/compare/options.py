@@ -5,10 +5,9 @@ from typing import Annotated, Literal, Self
 from cyclopts import Parameter
 from pydantic import Field, model_validator
 
-from civicflow.options import AnalysisOptions, AreaOptions, Noun, OneOrMore
+from civicflow.options import AnalysisOptions, AreaOptions, Noun, OneOrMore, PeriodUnit
 
 Measure = Literal["count", "amount", "average"]
-Unit = Literal["day", "week", "month", "quarter", "year"]
 
 
 class CompareOptions(AnalysisOptions):
@@ -31,7 +30,7 @@ class CompareOptions(AnalysisOptions):
     period: OneOrMore[str] = Field(default_factory=list)
     """The column of years, months, quarters or dates; or the columns of year, month and day."""
 
-    every: Unit | None = None
+    every: PeriodUnit | None = None
     """The periods that dates are gathered into. Default: the table's own, or what suits its span."""
 
     names: OneOrMore[str] = Field(default_factory=list)

@@ -1,15 +1,16 @@
-"""What a comparison found."""
+"""Defines the result of a comparison."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from civicflow.analysis.compare.options import Measure, Unit
+from civicflow.analysis.compare.options import Measure
 from civicflow.analysis.compare.populations import Pooling
 from civicflow.analysis.compare.totals import TotalRows
 from civicflow.analysis.methods.arrays import Floats
 from civicflow.analysis.result import Displayed, Table, as_figures
+from civicflow.options import PeriodUnit
 
 NO_ROW, NO_VALUE, PART_MISSING, NO_BASE = "no row", "no value", "some values missing", "no population"
 UNFINISHED, SMALL = "unfinished period", "small"
@@ -18,7 +19,7 @@ FIGURES = ["rows", "value", "per", "rate", "low", "high", "rank", "change", "cha
 
 @dataclass(frozen=True)
 class Method:
-    """How the table was read. Columns have the table's own spelling."""
+    """This says how the table was read. Columns have the table's own spelling."""
 
     by: list[str]
     names: list[str]
@@ -40,7 +41,7 @@ class Method:
 
 @dataclass(frozen=True)
 class Account:
-    """What became of the rows. Those used and those left out add up to `rows`."""
+    """This says what became of the rows. Those used and those left out add up to `rows`."""
 
     rows: int
     used: int
@@ -56,11 +57,11 @@ class Account:
 
 @dataclass(frozen=True)
 class Periods:
-    """A comparison with no periods has one, with no name."""
+    """These are the periods in order. A comparison that names no period has one, with no name."""
 
     names: list[str]
     times: list[float]
-    unit: Unit | None
+    unit: PeriodUnit | None
     first: int
     latest: int
     """The first and the last that are whole. The findings are about the latest."""
@@ -79,7 +80,7 @@ class Periods:
 
 @dataclass(frozen=True)
 class Standing:
-    """One group in the latest period."""
+    """This is one group's figure in the latest period."""
 
     group: int
     """Its place among the groups, in the table's order."""
@@ -93,7 +94,7 @@ class Standing:
 
 @dataclass(frozen=True)
 class Movement:
-    """A change up to the latest period: one group's, or that of all the groups with a figure in both."""
+    """This is a change up to the latest period: one group's, or that of all with a figure at both ends."""
 
     name: str
     since: str
@@ -106,7 +107,7 @@ class Movement:
 
 @dataclass(frozen=True)
 class Standings:
-    """The figures behind the findings."""
+    """These are the figures behind the findings."""
 
     rated: int
     """The groups that have a figure in the latest period."""

@@ -30,6 +30,7 @@ from civicflow.tables.columns import distinct_names
 
 @np.errstate(all="ignore")  # A figure that cannot be had is a gap.
 def compare(rows: pd.DataFrame, options: CompareOptions) -> CompareResult:
+    """Compare the groups and periods of a table whose types are settled."""
     sums, calendar, method, account = tally(rows, options)
     rates = _rates(sums, method)
     if np.isnan(rates).all():
@@ -88,9 +89,9 @@ def for_publication(result: CompareResult) -> CompareResult | None:
 
 def _rates(sums: Tally, method: Method) -> np.ndarray:
     value = np.where(sums.complete, sums.value, np.nan)
-    return (
-        value if sums.per is None else np.where(sums.per > 0, value / sums.per * (method.times or 1), np.nan)
-    )
+    if sums.per is None:
+        return value
+    return np.where(sums.per > 0, value / sums.per * (method.times or 1), np.nan)
 
 
 def _grid(sums: Tally, rate: np.ndarray, method: Method, periods: Periods) -> PeriodGrid:
@@ -106,7 +107,7 @@ def _grid(sums: Tally, rate: np.ndarray, method: Method, periods: Periods) -> Pe
 
 
 def _names(keys: pd.DataFrame, method: Method) -> pd.Series:
-    """Where a name is missing or is another group's too, the code tells them apart."""
+    """Return what the report calls each group. The code is added where a name is missing or shared."""
 
     def joined(columns: list[str]) -> pd.Series:
         parts = [keys[name].astype("str").reset_index(drop=True) for name in columns]
@@ -154,7 +155,9 @@ def _figures(grid: PeriodGrid, sums: Tally) -> pd.DataFrame:
         "high": grid.high.ravel(),
         "rank": _whole(grid.ranks),
         "change": (rates - before).ravel(),
-        "change_percent": np.where(before > 0, 100 * (rates - before) / before, np.nan).ravel(),
+        "change_percent": np.where(
+            (before > 0) & (rates >= 0), 100 * (rates - before) / before, np.nan
+        ).ravel(),
         "status": pd.array(list(reasons), "str").take(reason, allow_fill=True),
     }
     return pd.DataFrame(columns, copy=False)

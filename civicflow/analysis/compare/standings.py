@@ -12,12 +12,13 @@ from civicflow.analysis.compare.result import Method, Movement, Periods, Standin
 from civicflow.analysis.methods.arrays import Floats, Labels
 
 STEADY_EXPECTED, STEADY_COUNT, STEADY_ROWS = 5, 20, 10
+"""A figure is steady enough to lead from so many expected events, actual events, or rows of an average."""
 MOST_TIED = 1000
 
 
 @dataclass(frozen=True)
 class PeriodGrid:
-    """Each array has a row for each group and a column for each period. A gap in `rate` is no figure."""
+    """This holds the figures as arrays, with a row for each group and a column for each period."""
 
     names: pd.Series
     rows: Floats
@@ -33,7 +34,7 @@ class PeriodGrid:
 
     @cached_property
     def threshold(self) -> tuple[float, float | None]:
-        """The base below which a group is small, and the count that makes up for it."""
+        """Return the base below which a group is small, and the count that makes up for it."""
         rated = ~np.isnan(self.rate[:, self.periods.latest])
         rows, value, per = (grid[rated, self.periods.latest] for grid in (self.rows, self.value, self.per))
         if self.method.min_per is not None or len(per) < 2:
@@ -58,7 +59,7 @@ class PeriodGrid:
 
     @cached_property
     def ranks(self) -> Floats:
-        """Rates that differ only by rounding share a rank."""
+        """Rank the groups within each period. Rates that differ only by rounding share a rank."""
         fraction, exponent = np.frexp(self.rate)
         falling = -np.ldexp(fraction.round(12), exponent).T
         order = falling.argsort(axis=1)
@@ -69,7 +70,7 @@ class PeriodGrid:
 
     @cached_property
     def trends(self) -> tuple[Floats, NDArray[np.bool_]]:
-        """Each group's growth over the whole periods, and whether it is clear."""
+        """Return each group's growth over the whole periods, and whether it is clear."""
         values = np.where(np.isnan(self.rate), np.nan, self.value)
         growth, chances = self.trend_of(values, self.per)
         return growth, chance.beyond_chance(chances)
@@ -88,13 +89,12 @@ class PeriodGrid:
         return chance.means_differ(gap, self.error[one], self.rows[one], self.error[other], self.rows[other])
 
     def pooled(self, groups: NDArray[np.bool_]) -> tuple[Floats, Floats]:
-        """Return the value and the base of these groups together, in each period. Gaps spread."""
+        """Return the value and the base of these groups together, in each period where none has a gap."""
         values = np.where(np.isnan(self.rate), np.nan, self.value)[groups]
         if self.method.measure == "average":
             return (values * self.rows[groups]).sum(axis=0), self.rows[groups].sum(axis=0)
-        return values.sum(axis=0), self.per[groups].sum(axis=0) if self.adds_bases else np.ones(
-            values.shape[1]
-        )
+        bases = self.per[groups].sum(axis=0) if self.adds_bases else np.ones(values.shape[1])
+        return values.sum(axis=0), bases
 
     @property
     def adds_bases(self) -> bool:
@@ -102,7 +102,7 @@ class PeriodGrid:
 
     @property
     def has_overall(self) -> bool:
-        """The mean of places' own rates or medians is not that of the whole."""
+        """Say whether the groups can be taken together, which their own rates or medians cannot."""
         return (
             self.method.measure != "average"
             or len(self.rate) == 1
@@ -126,21 +126,30 @@ def standings(grid: PeriodGrid) -> Standings:
     if grid.adds_bases or (method.measure == "average" and grid.has_overall):
         found = replace(found, overall=value / base * (method.times or 1))
     if method.measure == "count" and method.per and method.by:
-        counts = grid.value[rated, now]
-        never_none = np.nanmin(np.nansum(grid.value, axis=1)) > 0
-        lacks = (counts.min() < STEADY_EXPECTED) if not method.value else (counts == 1).mean() > 0.25
-        found = replace(
-            found, lacks_zeros=bool(never_none and lacks and (not method.value or len(counts) > 9))
-        )
-        if grid.adds_bases and value:
-            expected = grid.per[rated, now] * value / base
-            few, many = chance.tails(counts, expected)
-            found = replace(found, odd_zeros=int(((counts == 0) & (expected >= STEADY_COUNT)).sum()))
-            limit = chance.LEVEL / 2 / len(counts)
-            found = replace(found, above=int((many < limit).sum()), below=int((few < limit).sum()))
+        found = _against_overall(found, grid, rated)
     if len(eligible) and method.by:
         found = _with_leaders(found, grid, eligible, rated)
     return _with_changes(found, grid, rated) if now > grid.periods.first else found
+
+
+def _against_overall(found: Standings, grid: PeriodGrid, rated: NDArray[np.bool_]) -> Standings:
+    """Count the groups whose rates differ from the overall one, and look for zeros that are absent or odd."""
+    counts, bases = (own[rated, grid.periods.latest] for own in (grid.value, grid.per))
+    # Many counts are tiny, yet none is ever 0.
+    are_tiny = (
+        len(counts) > 9 and (counts == 1).mean() > 0.25
+        if grid.method.value
+        else counts.min() < STEADY_EXPECTED
+    )
+    found = replace(found, lacks_zeros=bool(are_tiny and np.nansum(grid.value, axis=1).min() > 0))
+    if not (grid.adds_bases and counts.any()):
+        return found
+    expected, limit = bases * counts.sum() / bases.sum(), chance.LEVEL / 2 / len(counts)
+    few, many = chance.tails(counts, expected)
+    odd_zeros = int(((counts == 0) & (expected >= STEADY_COUNT)).sum())
+    return replace(
+        found, odd_zeros=odd_zeros, above=int((many < limit).sum()), below=int((few < limit).sum())
+    )
 
 
 def _with_leaders(
@@ -219,7 +228,7 @@ def throughout(grid: PeriodGrid) -> NDArray[np.bool_]:
 
 
 def _to_compare_with(grid: PeriodGrid) -> int | None:
-    """A month or a quarter is held against the same one a year before, so that seasons cancel."""
+    """Choose the period before the latest, or the same one a year before, so that seasons cancel."""
     periods, now = grid.periods, grid.periods.latest
     shared = np.count_nonzero(~np.isnan(grid.rate + grid.rate[:, [now]]), axis=0)
     earlier = [period for period in range(periods.first, now) if shared[period]]
@@ -230,7 +239,7 @@ def _to_compare_with(grid: PeriodGrid) -> int | None:
 
 
 def _overall(grid: PeriodGrid, before: int) -> Movement | None:
-    """Only groups with a figure in both periods count, or one that stopped reporting would be a fall."""
+    """Return the change of the groups with a figure at both ends. One that stops reporting is no fall."""
     pair = [before, grid.periods.latest]
     if not (both := ~np.isnan(grid.rate[:, before] + grid.rate[:, pair[1]])).any():
         return None

@@ -4,6 +4,7 @@ import pandas as pd
 
 from civicflow.analysis.compare.options import CompareOptions
 from civicflow.analysis.compare.result import CompareResult
+from civicflow.analysis.periods import are_periods
 from civicflow.analysis.result import Analysis
 from civicflow.errors import InputError
 from civicflow.report.blocks import Section
@@ -14,9 +15,7 @@ class CompareStep(Analysis[CompareOptions, CompareResult]):
     result_type = CompareResult
 
     def settle(self, cells: pd.Series, doubt: str) -> None:
-        """`Jan 2021` is no date, but it is a period."""
-        from civicflow.analysis.compare.periods import are_periods
-
+        """Accept a column of periods such as `Jan 2021`, which could not be read as dates."""
         is_measure = fold(str(cells.name)) in (fold(self.options.value or ""), fold(self.options.per or ""))
         if is_measure or not are_periods(cells):
             super().settle(cells, doubt)

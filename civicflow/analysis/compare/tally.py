@@ -16,12 +16,12 @@ from civicflow.analysis.compare.measures import (
     refuse_running_totals,
 )
 from civicflow.analysis.compare.options import CompareOptions, Measure
-from civicflow.analysis.compare.periods import Calendar, read_calendar
 from civicflow.analysis.compare.populations import Pooling, is_shared, pool
 from civicflow.analysis.compare.result import Account, Method
 from civicflow.analysis.compare.totals import TotalRows, find_totals
 from civicflow.analysis.methods.arrays import Floats, Labels
 from civicflow.analysis.names import listed_columns, named_as
+from civicflow.analysis.periods import Calendar, read_calendar
 from civicflow.errors import InputError
 from civicflow.report.publication import FEW_ROWS, LEAST_GROUP
 from civicflow.tables.columns import column_type, find_column
@@ -39,7 +39,7 @@ FEW_GAPS = 0.05
 
 @dataclass(frozen=True)
 class Tally:
-    """Each array has a row for each group and a column for each period."""
+    """This holds the sums as arrays, with a row for each group and a column for each period."""
 
     keys: pd.DataFrame
     rows: Floats
@@ -57,7 +57,7 @@ class Tally:
 
 @dataclass(frozen=True)
 class Placed:
-    """Rows with their value, their population, and their cell: one group in one period."""
+    """These are rows with their value, their population, and their cell: one group in one period."""
 
     rows: pd.DataFrame
     value: Floats
@@ -233,7 +233,7 @@ def _never_empty(rows: Floats) -> NDArray[np.bool_]:
 
 
 def _rest_on_few(cells: Labels, sizes: Floats, asked: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """This is `publication.rests_on_few` for each cell. A sum of squares clears most without a sort."""
+    """Apply `publication.rests_on_few` to each cell. A sum of squares clears most without a sort."""
     half = np.bincount(cells, sizes, len(asked)) / 2
     doubtful = (asked & (FEW_ROWS * np.bincount(cells, sizes**2, len(asked)) > half**2))[cells]
     cells, sizes = cells[doubtful], sizes[doubtful]

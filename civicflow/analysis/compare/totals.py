@@ -71,7 +71,7 @@ def _sums_up(
     bases: Floats | None,
     has_gaps: bool,
 ) -> bool:
-    """The less its name says, the more exactly it must add up. Over subtotals, the rest count twice."""
+    """Say whether these rows are the sum of the rest. The less their label says, the closer it must be."""
     own, rest = _split(amounts, alike)
     if own <= 0 or rest <= 0:
         return False

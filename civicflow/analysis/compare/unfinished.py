@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from civicflow.analysis.compare.periods import Calendar
 from civicflow.analysis.compare.result import Method, Periods
 from civicflow.analysis.compare.tally import Tally
 from civicflow.analysis.methods.arrays import Floats
+from civicflow.analysis.periods import Calendar
 
 LOOKBACK = 13
 """The last period is judged by so many before it, which take in the same month's change a year earlier."""

@@ -27,7 +27,7 @@ WEALTH = ""
 
 @dataclass(frozen=True)
 class _Series:
-    """One measure in the linked rows, in their order."""
+    """This is one measure in the linked rows, in their order."""
 
     values: Floats
     kind: str

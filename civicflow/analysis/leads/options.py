@@ -92,7 +92,7 @@ class LeadsOptions(AnalysisOptions):
         return bool(self.columns or self.assets or self.debts or self.income)
 
     def must_not_be_filled(self) -> list[str]:
-        """A jump must rest on what was declared."""
+        """Name the columns of money, since a jump must rest on what was declared."""
         return ",".join([*self.assets, *self.debts, *self.income]).split(",") if self.entity else []
 
     @model_validator(mode="after")

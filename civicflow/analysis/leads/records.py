@@ -11,6 +11,7 @@ from civicflow.analysis.groups import combined
 from civicflow.analysis.leads.measures import RateColumn, could_be_counts, find_percentages, find_rates
 from civicflow.analysis.leads.roles import LONGEST_NAME, Roles, holds_names, numbers_of
 from civicflow.analysis.methods.arrays import Labels
+from civicflow.analysis.periods import read_calendar
 from civicflow.errors import InputError
 from civicflow.tables.columns import column_type
 from civicflow.words import shortened
@@ -51,7 +52,7 @@ class EntityLinks:
 
 
 class LeadRecords:
-    """A table with what is known of its columns and rows. Its index counts from 0."""
+    """This is a table with what is known of its columns and rows. Its index counts from 0."""
 
     def __init__(self, cells: pd.DataFrame, roles: Roles) -> None:
         self.cells, self.roles = cells, roles
@@ -175,9 +176,11 @@ def _link(cells: pd.DataFrame, roles: Roles, years: pd.Series) -> tuple[pd.Serie
 
 
 def _in_order(periods: pd.Series) -> pd.Series:
-    """Rank dates, numbers, and text such as `2021 Q3` or `2021-07`. Other text has no known order."""
-    if column_type(periods) == "text":
-        parts = periods.astype("str").str.extract(r"^\D*(\d{4})\W*[QqMmHhWw]?(\d{1,2})$").astype("float64")
-        periods = parts[0] * 100 + parts[1]
-        periods = periods if periods.notna().any() else periods.fillna(0)
-    return periods.rank(method="dense").astype("float64")
+    """Number dates, numbers and text such as `2021 Q3` from the earliest. Other text is all one period."""
+    if column_type(periods) != "text":
+        return periods.rank(method="dense").astype("float64")
+    try:
+        places = read_calendar(periods.to_frame("period"), ["period"], None).codes
+    except InputError:
+        return pd.Series(0.0, periods.index)
+    return pd.Series(places, periods.index).where(places >= 0).astype("float64")

@@ -25,7 +25,7 @@ class Listed:
 
 @dataclass(frozen=True)
 class Lead(Listed):
-    """An entry in the ranked list. A weak one is listed only to show how little stands out."""
+    """This is an entry in the ranked list. A weak one is listed only to show how little stands out."""
 
     grade: Grade
     score: float

@@ -118,7 +118,7 @@ def without_stray_words(
 
 
 def choose_roles(cells: pd.DataFrame, options: LeadsOptions, unread: Mapping[str, str]) -> Roles:
-    """`unread` gives the reason for each column that could not be read for sure."""
+    """Give each column its part. `unread` says why some columns could not be read for sure."""
     if cells.empty:
         raise InputError("The table is empty. Give one with rows and a column of numbers.")
     known = {fold(name) for name in cells}

@@ -24,10 +24,10 @@ from civicflow.report.blocks import (
 from civicflow.report.wording import capitalised, heading, label, rows_are, singular
 from civicflow.words import counted, listed, shortened
 
+A_QUESTION = "Unverified. A lead is a question to ask, never a finding about anyone."
 UNVERIFIED = (
-    "Unverified. A lead is a question to ask, never a finding about anyone. A typing mistake, a change in "
-    "how things are counted or an innocent event can each make one. Read the original record, and put the "
-    "question to those concerned, before you publish anything."
+    f"{A_QUESTION} A typing mistake, a change in how things are counted or an innocent event can each make "
+    "one. Read the original record, and put the question to those concerned, before you publish anything."
 )
 CHECKS = {
     "jump": ("Wealth against income", "Net worth that grew by far more than income and prices explain."),
@@ -64,9 +64,9 @@ LOG_AXIS = {"type": "log", "dtick": 1, "tickformat": "~s"}
 
 
 def section(result: LeadsResult, commands: Mapping[int, str] | None = None) -> Section:
-    """`commands` gives, for each listed row, the command that saves its archived page."""
+    """Build the section. `commands` gives, for each listed row, the command that saves its page."""
     leads, errors = sum(result.grades.values()), result.counts["unit_errors"]
-    caution = UNVERIFIED if leads else "That no lead was found does not show that the records are true."
+    caution = A_QUESTION if leads else "That no lead was found does not show that the records are true."
     left_out = [left_out_in_words(result.left_out)] if result.left_out else []
     blocks = [
         Notice(UNVERIFIED),

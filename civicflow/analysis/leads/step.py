@@ -7,16 +7,19 @@ import pandas as pd
 from civicflow.analysis.leads.options import LeadsOptions
 from civicflow.analysis.leads.result import LeadsResult
 from civicflow.analysis.leads.section import section
+from civicflow.analysis.periods import are_periods
 from civicflow.analysis.result import Analysis
 from civicflow.report.blocks import Section
+from civicflow.tables.columns import fold
 
 
 class LeadsStep(Analysis[LeadsOptions, LeadsResult]):
     result_type = LeadsResult
 
     def settle(self, cells: pd.Series, doubt: str) -> None:
-        """Only a column that the user named stops the search. `analyse` deals with the others."""
-        if self._names(str(cells.name)):
+        """Refuse a doubted column only if the user named it. `analyse` deals with the others."""
+        is_period = fold(str(cells.name)) == fold(self.options.period or "") and are_periods(cells)
+        if self._names(str(cells.name)) and not is_period:
             super().settle(cells, doubt)
 
     def analyse(self, rows: pd.DataFrame) -> LeadsResult:

@@ -144,7 +144,7 @@ def _against_peers(peers: Peers, column: str) -> pd.DataFrame:
 
 
 def _whole_rows(offsets: Floats, levels: list[Labels], declared: bool) -> pd.DataFrame:
-    """A row's level is the median of its amounts' offsets, and most of them must be off the same way."""
+    """Find rows in which most amounts are off the same way, by the median of their offsets."""
     held = (~np.isnan(offsets)).sum(axis=1)
     middle = np.column_stack([(held - 1) // 2, held // 2]).clip(0)
     level = np.take_along_axis(np.sort(offsets, axis=1), middle, axis=1).mean(axis=1, dtype=float)
@@ -159,7 +159,7 @@ def _whole_rows(offsets: Floats, levels: list[Labels], declared: bool) -> pd.Dat
 
 
 def _beyond_all_money(money: pd.DataFrame, levels: list[Labels]) -> pd.DataFrame:
-    """Money shares a unit, so a row's largest amount can be judged even in a sparse or wild column."""
+    """Find rows whose largest amount is off. That works even where a column is sparse or wild."""
     largest = np.fmax.reduce(np.abs(money.to_numpy()), axis=1)
     if len((peers := Peers(np.log10(np.where(largest > 0, largest, np.nan)), levels)).rows) < FEWEST:
         return pd.DataFrame()

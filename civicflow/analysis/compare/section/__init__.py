@@ -19,8 +19,7 @@ ALL_PUBLIC = (
 )
 NONE_PUBLIC = (
     f"Left out of this version, since the leading figure rests on under {LEAST_GROUP} rows, or mostly on a "
-    "few. "
-    "If no figure is about a person, the option public gives them all."
+    "few. If no figure is about a person, the option public gives them all."
 )
 
 
@@ -28,6 +27,7 @@ NONE_PUBLIC = (
 def section(
     result: CompareResult, areas: Areas | None = None, groups_are: str = "", *, all_public: bool = False
 ) -> Section:
+    """Return the working version of the section, with the version for publication inside it."""
     say = Phrases(result, groups_are)
     statuses = result.in_period(result.periods.latest)["status"].fillna("ranked").value_counts()
     own = Section(findings(say), _blocks(say, areas), statuses.to_dict(), trust=trust(say))

@@ -48,13 +48,14 @@ def shown(say: Phrases, rows: pd.DataFrame, groups: Any) -> pd.DataFrame:
 
 
 def ranking(say: Phrases) -> Iterator[Block]:
+    """Yield the ranked bars, and the table of all groups in the latest period."""
     result, found = say.result, say.result.standings
     if not result.method.by:
         return
     now = result.in_period(result.periods.latest)
     yield Heading("The ranking")
     if found.second:
-        eligible = now[now["rate"].notna() & (now["status"] != SMALL)].sort_values("rank", kind="stable")
+        eligible = _eligible(say)
         among = f", among {say.plural} with {large_enough(say)}" * (found.eligible < found.rated)
         charts = {"Highest": _bars(say, eligible.head(MOST_BARS), headline(say) + among)}
         if len(eligible) > MOST_BARS >= len(found.lowest) and not (found.lacks_zeros or found.odd_zeros):
@@ -68,18 +69,15 @@ def ranking(say: Phrases) -> Iterator[Block]:
     if found.passed_over:
         larger = rows["rank"].where(rows["status"] != SMALL).rank(method="min").astype("Int64")
         table["Rank among the larger"] = larger
+    if "Change" in table:
+        caption = f"{caption.strip()} Change is from the {say.unit} before."
     if trends["trend_is_clear"].any():
         step = "year" if result.periods.unit else "period"
         table[f"Trend (% a {step})"] = say.rounded(trends["trend"].where(trends["trend_is_clear"]).round(1))
         caption += " A trend is given only where it is clear."
     if len(rows) < len(now):
         caption += f" These are the first {len(rows):,}; the full table has all {len(now):,}."
-    yield Listing(
-        title + say.when,
-        _tidied(say, table),
-        caption.strip(),
-        len(table) > MOST_BARS,
-    )
+    yield Listing(title + say.when, _tidied(say, table), caption.strip(), len(table) > MOST_BARS)
 
 
 def _tidied(say: Phrases, table: pd.DataFrame) -> pd.DataFrame:
@@ -131,18 +129,8 @@ def _bars(say: Phrases, rows: pd.DataFrame, title: str) -> Chart:
     if found.overall is not None and not found.lacks_zeros:
         at = say.rates(pd.Series([found.overall])).item()
         line = {"color": GREY, "dash": "dot", "width": 1.5}
-        layout["shapes"] = [
-            {
-                "type": "line",
-                "x0": at,
-                "x1": at,
-                "yref": "paper",
-                "y0": 0,
-                "y1": 1,
-                "line": line,
-                "layer": "below",
-            }
-        ]
+        across = {"x0": at, "x1": at, "yref": "paper", "y0": 0, "y1": 1}
+        layout["shapes"] = [{"type": "line", "line": line, "layer": "below", **across}]
         caption += (
             f"The dotted line is all {'these' if say.blur else 'the'} {say.plural} together: "
             f"{say.rate(found.overall)}."
@@ -151,29 +139,23 @@ def _bars(say: Phrases, rows: pd.DataFrame, title: str) -> Chart:
 
 
 def over_time(say: Phrases, *, of_all: bool) -> Iterator[Block]:
+    """Yield the lines of all groups together and of the highest ones. `of_all` allows the first."""
     result, periods = say.result, say.result.periods
     if len(periods.names) < 2:
         return
     grid, found, charts = grid_of(result), result.standings, {}
     span = f"{periods.names[0]} to {periods.names[-1]}"
-    rates = {name: say.rates(pd.Series(grid.rate[group])) for group, name in _highest(say).items()}
-    if (
-        of_all
-        and result.method.by
-        and grid.has_overall
-        and not found.lacks_zeros
-        and (steady := throughout(grid)).sum() > 1
-    ):
+    highest = result.groups["name"][_eligible(say).index[:MOST_LINES]]
+    rates = {name: say.rates(pd.Series(grid.rate[group])) for group, name in highest.items()}
+    steady = throughout(grid)
+    if of_all and result.method.by and grid.has_overall and not found.lacks_zeros and steady.sum() > 1:
         values, bases = grid.pooled(steady)
         in_total = bool(result.method.per) and not grid.adds_bases
         overall = pd.Series(values / bases * ((result.method.times or 1) if grid.adds_bases else 1))
-        name = (
-            f"All {say.groups(int(steady.sum()))}"
-            if steady.all()
-            else f"The {say.groups(int(steady.sum()))} with every {say.unit}"
-        )
-        line = {name: say.rounded(overall, is_count=True) if in_total else say.rates(overall)}
-        title = f"The {say.whole if in_total else say.subject}, {span}, in {name[0].lower()}{name[1:]}"
+        count = int(steady.sum())
+        name = say.all_of(count) if steady.all() else f"the {say.groups(count)} with every {say.unit}"
+        line = {capitalised(name): say.rounded(overall, is_count=True) if in_total else say.rates(overall)}
+        title = f"The {say.whole if in_total else say.subject}, {span}, in {name}"
         charts["All together"] = _lines(say, title, line, say.value_heading if in_total else say.rate_heading)
     if rates:
         some = f"{len(rates)} {'larger ' * bool(found.passed_over)}{say.plural}"
@@ -188,10 +170,10 @@ def over_time(say: Phrases, *, of_all: bool) -> Iterator[Block]:
         yield Listing(f"Every {say.unit}", _tidied(say, table), _on_margins(table), len(table) > MOST_BARS)
 
 
-def _highest(say: Phrases) -> pd.Series:
+def _eligible(say: Phrases) -> pd.DataFrame:
+    """Return the latest period's rows for the groups that are large enough to lead, the highest first."""
     now = say.result.in_period(say.result.periods.latest)
-    eligible = now[now["rate"].notna() & (now["status"] != SMALL)].sort_values("rank", kind="stable")
-    return say.result.groups["name"][eligible.index[:MOST_LINES]]
+    return now[now["rate"].notna() & (now["status"] != SMALL)].sort_values("rank", kind="stable")
 
 
 def _lines(say: Phrases, title: str, lines: dict[str, pd.Series], y_label: str) -> Chart:
@@ -200,31 +182,23 @@ def _lines(say: Phrases, title: str, lines: dict[str, pd.Series], y_label: str) 
     whole = (places >= periods.first) & (places <= periods.latest)
     few = len(places) <= 40
     for (name, rates), colour in zip(lines.items(), [LEADER, *COLOURS[:3], COLOURS[3]], strict=False):
-        look = {
-            "x": times,
-            "name": short(name, LONGEST_NAME),
-            "legendgroup": name,
+        look = {"x": times, "name": short(name, LONGEST_NAME), "legendgroup": name, "mode": "lines+markers"}
+        look |= {
             "hovertext": periods.names,
+            "hoverinfo": "text+y+name",
+            "line": {"color": colour, "width": 2},
         }
-        look |= {"hoverinfo": "text+y+name", "line": {"color": colour, "width": 2}, "mode": "lines+markers"}
         alone = (rates.shift().isna() & rates.shift(-1).isna()).to_numpy()
         sizes = {"size": np.where(alone | few, 6, 0), "opacity": 1, "line": {"width": 0}}
         traces.append(look | {"y": rates.where(whole).to_numpy(), "marker": sizes})
         if not whole.all():
             hollow = {"symbol": "circle-open", "size": 8, "color": colour}
-            traces.append(
-                look
-                | {
-                    "y": rates.mask(whole).to_numpy(),
-                    "mode": "markers",
-                    "marker": hollow,
-                    "showlegend": False,
-                }
-            )
+            marks = {"y": rates.mask(whole).to_numpy(), "mode": "markers", "marker": hollow}
+            traces.append(look | marks | {"showlegend": False})
     step = len(places) // -(MOST_TICKS if periods.unit == "year" else MOST_LONG_TICKS)
     ticks = places[::step][::-1]
     axis: dict[str, Any] = {"tickvals": times[ticks], "ticktext": [_tick(periods.names[n]) for n in ticks]}
-    if periods.unit not in (None, "year") and np.ptp(times) > 4:
+    if periods.unit and np.ptp(times) > (10 if periods.unit == "year" else 4):
         axis = {"nticks": 6, "tickformat": "d"}
     layout = {
         "height": 340 + 20 * len(lines),
@@ -241,7 +215,7 @@ def _lines(say: Phrases, title: str, lines: dict[str, pd.Series], y_label: str) 
 
 
 def _tick(period: str) -> str:
-    """Such as `Q1 2021` and `3 May 2021`."""
+    """Shorten a period's name for an axis, to `Q1 2021` or `3 May 2021`."""
     for number, word in enumerate(["first", "second", "third", "fourth"], 1):
         period = period.replace(f"the {word} quarter of", f"Q{number}")
     words = period.removeprefix("the week of ").split()
@@ -251,6 +225,7 @@ def _tick(period: str) -> str:
 
 
 def funnel(say: Phrases) -> Iterator[Block]:
+    """Yield the plot of each rate against its population, with the limits of chance."""
     result, found = say.result, say.result.standings
     if found.above is None or found.below is None or not found.overall or found.rated < 3:
         return
@@ -276,43 +251,35 @@ def funnel(say: Phrases) -> Iterator[Block]:
         rows = now[sides == side]
         if len(rows := rows.iloc[:: len(rows) // MOST_POINTS + 1]):
             drawn.append(data := shown(say, rows, rows.index).assign(**{"Against the overall rate": side}))
-            marks = {
-                "x": data[say.per_heading].to_numpy(),
-                "y": data[say.rate_heading].to_numpy(),
+            marks = {"x": data[say.per_heading].to_numpy(), "y": data[say.rate_heading].to_numpy()}
+            marks |= {
                 "name": side,
+                "mode": "markers",
+                "hovertext": data[say.group_heading],
+                "hoverinfo": "text+y",
             }
             marker = {"color": colour, "size": 5 if len(now) > 300 else 8, "opacity": 0.8}
-            traces.insert(
-                len(drawn) - 1,
-                marks
-                | {
-                    "mode": "markers",
-                    "marker": marker,
-                    "hovertext": data[say.group_heading],
-                    "hoverinfo": "text+y",
-                },
-            )
+            traces.insert(len(drawn) - 1, marks | {"marker": marker})
     # A few tiny places would flatten all the others.
     rates, steady = now["rate"] * say.scale, (now["status"] != SMALL) | (sides == "Clearly above")
     top = 1.08 * min(rates.max(), max(1.5 * rates[steady].max() if steady.any() else 0, rates.quantile(0.99)))
-    beyond = int((rates > top).sum())
     caption = (
         f"Each point is a {singular(say.plural)}. The smaller it is, the further chance can move its rate, "
-        "so the "
-        "lines form a funnel. If all had the same risk, 19 in 20 would lie within the usual range, and most "
-        "likely "
-        "none beyond the outer limit." + f" {capitalised(say.groups(beyond))} with a higher rate, all small, "
-        f"{'is' if beyond == 1 else 'are'} off the top."
-        * bool(beyond)
-        + f" {capitalised(say.plural)} with no {say.what} are not in the table, so the overall line is too "
-        "high."
-        * found.lacks_zeros
-        + f" It shows a sample of {sum(map(len, drawn)):,}." * (sum(map(len, drawn)) < len(now))
+        "so the lines form a funnel. If all had the same risk, 19 in 20 would lie within the usual range, "
+        "and most likely none beyond the outer limit."
     )
-    wide = bases.max() > 30 * bases.min()
+    if beyond := int((rates > top).sum()):
+        are = "is" if beyond == 1 else "are"
+        caption += f" {capitalised(say.groups(beyond))} with a higher rate, all small, {are} off the top."
+    if found.lacks_zeros:
+        caption += f" The table lacks the {say.plural} with no {say.what}, so the overall line is too high."
+    if (sample := sum(map(len, drawn))) < len(now):
+        caption += f" It shows a sample of {sample:,}."
+    spread = bases.max() / bases.min()
+    log_axis = {"type": "log", "dtick": 1 if spread > 300 else "D2", "tickformat": "~s", "tickangle": 0}
     layout = {
         "height": 460,
-        "xaxis": {"type": "log", "dtick": 1, "tickformat": "~s", "tickangle": 0} if wide else {"nticks": 6},
+        "xaxis": log_axis if spread > 30 else {"nticks": 6},
         "yaxis": {"range": [-0.03 * top, top]},
     }
     outside = found.above + found.below

@@ -13,7 +13,7 @@ MOST_NAMED = 4
 
 
 def findings(say: Phrases, *, of_all: bool = True) -> list[str]:
-    """The first three answer the question. Where groups are withheld, the others' sums would mislead."""
+    """Return the findings, the answer first. Sums over all groups are given only with `of_all`."""
     found = say.result.standings
     sentences = [*_leaders(say), *_runner_up(say)]
     if of_all:
@@ -24,7 +24,7 @@ def findings(say: Phrases, *, of_all: bool = True) -> list[str]:
 
 
 def headline(say: Phrases) -> str:
-    """Who leads, with no figures."""
+    """Say who leads, with no figures."""
     leaders, method = say.result.standings.leaders, say.result.method
     names = listed((one.name for one in leaders), MOST_NAMED)
     is_plain_count = method.measure == "count" and not method.per and say.whole != say.what
@@ -33,7 +33,7 @@ def headline(say: Phrases) -> str:
 
 
 def large_enough(say: Phrases) -> str:
-    """Such as `at least 80,000 residents or 20 murders`."""
+    """Say what it takes to lead, such as `at least 80,000 residents or 20 murders`."""
     found = say.result.standings
     if say.result.method.measure == "average":
         return f"at least {say.rows(int(found.least))}"
@@ -58,17 +58,9 @@ def _leaders(say: Phrases) -> Iterator[str]:
     else:
         among = f"Of {say.groups(found.rated)}"
     if found.eligible == 1:
-        only = (
-            f" with {large_enough(say)}"
-            if found.rated > 1
-            else " in this version"
-            if say.blur
-            else " with a figure"
-        )
-        yield (
-            f"{first.name} is the only {singular(say.plural)}{only}. Its {say.subject}{say.when} was "
-            f"{figure}."
-        )
+        scope = "in this version" if say.blur else "with a figure"
+        only = f"the only {singular(say.plural)} {f'with {large_enough(say)}' if found.rated > 1 else scope}"
+        yield f"{first.name} is {only}. Its {say.subject}{say.when} was {figure}."
     elif not found.second:
         yield f"{among}, all had the same {say.subject}{say.when}: {figure}."
     else:
@@ -116,7 +108,7 @@ def _overall(say: Phrases) -> Iterator[str]:
         yield _change(say, found.change)
         if found.change.groups == found.rated or found.overall is None:
             return
-    together = f"Across {_all(say, found.rated)}, the" if method.by else "The"
+    together = f"Across {say.all_of(found.rated)}, the" if method.by else "The"
     if found.rated < 2 and method.by:
         return
     if found.overall is not None and not found.lacks_zeros:
@@ -134,38 +126,25 @@ def _overall(say: Phrases) -> Iterator[str]:
         yield f"{together} {say.whole}{say.when} was {say.value(found.total)}."
 
 
-def _all(say: Phrases, count: int) -> str:
-    if say.blur:
-        return f"these {say.groups(count)}"
-    if count < len(say.result.groups):
-        return f"the {say.groups(count)} with a figure"
-    return f"both {say.plural}" if count == 2 else f"all {say.groups(count)}"
-
-
 def _change(say: Phrases, moved: Movement) -> str:
     method = say.result.method
     if len(say.result.groups) == 1:
         start = "The"
     elif moved.groups == len(say.result.groups):
-        start = f"Across {_all(say, moved.groups)}, the"
+        start = f"Across {say.all_of(moved.groups)}, the"
     else:
         start = f"Across the {say.groups(moved.groups)} with a figure for both {say.unit}s, the"
     in_total = bool(method.per) and method.shared_base
-    subject = (
-        say.whole
-        if in_total
-        else say.subject
-        if method.measure == "count"
-        else say.whole
-        if not method.per
-        else say.what
-    )
+    if in_total or not method.per:
+        subject = say.whole
+    else:
+        subject = say.subject if method.measure == "count" else say.what
     chance = ", a change small enough to be chance" * (moved.clear is False and moved.before != moved.after)
     return f"{start} {subject} {_moved(say, moved, in_total=in_total)}{chance}."
 
 
 def _moved(say: Phrases, moved: Movement, *, in_total: bool = False) -> str:
-    """Such as `fell by 12%, from 7.4 per 100,000 people in 1995 to 6.6 in 1996`."""
+    """Describe a change, such as `fell by 12%, from 7.4 per 100,000 people in 1995 to 6.6 in 1996`."""
     write, per = (say.value, "") if in_total else (say.rate, say.per)
     before, after = write(moved.before, moved.after), write(moved.after, moved.before)
     then, now = say.during(moved.since), say.during(say.now)
@@ -173,12 +152,8 @@ def _moved(say: Phrases, moved: Movement, *, in_total: bool = False) -> str:
         return f"was {after}{per} {now}, as it was {then}"
     verb = "rose" if moved.after > moved.before else "fell"
     # A percentage of a percentage, or of next to nothing, misleads.
-    is_solid = (
-        moved.before > 0
-        and moved.after > 0
-        and say.result.method.measure != "average"
-        and moved.clear is not False
-    )
+    is_solid = min(moved.before, moved.after) > 0 and moved.clear is not False
+    is_solid &= say.result.method.measure != "average"
     size = f" by {_percent(abs(moved.after / moved.before - 1))}," if is_solid else ""
     proviso = f", if the figures for {say.now} are complete" * is_doubtful_fall(say, moved)
     return f"{verb}{size} from {before}{per} {then} to {after} {now}{proviso}"
@@ -220,14 +195,12 @@ def _over_time(say: Phrases) -> Iterator[str]:
             yield f"{moved.name} had the largest {word}{qualifier}: its {say.subject} {_moved(say, moved)}."
     if (found.rising or found.falling) and len(say.result.groups) > 1:
         up, down = (f"{count:,}" if count else "none" for count in (found.rising, found.falling))
-        yield (
-            f"Of {say.groups(len(say.result.groups))}, {up} had a clear upward trend and {down} a downward "
-            "one."
-        )
+        groups = say.groups(len(say.result.groups))
+        yield f"Of {groups}, {up} had a clear upward trend and {down} a downward one."
 
 
 def _length(say: Phrases) -> float:
-    """One period, in the unit of the trend."""
+    """Return the length of one period, in the unit of the trend."""
     return {"day": 1 / 365.25, "week": 7 / 365.25, "month": 1 / 12, "quarter": 1 / 4}.get(say.unit, 1)
 
 

@@ -36,7 +36,7 @@ class Areas:
 
 
 def find_areas(result: CompareResult, options: AreaOptions, boundaries: pd.DataFrame) -> Areas:
-    """Raises InputError if no map can be drawn."""
+    """Find each group's areas among the boundaries. Raise InputError if no map can be drawn."""
     method = result.method
     columns = list(dict.fromkeys([*method.by, *method.names]))
     keys = result.in_period(0).iloc[:, : len(columns)].set_axis(columns, axis="columns")
@@ -57,6 +57,7 @@ def find_areas(result: CompareResult, options: AreaOptions, boundaries: pd.DataF
 
 
 def on_the_map(say: Phrases, areas: Areas) -> Iterator[Block]:
+    """Yield the map's views, and a notice of the places that it lacks."""
     result, found = say.result, say.result.standings
     now, names = result.in_period(result.periods.latest), result.groups["name"]
     drawn = names.isin(areas.features)
@@ -89,7 +90,7 @@ def on_the_map(say: Phrases, areas: Areas) -> Iterator[Block]:
 
 
 class Canvas:
-    """What the views of one map share. Where a few places lie far from the rest, it closes in on the rest."""
+    """This holds what a map's views share. Where a few places lie far off, it closes in on the rest."""
 
     def __init__(self, say: Phrases, areas: Areas, rows: pd.DataFrame) -> None:
         self.say, self.areas, self.names = say, areas, say.result.groups["name"][rows.index]
@@ -155,7 +156,7 @@ def map_figures(result: CompareResult, areas: Areas) -> dict[str, Any]:
 
 
 def _classes(say: Phrases, rates: pd.Series) -> tuple[pd.Series, dict[str, str]]:
-    """Up to five classes of about equal size, cut at round figures. Where there are none, that is its own."""
+    """Sort rates into up to five classes of about equal size. A count of 0 is a class of its own."""
     none = (rates == 0) & (say.result.method.measure == "count")
     classes, names = _cut(say, rates[~none], len(SHADES))
     shades = np.array(SHADES)[np.linspace(len(SHADES) - 1, 0, len(names)).round().astype(int)[::-1]]
@@ -173,7 +174,7 @@ def _change_classes(say: Phrases, changes: pd.Series) -> tuple[pd.Series, dict[s
 
 
 def _cut(say: Phrases, figures: pd.Series, most: int) -> tuple[pd.Series, list[str]]:
-    """Each class takes in its lower edge."""
+    """Cut figures into classes at round numbers, and name them. A class includes its lower edge."""
     if figures.empty:
         return figures.astype("str"), []
     cuts = np.quantile(figures, np.arange(1, most) / most, method="higher")

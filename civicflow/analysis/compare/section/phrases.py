@@ -1,4 +1,4 @@
-"""The reader's words for what is compared, and its figures written out."""
+"""Finds the reader's words for what is compared, and writes out its figures."""
 
 import re
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Phrases:
 
     @cached_property
     def what(self) -> str:
-        """Such as `murders`, `total cost` or `average score`."""
+        """Name the value, as in `murders`, `total cost` or `average score`."""
         method = self.result.method
         if not method.value:
             return rows_are()
@@ -48,7 +48,7 @@ class Phrases:
 
     @cached_property
     def scale(self) -> float:
-        """Without `times`, the table's rates are for one, and the report's for a number that can be read."""
+        """Return what rates are multiplied by so that they read well, where `times` is not set."""
         method, rates = self.result.method, self.result.table["rate"].abs()
         if method.times or not method.per or not rates.any():
             return 1
@@ -57,7 +57,7 @@ class Phrases:
 
     @cached_property
     def per(self) -> str:
-        """Such as ` per 100,000 residents`."""
+        """Name the base, as in ` per 100,000 residents`."""
         if not self.result.method.per:
             return ""
         times = self.result.method.times or self.scale
@@ -78,8 +78,16 @@ class Phrases:
     def groups(self, count: int) -> str:
         return counted(count, singular(self.plural), self.plural)
 
+    def all_of(self, count: int) -> str:
+        """Return `all 30 towns`, or other words where so many are not all of the groups."""
+        if self.blur:
+            return f"these {self.groups(count)}"
+        if count < len(self.result.groups):
+            return f"the {self.groups(count)} with a figure"
+        return f"both {self.plural}" if count == 2 else f"all {self.groups(count)}"
+
     def rows(self, count: int) -> str:
-        """Where the rows are the groups, or their figures for a period, the noun would mislead."""
+        """Count rows by the study's noun, unless that noun is the groups' too."""
         return counted(count, "row") if rows_are() == self.plural else rows_are(count)
 
     @property
@@ -92,7 +100,7 @@ class Phrases:
 
     @property
     def when(self) -> str:
-        """Such as ` in 2021`."""
+        """Name the latest period, as in ` in 2021`."""
         periods = self.result.periods
         if not self.result.method.period:
             return ""
@@ -104,7 +112,7 @@ class Phrases:
 
     @property
     def subject(self) -> str:
-        """What is ranked, such as `rate of murders` or `number of murders`."""
+        """Name what is ranked, as in `rate of murders` or `number of murders`."""
         method = self.result.method
         if method.per:
             return f"rate of {self.what}" if method.measure == "count" else self.what + self.per
@@ -112,7 +120,7 @@ class Phrases:
 
     @property
     def whole(self) -> str:
-        """The value with no base, such as `number of murders` or `total cost`."""
+        """Name the value with no base, as in `number of murders` or `total cost`."""
         measure = self.result.method.measure
         if measure == "average" or re.search(r"(?i)\b(number|count|total)\b", self.what):
             return self.what
@@ -153,7 +161,7 @@ class Phrases:
         return amount(name or "", self.figure(value, unlike, exact=not name or not self.blur))
 
     def rate(self, rate: float, *unlike: float) -> str:
-        """With as many digits as tell it from the figures that it is `unlike`."""
+        """Write a rate with as many digits as tell it from the figures that it is `unlike`."""
         if not self.result.method.per:
             return self.value(rate, *unlike)
         name, others = self.result.method.value or "", tuple(other * self.scale for other in unlike)
@@ -180,7 +188,7 @@ class Phrases:
 
 
 def column_words(name: str) -> str:
-    """A column within a sentence. A label stays as the study writes it."""
+    """Return a column's name for the middle of a sentence. A label stays as the study writes it."""
     words = label(name)
     if words != readable(name):
         return words

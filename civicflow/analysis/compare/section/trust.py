@@ -45,16 +45,12 @@ def method_notes(say: Phrases) -> Iterator[str]:
     if method.absent_is_zero:
         yield f"A {say.unit} in which a {one} has no row counts as none."
     if method.period:
-        yield (
-            f"In the table, change is from the {say.unit} before. A trend is fitted to all the whole "
-            f"{say.unit}s."
-        )
+        yield f"A trend is fitted to all the whole {say.unit}s."
     if method.measure == "count":
         yield (
             "Margins are exact 95% Poisson intervals, and two counts are compared by the exact conditional "
-            "test. "
-            "Both take events to be independent: where they come in clusters, chance can do more than they "
-            "show."
+            "test. Both take events to be independent: where they come in clusters, chance can do more than "
+            "they show."
         )
     elif method.measure == "average" and say.result.table["low"].notna().any():
         yield "Margins are 95% Student intervals, and two averages are compared by Welch's test."
@@ -75,8 +71,8 @@ def _unfinished(say: Phrases) -> Iterator[str]:
     elif periods.shortfall is not None:
         yield (
             f"{capitalised(later)} looks unfinished, and is left out of the findings: it has "
-            f"{share(periods.shortfall)} "
-            f"less than the {say.unit} before. If it is whole, set last to finished."
+            f"{share(periods.shortfall)} less than the {say.unit} before. "
+            "If it is whole, set last to finished."
         )
     elif later:
         yield f"{capitalised(later)} is unfinished or has no figures, and is left out of the findings."
@@ -147,8 +143,7 @@ def _without_figures(say: Phrases, named: bool) -> Iterator[str]:
         subject = which(earlier) if result.method.by else "The table"
         yield (
             f"{subject} {'has' if earlier.sum() == 1 else 'have'} no figure in some earlier {say.unit} "
-            f"({when}). "
-            "That is not taken for zero, and a change counts only those with a figure at both ends."
+            f"({when}). That is not taken for zero, and a change counts only those with both figures."
         )
 
 
@@ -168,9 +163,8 @@ def _small(say: Phrases, named: bool) -> Iterator[str]:
         example = f" The highest of them, {one.name}, has {say.rate(one.rate)}{say.per}, from {basis}."
     yield (
         f"A small {singular(say.plural)}'s figure swings by chance, so only those with {large_enough(say)} "
-        "can "
-        f"lead the findings. The other {small:,} {'is' if small == 1 else 'are'} ranked in the "
-        f"table.{example}"
+        f"can lead the findings. The other {small:,} {'is' if small == 1 else 'are'} ranked in the table."
+        + example
     )
 
 
@@ -185,21 +179,16 @@ def _doubts(say: Phrases, named: bool) -> Iterator[str]:
     if found.lacks_zeros:
         yield (
             f"{capitalised(say.plural)} with no {say.what} have no row here, so no overall or lowest rate is "
-            "given: "
-            f"it would be too high. To include them, start from a table of every {one}."
+            f"given: it would be too high. To include them, start from a table of every {one}."
         )
     if found.odd_zeros:
         yield (
             f"{capitalised(say.groups(found.odd_zeros))} of a size to expect {STEADY_COUNT} or more "
-            f"{say.what} "
-            f"{'shows' if found.odd_zeros == 1 else 'show'} none at all. A 0 can mean that nothing was "
-            "reported, "
-            "so no lowest rate is given, and the overall one may be too low."
+            f"{say.what} {'shows' if found.odd_zeros == 1 else 'show'} none at all. A 0 can mean that "
+            "nothing was reported, so no lowest rate is given, and the overall one may be too low."
         )
     if method.spans and say.combines_rows:
-        rate = {"added": " The rate is an average for the time that one row covers."}.get(
-            method.pooling or "", ""
-        )
+        rate = " The rate is an average for the time that one row covers." * (method.pooling == "added")
         yield f"Rows of every {column_words(method.spans)} are taken together.{rate}"
     if method.per and method.value and method.by and 0 < (several := rows > 1).sum() < (rows == 1).sum():
         names = result.groups["name"].iloc[np.unique(np.flatnonzero(several) // len(result.periods.names))]

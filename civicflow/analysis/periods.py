@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.compare.options import Unit
 from civicflow.analysis.groups import combined, first_rows
 from civicflow.analysis.methods.arrays import Floats, Labels
 from civicflow.analysis.names import heading_has, named_as
 from civicflow.errors import InputError
+from civicflow.options import PeriodUnit
 from civicflow.tables.columns import column_type
 from civicflow.words import listed
 
@@ -21,7 +21,7 @@ YEAR = r"(?P<year>[12]\d{3})"
 MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_name) if name}
 MONTHS |= {name[:3]: number for name, number in MONTHS.items()} | {"sept": 9}
 MONTH = rf"(?P<month>{'|'.join(MONTHS)}|1[0-2]|0?[1-9])"
-FORMS: list[tuple[Unit, str]] = [
+FORMS: list[tuple[PeriodUnit, str]] = [
     ("quarter", rf"{YEAR}\W*q(?:uarter)?\W*(?P<quarter>[1-4])"),
     ("quarter", rf"q(?:uarter)?\W*(?P<quarter>[1-4])\W*{YEAR}"),
     ("month", rf"{YEAR}(?:[^\w.]+m?|m|(?=\d\d$)){MONTH}"),
@@ -43,7 +43,7 @@ class Calendar:
     """Each period in a sentence."""
     times: Floats
     """When each one is: in years, unless the unit is unknown."""
-    unit: Unit | None = None
+    unit: PeriodUnit | None = None
     is_log: bool = False
     """Whether the rows have dates of their own, as events and payments do."""
     starts: str | None = None
@@ -57,9 +57,9 @@ class Calendar:
 
 
 def read_calendar(
-    rows: pd.DataFrame, columns: list[str], every: Unit | None, series: Labels | None = None
+    rows: pd.DataFrame, columns: list[str], every: PeriodUnit | None, series: Labels | None = None
 ) -> Calendar:
-    """`series` is each row's group, if the rows hold values and are not just counted."""
+    """Put each row in its period. `series` is each row's group, if the rows hold values."""
     if not columns:
         return Calendar(np.zeros(len(rows), np.int64), pd.Series([""]), [""], np.zeros(1))
     codes, values = _distinct(rows, columns)
@@ -90,7 +90,7 @@ def are_periods(cells: pd.Series) -> bool:
 
 
 def _distinct(rows: pd.DataFrame, columns: list[str]) -> tuple[Labels, pd.Series]:
-    """Several columns become one text, such as `2015 Q2`."""
+    """Number the rows' periods. Several columns become one text, such as `2015 Q2`."""
     if len(columns) == 1:
         cells = rows[columns[0]]
         if column_type(cells) == "datetime":
@@ -110,12 +110,12 @@ def _distinct(rows: pd.DataFrame, columns: list[str]) -> tuple[Labels, pd.Series
 
 
 def _are_split_years(texts: pd.Series) -> bool:
-    """2011-12 is a school year beside 2012-13, and a month beside 2011-11."""
+    """Say whether texts such as 2011-12 are school years, as beside 2012-13, and not months."""
     parts = texts.str.extract(r"^\D*(\d{4})\W*(?:\d\d)?(\d\d)$").dropna().astype("int64")
     return len(parts) > 0 and bool(((parts[0] + 1) % 100 == parts[1]).all())
 
 
-def _as_dates(texts: pd.Series) -> tuple[pd.DatetimeIndex, Unit] | None:
+def _as_dates(texts: pd.Series) -> tuple[pd.DatetimeIndex, PeriodUnit] | None:
     """Return the first day of each period, if all that have a figure in them are written in one form."""
     for unit, form in FORMS:
         parts = texts.str.extract(f"^{form}$")
@@ -130,12 +130,12 @@ def _as_dates(texts: pd.Series) -> tuple[pd.DatetimeIndex, Unit] | None:
 
 
 def _of_numbers(codes: Labels, values: pd.Series, texts: pd.Series, columns: list[str]) -> Calendar:
-    """Years, such as FY2021 and 2020-21; the names of months; and other periods that are numbered."""
+    """Order years such as FY2021 and 2020-21, the names of months, and other numbered periods."""
     years = texts.str.extract(rf"^\D*{YEAR}(?:\W*(?:\d\d)?\d\d)?\D*$")["year"].astype("float64")
     weeks = texts.str.extract(rf"^{YEAR}\W*w(?:eek)?\W*(?P<week>\d\d?)$").astype("float64")
     stems = texts[texts.str.contains(r"\d")].str.replace(r"\d+", "", regex=True)
     numbered = texts.str.extract(r"^[^\d-]*(-?\d+(?:\.\d+)?)\D*$")[0].astype("float64")
-    ways: list[tuple[pd.Series, Unit | None]] = [
+    ways: list[tuple[pd.Series, PeriodUnit | None]] = [
         (years, "year"),
         (weeks["year"] + (weeks["week"] - 1) * 7 / DAYS_IN_YEAR, "week"),
         (texts.map(MONTHS).astype("float64"), None),
@@ -153,7 +153,7 @@ def _of_numbers(codes: Labels, values: pd.Series, texts: pd.Series, columns: lis
 
 
 def _in_order(
-    codes: Labels, values: pd.Series, times: pd.Series, unit: Unit | None, prefix: str = ""
+    codes: Labels, values: pd.Series, times: pd.Series, unit: PeriodUnit | None, prefix: str = ""
 ) -> Calendar:
     order = times.dropna().sort_values().index.to_numpy()
     place = np.full(len(values) + 1, -1)
@@ -189,9 +189,9 @@ def _of_dates(
     codes: Labels,
     values: pd.Series,
     days: pd.DatetimeIndex,
-    every: Unit | None,
+    every: PeriodUnit | None,
     series: Labels | None,
-    own: Unit = "day",
+    own: PeriodUnit = "day",
 ) -> Calendar:
     distinct = days.dropna().unique().sort_values()
     if distinct.empty:
@@ -202,7 +202,9 @@ def _of_dates(
         days = days.where(_plausible(days, codes))
         distinct = distinct[distinct.isin(days)]
     span = (distinct[-1] - distinct[0]).days
-    unit: Unit = every or (own if not is_log else "year" if span > 720 else "month" if span > 55 else "day")
+    unit: PeriodUnit = every or (
+        own if not is_log else "year" if span > 720 else "month" if span > 55 else "day"
+    )
     if [*FREQUENCIES].index(unit) < [*FREQUENCIES].index(own):
         raise InputError(f"The table has a date for each {own}, which cannot be split into {unit}s.")
     periods = days.to_period(FREQUENCIES[unit])
@@ -248,8 +250,8 @@ def _gaps(distinct: pd.DatetimeIndex) -> Labels:
     return np.asarray(np.diff(distinct.to_numpy().astype("datetime64[D]")), np.int64)
 
 
-def _spacing(distinct: pd.DatetimeIndex) -> Unit:
-    """Dates that each stand for a period fall on the same day of it."""
+def _spacing(distinct: pd.DatetimeIndex) -> PeriodUnit:
+    """Find the period that each date stands for, if they all fall on the same day of it."""
     if len(distinct) > 1 and (distinct.day.nunique() == 1 or distinct.is_month_end.all()):
         step = np.gcd.reduce(np.diff(distinct.year * 12 + distinct.month))
         return "year" if step % 12 == 0 else "quarter" if step % 3 == 0 else "month"
@@ -257,7 +259,7 @@ def _spacing(distinct: pd.DatetimeIndex) -> Unit:
 
 
 def _plausible(days: pd.DatetimeIndex, codes: Labels) -> np.ndarray:
-    """A few dates far from all the others, such as 1900-01-01, stand for none or are mistyped."""
+    """Mark the dates that can be believed. A few far from all others, such as 1900-01-01, cannot."""
     known = np.asarray(days.notna())
     numbers = days.to_numpy().astype("datetime64[D]").astype(np.int64)
     uses = np.bincount(codes + 1, minlength=len(days) + 1)[1:]
@@ -266,7 +268,7 @@ def _plausible(days: pd.DatetimeIndex, codes: Labels) -> np.ndarray:
     return np.asarray(known & (numbers >= early - reach) & (numbers <= late + reach))
 
 
-def _name(day: pd.Timestamp, unit: Unit) -> str:
+def _name(day: pd.Timestamp, unit: PeriodUnit) -> str:
     month = f"{day.month_name()} {day.year}"
     quarter = f"the {['first', 'second', 'third', 'fourth'][day.quarter - 1]} quarter of {day.year}"
     names = {"day": f"{day.day} {month}", "week": f"the week of {day.day} {month}", "month": month}

@@ -76,14 +76,16 @@ def compare(folder: Path) -> None:
     results = []
     for read in (with_civicflow, with_camelot, with_pdfplumber):
         read(paths[0])  # Imports are not timed.
-        started = time.process_time()
+        clock, processor = time.perf_counter(), time.process_time()
         found = [read(path) for path in paths]
-        results.append((time.process_time() - started, f1(found, labelled)))
-    (ours, score), (hybrid, its_score), (plumber, other_score) = results
-    detail = f"Camelot hybrid {its_score:.3f}, pdfplumber {other_score:.3f}"
-    at_least(f"F1 on {len(paths)} ICDAR 2013 documents", score, 0.9, f"{score:.3f}; {detail}", "")
-    at_least("speed over Camelot's hybrid mode", hybrid / ours, 3, f"{ours:.1f} s against {hybrid:.1f} s")
-    at_least("speed over pdfplumber", plumber / ours, 2, f"{ours:.1f} s against {plumber:.1f} s")
+        results.append((time.perf_counter() - clock, time.process_time() - processor, f1(found, labelled)))
+    ours, hybrid, plumber = results
+    detail = f"{ours[2]:.3f}; Camelot hybrid {hybrid[2]:.3f}, pdfplumber {plumber[2]:.3f}"
+    at_least(f"F1 on {len(paths)} ICDAR 2013 documents", ours[2], 0.9, detail, "")
+    for name, peer, target in (("Camelot's hybrid mode", hybrid, 3), ("pdfplumber", plumber, 2)):
+        for at, how in enumerate(["by the clock", "in processor time"]):
+            detail = f"{ours[at]:.1f} s against {peer[at]:.1f} s"
+            at_least(f"speed over {name}, {how}", peer[at] / ours[at], target, detail)
 
 
 def scale(folder: Path, style: str) -> None:

@@ -1,4 +1,7 @@
-"""Real lists, printed to PDF by Chromium in six styles, and read back. A row counts only if it is exact."""
+"""Real lists, printed to PDF by Chromium in six styles, and read back. A row counts only if it is exact.
+
+With --full, Camelot and pdfplumber read them too.
+"""
 
 import csv
 import html
@@ -6,6 +9,7 @@ import io
 import random
 import re
 import subprocess
+import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -97,7 +101,7 @@ def main(folder: Path) -> None:
         rows, style = lists[number % len(lists)], list(STYLES)[number % len(STYLES)]
         path = printed(rows, style, random.Random(FIRST_SEED + number), folder / f"{number:02}-{style}.pdf")
         cases.append((path, rows))
-    for read in (with_civicflow, with_camelot, with_pdfplumber):
+    for read in [with_civicflow, *[with_camelot, with_pdfplumber] * ("--full" in sys.argv)]:
         shares = [exact_share(read(path), rows) for path, rows in cases]
         print(
             f"{read.__name__}: {mean(shares):.1%} of rows; {shares.count(1)} of {LISTS} lists without a fault"

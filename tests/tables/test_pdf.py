@@ -325,6 +325,13 @@ def test_a_scan_is_refused_with_the_way_to_add_text_and_a_scanned_page_is_report
     assert "page 2 holds a scan" in notes(read(pdf([table(TOWNS, [12] * 4), [pdfs.picture()]])))
 
 
+def test_a_scanned_page_within_a_table_is_refused_unless_it_is_left_out():
+    content = pdf([table(TOWNS, [12] * 4), [pdfs.picture()], table(TOWNS, [12] * 4)])
+    with pytest.raises(InputError, match="page 2 holds a scan in the middle"):
+        read(content)
+    assert len(read(content, pages="1,3")) == 10
+
+
 def test_prose_a_damaged_file_and_too_many_pages_are_refused(monkeypatch):
     with pytest.raises(InputError, match=r"(?s)no table was found.*documents"):
         read(pdf([[text(40, 60, "The board met on Monday and adjourned.")]]))

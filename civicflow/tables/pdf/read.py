@@ -34,6 +34,12 @@ def read_pdf(content: bytes, options: ReadOptions) -> list[RawTable]:
                 f'Collect it with kind = "documents" and extract its fields, or set table = {number} to take '
                 "it as it looks."
             )
+    first, last = min(t.pages[0] for t in chosen.values()), max(t.pages[-1] for t in chosen.values())
+    if within := [page for page in found.scans if first < page < last]:
+        raise InputError(
+            f"{_pages_hold(within)} a scan in the middle of the table, so rows would be missing.\n"
+            f"{ADD_TEXT}. Or leave the scan out with the option pages."
+        )
     titles = {table.title for table in chosen.values()}
     is_labelled = len(titles) > 1 or not (options.table is None or str(options.table).isdecimal())
     tables = [
@@ -46,15 +52,15 @@ def read_pdf(content: bytes, options: ReadOptions) -> list[RawTable]:
 
 def page_notes(found: PdfTables) -> list[str]:
     """Return a sentence on the pages whose rows, if they have any, could not be read."""
-
-    def named(pages: list[int]) -> str:
-        return f"page {pages[0]} holds" if len(pages) == 1 else f"pages {listed(pages)} hold"
-
     notes = []
     if found.scans:
-        notes.append(f"{named(found.scans)} a scan with no text, so any rows there are missing. {ADD_TEXT}")
+        notes.append(
+            f"{_pages_hold(found.scans)} a scan with no text, so any rows there are missing. {ADD_TEXT}"
+        )
     if found.unplaced:
-        notes.append(f"{named(found.unplaced)} lines of figures that are in no table. Check them in the PDF.")
+        notes.append(
+            f"{_pages_hold(found.unplaced)} lines of figures that are in no table. Check them in the PDF."
+        )
     return notes
 
 
@@ -83,6 +89,10 @@ def checks_of(table: PdfTable, totals: PrintedTotals | None = None) -> list[str]
             f"text in or next to the table reached no cell: {quoted}. Compare the rows with the PDF."
         )
     return notes
+
+
+def _pages_hold(pages: list[int]) -> str:
+    return f"page {pages[0]} holds" if len(pages) == 1 else f"pages {listed(pages)} hold"
 
 
 def _some(labels: list[str]) -> str:

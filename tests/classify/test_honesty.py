@@ -110,15 +110,15 @@ def drawn_trials(random, names, chance):
 
 def test_calibration_finds_the_curve_that_the_trials_were_drawn_from():
     trials = drawn_trials(np.random.default_rng(0), 20_000, lambda margin: 1 / (1 + np.exp(1 - 1.5 * margin)))
-    assert vars(scores.calibrate(trials)) == pytest.approx({"slope": 1.5, "intercept": -1}, abs=0.08)
+    found = scores.calibrate(trials)
+    assert (found.slope, found.intercept) == pytest.approx((1.5, -1), abs=0.08)
 
 
 def test_a_lucky_run_of_right_guesses_seldom_earns_a_threshold():
     random, earned = np.random.default_rng(0), 0
     for _ in range(100):
         trials = drawn_trials(random, 100, lambda margin: 0.7)
-        trials["confidence"] = scores.calibrate(trials).confidence(trials["margin"])
-        earned += len(scores.thresholds(trials, 0.9)) > 0
+        earned += len(scores.thresholds(scores.calibrate(trials).judge(trials), 0.9)) > 0
     assert earned <= 3
 
 
@@ -190,6 +190,7 @@ def test_where_later_names_are_like_earlier_ones_guesses_are_accepted():
         (["2020-03-01", "2020-11-05", "2020-04-30"], "2020-11"),
         (["FY2016-17", "FY2018-19", "FY2017-18"], "FY2018-19"),
         (["2020 Q4", "2021 Q1", "2020 Q3"], "2021 Q1"),
+        (["FY09-10", "FY21-22", "FY17-18"], "FY21-22"),
         (["9", "10", "8"], "10"),
     ],
 )

@@ -60,3 +60,11 @@ def test_where_labels_change_over_the_years_no_lookup_is_trusted():
     assert result.lookups.forward
     assert result.lookups.accuracy == pytest.approx((renamed == first["kind"]).mean())
     assert result.basis["lookup"] == 0
+
+
+def test_a_name_whose_label_changed_over_time_goes_to_review():
+    moved = pd.DataFrame({"account": "Jail clinic", "year": range(2000, 2013)})
+    moved["kind"] = ["Kind 1"] * 9 + ["Kind 2"] * 3 + [None]
+    table = pd.concat([ledger(200, 1_000, years=4), moved])
+    result = classify(table, text="account", label="kind", time="year", precision=0.6)
+    assert result.review[["name", "reason"]].to_numpy().tolist() == [["Jail clinic", "conflicting labels"]]

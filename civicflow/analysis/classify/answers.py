@@ -22,7 +22,7 @@ REASONS = {"none": "unsure", "llm": "language model's answer"}
 
 
 def without_earlier_answers(frame: pd.DataFrame) -> pd.DataFrame:
-    """A table that this analysis wrote may come back with more labels. No other column is dropped."""
+    """Drop the columns that an earlier classification added. Refuse other columns of their names."""
     if set(ADDED) <= set(frame.columns) and frame["basis"].dropna().isin(BASES).all():
         return frame.drop(columns=ADDED)
     if taken := [name for name in frame.columns if normalised(str(name)) in ADDED]:
@@ -31,6 +31,7 @@ def without_earlier_answers(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def assembled(records: Records, labels: Labels, confidence: ArrayLike, basis: ArrayLike) -> pd.DataFrame:
+    """Build the table of answers from each row's label, confidence and basis."""
     periods = records.periods
     return pd.DataFrame(
         {
@@ -60,6 +61,7 @@ def checked(labels_of_names: Mapping[str, str], labels: list[str]) -> dict[str, 
 
 
 def revised(answers: pd.DataFrame, corrections: dict[str, str], opinions: dict[str, str]) -> pd.DataFrame:
+    """Put a language model's opinions and people's corrections into the answers. Corrections win."""
     answers = answers.copy()
     for basis, labels, open_to in (
         ("llm", opinions, answers["basis"] == "none"),

@@ -42,7 +42,10 @@ def _prefix_levels(codes: Coded) -> list[Labels]:
 
 
 def _alone(levels: list[Labels], trials: pd.DataFrame) -> float:
-    """Each held-out row gets the usual label of its value, at the finest level that the other folds know."""
+    """Return the accuracy by name of guessing the label from one column alone.
+
+    Each held-out row gets the usual label of its value, at the finest level that the other folds know.
+    """
     labels, fold, weights = trials["label"].to_numpy(), trials["fold"].to_numpy(), name_weights(trials)
     guesses = np.empty_like(labels)
     size = labels.max() + 1

@@ -17,6 +17,7 @@ from scipy import sparse
 
 from civicflow.analysis.classify.records import Coded, Records, coded, lower_case
 from civicflow.analysis.methods.arrays import Floats, Labels
+from civicflow.analysis.names import heading_has
 from civicflow.tables.columns import column_type
 
 Kind = Literal["category", "code", "amount"]
@@ -28,7 +29,7 @@ LONGEST_FOR_NGRAMS = 200
 """Character n-grams catch abbreviations and endings in short names. In long text they only cost time."""
 LONGEST_PREFIX = 10
 AMOUNT_STEPS = 8
-CODE_NAME = re.compile(r"(\b|(?<=[a-z])(?=[A-Z]))(?i:code|id|no|nr|zip|postcode|fips|naics|account|acct)$")
+CODE_NAME = re.compile(r"\b(code|id|no|nr|zip|postcode|fips|naics|account|acct)$")
 
 
 @dataclass(frozen=True)
@@ -97,10 +98,11 @@ def kinds_of(records: Records) -> dict[str, Kind]:
 
 
 def kind_of(cells: pd.Series) -> Kind:
+    """Say whether a column is read as a category, a code or an amount."""
     distinct = cells.dropna().drop_duplicates()
     if len(distinct) <= 2:
         return "category"
-    named_a_code = CODE_NAME.search(str(cells.name).replace("_", " "))
+    named_a_code = heading_has(cells.name, CODE_NAME)
     if column_type(cells) == "text":
         looks_coded = distinct.str.fullmatch(r"\S*\d\S*").mean() > 0.5
         return "code" if named_a_code or looks_coded else "category"
@@ -110,6 +112,7 @@ def kind_of(cells: pd.Series) -> Kind:
 
 
 def views_of(records: Records, kinds: dict[str, Kind]) -> list[View]:
+    """Return the views that the models learn from: two of the text, and one of each feature."""
     text, names = records.options.text, records.names
     views: list[View] = [
         TokenView(text, names.codes, token_matrix(names, words)[0], by_rarity=True),

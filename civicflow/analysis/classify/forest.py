@@ -25,6 +25,8 @@ FIRST, END, FEATURE, CHILD = range(4)
 
 @dataclass(frozen=True)
 class Forest:
+    """A forest holds its trees as arrays, which the kernels fill and read."""
+
     labels: Labels
     """These are the labels of the examples. Each other array has a row for each tree."""
     examples: Labels
@@ -43,6 +45,7 @@ class Forest:
 
 
 def random_forest(vectors: sparse.csr_array, labels: Labels, weights: Floats, seed: int) -> Forest:
+    """Grow each tree on a bootstrap sample, in which an example's chance goes with its weight."""
     random, size = np.random.default_rng(seed), min(len(labels), MOST_EXAMPLES)
     times = random.multinomial(size, weights / weights.sum(), TREES)
     examples = np.argsort(times == 0, kind="stable")[:, :size].copy()

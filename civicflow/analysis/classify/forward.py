@@ -3,7 +3,7 @@
 Shuffled folds flatter where names arrive in waves, since a held-out name then has relatives in training.
 """
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -20,18 +20,6 @@ MOST_STEPS = 3
 INNER_FOLDS = 3
 ERRORS_TO_SPARE = 1.645
 """The next period will differ again, so the precision must hold at its one-sided 95% confidence limit."""
-
-
-@dataclass(frozen=True)
-class Recalibration:
-    """A rule calibrates the shuffled folds' log odds again, and has a threshold of its own."""
-
-    calibration: Calibration
-    threshold: float | None
-
-    def judge(self, trials: pd.DataFrame) -> pd.DataFrame:
-        sure = self.calibration.confidence(trials["margin"])
-        return trials.assign(confidence=sure, accepted=scores.passes(sure, self.threshold))
 
 
 def steps(records: Records) -> list[tuple[Labels, Labels]]:
@@ -57,7 +45,8 @@ def later_lookups(records: Records) -> pd.DataFrame | None:
     return trials if trials is not None and trials["name"].nunique() >= FEWEST_ACCEPTED else None
 
 
-def run_forward(learner: Learner) -> tuple[Recalibration, Forward]:
+def run_forward(learner: Learner) -> tuple[Calibration, Forward]:
+    """Test each step, and calibrate the shuffled folds' log odds again on the new names that they met."""
     records, periods = learner.records, []
     met: list[pd.DataFrame] = []
     for earlier, later in steps(records):
@@ -68,8 +57,7 @@ def run_forward(learner: Learner) -> tuple[Recalibration, Forward]:
             periods.append(Period(name, len(later), score(found)))
             continue
         choice = learner.validate(earlier, INNER_FOLDS)
-        shuffled = choice.judge(learner.fit(earlier, [choice.model]).guess(new))
-        trials = shuffled.assign(margin=choice.calibration.log_odds(shuffled["margin"]))
+        trials = choice.judge(learner.fit(earlier, [choice.model]).guess(new))
         periods.append(
             Period(
                 name,
@@ -78,7 +66,7 @@ def run_forward(learner: Learner) -> tuple[Recalibration, Forward]:
                 new_names=trials["name"].nunique(),
                 new=score(trials),
                 new_baseline=constant_scores(trials),
-                shuffled_threshold=accepted(trials, shuffled["accepted"]),
+                shuffled_threshold=accepted(trials, trials["accepted"]),
                 forward_threshold=accepted(trials, _rule(met, records).judge(trials)["accepted"]),
             )
         )
@@ -91,13 +79,13 @@ def run_forward(learner: Learner) -> tuple[Recalibration, Forward]:
     return rule, Forward(periods, taken, scores.curve(pooled), scores.reliability(pooled))
 
 
-def _rule(met: list[pd.DataFrame], records: Records) -> Recalibration:
+def _rule(met: list[pd.DataFrame], records: Records) -> Calibration:
     """Find the lowest threshold that holds on these steps together, and nearly so on the last alone."""
     if sum(trials["name"].nunique() for trials in met) < FEWEST_ACCEPTED:
-        return Recalibration(Calibration(1, 0), None)
+        return Calibration(1, 0)
     wanted, pooled = records.options.precision, pd.concat(met)
-    rule = Recalibration(scores.calibrate(pooled), None)
+    rule = scores.calibrate(pooled)
     found = scores.thresholds(rule.judge(pooled), wanted, ERRORS_TO_SPARE)
     last = scores.cuts(rule.judge(met[-1])).sort_index().reindex(found, method="bfill")
     fails = (last["names"] >= FEWEST_ACCEPTED) & (last["right"] < (wanted - TOLERANCE) * last["names"])
-    return Recalibration(rule.calibration, scores.lowest(found[~fails]))
+    return replace(rule, threshold=scores.lowest(found[~fails]))

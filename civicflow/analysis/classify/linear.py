@@ -26,6 +26,8 @@ spare numba a test for negative ones."""
 
 @dataclass(frozen=True)
 class Linear:
+    """A linear model scores each label by a weighted sum of the features."""
+
     coefficients: Floats
     """There is a row for each feature, and a column for each label."""
     intercepts: Floats

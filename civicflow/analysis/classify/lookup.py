@@ -7,9 +7,9 @@ from scipy.special import gammaln, softmax
 from civicflow.analysis.classify.records import BLANK, Records
 from civicflow.analysis.classify.result import Conflict, Lookups
 from civicflow.analysis.classify.scores import FEWEST_ACCEPTED, cuts, is_right, name_weights, passes
+from civicflow.analysis.classify.validation import FOLDS
 from civicflow.analysis.methods.arrays import Floats, Labels
 
-FOLDS = 5
 MIXING = np.logspace(-4, 2, 25)
 """These are the concentrations tried. Near 0 a name always has one label; far above 1 it says nothing."""
 LOG_PRIOR = np.log(np.where(MIXING < 0.02, 12, 1))
@@ -17,7 +17,7 @@ LOG_PRIOR = np.log(np.where(MIXING < 0.02, 12, 1))
 
 
 def _votes(records: Records, rows: Labels) -> pd.DataFrame:
-    """Each name's labels, the most used first. In a tie the latest period wins, and then the latest row."""
+    """Count each name's labels, the most used first. A tie goes to the latest period, then the latest row."""
     columns = {"name": records.names, "guess": records.labels, "period": records.periods}
     given = pd.DataFrame({key: column.codes[rows] for key, column in columns.items()}).assign(row=rows)
     votes = given.groupby(["name", "guess"]).agg(
@@ -29,7 +29,10 @@ def _votes(records: Records, rows: Labels) -> pd.DataFrame:
 def look_up(records: Records, known: Labels, rows: Labels) -> pd.DataFrame:
     """Give those of `rows` whose name is among the `known` its usual label, and the chance it is right."""
     votes = _votes(records, known)
-    usual = votes.assign(confidence=_chances(votes)).drop_duplicates("name").set_index("name")
+    # A label that the name no longer has in its latest period is no better than a toss-up.
+    replaced = votes["period"] < votes.groupby("name")["period"].transform("max")
+    chances = (_chances(votes) * np.where(replaced, 0.5, 1)).round(4)
+    usual = votes.assign(confidence=chances).drop_duplicates("name").set_index("name")
     asked = pd.DataFrame({"name": records.names.codes[rows], "label": records.labels.codes[rows]}, rows)
     return asked.join(usual[["guess", "confidence"]], on="name", how="inner")
 
@@ -47,7 +50,7 @@ def _chances(votes: pd.DataFrame) -> Floats:
     likelihood = (gammaln(seen[repeated] + drawn) - gammaln(drawn)).sum(axis=0)
     likelihood -= (gammaln(names + MIXING) - gammaln(MIXING)).sum(axis=0)
     chances: Floats = ((seen + common * MIXING) / (total + MIXING)) @ softmax(likelihood + LOG_PRIOR)
-    return chances.round(4)
+    return chances
 
 
 def held_out_rows(records: Records) -> pd.DataFrame:
@@ -97,7 +100,7 @@ def judge_lookups(
 
 
 def conflicts(records: Records) -> list[Conflict]:
-    """The names that carry more than one label, those that decide the most blank rows first."""
+    """List the names that carry more than one label, those that decide the most blank rows first."""
     votes = _votes(records, records.labelled)
     blank = pd.Series(records.names.codes[records.labels.codes == BLANK]).value_counts()
     labels: dict[int, dict[str, int]] = {}

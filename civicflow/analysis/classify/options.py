@@ -1,4 +1,4 @@
-"""What a user may set about a classification."""
+"""Declares the options of `classify`."""
 
 from pathlib import Path
 

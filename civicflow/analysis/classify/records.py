@@ -32,6 +32,8 @@ class Coded:
 
 @dataclass(frozen=True)
 class Records:
+    """The records are the user's table, with the columns that have a role read into arrays."""
+
     frame: pd.DataFrame
     options: ClassifyOptions
     """These options name each column as the table spells it."""
@@ -58,7 +60,10 @@ def read_records(frame: pd.DataFrame, options: ClassifyOptions) -> Records:
 
 
 def coded(cells: pd.Series) -> Coded:
-    """Cells that differ only in case or spacing are one value, shown in its most common spelling."""
+    """Number a column's values.
+
+    Cells that differ only in case or spacing are one value, shown in its most common spelling.
+    """
     codes, distinct = pd.factorize(cells)
     uses, spellings = np.bincount(codes + 1)[1:], as_text(pd.Series(distinct)).tolist()
     keys = [normalised(spelling) for spelling in spellings]
@@ -81,7 +86,7 @@ def normalised(text: str) -> str:
 
 
 def as_text(cells: pd.Series) -> pd.Series:
-    """A gap turns a column of whole numbers into floats, but 3.0 is still the label 3."""
+    """Return cells as text. A gap turns whole numbers into floats, but 3.0 is still the label 3."""
     return (
         cells.astype("str").str.removesuffix(".0") if column_type(cells) == "number" else cells.astype("str")
     )
@@ -115,18 +120,23 @@ def _amounts(cells: pd.Series) -> Floats:
 
 
 def _periods(cells: pd.Series) -> Coded:
-    """Dates count by year, or by month or day where that would give fewer than three periods."""
+    """Put the periods in order. Dates count by year, or by month or day if that gives under three."""
     if column_type(cells) in ("date", "datetime"):
         days = cells.astype("str")
         width = next((width for width in (4, 7) if days.str[:width].nunique() >= 3), 10)
         cells = days.str[:width]
     elif column_type(cells) == "text":
         # Text is put in alphabetical order, which is the order in time only if the year leads.
-        prefixes = cells.dropna().str.extract(r"^(\D*)\d{4}(?:\D+\d{2,4}|\W*[^\W\d]\d|\D*)$")[0]
-        if prefixes.hasnans or prefixes.nunique() != 1:
+        year = r"(?:\d{4}|(?:(?<=FY)|(?<=FY ))[0-6]\d)"
+        prefixes = cells.dropna().str.extract(rf"^(\D*){year}(?:\D+\d{{2,4}}|\W*[^\W\d]\d|\D*)$")[0]
+        if (
+            prefixes.hasnans
+            or prefixes.nunique() != 1
+            or cells.str.extract(r"(\d+)")[0].str.len().nunique() > 1
+        ):
             raise InputError(
                 f"The time column {cells.name!r} cannot be put in order. It should hold years, dates, or "
-                "periods that start with the year, such as 2016-17 or 2016 Q3."
+                "periods that start with the year, such as 2016-17, FY17 or 2016 Q3."
             )
     codes, values = pd.factorize(cells, sort=True)
     if len(values) > MOST_PERIODS:

@@ -18,6 +18,8 @@ TOLERANCE = 0.03
 
 @dataclass(frozen=True)
 class Scores:
+    """These are the three measures of how many guesses are right."""
+
     name_accuracy: float
     """Each name counts once: a row weighs 1 / the rows of its name."""
     row_accuracy: float
@@ -43,6 +45,8 @@ class FoldScores(Scores):
 
 @dataclass(frozen=True)
 class LabelScores:
+    """These are one label's scores on held-out names."""
+
     names: int
     rows: int
     precision: float | None
@@ -56,6 +60,8 @@ class LabelScores:
 
 @dataclass(frozen=True)
 class Cut:
+    """A cut is a threshold, the share of names that it accepts, and the share of those that are right."""
+
     threshold: float
     coverage: float
     precision: float
@@ -110,6 +116,8 @@ class Period:
 
 @dataclass(frozen=True)
 class Forward:
+    """This holds the tests forward in time, which learn from earlier periods and guess later ones."""
+
     periods: list[Period]
     """The last is the latest period that has labels."""
     accepted: Accepted | None = None
@@ -139,6 +147,8 @@ class Lookups:
 
 @dataclass(frozen=True)
 class Conflict:
+    """A conflict is a name that has been given more than one label."""
+
     name: str
     labels: dict[str, int]
     """This counts the rows with each label, the most used first."""
@@ -147,6 +157,8 @@ class Conflict:
 
 @dataclass(frozen=True)
 class Association:
+    """An association says how well one column tells the label."""
+
     cramers_v: float
     alone: float
     """Giving each value, or each code's prefix, its usual label has this accuracy on held-out names."""
@@ -154,6 +166,8 @@ class Association:
 
 @dataclass(frozen=True)
 class Importance:
+    """An importance says how much the model relies on one column."""
+
     loss: float
     """So much accuracy by name is lost when the column is shuffled."""
     low: float
@@ -163,6 +177,8 @@ class Importance:
 
 @dataclass(frozen=True)
 class TellingWord:
+    """A telling word is much commoner among one label's names than among the rest."""
+
     text: str
     names: int
     """So many names have this word and this label."""
@@ -172,7 +188,7 @@ class TellingWord:
 
 @dataclass(frozen=True)
 class Counts:
-    """Names are counted once, whatever their case and spacing."""
+    """This counts the rows and names with and without a label. Case and spacing make no new name."""
 
     labelled_names: int
     blank_rows: int
@@ -186,6 +202,8 @@ class Counts:
 
 @dataclass(frozen=True)
 class ClassifyResult(Displayed):
+    """This is what `classify` filled in, and how far to trust it."""
+
     given: Table
     """This is the table that was given."""
     own_answers: Table

@@ -31,14 +31,13 @@ def classify(frame: pd.DataFrame, options: ClassifyOptions) -> ClassifyResult:
         learner = Learner(records, views_of(records, kinds), counter)
         choice, folds = learner.validate_nested(records.labelled)
         guessed = choice.judge(learner.fit(records.labelled, [choice.model]).guess(new))
-        threshold, later = choice.threshold, None
+        rule, later = choice.calibration, None
         if options.time:
             rule, later = forward.run_forward(learner)
-            guessed = rule.judge(guessed.assign(margin=choice.calibration.log_odds(guessed["margin"])))
-            threshold = rule.threshold
+            guessed = rule.judge(guessed)
         shuffled, ahead = held_out_rows(records), forward.later_lookups(records)
         trials = shuffled if ahead is None else ahead
-        found, lookups = judge_lookups(found, trials, ahead is not None, threshold, options.precision)
+        found, lookups = judge_lookups(found, trials, ahead is not None, rule.threshold, options.precision)
         return ClassifyResult(
             given=given.copy(deep=False),
             own_answers=_answers(records, found, guessed),
@@ -47,7 +46,7 @@ def classify(frame: pd.DataFrame, options: ClassifyOptions) -> ClassifyResult:
             counts=_counts(records, guessed),
             model=choice.model,
             candidates=choice.scores,
-            threshold=threshold,
+            threshold=rule.threshold,
             evaluation=evaluate(records, folds, shuffled),
             lookups=lookups,
             forward=later,

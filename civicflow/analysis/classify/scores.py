@@ -1,4 +1,8 @@
-"""Scores trials, turns a model's margin into a confidence, and finds the threshold for a precision."""
+"""Scores trials, turns a model's margin into a confidence, and finds the threshold for a precision.
+
+Trials are guesses at rows whose label is known. They are a table with the columns name, label, guess and
+margin, which is the best label's lead over the next.
+"""
 
 from dataclasses import dataclass
 
@@ -11,9 +15,12 @@ from civicflow.analysis.classify.result import Accepted, Band, Cut, Scores
 from civicflow.analysis.methods.arrays import Floats
 
 RESAMPLES = 1_000
+FEWEST_ACCEPTED = 10
+"""Fewer names than this show nothing about a precision."""
 
 
 def name_weights(trials: pd.DataFrame) -> Floats:
+    """Weigh the rows so that each name counts once."""
     names = trials["name"].to_numpy()
     weights: Floats = 1 / np.bincount(names)[names]
     return weights
@@ -37,15 +44,13 @@ def intervals(trials: pd.DataFrame, seed: int) -> tuple[Scores, Scores]:
     labels, guesses, rows, shares = (
         table[column].to_numpy() for column in ("label", "guess", "rows", "share")
     )
-    random, drawn = np.random.default_rng(seed), []
+    random, count, drawn = np.random.default_rng(seed), len(distinct), []
     for _ in range(RESAMPLES):
-        times = np.bincount(random.integers(len(distinct), size=len(distinct)), minlength=len(distinct))[
-            names
-        ]
+        times = np.bincount(random.integers(count, size=count), minlength=count)[names]
         drawn.append(list(vars(_scores(labels, guesses, times * rows, times * shares)).values()))
     low, high = np.quantile(drawn, [0.025, 0.975], axis=0)
     # Where every guess is right, so is every resample. The ends are at least Wilson's for that many names.
-    found, z2 = np.array(list(vars(score(trials)).values())), 1.96**2 / len(distinct)
+    found, z2 = np.array(list(vars(score(trials)).values())), 1.96**2 / count
     centre, reach = (found + z2 / 2) / (1 + z2), np.sqrt(z2 * found * (1 - found) + z2**2 / 4) / (1 + z2)
     low, high = np.minimum(low, centre - reach).clip(0), np.maximum(high, centre + reach).clip(max=1)
     return Scores(*low.tolist()), Scores(*high.tolist())
@@ -73,6 +78,7 @@ def confusion(trials: pd.DataFrame, size: int, weights: Floats) -> Floats:
 
 
 def accepted(trials: pd.DataFrame, taken: pd.Series) -> Accepted:
+    """Return the coverage and the precision of the trials that were taken."""
     if not taken.any():
         return Accepted(0.0, None, None)
     weights, right = name_weights(trials)[taken], is_right(trials)[taken]
@@ -80,21 +86,22 @@ def accepted(trials: pd.DataFrame, taken: pd.Series) -> Accepted:
     return Accepted(float(coverage), float(np.average(right, weights=weights)), float(right.mean()))
 
 
-FEWEST_ACCEPTED = 10
-"""Fewer names than this show nothing about a precision."""
-
-
 @dataclass(frozen=True)
 class Calibration:
+    """A calibration turns a guess's margin into its confidence, and may have a threshold for accepting it."""
+
     slope: float
     intercept: float
+    threshold: float | None = None
 
-    def log_odds(self, margins: pd.Series) -> pd.Series:
-        return self.slope * margins + self.intercept
+    def judge(self, trials: pd.DataFrame) -> pd.DataFrame:
+        """Add each guess's confidence, and whether it is accepted. Its margin becomes its log odds.
 
-    def confidence(self, margins: pd.Series) -> pd.Series:
-        """Return the chance of being right, rounded so that the table shows what the threshold saw."""
-        return expit(self.log_odds(margins)).round(4)
+        Confidence is rounded, so that the table shows what the threshold saw.
+        """
+        odds = self.slope * trials["margin"] + self.intercept
+        confidence = expit(odds).round(4)
+        return trials.assign(margin=odds, confidence=confidence, accepted=passes(confidence, self.threshold))
 
 
 def calibrate(trials: pd.DataFrame, at_zero: float = 0.5) -> Calibration:

@@ -1,4 +1,4 @@
-"""The classification as a step. People's corrections and the language model come in afterwards."""
+"""Makes `classify` a step, and applies people's corrections and a language model's opinions afterwards."""
 
 from dataclasses import replace
 
@@ -50,7 +50,7 @@ class ClassifyStep(Analysis[ClassifyOptions, ClassifyResult]):
         return result.remarked(*remarks, *self.context.offer_review(result.review, result.corrections))
 
     def for_frame(self, result: ClassifyResult, frame: pd.DataFrame) -> ClassifyResult:
-        """The table keeps the user's own cells, so its columns must be told apart by their names."""
+        """Put the answers beside the user's own DataFrame, whose columns must have distinct names."""
         headers = pd.Index([fold(str(name)) for name in frame.columns])
         if headers.has_duplicates:
             raise InputError(f"Two columns are named {frame.columns[headers.duplicated()][0]!r}. Rename one.")

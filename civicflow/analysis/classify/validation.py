@@ -1,7 +1,7 @@
 """Chooses a model on held-out names, and scores that choice on names that had no part in it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -13,7 +13,7 @@ from civicflow.analysis.classify.features import View
 from civicflow.analysis.classify.models import CANDIDATES, Trained
 from civicflow.analysis.classify.records import Records
 from civicflow.analysis.classify.result import Evaluation, FoldScores, LabelScores, Scores
-from civicflow.analysis.classify.scores import Calibration, calibrate, lowest, passes, score, thresholds
+from civicflow.analysis.classify.scores import Calibration, calibrate, lowest, score, thresholds
 from civicflow.analysis.methods.arrays import Labels
 from civicflow.analysis.methods.threads import Outcome, spread
 from civicflow.errors import CivicflowError
@@ -33,13 +33,10 @@ class Selection:
     model: str
     scores: dict[str, Scores]
     calibration: Calibration
-    threshold: float | None
 
     def judge(self, tried: Tried) -> pd.DataFrame:
         """Return the chosen model's guesses, with their confidence and whether they are accepted."""
-        trials = tried[self.model]
-        confidence = self.calibration.confidence(trials["margin"])
-        return trials.assign(confidence=confidence, accepted=passes(confidence, self.threshold))
+        return self.calibration.judge(tried[self.model])
 
 
 @dataclass(frozen=True)
@@ -53,6 +50,8 @@ class Fold:
 
 @dataclass(frozen=True)
 class Learner:
+    """A learner trains and tests the candidates on any rows of one table, and counts its fits."""
+
     records: Records
     views: list[View]
     counter: Progress
@@ -85,10 +84,8 @@ class Learner:
         model = max(close, key=lambda model: round(sum(vars(found[model]).values()), 9))
         # A margin of 0 is a tie between two labels, and any others may be right too.
         calibration = calibrate(pooled[model], at_zero=1 / min(len(self.records.labels.values), 3))
-        trials = pooled[model].assign(confidence=calibration.confidence(pooled[model]["margin"]))
-        return Selection(
-            model, found, calibration, lowest(thresholds(trials, self.records.options.precision))
-        )
+        threshold = lowest(thresholds(calibration.judge(pooled[model]), self.records.options.precision))
+        return Selection(model, found, replace(calibration, threshold=threshold))
 
     def validate(self, rows: Labels, folds: int) -> Selection:
         """Choose a model by cross-validation on these rows."""

@@ -1,1 +1,1 @@
-"""An analysis that is a function of the user's."""
+"""Runs a function of the user's as an analysis."""

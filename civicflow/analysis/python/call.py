@@ -1,4 +1,4 @@
-"""Calling a function of the user's, and taking in the table that it returns."""
+"""Calls a function of the user's, and takes in the table that it returns."""
 
 from typing import Any
 
@@ -12,13 +12,13 @@ from civicflow.tables.options import CellOptions
 
 
 def call_function(call: Call, rows: pd.DataFrame, context: Context) -> Any:
-    """The function gets copies, so it may change them."""
+    """Call the user's function with copies of its tables, so that it may change them."""
     others = {name: table.copy() for name in call.tables if (table := context.table(name)) is not None}
     return context.function(call.function)(rows.copy(), **others, **call.options)
 
 
 def plain_table(table: pd.DataFrame, function: str) -> pd.DataFrame:
-    """A returned table with one row of names, no index, and each column in the type that it was given."""
+    """Give a returned table one row of column names and no index, and keep each column's type."""
     table = table.copy(deep=False)
     if table.columns.nlevels > 1:
         table.columns = [" ".join(map(str, levels)).strip() for levels in table.columns]

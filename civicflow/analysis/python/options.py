@@ -1,4 +1,4 @@
-"""What a study says about an analysis that is a function of the user's."""
+"""Declares the options of an analysis that is a function of the user's."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A user's function as an analysis: its table, sentences and Plotly figures go into the report."""
+"""Makes a user's function a step, whose table, sentences and Plotly figures go into the report."""
 
 import html
 import re
@@ -61,7 +61,7 @@ class PythonStep(Analysis[PythonOptions, PythonResult]):
 
 
 def _parts(returned: Any) -> Iterator[Any]:
-    """Tables, sentences and figures may come alone, or in any tuple, list, dict or generator."""
+    """Yield the tables, sentences and figures that came alone, or in any tuple, list, dict or generator."""
     if isinstance(returned, Mapping | list | tuple | Iterator):
         items: Iterable[Any] = returned.values() if isinstance(returned, Mapping) else returned
         for item in items:
@@ -71,7 +71,7 @@ def _parts(returned: Any) -> Iterator[Any]:
 
 
 def _as_json(figure: Any) -> dict[str, Any]:
-    """The figure without its theme and size, which are the report's."""
+    """Return a figure as plain JSON values, without its theme and width, which are the report's."""
     from plotly.io.json import to_json_plotly
 
     layout = {k: v for k, v in figure.layout.to_plotly_json().items() if k not in ("template", "width")}
@@ -87,7 +87,7 @@ def _chart(figure: dict[str, Any], number: int) -> Chart:
 
 
 def _with_safe_templates(value: Any, key: str = "") -> Any:
-    """Plotly Express writes cells into a trace's templates, where the page would obey their tags."""
+    """Escape the tags in a figure's templates, into which Plotly Express writes cells."""
     if isinstance(value, dict):
         return {name: _with_safe_templates(item, name) for name, item in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""How each question was answered, in all and by group."""
+"""Counts how each question was answered, in all and by group."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ MOST_GROUPS = 20
 
 @dataclass(frozen=True)
 class AnswerScale:
-    """What a column's values are counted by: the points of a rating scale, or bins if there are no labels."""
+    """A scale sorts a column's values into the points of a rating or, if it has no labels, into bins."""
 
     values: list[float]
     labels: list[str]
@@ -40,7 +40,10 @@ class AnswerScale:
 
 
 def find_scales(items: Items) -> dict[str, AnswerScale]:
-    """A question whose answers thin out before an end gets the commonest scale that covers them."""
+    """Return each column's scale.
+
+    A question whose answers thin out before an end gets the commonest scale that covers them.
+    """
     spans = {name: span for name, cells in items.answered.items() if (span := _span(cells.dropna()))}
     by_use = [
         span for span, _ in Counter(spans[name] for name in spans if not items.labels[name]).most_common()
@@ -66,6 +69,7 @@ def _fits(given: pd.Series, own: tuple[int, int], span: tuple[int, int]) -> bool
 
 
 def break_down(items: Items, scales: dict[str, AnswerScale], categories: pd.Series) -> Breakdown:
+    """Count each column's answers in each category, and test whether the categories differ."""
     answered = items.answered
     codes, names = categories.loc[answered.index].factorize(sort=True)
     if not 2 <= len(names) <= MOST_GROUPS:

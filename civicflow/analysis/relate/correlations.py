@@ -1,4 +1,4 @@
-"""Correlations, pooled over the imputations by Rubin's (1987) rules."""
+"""Works out the correlations, and pools them over the imputations by Rubin's (1987) rules."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +20,8 @@ NEARLY_ONE = 1 - 1e-12
 
 @dataclass(frozen=True)
 class Correlations:
+    """This holds the correlation matrix of each imputation, and how many rows each pair rests on."""
+
     method: Correlation
     each: Floats
     """One matrix for each imputation."""
@@ -34,12 +36,12 @@ class Correlations:
 
     @cached_property
     def pooled(self) -> Floats:
-        """The mean, which unlike a mean of Fisher's z is always a correlation matrix."""
+        """Return the mean matrix, which unlike a mean of Fisher's z is always a correlation matrix."""
         mean: Floats = self.each.mean(axis=0)
         return mean
 
     def strongest(self, names: list[str]) -> list[Pair]:
-        """The pairs whose correlation is surest to be large."""
+        """Return the strongest pairs with their intervals, those that are beyond chance first."""
         first, second = np.triu_indices(len(names), 1)
         each, pooled, together = (
             self.each[:, first, second],
@@ -72,6 +74,7 @@ class Correlations:
 def correlate(
     given: pd.DataFrame, filled: list[pd.DataFrame], method: Correlation, weights: Floats
 ) -> Correlations:
+    """Correlate the columns of each filled table. `given` is the same table with its gaps."""
     matrices = []
     for table in reversed(filled):
         values = (weighted_ranks(table, weights) if method == "spearman" else table).to_numpy()

@@ -26,6 +26,7 @@ class Solution:
 
 
 def find_factors(correlations: Correlations, names: list[str], options: RelateOptions) -> Factors:
+    """Decide the number of factors, fit them, and measure how well they explain the correlations."""
     matrix = correlations.pooled
     chance = chance_eigenvalues(correlations, options.seed)
     suggested, most = count_above(matrix, chance), most_factors(len(names), len(correlations.scores))

@@ -51,6 +51,7 @@ def split(points: Floats, options: RelateOptions) -> Splits:
 
 
 def describe_groups(splits: Splits, merges: Floats, names: list[str], k: int | None) -> ColumnGroups:
+    """Split the map and the tree into k groups each, and compare the two groupings."""
     k = k or splits.vote.k or 2
     if k not in splits.fits:
         raise InputError(f"{len(names)} columns cannot be split into {k} different groups. Ask for fewer.")

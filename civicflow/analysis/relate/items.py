@@ -42,6 +42,8 @@ class SkipPattern:
 
 @dataclass(frozen=True)
 class Items:
+    """The items are the columns to relate, as numbers, with an account of what was left out."""
+
     answered: pd.DataFrame
     """These are the rows that hold any value, with their gaps."""
     asked: pd.DataFrame
@@ -60,6 +62,7 @@ class Items:
 
 
 def choose_items(cells: pd.DataFrame, options: RelateOptions) -> Items:
+    """Read the answers and the weights, and leave out the rows and columns that cannot be related."""
     _check_rows(len(cells), "the table has {}. Add rows")
     named = listed_columns(cells.columns, options.columns)
     groupings = listed_columns(cells.columns, options.by)
@@ -98,7 +101,7 @@ def choose_items(cells: pd.DataFrame, options: RelateOptions) -> Items:
 def _read(
     cells: pd.DataFrame, options: RelateOptions, named: bool
 ) -> tuple[pd.DataFrame, dict[str, dict[int, str]], dict[str, dict[str, int]], dict[str, str]]:
-    """Return the usable columns as numbers, their labels, their gaps in disguise, and the other columns."""
+    """Return the usable columns as numbers, their labels, their no-answers, and why others are left out."""
     numbers, left_out = {}, {}
     labels: dict[str, dict[int, str]] = {name: {} for name in cells}
     no_answers: dict[str, dict[str, int]] = {}

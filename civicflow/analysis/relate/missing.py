@@ -17,6 +17,7 @@ MOST_PATTERNS = 12
 
 
 def describe_gaps(given: pd.DataFrame, imputations: list[pd.DataFrame], options: RelateOptions) -> Missing:
+    """Count the gaps by row, column and pattern, and run both tests on them."""
     gaps = given.isna().to_numpy()
     if gaps.any():
         with one_thread():
@@ -97,11 +98,11 @@ def little(standardised: Floats, seed: int = 0) -> Little:
     p = float(chdtrc(df, statistic))
     found = "differ in their average answers" if p < ALPHA else "have much the same average answers"
     sampled = f", in a sample of {len(values):,} rows" if len(values) < rows else ""
-    reading = f"By Little's test, rows with different gaps {found} ({p_in_words(p)}{sampled})."
+    reading = f"By Little's test, rows with different gaps {found} ({_p_in_words(p)}{sampled})."
     return Little(reading, statistic, df, p, len(values))
 
 
-def p_in_words(p: float) -> str:
+def _p_in_words(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
 
 
@@ -188,7 +189,7 @@ def jamshidian_jalal(gaps: np.ndarray, imputations: Sequence[Floats], seed: int 
     p, used = float(np.median(each)), int(gaps[rows].any(axis=1).sum())
     found = "differ in how their answers vary" if p < ALPHA else "vary in much the same way"
     reading = (
-        f"By Jamshidian and Jalal's test, rows with different gaps {found} ({p_in_words(p)}). "
+        f"By Jamshidian and Jalal's test, rows with different gaps {found} ({_p_in_words(p)}). "
         f"It could use {used:,} of the {gaps.any(axis=1).sum():,} rows with a gap."
     )
     if each.min() < ALPHA <= each.max():
@@ -222,9 +223,10 @@ def anderson_darling(values: Floats, groups: Labels) -> float:
 
 
 def _limiting_p(statistics: Floats, freedom: int) -> Floats:
-    """In the limit, the statistic is a sum of chi-squares with weights 1 / j(j + 1).
+    """Return the p-values of Anderson-Darling statistics in large samples.
 
-    One chi-square with the same three moments stands in, since the published table ends at p = 0.25.
+    In the limit, the statistic is a sum of chi-squares with weights 1 / j(j + 1). One chi-square with the
+    same three moments stands in, since the published table ends at p = 0.25.
     """
     squares, cubes = np.pi**2 / 3 - 3, 10 - np.pi**2
     df = freedom * squares**3 / cubes**2

@@ -1,4 +1,4 @@
-"""What a user may set about an analysis of how columns hang together."""
+"""Declares the options of `relate`."""
 
 from typing import Annotated, Literal, Self
 
@@ -87,7 +87,11 @@ class RelateOptions(AnalysisOptions):
 
     @property
     def scales(self) -> list[list[str]]:
-        """A text is a scale, split at bars or else at commas. Several may also be one scale's answers."""
+        """Return the scales that `levels` may mean.
+
+        Each text is a scale, split at bars or else at commas. Several texts may also be the answers of one
+        scale.
+        """
         split = [text.split("|" if "|" in text else ",") for text in self.levels]
         if len(split) > 1:
             split = [self.levels, *(split if min(map(len, split)) > 1 else [])]

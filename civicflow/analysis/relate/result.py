@@ -47,6 +47,8 @@ class JamshidianJalal:
 
 @dataclass(frozen=True)
 class Pattern:
+    """A pattern is a set of columns that some rows lack together."""
+
     lacks: list[str]
     rows: int
 
@@ -99,6 +101,8 @@ class Contrast:
 
 @dataclass(frozen=True)
 class Breakdown:
+    """A breakdown compares every column's answers between the groups of one category column."""
+
     sizes: dict[str, int]
     blank: int
     """So many rows are in no group."""
@@ -108,6 +112,8 @@ class Breakdown:
 
 @dataclass(frozen=True)
 class Pair:
+    """A pair is two columns and their correlation."""
+
     first: str
     second: str
     correlation: float
@@ -123,6 +129,8 @@ class Pair:
 
 @dataclass(frozen=True)
 class Map:
+    """A map places each column so that related ones lie close."""
+
     coordinates: list[list[float]]
     stress_shares: list[float]
     """These are each column's percentage of the squared misfit."""
@@ -153,6 +161,8 @@ class Density:
 
 @dataclass(frozen=True)
 class Maps:
+    """This holds the maps that are kept, and the figures that say how well they fit."""
+
     method: Scaling
     starts: int
     suggested_dimensions: int
@@ -170,6 +180,8 @@ class Maps:
 
 @dataclass(frozen=True)
 class Tree:
+    """The tree is the hierarchical clustering of the columns."""
+
     linkage: Linkage
     order: list[str]
     """The leaves are ordered so that neighbours are most alike."""
@@ -179,6 +191,8 @@ class Tree:
 
 @dataclass(frozen=True)
 class ColumnGroups:
+    """This holds the groups of columns, found once on the map and once in the tree."""
+
     k: int
     kmeans: list[list[str]]
     """These are the members of each group on the map, the largest group first."""
@@ -193,6 +207,8 @@ class ColumnGroups:
 
 @dataclass(frozen=True)
 class Factors:
+    """This holds the factor analysis: the hidden traits that would explain the correlations."""
+
     count: int
     suggested: int
     """Parallel analysis finds so many. If 0, the columns are no more related than shuffled ones."""
@@ -231,6 +247,8 @@ class Imputed:
 
 @dataclass(frozen=True, repr=False)
 class RelateResult(Displayed):
+    """This is what `relate` finds about how a table's columns hang together."""
+
     rows: int
     """The correlations rest on so many rows."""
     columns: list[str]

@@ -68,6 +68,8 @@ ABOVE = re.compile(r">|≥|\+|\b(more|over|above|older|greater|longer|up)\b")
 
 @dataclass(frozen=True)
 class WordedScale:
+    """A worded scale gives each answer of a question a grade by which it sorts."""
+
     kind: str
     """Questions of one kind may share a scale."""
     grades: dict[str, Grade]
@@ -97,6 +99,7 @@ def _unshared(answers: list[str]) -> list[str]:
 
 
 def plain(answer: str) -> str:
+    """Return an answer as lower-case words, without punctuation."""
     return " ".join(re.findall(r"[\w']+", answer.casefold().replace("’", "'")))
 
 

@@ -1,4 +1,4 @@
-"""The analysis of how columns hang together, as a step."""
+"""Makes `relate` a step, which a study, the command and the Python call can run."""
 
 import pandas as pd
 

@@ -38,8 +38,9 @@ def _filled(result: ClassifyResult) -> str:
         for basis, way in WAYS.items()
         if rows[basis]
     ]
+    filled = f"{blank - rows['none']:,}" if rows["none"] else "All"
     return (
-        f"{blank - rows['none']:,} of the {rows_are(blank)} without {label(options.label)} now have one"
+        f"{filled} of the {rows_are(blank)} without {label(options.label)} now have one"
         f"{': ' * bool(done)}{listed(done)}."
     )
 
@@ -101,7 +102,7 @@ def is_private(amounts: pd.Series) -> bool:
 def large_rows(result: ClassifyResult) -> list[str]:
     """Name the largest totals, by label or by label and period, of which a single row is over half."""
     placed = result.answers[result.answers["basis"] != "none"]
-    sizes, found = placed["amount"].abs(), {}
+    sizes, found = placed["amount"].abs(), dict[int, str]()
     for keys in (["label"], ["label", "period"]):
         parts = sizes.groupby([placed[key] for key in keys], observed=True)
         largest = placed.loc[parts.idxmax()[parts.max() > parts.sum() / 2]]
@@ -111,12 +112,12 @@ def large_rows(result: ClassifyResult) -> list[str]:
             found.setdefault(row, f"{' in '.join(total)} ({name!r:.60})")
     totals = listed((found[row] for row in sizes[list(found)].sort_values(ascending=False).index), 3)
     return [
-        f"A single row is over half of the total for {totals}. Check it before you quote that total."
+        f"A single row is over half of the total for {totals}. Check such rows before you quote their totals."
     ] * bool(found)
 
 
 def _of_the_money(result: ClassifyResult, rows: pd.Series, public: bool) -> str:
-    """Credits count by their size, so that they cannot hide what has no label."""
+    """Give these rows' share of the money. Credits count by their size, so that they offset nothing."""
     amounts = result.answers["amount"].abs()
     if not amounts.any():
         return ""
@@ -126,7 +127,7 @@ def _of_the_money(result: ClassifyResult, rows: pd.Series, public: bool) -> str:
 
 
 def trust(result: ClassifyResult) -> list[str]:
-    """These sentences hold scores and counts alone."""
+    """Say how often lookups and guesses were right. The sentences name nothing, so they may be published."""
     return [*_lookups(result), *_guesses(result)]
 
 
@@ -159,6 +160,9 @@ def _lookups(result: ClassifyResult) -> Iterator[str]:
 def _guesses(result: ClassifyResult) -> Iterator[str]:
     wanted, forward, scores = f"{result.options.precision * 100:g}%", result.forward, result.evaluation
     tested = (forward and forward.accepted) or scores.accepted
+    if result.counts.blank_rows and not result.counts.new_rows:
+        yield "No blank row has a new name, so the model was not needed."
+        return
     if result.threshold is None:
         yield f"Getting {wanted} of the model's guesses right is out of reach {_why_not(result)}"
     elif tested.precision is None:
@@ -182,7 +186,7 @@ def _guesses(result: ClassifyResult) -> Iterator[str]:
 
 
 def scores_in_words(result: ClassifyResult) -> list[str]:
-    """These sentences are for a reader who knows the methods."""
+    """State the scores and thresholds, for a reader who knows the methods."""
     return [*_scores(result), *_latest(result.forward), *_thresholds(result)]
 
 
@@ -250,8 +254,6 @@ def _why_not(result: ClassifyResult) -> str:
             "Label some of the latest names, or ask for a lower precision. Without the time column, "
             "the test is easier, and may flatter."
         )
-    if not result.counts.new_rows:
-        return f"{where}. No blank row has a new name, so no guess was needed."
     return f"{where}, so no guess is accepted. {remedy}"
 
 
@@ -262,6 +264,7 @@ def _did(accepted: Accepted) -> str:
 
 
 def better_columns(result: ClassifyResult) -> list[str]:
+    """Suggest the unused columns that alone tell the label better than the model does."""
     used, best = [result.options.text, *result.features], result.evaluation.high.name_accuracy
     better = [name for name, found in result.associations.items() if found.alone > best and name not in used]
     if not better:
@@ -270,6 +273,7 @@ def better_columns(result: ClassifyResult) -> list[str]:
 
 
 def to_review(result: ClassifyResult) -> list[str]:
+    """Say what waits for a person: the review list, unused corrections and conflicting labels."""
     review, sentences = result.review, []
     if len(review):
         size = f"{counted(len(review), 'name')} ({counted(review['rows'].sum(), 'row')})"
@@ -288,6 +292,7 @@ def to_review(result: ClassifyResult) -> list[str]:
 
 
 def cautions(result: ClassifyResult) -> list[str]:
+    """Warn of too few labelled names, in all or for some label."""
     if (names := result.counts.labelled_names) < FEW_NAMES:
         return [f"Only {names} names are labelled, so all these scores are rough."]
     labels = result.evaluation.labels

@@ -31,6 +31,7 @@ PALE_GREY = "#c4c9cf"
 
 
 def totals(result: ClassifyResult, *, public: bool = False) -> list[Block]:
+    """Show the totals by label and basis, and by period if there is a time column."""
     options = result.options
     what = heading(options.amount) if options.amount else "Rows"
     table = result.answers[["period", "label", "basis"]].assign(

@@ -124,8 +124,12 @@ def _differences(result: RelateResult, least: int = 1) -> Iterator[str]:
             continue
         most = []
         for column, contrast in list(differing.items())[:PAIRS_NAMED]:
-            means = {group: one.mean for group, one in contrast.groups.items() if one.mean is not None}
-            top = max(means, key=means.__getitem__)
+            # The test is on ranks, and one far-off amount could turn the means the other way.
+            given = {group: one for group, one in contrast.groups.items() if one.mean is not None}
+            top = max(
+                given,
+                key=lambda group: (0 if given[group].labels else given[group].median, given[group].mean),
+            )
             is_large = sum(contrast.groups[top].counts) >= least
             most.append(quoted(column) + f" (highest for {top})" * is_large)
         columns = counted(len(breakdown.columns), noun(result))

@@ -26,6 +26,7 @@ MOST_COLUMNS_DRAWN = 40
 
 
 def answers(result: RelateResult) -> Iterator[Block]:
+    """Draw each column's answers, and then the answers by group."""
     yield Heading("The answers")
     scales = _by_scale(result.answers)
     for names in scales[:MOST_SCALES]:
@@ -46,7 +47,10 @@ def answers(result: RelateResult) -> Iterator[Block]:
 
 
 def public_answers(result: RelateResult) -> Iterator[Block]:
-    """Ratings only, since a histogram ends at somebody's exact amount; and no mean of a small group."""
+    """Draw the answers that may be published: ratings, in groups that are not small.
+
+    A histogram is left out, since it ends at somebody's exact amount.
+    """
     rated = {
         name: result.answers[name] for names in _by_scale(result.answers)[:MOST_SCALES] for name in names
     }
@@ -96,7 +100,7 @@ def _bars(title: str, given: dict[str, Answers]) -> Chart:
     share = "Share of those who answered (%)"
     data = pd.DataFrame({"Column": np.repeat(names, len(labels)), "Answer": labels * len(names)})
     data = data.assign(**{share: shares.ravel(), "Rows": counts.ravel()})
-    return Chart(title, traces, share, "", layout, "Filled gaps are not counted.", data)
+    return Chart(title, traces, share, "", layout, "Gaps, and answers read as gaps, are not counted.", data)
 
 
 def _histograms(given: dict[str, Answers]) -> Chart:
@@ -136,11 +140,12 @@ def _contrasts(by: str, breakdown: Breakdown, rated: list[str]) -> Iterator[Bloc
     if names := [name for name in columns if name in rated][:MOST_CONTRASTS]:
         yield _means(by, breakdown, names)
         few = names[: max(BARS_BY_GROUP // len(breakdown.sizes), 1)]
-        bars = {f"{label(name)}: {group}": one for name in few for group, one in columns[name].groups.items()}
-        if columns[few[0]].p < ALPHA:
-            yield _bars(f"By {by}, answers differ most on {named(few, 3)}", bars)
-        else:
-            yield _bars(f"By {by}, even the largest differences are within chance", bars)
+        bars = {
+            f"{label(name)} ({by}: {group})": one
+            for name in few
+            for group, one in columns[name].groups.items()
+        }
+        yield _bars(f"How each group answered {named(few, 2)}", bars)
     rows = [
         {
             "Column": label(name),
@@ -174,9 +179,9 @@ def _means(by: str, breakdown: Breakdown, names: list[str]) -> Chart:
     top = breakdown.columns[names[0]]
     scale = next(iter(top.groups.values()))
     return Chart(
-        f"By {by}, the ratings differ most on {quoted(names[0])}"
+        f"By {by}, the ratings on this scale differ most on {quoted(names[0])}"
         if top.p < ALPHA
-        else f"By {by}, no rating differs beyond chance",
+        else f"By {by}, no rating on this scale differs beyond chance",
         traces,
         "Average answer",
         "",
@@ -203,7 +208,7 @@ def rows_with_gaps(result: RelateResult) -> str:
     return f"{some:,} of {rows_are(missing.rows)} ({share(some / missing.rows)}) {lack}"
 
 
-def variation_in_words(result: RelateResult) -> str:
+def _variation_in_words(result: RelateResult) -> str:
     sets = result.imputations
     shift = max(one.correlation_shift for one in sets)
     sentence = f"No single imputation moves a correlation by more than {max(shift + 0.005, 0.01):.2f}."
@@ -221,6 +226,7 @@ def variation_in_words(result: RelateResult) -> str:
 
 
 def gaps(result: RelateResult) -> Iterator[Block]:
+    """Show where the gaps are, whether they look random, and how much the imputations differ."""
     missing = result.missing
     yield Heading("The gaps")
     if not missing.cells:
@@ -252,7 +258,7 @@ def gaps(result: RelateResult) -> Iterator[Block]:
         "tell whether a gap depends on the missing answer itself."
     )
     if result.imputations:
-        yield Paragraph(variation_in_words(result))
+        yield Paragraph(_variation_in_words(result))
         yield _imputations(result)
 
 

@@ -14,8 +14,14 @@ from civicflow.report.rounding import decimals
 from civicflow.report.wording import label
 from civicflow.words import counted, listed
 
+FEWEST_MARKERS = 3
+"""A factor with fewer salient loadings is not pinned down."""
+HEYWOOD = 0.99
+"""A communality above this is too good to be true: a Heywood case."""
+LEAST_KMO = 0.6
 
-def groups_in_words(found: ColumnGroups) -> str:
+
+def _groups_in_words(found: ColumnGroups) -> str:
     tally, columns = found.vote.tally, sum(map(len, found.kmeans))
     sentence = f"On that map the columns are split into {found.k} groups"
     if len(tally) > 1 and found.vote.k:
@@ -38,7 +44,7 @@ def groups(result: RelateResult) -> Iterator[Block]:
     if (found := result.groups) is None:
         return
     yield Heading("Groups of columns")
-    yield Paragraph(groups_in_words(found))
+    yield Paragraph(_groups_in_words(found))
     rows = [
         {
             "Group": number,
@@ -124,13 +130,7 @@ def _joins(result: RelateResult) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Branch", "Joins", "At a distance of (standard deviations)"])
 
 
-FEWEST_MARKERS = 3
-"""A factor with fewer salient loadings is not pinned down."""
-HEYWOOD = 0.99
-LEAST_KMO = 0.6
-
-
-def factors_in_words(found: Factors) -> str:
+def _factors_in_words(found: Factors) -> str:
     sentence = f"Parallel analysis finds {counted(found.suggested, 'factor')}"
     if not found.count:
         return f"{sentence}. None was fitted."
@@ -145,7 +145,7 @@ def factors(result: RelateResult) -> Iterator[Block]:
     if len(result.columns) < 3:
         return
     yield Heading("Factors behind the answers")
-    yield Paragraph(factors_in_words(found))
+    yield Paragraph(_factors_in_words(found))
     yield _scree(found)
     if not found.count:
         return

@@ -9,7 +9,7 @@ import pandas as pd
 from civicflow.analysis.relate.result import RelateResult
 from civicflow.analysis.relate.section.style import name_axis, named, one_row_each
 from civicflow.report.blocks import COLOURS, GREY, Block, Chart, Heading, Listing, Paragraph
-from civicflow.report.drawing import WHOLE_NUMBERS, fitted_frame, marker, short
+from civicflow.report.drawing import WHOLE_NUMBERS, fitted_frame, heat_map, marker, short
 from civicflow.report.rounding import decimals, share
 from civicflow.report.wording import label
 from civicflow.words import counted
@@ -25,18 +25,12 @@ ITEMS_PER_DIMENSION = 4
 
 
 def correlations(result: RelateResult) -> Iterator[Block]:
+    """Draw the correlation matrix, and list the strongest pairs."""
     yield Heading("Which columns go together?")
     names, cells = result.tree.order, result.correlations.to_numpy().round(3)
     np.fill_diagonal(cells, np.nan)
     reach, top = max(np.nanmax(np.abs(cells)), 0.5), result.pairs[0]
-    trace = {
-        "type": "heatmap",
-        "z": cells,
-        "x": names,
-        "y": names,
-        "zmin": -reach,
-        "zmax": reach,
-        "colorscale": [[0, COLOURS[5]], [0.5, "#f7f7f7"], [1, COLOURS[0]]],
+    trace = heat_map(cells, names, names, zmin=-reach, zmax=reach, showscale=True, xgap=0, ygap=0) | {
         "colorbar": {"thickness": 12, "lenmode": "pixels", "len": 160, "outlinewidth": 0},
         "hovertemplate": "%{y}<br>%{x}<br>%{z:.2f}<extra></extra>",
         "hoverongaps": False,
@@ -62,8 +56,7 @@ def correlations(result: RelateResult) -> Iterator[Block]:
     )
     rows = [
         {
-            "Column": label(pair.first),
-            "With": label(pair.second),
+            "Pair of columns": named([pair.first, pair.second]),
             "Correlation": decimals(pair.correlation),
             "95% interval": "{:.2f} to {:.2f}".format(*pair.interval),
             **(
@@ -83,6 +76,7 @@ def correlations(result: RelateResult) -> Iterator[Block]:
 
 
 def maps(result: RelateResult) -> Iterator[Block]:
+    """Draw the map of the columns in two and in three dimensions."""
     if len(result.columns) < 3:
         return
     yield Heading("The map of the columns")
@@ -112,6 +106,7 @@ def _stress_in_words(result: RelateResult) -> str:
 
 
 def fit(result: RelateResult) -> Iterator[Block]:
+    """Show how faithfully the map keeps the correlations."""
     if len(result.columns) < 3:
         return
     yield Heading("How faithful is the map?")

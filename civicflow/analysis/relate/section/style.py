@@ -40,6 +40,7 @@ def named(names: Iterable[str], most: int = 8) -> str:
 
 
 def name_axis(names: Sequence[str], **more: Any) -> dict[str, Any]:
+    """Return an axis that lists these columns under their shortened labels."""
     shown = list(names) if len(names) <= MOST_NAMED else []
     return {
         "type": "category",

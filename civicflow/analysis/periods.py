@@ -71,6 +71,8 @@ def read_calendar(
         found = _in_order(codes, values, values.astype("float64"), "year")
     else:
         texts = values.astype("str").str.strip().str.lower().str.removesuffix(".0")
+        texts = texts.str.replace(r"^[fs]y\W*([0-6]\d)\b", r"fy20\1", regex=True)  # Such as FY17-18.
+        texts = texts.str.replace(r"^[fs]y\W*([7-9]\d)\b", r"fy19\1", regex=True)
         if not _are_split_years(texts) and (dated := _as_dates(texts)):
             return _of_dates(codes, values, dated[0], every, series, dated[1])
         found = _of_numbers(codes, values, texts, columns)

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from civicflow.analysis.methods.arrays import Floats
+from civicflow.analysis.methods.arrays import Floats, Labels
 
 LEVEL = 0.05
 FEWEST_FOR_TREND = 4
@@ -33,16 +33,18 @@ def rates_differ(count: ArrayLike, base: ArrayLike, other: ArrayLike, other_base
     above = seen > total * share  # Mirrored, so that the split seen is always in the lower tail.
     seen, share = np.where(above, total - seen, seen), np.where(above, 1 - share, share)
 
-    def likelihood(split: Floats) -> Floats:
-        ways = -special.gammaln(split + 1) - special.gammaln(total - split + 1)
-        return np.asarray(ways + special.xlogy(split, share) + special.xlog1py(total - split, -share))
+    def likelihood(split: Floats, pairs: Labels | slice) -> Floats:
+        rest, chance = total[pairs] - split, share[pairs]
+        ways = -special.gammaln(split + 1) - special.gammaln(rest + 1)
+        return np.asarray(ways + special.xlogy(split, chance) + special.xlog1py(rest, -chance))
 
-    # Bisection finds where the upper tail becomes as unlikely.
-    limit, start, end = likelihood(seen) + 1e-7, np.ceil(total * share), total + 1.0
-    for _ in range(int(np.log2(total.max(initial=0) + 1)) + 1):
-        middle = (start + end) // 2
-        rare = (middle > total) | (likelihood(np.minimum(middle, total)) <= limit)
-        start, end = np.where(rare, start, np.minimum(middle + 1, end)), np.where(rare, middle, end)
+    # Bisection finds where the upper tail becomes as unlikely. That is under twice as far from the mean.
+    limit, start = likelihood(seen, slice(None)) + 1e-7, np.ceil(total * share)
+    end = np.minimum(3 * start - 2 * seen + 2, total + 1.0)
+    while len(pairs := np.flatnonzero(start < end)):
+        middle = (start[pairs] + end[pairs]) // 2
+        rare = likelihood(middle, pairs) <= limit[pairs]
+        start[pairs[~rare]], end[pairs[rare]] = middle[~rare] + 1, middle[rare]
     upper = np.where(end > total, 0, special.betainc(end, total - end + 1, share))
     lower = special.betainc(total - seen, seen + 1, 1 - share)
     return np.asarray(np.where(seen >= total * share, 1, np.minimum(lower + upper, 1)))

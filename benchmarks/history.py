@@ -1,4 +1,4 @@
-"""The commands that read and tend a large history: 100,000 x 6 generated rows, over 50 runs that each change 1%.
+"""The commands on a large history: 100,000 x 6 generated rows, over 50 runs that each change 1%.
 
 python -m benchmarks.history [HOME]
 

@@ -1,11 +1,11 @@
-"""Storing 100,000 x 37 generated rows with their history, then again with 1% changed.
+"""Storing 100,000 x 37 generated rows with their history, again with 1% changed, and again unchanged.
 
     python -m benchmarks.storage [--full] [--peers FOLDER] [--database sqlite|postgres]
 
 The peers do the same work: a script that hashes rows with pandas and writes only the changed ones with
 `to_sql`, through the usual driver and through ADBC, and dlt's scd2 merge, given Arrow. Every side starts from
-the same DataFrame, and runs three times, each in a new process on a new database. Processor time includes the
-Postgres server's. dlt runs only with --full. --peers names a folder into which dlt and ADBC were installed.
+the same DataFrame, and runs five times, each in a new process on a new database. Processor time includes the
+Postgres server's. --full adds dlt and a million rows. --peers names a folder that holds dlt and ADBC.
 """
 
 import argparse
@@ -28,7 +28,7 @@ import pyarrow as pa
 
 from benchmarks.targets import at_least, at_most
 
-STAGES = ["first load", "reload, 1% changed"]
+STAGES = ["first load", "reload, 1% changed", "reload, unchanged"]
 
 
 def generated(rows: int) -> pd.DataFrame:
@@ -76,13 +76,14 @@ def with_script(url: str, folder: Path, adbc: bool = False):
         hashes = pd.util.hash_pandas_object(rows, index=False).to_numpy().view(np.int64)
         if load > 1:
             known = pd.read_sql("SELECT hash FROM plain WHERE valid_to = 0", connection)["hash"]
-            gone = ",".join(map(str, known[~known.isin(hashes)]))
+            gone = ",".join(map(str, known[~known.isin(hashes)])) or "NULL"
             with closing(connection.cursor()) as cursor:
                 cursor.execute(f"UPDATE plain SET valid_to = {load} WHERE valid_to = 0 AND hash IN ({gone})")
             is_new = ~pd.Series(hashes).isin(known).to_numpy()
             rows, hashes = rows[is_new], hashes[is_new]
         versions = rows.assign(hash=hashes, valid_from=load, valid_to=0)
-        versions.to_sql("plain", connection, if_exists="append", index=False)
+        if len(versions):
+            versions.to_sql("plain", connection, if_exists="append", index=False)
         connection.commit()
 
     return store, "plain WHERE valid_to = 0"
@@ -117,13 +118,12 @@ SIDES = {
 
 
 def processor_time(server: int) -> float:
-    """Of this process and of the server, with their children, living or ended."""
-    total = 0.0
-    for root in [psutil.Process(), *([psutil.Process(server)] if server else [])]:
-        for process in [root, *root.children(recursive=True)]:
-            with suppress(psutil.NoSuchProcess):
-                total += sum(process.cpu_times()[:4])
-    return total
+    """Return the seconds used by this process, and by the server with its children, living or ended."""
+    total = time.process_time()
+    for process in [root := psutil.Process(server), *root.children(recursive=True)] if server else []:
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total + sum(os.times()[2:4])
 
 
 def measure(side: str, url: str, folder: str, size: int, server: int) -> dict:
@@ -134,9 +134,10 @@ def measure(side: str, url: str, folder: str, size: int, server: int) -> dict:
     for stage in STAGES:
         started = processor_time(server), time.perf_counter()
         store(rows)
-        figures[stage] = processor_time(server) - started[0], time.perf_counter() - started[1]
+        clock = time.perf_counter() - started[1]
+        figures[stage] = processor_time(server) - started[0], clock
         total = int(rows["count_1"].sum())
-        rows.loc[::100, "count_1"] += 1
+        rows.loc[::100, "count_1"] += stage == STAGES[0]
     with sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:")).connect() as connection:
         stored = connection.exec_driver_sql(f"SELECT count(*), sum(count_1) FROM {current}").one()
     assert stored == (size, total), f"{side} stored {stored}, not {size, total}"
@@ -154,13 +155,16 @@ def in_new_process(postgres, peers: str, side: str, rows: int = 100_000) -> dict
 def compare(database: str, postgres, peers: str, full: bool) -> None:
     run = partial(in_new_process, postgres, peers)
     sides = [side for side in SIDES if (full or side != "dlt") and not (postgres and "sqlite3" in side)]
-    rounds = [{side: run(side) for side in sides} for _ in range(3)]
+    rounds = [{side: run(side) for side in sides} for _ in range(5)]
     for stage in STAGES:
         medians = {side: np.median([figures[side][stage] for figures in rounds], axis=0) for side in sides}
         ours = medians.pop("civicflow")
         for side, theirs in medians.items():
-            detail = f"{ours[0]:.2f} s against {theirs[0]:.2f} s (clock: {ours[1]:.2f}, {theirs[1]:.2f})"
+            detail = f"{ours[0]:.2f} s against {theirs[0]:.2f} s of processor time"
+            detail += f"; by the clock {ours[1]:.2f} against {theirs[1]:.2f}: {theirs[1] / ours[1]:.1f}x"
             at_least(f"{database}, {stage}: {side}", theirs[0] / ours[0], 2, detail)
+    if not full:
+        return
     million = run("civicflow", 1_000_000)
     for stage in STAGES:
         ratio = million[stage][0] / np.median([figures["civicflow"][stage][0] for figures in rounds])

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
+from civicflow.cli.history import Key, SourceName, StudyName
 from civicflow.cli.output import show
 from civicflow.cli.study import Parameters, load
 from civicflow.errors import InputError, suggest
@@ -14,8 +15,8 @@ from civicflow.words import counted, listed
 
 
 def accept(
-    study: str,
-    source: str,
+    study: StudyName,
+    source: SourceName,
     /,
     *,
     reason: str,
@@ -25,10 +26,6 @@ def accept(
 
     Parameters
     ----------
-    study
-        A study's name, or its file.
-    source
-        The source that drifted.
     reason
         Why the change is real. It is recorded, and stands in the next report.
     leave_out
@@ -130,10 +127,10 @@ def import_(
 
 
 def forget(
-    study: str,
-    source: str,
+    study: StudyName,
+    source: SourceName,
     /,
-    *key: Annotated[str, Parameter(required=True)],
+    *key: Key,
     reason: str,
     several: Annotated[bool, Parameter(name="--all")] = False,
 ) -> None:
@@ -141,12 +138,6 @@ def forget(
 
     Parameters
     ----------
-    study
-        A study's name, or its file.
-    source
-        One of its sources.
-    key
-        The values of the record's key, in its order, or COLUMN=VALUE.
     reason
         Why it must go. This is recorded, so leave the person's name out of it.
     several

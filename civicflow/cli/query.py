@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from civicflow.cli.history import Origin, StudyName
 from civicflow.progress import printable, say
-from civicflow.words import counted
+from civicflow.words import counted, shortened
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,19 +15,15 @@ if TYPE_CHECKING:
 SHOWN_ROWS, SHOWN_CHARACTERS = 50, 60
 
 
-def query(study: str, sql: str, /, *, to: Path | None = None, origin: str | None = None) -> None:
+def query(study: StudyName, sql: str, /, *, to: Path | None = None, origin: Origin = None) -> None:
     """Ask a question in SQL of a study's stored records, their history, or its last run's tables.
 
     Parameters
     ----------
-    study
-        A study's name or file.
     sql
         One SELECT. The tables are the study's steps, and SOURCE_history for every version of a source's rows.
     to
         A file for the answer: .csv, .xlsx, .parquet or .jsonl. Into a pipe, the answer is CSV.
-    origin
-        The file or URL that was given to --input. The default is the study's own source.
     """
     from civicflow.studies import query as asking
     from civicflow.tables.write import write_table
@@ -53,11 +50,8 @@ def query(study: str, sql: str, /, *, to: Path | None = None, origin: str | None
 def _aligned(table: "pd.DataFrame") -> list[str]:
     columns = []
     for name, cells in table.items():
-        texts = [
-            printable(" ".join(str(c).split()))
-            for c in [name, *cells.astype(object).where(cells.notna(), "")]
-        ]
-        texts = [t if len(t) <= SHOWN_CHARACTERS else f"{t[: SHOWN_CHARACTERS - 3]}..." for t in texts]
+        values = [name, *cells.astype(object).where(cells.notna(), "")]
+        texts = [shortened(printable(" ".join(str(value).split())), SHOWN_CHARACTERS) for value in values]
         pad, width = str.rjust if cells.dtype.kind in "iuf" else str.ljust, max(map(len, texts))
         columns.append([pad(text, width) for text in texts])
     return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]

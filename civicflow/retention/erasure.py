@@ -59,6 +59,7 @@ class RecordToErase:
         return sum(map(len, self.ids.values()))
 
     def erase(self, connection: sa.Connection) -> None:
+        """Delete its versions, and take it out of the held crawls."""
         for dataset, ids in self.ids.items():
             _erase_versions(Versions(connection, dataset), ids)
         for crawl, batch in self.held.items():
@@ -78,6 +79,7 @@ class RecordToErase:
         self.count = max(self.count, len(set(values)))
 
     def _note_column(self, column: pa.ChunkedArray, is_its: Mask) -> None:
+        """Take the record's values from a column, and tell which of them no other row has."""
         if column.type == pa.bool_():
             return
         text = as_text(column)
@@ -112,6 +114,7 @@ def find_record(db: sa.Engine, study: str | Path, source: str, key: Sequence[str
 
 
 def _find_stored(record: RecordToErase, history: History, origin: str, key: Sequence[str]) -> None:
+    """Add to the record all that one origin's history holds of it."""
     versions, asked = history.versions, conditions(key, history.key, [c.name for c in history.columns])
     if not (asked and len(ids := history.matching(*asked))):
         return
@@ -136,6 +139,7 @@ def _find_stored(record: RecordToErase, history: History, origin: str, key: Sequ
 
 
 def _find_held(record: RecordToErase, crawl: int, batch: Batch, key: Sequence[str]) -> None:
+    """Add to the record all that one held crawl holds of it."""
     rows, own_key = batch.rows, batch.terms.key
     is_its = np.zeros(len(rows), bool)
     if asked := conditions(key, own_key, rows.column_names):

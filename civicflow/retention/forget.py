@@ -16,7 +16,7 @@ from civicflow.progress import progress
 from civicflow.report import folder
 from civicflow.retention import prune
 from civicflow.retention.erasure import RecordToErase, find_record
-from civicflow.retention.mentions import Signature, Traces, found_in, plain, shows, text_of
+from civicflow.retention.mentions import RecordText, Signature, found_in, plain, shows, text_of
 from civicflow.settings import Settings
 from civicflow.storage import archive, blobs, forgotten_keys, runs, translations
 from civicflow.storage.archive import ERASED, crawls, pages
@@ -41,6 +41,8 @@ _PREFECT_TEXTS = {
 
 @dataclass
 class Forgotten:
+    """What `forget` erased, and what it could not reach."""
+
     labels: list[str]
     versions: int = 0
     pages: int = 0
@@ -72,25 +74,25 @@ def forget(
                 "Name one by its whole key, or erase them all with --all."
             )
         confirm(record)
-        traces = Traces(frozenset(record.values), frozenset(record.own), frozenset(record.labels))
-        holding, own_pages = _pages_with(db, record, traces)
+        record_text = RecordText(frozenset(record.values), frozenset(record.own), frozenset(record.labels))
+        holding, own_pages = _pages_with(db, record, record_text)
         done = Forgotten(record.labels, record.versions, len(holding), len(record.runs))
-        done.folders = _clear_folders(db, record, traces, done.beyond_reach)
-        _clear_prefect(traces, done.beyond_reach)
+        done.folders = _clear_folders(db, record, record_text, done.beyond_reach)
+        _clear_prefect(record_text, done.beyond_reach)
         with writing(db, "forget") as connection:
             contents = archive.erase_pages(connection, holding, own_pages)
             _drop_runs(connection, record)
-            _clear_texts(connection, record, traces)
-            done.answers = _clear_model(connection, name, traces)
+            _clear_texts(connection, record, record_text)
+            done.answers = _clear_model(connection, name, record_text)
             for columns, value in record.keys:
                 forgotten_keys.add(connection, name, source, columns, value, reason.strip())
             record.erase(connection)
         prune.reclaim(db)
-    done.beyond_reach += _beyond_reach(db, record, traces, contents, is_compact=compact(db))
+    done.beyond_reach += _beyond_reach(db, record, record_text, contents, is_compact=compact(db))
     return done
 
 
-def _pages_with(db: sa.Engine, record: RecordToErase, traces: Traces) -> tuple[set[int], set[int]]:
+def _pages_with(db: sa.Engine, record: RecordToErase, record_text: RecordText) -> tuple[set[int], set[int]]:
     """Return the source's pages that hold the record, and those of them that are about it alone.
 
     Text is searched. A file that cannot be is judged by its address and by whether the record was current.
@@ -107,7 +109,7 @@ def _pages_with(db: sa.Engine, record: RecordToErase, traces: Traces) -> tuple[s
     addresses = {(page.url, page.asked) for page in cited}
     alone = addresses - {(page.url, page.asked) for page in every.values() if page.id in record.other_pages}
     alone -= {(page.url, page.asked) for page in cited if page.way == "file"}
-    signatures = {page.digest: _signature(db, page.id, traces) for page in cited}
+    signatures = {page.digest: _signature(db, page.id, record_text) for page in cited}
     known = set(filter(None, signatures.values()))
     has_opaque = any(signature is None for signature in signatures.values())
     by_content: dict[str, bool | None] = dict.fromkeys(signatures, True)
@@ -124,16 +126,21 @@ def _pages_with(db: sa.Engine, record: RecordToErase, traces: Traces) -> tuple[s
             elif by_content[page.digest] or (is_like and is_unsure and _may_hold(record, page)):
                 holding.add(page.id)
             counter.advance()
-    return holding | own, own | {id for id in holding if traces.are_in(f"{every[id].url} {every[id].asked}")}
+    return holding | own, own | {
+        id for id in holding if record_text.are_in(f"{every[id].url} {every[id].asked}")
+    }
 
 
-def _signature(db: sa.Engine, page: int, traces: Traces) -> Signature | None:
+def _signature(db: sa.Engine, page: int, record_text: RecordText) -> Signature | None:
     text = text_of(archive.page(db, page))
-    return traces.signature(text) if text else None
+    return record_text.signature(text) if text else None
 
 
 def _may_hold(record: RecordToErase, page: sa.Row[Any]) -> bool:
-    """A page that was loaded belongs to the first load after it. Of any other, nothing is known."""
+    """Tell whether a page that cannot be searched may hold the record.
+
+    A page that was loaded belongs to the first load after it. Of any other, nothing is known.
+    """
     timeline = record.timelines.get(page.origin, [])
     at = bisect_left(timeline, page.fetched_at, key=lambda load: load[0])
     return page.state not in ("loaded", "imported") or (at < len(timeline) and timeline[at][1])
@@ -150,13 +157,13 @@ def _drop_runs(connection: sa.Connection, record: RecordToErase) -> None:
     prune.drop_cached(connection, runs.cached_steps.c.written >= first.scalar_subquery())
 
 
-def _clear_texts(connection: sa.Connection, record: RecordToErase, traces: Traces) -> None:
+def _clear_texts(connection: sa.Connection, record: RecordToErase, record_text: RecordText) -> None:
     """Blank the alerts, messages and corrections that quote the record."""
     study, corrections = record.study, runs.applied_corrections
     own_runs = sa.select(runs.runs.c.id).filter_by(study=study)
     shown = []
     for alert in connection.execute(alerts.select().filter_by(study=study)).all():
-        if (alert.source == record.source and ", ".join(alert.key) in record.labels) or traces.are_in(
+        if (alert.source == record.source and ", ".join(alert.key) in record.labels) or record_text.are_in(
             alert.shown
         ):
             connection.execute(alerts.update().filter_by(id=alert.id).values(shown=ERASED, key=[]))
@@ -164,11 +171,13 @@ def _clear_texts(connection: sa.Connection, record: RecordToErase, traces: Trace
 
     def lines(text: str) -> str:
         return "\n".join(
-            ERASED if line in shown or traces.are_in(line) else line for line in text.split("\n")
+            ERASED if line in shown or record_text.are_in(line) else line for line in text.split("\n")
         )
 
     def entries(applied: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        return [c for c in applied if not traces.are_in(f"{c['key']} {c['old']} {c['new']} {c['reason']}")]
+        return [
+            c for c in applied if not record_text.are_in(f"{c['key']} {c['old']} {c['new']} {c['reason']}")
+        ]
 
     _rewrite(connection, messages.c.body, messages.c.study == study, lines)
     _rewrite(connection, runs.runs.c.message, runs.runs.c.study == study, lines)
@@ -184,6 +193,7 @@ def _clear_texts(connection: sa.Connection, record: RecordToErase, traces: Trace
 def _rewrite(
     connection: sa.Connection, column: sa.Column[Any], where: Any, change: Callable[[Any], Any]
 ) -> None:
+    """Apply a change to each value of a column, in the rows that meet a condition."""
     table = column.table
     for *key, old in connection.execute(sa.select(*table.primary_key, column).where(where)).all():
         if old and (new := change(old)) != old:
@@ -191,7 +201,7 @@ def _rewrite(
             connection.execute(table.update().where(*own).values({column: new}))
 
 
-def _clear_model(connection: sa.Connection, study: str, traces: Traces) -> int:
+def _clear_model(connection: sa.Connection, study: str, record_text: RecordText) -> int:
     """Delete what a model was asked of the record, and return the number of answers."""
     count = 0
     for column, where in [
@@ -202,7 +212,7 @@ def _clear_model(connection: sa.Connection, study: str, traces: Traces) -> int:
         texts = [
             text
             for text in connection.scalars(sa.select(column).where(where).distinct())
-            if traces.were_asked(text)
+            if record_text.were_asked(text)
         ]
         count = sum(
             connection.execute(column.table.delete().where(where, column.in_(some))).rowcount
@@ -212,7 +222,7 @@ def _clear_model(connection: sa.Connection, study: str, traces: Traces) -> int:
 
 
 def _clear_folders(
-    db: sa.Engine, record: RecordToErase, traces: Traces, beyond_reach: list[str]
+    db: sa.Engine, record: RecordToErase, record_text: RecordText, beyond_reach: list[str]
 ) -> list[Path]:
     """Delete the files that runs wrote, where they hold the record. Return their folders."""
     last_writer = {run.options.get("out"): run for run in reversed(runs.find(db))}
@@ -226,7 +236,9 @@ def _clear_folders(
             ours = folder.written(Path(out))
             if last_writer[out].id not in record.runs:
                 ours = {
-                    file for file in ours if file.suffix == ".csv" and traces.are_in(file.read_text("utf-8"))
+                    file
+                    for file in ours
+                    if file.suffix == ".csv" and record_text.are_in(file.read_text("utf-8"))
                 }
             for file in ours:
                 file.unlink()
@@ -236,13 +248,13 @@ def _clear_folders(
     return sorted(cleared)
 
 
-def _clear_prefect(traces: Traces, beyond_reach: list[str]) -> None:
+def _clear_prefect(record_text: RecordText, beyond_reach: list[str]) -> None:
     """Delete the logs, artifacts and events that quote the record. Prefect's API cannot delete them all."""
     if not (path := Settings().home / "prefect" / "prefect.db").exists():
         return
     try:
         with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as prefect:
-            prefect.create_function("quotes", 1, cache(lambda text: traces.are_in(text or "")))
+            prefect.create_function("quotes", 1, cache(lambda text: record_text.are_in(text or "")))
             for table, text in _PREFECT_TEXTS.items():
                 prefect.execute(f"DELETE FROM {table} WHERE quotes({text})")
             for table in "flow_run_state", "task_run_state":
@@ -253,11 +265,12 @@ def _clear_prefect(traces: Traces, beyond_reach: list[str]) -> None:
 
 
 def _beyond_reach(
-    db: sa.Engine, record: RecordToErase, traces: Traces, contents: set[str], *, is_compact: bool
+    db: sa.Engine, record: RecordToErase, record_text: RecordText, contents: set[str], *, is_compact: bool
 ) -> Iterator[str]:
+    """Name each place that may still hold the record."""
     with transaction(db) as connection:
         for other in connection.execute(datasets.select()).all():
-            if Versions(connection, other.id).mentions(sorted(traces.telling, key=len)[:MOST_SOUGHT]):
+            if Versions(connection, other.id).mentions(sorted(record_text.telling, key=len)[:MOST_SOUGHT]):
                 yield f"Other records of {other.source} in {other.study}, which mention some of its values."
         shared = len(blobs.present(connection, contents))
         files = sa.select(pages.c.url).join(crawls).distinct().where(pages.c.erased, pages.c.way == "file")
@@ -268,7 +281,7 @@ def _beyond_reach(
             sa.select(runs.runs.c.snapshot).filter_by(study=record.study).distinct()
         )
         if any(
-            found_in(plain(blobs.get(connection, digest).decode()), traces.telling)
+            found_in(plain(blobs.get(connection, digest).decode()), record_text.telling)
             for digest in snapshots.all()
         ):
             yield "The study file, which quotes it, and the copies of that file that runs keep."

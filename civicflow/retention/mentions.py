@@ -22,8 +22,8 @@ _ESCAPE = re.compile(r"\\(u[0-9a-f]{4}|[nrt])", re.I)
 
 
 @dataclass(frozen=True)
-class Traces:
-    """The values of a record, in all its versions."""
+class RecordText:
+    """The values of a record in all its versions, by which it is recognised in text."""
 
     values: frozenset[str]
     own: frozenset[str]
@@ -33,7 +33,7 @@ class Traces:
 
     @property
     def telling(self) -> list[str]:
-        """Its own values that are words, and so mean this record wherever they stand."""
+        """Return its own values that are words, and so mean this record wherever they stand."""
         return [value for value in self.own if sum(map(str.isalpha, value)) >= SHORTEST]
 
     def are_in(self, text: str) -> bool:
@@ -57,6 +57,8 @@ class Traces:
 
 @dataclass(frozen=True)
 class Signature:
+    """Some of a record's values, enough of which on one page show that the page holds it."""
+
     values: frozenset[str]
     needed: int
     """How many of them a page must have."""
@@ -77,7 +79,7 @@ def text_of(page: ArchivedPage) -> str | None:
 def plain(text: str) -> str:
     """Undo the escapes of JSON, HTML and addresses, and leave out differences of case and spacing."""
     text = _ESCAPE.sub(lambda found: chr(int(found[1][1:], 16)) if found[1][1:] else " ", text)
-    return normalise(unquote(html.unescape(text))).casefold()
+    return normalise(" ".join(unquote(html.unescape(text)).split())).casefold()  # `split` is far quicker.
 
 
 def found_in(text: str, values: Iterable[str]) -> Collection[str]:

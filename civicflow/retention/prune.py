@@ -37,6 +37,8 @@ A_WHILE = timedelta(days=30)
 
 @dataclass
 class Pruned:
+    """How much was dropped."""
+
     reports: int = 0
     results: int = 0
     pages: int = 0
@@ -149,7 +151,7 @@ def drop_cached(connection: sa.Connection, which: sa.ColumnElement[bool]) -> set
 
 
 def _own_result(record: bytes) -> set[str]:
-    """An entry names its own result first, and then that of the table to which it adds columns."""
+    """Return the digest of a cache entry's own result, which comes first in it."""
     return digests_in(record.partition(b"stored")[2].partition(b",")[0])
 
 

@@ -24,11 +24,9 @@ from civicflow.scrapers.staging import StagedRows
 from civicflow.storage import archive, changes, forgotten_keys, loads, records
 from civicflow.storage.archive import Crawl, CrawlPages
 from civicflow.storage.batch import Batch, Terms
-from civicflow.storage.database import transaction, writing
+from civicflow.storage.database import writing
 from civicflow.storage.dataset import Dataset
 from civicflow.storage.loads import Load, State
-from civicflow.storage.matching import Current
-from civicflow.storage.versions import Versions
 from civicflow.tables.arrays import release_memory
 from civicflow.words import counted, listed, to_the_minute
 
@@ -183,6 +181,7 @@ class _Collection:
             raise
 
     def _whole_crawl(self, current: Crawl) -> ScrapeResult:
+        """Run the crawl to its end, and raise if it lacks pages."""
         result = self._crawl(current, self._fetcher(current))
         result.log.raise_if_incomplete()
         return result
@@ -229,11 +228,9 @@ class _Collection:
                 f"{cause}, so they cannot be read in a new way.\n"
                 "No record was changed. Run without --offline."
             )
-        with transaction(db) as connection:
-            state = loads.last_load(connection, self._dataset)
-            assert state
-            batch = records.as_batch(Current(Versions(connection, state.dataset), state))
-        terms = Terms(run=job.run, key=state.key, ignore=state.ignore, reading=True)
+        batch = records.last_batch(db, self._dataset)
+        assert batch
+        terms = Terms(run=job.run, key=batch.terms.key, ignore=batch.terms.ignore, reading=True)
         is_generated = sa.cast(archive.pages.c.headers, sa.Text).contains("x-generated-data")
         return Collected(
             load=records.load(db, self._dataset, replace(batch, terms=terms)),
@@ -244,7 +241,7 @@ class _Collection:
             way="archive",
             generated=_has_page(db, good, is_generated),
             notes=[f"{cause}, so the rows that run {good.run} read from them are used."],
-            key=state.key,
+            key=terms.key,
             batch_rows=batch.rows,
         )
 
@@ -273,6 +270,7 @@ class _Collection:
         return list(dict.fromkeys(notes))
 
     def _staged(self, current: Crawl, result: ScrapeResult) -> StagedRows:
+        """Type a crawl's rows, check their keys, and give them their evidence."""
         db, job = self._db, result.for_feed(self._job)
         if result.file:  # It has been archived and parsed. A large one must not stay beside its typed rows.
             result.file.content = b""
@@ -294,6 +292,7 @@ class _Collection:
         return staged
 
     def _batch(self, staged: StagedRows, result: ScrapeResult, **terms: object) -> Batch:
+        """Make the batch that stores the rows. A crawl that may have missed records retires none."""
         covers = "everything" if self._job.input and result.file else staged.source.covers
         return staged.batch(
             covers=covers if result.log.may_retire or not staged.key else "additions", **terms
@@ -408,11 +407,12 @@ class _Collection:
 
     @property
     def _recipe(self) -> str:
-        """A digest of how the source is read, whatever is expected of it."""
+        """Return a digest of how the source is read, whatever is expected of it."""
         return fingerprint(self._job.source.model_dump_json(exclude={"expect", "rate", "credit"}))
 
     @property
     def _recipe_and_code(self) -> str:
+        """Return a digest of the recipe, and of any scraper of the user's own."""
         files, is_coded = self._job.files, isinstance(self._job.source, PythonSource)
         return fingerprint(
             repr([self._recipe, *(files[name] for name in files if is_coded and name.endswith(".py"))])

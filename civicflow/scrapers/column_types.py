@@ -22,6 +22,7 @@ def read_options(source: BaseSource) -> ReadOptions:
 
 
 def cell_options(source: BaseSource) -> CellOptions:
+    """Return the source's ways of reading a single cell."""
     return CellOptions(**read_options(source).model_dump(include=set(CellOptions.model_fields)))
 
 
@@ -52,10 +53,12 @@ def converted(rows: pd.DataFrame | Rows, source: BaseSource) -> pd.DataFrame:
 
 
 def date_formats(source: BaseSource) -> dict[str, list[str]]:
+    """Return the date format of each field that declares one."""
     return {name: [field.format] for name, field in source.readings().items() if field.format}
 
 
 def with_constants(frame: pd.DataFrame, source: BaseSource) -> pd.DataFrame:
+    """Add a column for each of the source's constants that the rows lack."""
     present = {fold(name) for name in frame.columns}
     lacking = {name: value for name, value in source.constants.items() if fold(name) not in present}
     if not lacking:

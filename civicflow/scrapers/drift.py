@@ -131,6 +131,7 @@ class Baseline:
         return lost > max(few, self.usual_loss(rows)) and lost >= share * rows
 
     def _shrunken(self, figures: Figures) -> Iterator[str]:
+        """Find a crawl that has no rows, or far fewer than the last good one."""
         expect, last = self.source.expect, self.good[0].rows if self.good else None
         if not figures.rows and expect.min_rows != 0 and (last is None or last > self.usual_loss(last)):
             yield "no rows were found"
@@ -201,6 +202,7 @@ def misread(figures: Figures, last: Figures | None, source: BaseSource) -> Itera
 
 
 def measure(rows: pd.DataFrame, source: BaseSource, short: int = 0, unidentified: int = 0) -> Figures:
+    """Count what a crawl is compared by."""
     covers, parts, odd = source.covers, {}, misfits(rows)
     names = {fold(name): name for name in rows.columns if not is_as_written(name)}
     if isinstance(covers, Part) and not (covers.values or covers.is_window) and fold(covers.column) in names:
@@ -220,6 +222,7 @@ def unmet_expectations(figures: Figures, source: BaseSource, rows: int) -> Itera
 
 
 def underfilled(figures: Figures, source: BaseSource) -> Iterator[str]:
+    """Say which columns have fewer values than `expect.filled` asks."""
     for name, share in source.expect.filled.items():
         if figures.rows and (count := figures.filled.get(fold(name), 0)) / figures.rows < share:
             yield f"{name!r} is filled in {count:,} of {figures.rows:,} rows, and expect.filled is {share:g}"

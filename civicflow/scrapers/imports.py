@@ -46,6 +46,8 @@ class OldCopy:
 
 @dataclass
 class Imported:
+    """What became of the copies that were to be imported."""
+
     stored: list[tuple[OldCopy, Load]] = field(default_factory=list)
     known: int = 0
     """The number of versions that had been imported before."""
@@ -160,6 +162,7 @@ def _read(db: sa.Engine, job: Job, page: ArchivedPage) -> StagedRows:
 
 
 def _scraped(db: sa.Engine, job: Job, page: ArchivedPage) -> ScrapeResult:
+    """Read a copy as if the site had just sent it, following no link."""
     fields = type(job.source).model_fields
     plain = {
         name: fields[name].get_default(call_default_factory=True) for name in _ONE_PAGE_ONLY if name in fields

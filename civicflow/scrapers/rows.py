@@ -36,6 +36,7 @@ class Rows:
             self._pack()
 
     def frame(self) -> pd.DataFrame:
+        """Return the records as an untyped table. The packed columns are handed over, so call this once."""
         self._pack()
         release_memory(len(self.pages), len(self._names))
         columns = {name: self._column(name) for name in self._names}

@@ -23,6 +23,8 @@ FEW_ROWS = 10
 
 @dataclass
 class Sample:
+    """The first rows of a source, with what was wrong with them."""
+
     rows: pd.DataFrame = field(default_factory=pd.DataFrame)
     requests: int = 0
     problems: list[str] = field(default_factory=list)

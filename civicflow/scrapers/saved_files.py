@@ -9,7 +9,6 @@ from pathlib import Path, PurePath
 import sqlalchemy as sa
 
 from civicflow.saving import saving
-from civicflow.scrapers.kinds.documents import documents_in
 from civicflow.storage import archive
 from civicflow.storage.archive import ArchivedPage
 
@@ -41,14 +40,10 @@ def save(file: ArchivedPage, folder: Path, *, is_document: bool = False) -> Path
 
 def save_all(db: sa.Engine, pages: list[int], folder: Path, checksums: set[str]) -> Iterator[Path]:
     """Save each of these archived files once. Of a zip file, the members with these checksums are saved."""
-    for page in pages:
-        file = archive.page(db, page)
-        if file.erased:
-            continue
-        inner = (
-            [f for _, f in documents_in(file) if sha256(f.content).hexdigest() in checksums]
-            if checksums
-            else []
-        )
-        for document in inner or [file]:
-            yield save(document, folder, is_document=bool(inner))
+    from civicflow.scrapers.kinds.documents import documents_in  # It is slow to import, and seldom needed.
+
+    for file in (archive.page(db, page) for page in pages):
+        if not file.erased:
+            members = documents_in(file) if checksums else []
+            inner = [member for _, member in members if sha256(member.content).hexdigest() in checksums]
+            yield from (save(document, folder, is_document=bool(inner)) for document in inner or [file])

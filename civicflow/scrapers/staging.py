@@ -1,4 +1,4 @@
-"""From what a pass over a source brought to the rows that are stored: their keys, pages and stale marks."""
+"""Makes a crawl's rows ready to store: their types, keys, evidence and stale marks."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,11 +16,7 @@ from civicflow.scrapers.scrape import ScrapeResult
 from civicflow.storage import cells, forgotten_keys, records
 from civicflow.storage.archive import Crawl, cite_pdf_pages
 from civicflow.storage.batch import Batch
-from civicflow.storage.database import transaction
 from civicflow.storage.dataset import Dataset
-from civicflow.storage.loads import last_load
-from civicflow.storage.matching import Current
-from civicflow.storage.versions import Versions
 from civicflow.tables.columns import find_columns, fold, written_name
 from civicflow.tables.keys import find_duplicates, join_keys
 from civicflow.words import counted
@@ -63,6 +59,7 @@ class StagedRows:
         return cls(job.source, rows, evidence.assign(stale=False), key, notes, doubts)
 
     def keep(self, is_kept: Any) -> None:
+        """Drop the other rows, with their evidence."""
         self.rows, self.evidence = (x[is_kept].reset_index(drop=True) for x in (self.rows, self.evidence))
 
     def leave_out_forgotten(self, db: sa.Engine, dataset: Dataset) -> tuple[set[int], set[int]]:
@@ -157,10 +154,8 @@ class StagedRows:
 
 
 def _stored_rows(db: sa.Engine, dataset: Dataset) -> tuple[pd.DataFrame, pd.DataFrame]:
-    with transaction(db) as connection:
-        if not (state := last_load(connection, dataset)):
-            return pd.DataFrame(), pd.DataFrame(columns=["list_page", "page"], dtype="Int64")
-        stored = records.as_batch(Current(Versions(connection, state.dataset), state))
+    if not (stored := records.last_batch(db, dataset)):
+        return pd.DataFrame(), pd.DataFrame(columns=["list_page", "page"], dtype="Int64")
     return cells.to_frame(stored.rows), cells.to_frame(stored.evidence)
 
 

@@ -23,8 +23,7 @@ from civicflow.storage.changes import are_long, differences
 from civicflow.storage.database import open_database
 from civicflow.storage.loads import latest, loads, previous, states
 from civicflow.storage.trace import first_pages
-from civicflow.tables.columns import column_type
-from civicflow.tables.doubts import with_reading
+from civicflow.tables.doubts import bearing_on_findings, left_as_text, with_reading
 from civicflow.tables.options import CellOptions
 from civicflow.tables.problems import list_problems
 from civicflow.words import counted
@@ -36,6 +35,8 @@ LONGEST_VALUE = 200
 
 @dataclass(frozen=True)
 class SourceResult:
+    """A collected source. Its rows stay in the database, and are read when they are asked for."""
+
     collected: Collected
     cells: CellOptions
     """How the source's cells are read."""
@@ -70,6 +71,8 @@ class SourceResult:
 
 
 class SourceStep(Step[AnySource, SourceResult]):
+    """The step that collects a source."""
+
     result_type = SourceResult
 
     @property
@@ -104,7 +107,7 @@ class SourceStep(Step[AnySource, SourceResult]):
         return result
 
     def _collect(self, job: Job) -> Collected:
-        """A share only fills the archive. The crawl that follows fetches whatever a dead worker left."""
+        """Collect the source, after any workers have fetched their shares of its pages into the archive."""
         db, shares = open_database(), getattr(job.source, "shares", 1)
         if shares == 1 or not self.context.has_workers or job.offline or (job.input and not job.input.url):
             return collect(db, job)
@@ -173,7 +176,7 @@ class SourceStep(Step[AnySource, SourceResult]):
                 private=[] if is_public else ["From"],
                 counts=list(self._counts(result)),
             ),
-            cautions=_bearing_on_findings(result, listed),
+            cautions=_cautions(result, listed),
             problems=problems,
             figures=counts
             | figures
@@ -183,7 +186,7 @@ class SourceStep(Step[AnySource, SourceResult]):
         )
 
     def _counts(self, result: SourceResult) -> Iterator[str]:
-        """What bears on the findings, in words that quote no record."""
+        """Say what bears on the findings, in words that quote no record."""
         collected = result.collected
         if stale := len(collected.stale):
             yield f"In {self.name}, {counted(stale, 'record')} could not be fetched, and may be stale."
@@ -191,7 +194,7 @@ class SourceStep(Step[AnySource, SourceResult]):
             yield f"Left out {counted(repeats, 'row')} of {self.name}, as repeated or erased on request."
 
     def _changes(self, collected: Collected) -> Section | None:
-        """What differs from the source's last load; None for its first."""
+        """Return what differs from the source's last load, or None for its first."""
         if not collected.load.changes:
             return Section(same := [f"{self.name}: no record changed."], [], public=Section(same, []))
         db = open_database()
@@ -225,13 +228,9 @@ class SourceStep(Step[AnySource, SourceResult]):
         return Section([said], [*blocks], figures={"changes": figures}, public=Section([said], []))
 
 
-def _bearing_on_findings(result: SourceResult, listed: str) -> list[str]:
-    """A column that stayed text stops whatever would compute with it, so its note bears on no finding."""
-    table = result.table
-    as_text = [name for name in table.attrs["doubts"] if name in table and column_type(table[name]) == "text"]
-    notes = [
-        note
-        for note in result.notes
-        if not note.endswith(WITHOUT_A_KEY) and not any(f"column {name!r}" in note for name in as_text)
-    ]
-    return notes + [listed] * bool((~result.problems["column"].isin(as_text)).any())
+def _cautions(result: SourceResult, listed: str) -> list[str]:
+    """Return the notes that bear on findings. `listed` is the one that points to the list of problems."""
+    notes = bearing_on_findings(
+        (note for note in result.notes if not note.endswith(WITHOUT_A_KEY)), result.table
+    )
+    return notes + [listed] * bool((~result.problems["column"].isin(left_as_text(result.table))).any())

@@ -39,6 +39,8 @@ class Terms(BaseModel, frozen=True, extra="forbid", defer_build=True):
 
 @dataclass(frozen=True)
 class Batch:
+    """The rows of one collection, with their evidence and the terms on which they are stored."""
+
     rows: pa.Table
     evidence: pa.Table
     """For each row, its page, the list page that gave its other fields, and whether its details are old."""

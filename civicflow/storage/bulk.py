@@ -90,6 +90,7 @@ def _select_sqlite(driver: sqlite3.Connection, query: str, schema: pa.Schema) ->
 
 
 def _copy_in(driver: Any, table: str, batch: pa.RecordBatch) -> None:
+    """Add rows to a table of Postgres, with COPY."""
     columns = [iso_times(c) if pa.types.is_timestamp(c.type) else c for c in batch.columns]
     text = pa.BufferOutputStream()
     options = pa.csv.WriteOptions(include_header=False)
@@ -100,6 +101,7 @@ def _copy_in(driver: Any, table: str, batch: pa.RecordBatch) -> None:
 
 
 def _copy_out(driver: Any, query: str, schema: pa.Schema) -> pa.Table:
+    """Return the answer to a query from Postgres, with COPY."""
     text = io.BytesIO()
     # The server's own settings could round numbers or reorder dates.
     driver.execute("SET LOCAL extra_float_digits = 3; SET LOCAL TimeZone = UTC; SET LOCAL DateStyle = ISO")

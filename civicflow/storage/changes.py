@@ -35,6 +35,8 @@ _FIELDS = pa.schema(
 
 @dataclass(frozen=True)
 class Changes:
+    """What differs between two loads of one dataset."""
+
     dataset: Dataset
     before: State | None
     """The earlier load, or None if nothing was stored yet."""
@@ -162,12 +164,14 @@ class Difference(NamedTuple):
 
 
 def are_long(old: object, new: object) -> bool:
+    """Tell whether two values are texts that are best shown by their differences alone."""
     if not (isinstance(old, str) and isinstance(new, str)):
         return False
     return max(len(old), len(new)) > LONG or ("\n" in old and "\n" in new)
 
 
 def differences(old: str, new: str) -> list[Difference]:
+    """Return each run of lines in which two texts differ."""
     (_, before), (pages, after) = _lines(old), _lines(new)
     found = []
     for kind, start, end, new_start, new_end in SequenceMatcher(None, before, after).get_opcodes():

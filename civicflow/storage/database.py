@@ -81,9 +81,8 @@ def explained(url: sa.URL, error: BaseException) -> CivicflowError | None:
     cause = str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip(" .")
     if "statement pooling" in cause or "query_wait_timeout" in cause:
         fault = InputError, "Have the pooler pool by transaction or session, with ten connections or more."
-    elif not code and type(error).__module__.startswith(
-        "psycopg"
-    ):  # The server was never reached, or is gone.
+    elif not code and type(error).__module__.startswith("psycopg"):
+        # The server was never reached, or is gone.
         turned_away = "FATAL" in str(error) and "database system" not in cause and "too many" not in cause
         if turned_away or "connection option" in cause or "no password" in cause:
             fault = InputError, _SETTING
@@ -98,6 +97,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 def stored_format(connection: sa.Connection) -> str:
+    """Return the number of the database's format, which is 0 for an empty one."""
     if not sa.inspect(connection).has_table(FORMAT_TABLE):
         return "0"
     return str(connection.exec_driver_sql(f"SELECT version_num FROM {FORMAT_TABLE}").scalar() or 0)
@@ -115,6 +115,7 @@ def is_behind(connection: sa.Connection) -> bool:
 
 
 def upgrade(connection: sa.Connection) -> None:
+    """Bring the database to the current format."""
     from alembic import command
 
     try:
@@ -194,7 +195,7 @@ def upsert(connection: sa.Connection, table: sa.Table) -> Any:
 
 @lru_cache(1)
 def _url_in(folder: Path, environment: frozenset[tuple[str, str]]) -> sa.URL:
-    """A run asks for its database dozens of times, and reading the settings takes milliseconds."""
+    """Return the database's address. It is cached, since reading the settings is slow."""
     return _url(Settings())
 
 
@@ -287,7 +288,7 @@ def _postgres(url: sa.URL) -> sa.Engine:
 
 
 def _use_write_ahead_log(engine: sa.Engine) -> None:
-    """Let readers and the writer work side by side. This is the one statement that SQLite does not queue."""
+    """Let readers and the writer work side by side. SQLite does not queue this, so it is retried."""
     for _ in range(500):
         with suppress(PassingFault), engine.connect() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
@@ -301,9 +302,8 @@ def compact(db: sa.Engine) -> bool:
         return False
     with db.connect() as connection:
         connection.exec_driver_sql("VACUUM")
-        connection.exec_driver_sql(
-            "PRAGMA busy_timeout = 10000"
-        )  # A reader may stay for as long as it likes.
+        # A reader may stay for as long as it likes, so the wait for it is short.
+        connection.exec_driver_sql("PRAGMA busy_timeout = 10000")
         is_busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
         connection.exec_driver_sql(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}")
     return not is_busy

@@ -4,7 +4,7 @@ A fingerprint is the SHA-256 of a row's cells as text, and making that text is m
 are recognised again by a quick hash of their typed values.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -35,8 +35,8 @@ cached_fingerprints = sa.Table(
 class HashedRows:
     """The quick hash and the fingerprint of each row of a batch."""
 
-    hashes: NDArray[np.uint64]
-    fingerprints: pa.Array
+    hashes: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, np.uint64))
+    fingerprints: pa.Array = field(default_factory=lambda: pa.array([], cells.HASH))
     load_digest: str | None = None
     """The digest of the load that stored the batch, if no other rows were current beside it."""
 

@@ -12,6 +12,7 @@ import pandas as pd
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from civicflow.storage.cells import ROWS_AT_ONCE
 from civicflow.storage.database import UtcTime, metadata
 from civicflow.tables.columns import fold
 from civicflow.tables.keys import row_keys, to_column
@@ -46,8 +47,10 @@ def find(db: sa.Engine, study: str, source: str, rows: pd.DataFrame) -> NDArray[
     found, names = np.zeros(len(rows), bool), {fold(name): name for name in rows.columns}
     for key, wanted in digests.items():
         if len(rows) and names.keys() >= set(key):
-            values = row_keys([to_column(rows[names[name]]) for name in key]).to_pylist()
-            found |= np.array([_digest(study, source, value) in wanted for value in values])
+            values = row_keys([to_column(rows[names[name]]) for name in key])
+            for start in range(0, len(rows), ROWS_AT_ONCE):
+                some = slice(start, start + ROWS_AT_ONCE)
+                found[some] |= [_digest(study, source, value) in wanted for value in values[some].to_pylist()]
     return found
 
 

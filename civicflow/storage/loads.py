@@ -77,6 +77,8 @@ class Load:
 
 
 class StoredColumn(NamedTuple):
+    """A column of a dataset, with its type and the field that holds it."""
+
     name: str
     kind: str
     field: str
@@ -141,10 +143,12 @@ def previous(connection: sa.Connection, state: State) -> State | None:
 
 
 def latest(connection: sa.Connection, *where: Any) -> State | None:
+    """Return the newest load that meets the conditions."""
     return next(iter(states(connection, *where, limit=1)), None)
 
 
 def last_load(connection: sa.Connection, dataset: Dataset) -> State | None:
+    """Return a dataset's newest load, if it has any."""
     number = sa.select(datasets.c.id).filter_by(**asdict(dataset)).scalar_subquery()
     return latest(connection, loads.c.dataset == number)
 

@@ -73,6 +73,7 @@ def sign_of_life(db: sa.Engine, flow_run: str) -> Iterator[None]:
 
 
 def is_alive(db: sa.Engine, flow_run: str) -> bool:
+    """Tell whether any process is executing this flow run."""
     if db.name == "sqlite" and not _file(db, f"flow run {flow_run}").exists():
         return False
     with try_lock(db, f"flow run {flow_run}") as got:

@@ -59,7 +59,7 @@ def put(connection: sa.Connection, occasion: str, study: str, about: str, subjec
 
 
 def waiting(db: sa.Engine) -> list[sa.Row[Any]]:
-    """The messages that some address still lacks, the oldest first."""
+    """Return the messages that some address still lacks, the oldest first."""
     with db.connect() as connection:
         query = messages.select().where(messages.c.due.is_not(None)).order_by(messages.c.id)
         return list(connection.execute(query))
@@ -71,10 +71,12 @@ def update(db: sa.Engine, message: int, **values: object) -> None:
 
 
 def last_look(connection: sa.Connection, study: str, name: str, origins: str) -> sa.Row[Any] | None:
+    """Return what a watch saw in its last run on these origins."""
     return connection.execute(watches.select().filter_by(study=study, name=name, origins=origins)).first()
 
 
 def note_look(connection: sa.Connection, study: str, name: str, origins: str, run: int, seen: bytes) -> None:
+    """Record what a watch has seen in this run."""
     insert = upsert(connection, watches).values(study=study, name=name, origins=origins, run=run, seen=seen)
     key = ["study", "name", "origins"]
     connection.execute(insert.on_conflict_do_update(index_elements=key, set_={"run": run, "seen": seen}))
@@ -89,7 +91,7 @@ def add_alerts(connection: sa.Connection, rows: Sequence[dict[str, Any]]) -> lis
 
 
 def find_alerts(db: sa.Engine, limit: int | None = None, **which: object) -> list[sa.Row[Any]]:
-    """Alerts, the newest first."""
+    """Return the alerts with these column values, the newest first."""
     with db.connect() as connection:
         query = alerts.select().filter_by(**which).order_by(alerts.c.id.desc()).limit(limit)
         return list(connection.execute(query))

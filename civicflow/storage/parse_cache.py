@@ -1,4 +1,4 @@
-"""Remembers what was read from an archived file, so that an unchanged file is not parsed again."""
+"""Caches what was parsed from an archived file, so that an unchanged file is not parsed again."""
 
 from collections.abc import Callable
 from functools import cache

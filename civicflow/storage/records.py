@@ -21,12 +21,23 @@ from civicflow.storage.batch import EVIDENCE, Batch, Terms
 from civicflow.storage.database import transaction, writing
 from civicflow.storage.dataset import Coverage, Dataset, Part
 from civicflow.storage.fingerprint_cache import HashedRows
-from civicflow.storage.loads import Load, State, StoredColumn, datasets, latest, loads, named, states
+from civicflow.storage.loads import (
+    Load,
+    State,
+    StoredColumn,
+    datasets,
+    last_load,
+    latest,
+    loads,
+    named,
+    states,
+)
 from civicflow.storage.matching import Current, Plan, Positions
 from civicflow.storage.versions import (
     FINGERPRINT,
     PAGES,
     Ids,
+    Rereader,
     Versions,
     current_ids,
     store_order,
@@ -86,9 +97,12 @@ def insert(connection: sa.Connection, dataset: int, batches: Iterable[Batch]) ->
     with TemporaryDirectory() as folder:
         again = _taken_back(versions, state, later[::-1], first.terms.covers, Path(folder))
         new = ((batch, None) for part in ([first], batches) for batch in part)
+        last = HashedRows()
         for batch, load_id in merge(again, new, key=lambda entry: entry[0].terms.at or datetime.now(UTC)):
-            before, fingerprints = Current(versions, state), cells.fingerprints(batch.rows)
-            stored, state = _store(before, before.fingerprints(), batch, fingerprints, load_id=load_id)
+            before, hashed = Current(versions, state), last.following(batch.rows)
+            known = last.fingerprints if state and state.digest == last.load_digest else before.fingerprints()
+            stored, state = _store(before, known, batch, hashed.fingerprints, load_id=load_id)
+            last = replace(hashed, load_digest=stored.digest if stored.rows == len(batch.rows) else None)
             done += [stored] if load_id is None else []
     if state and not (newest and newest.columns == state.columns):
         view = connection.execute(sa.select(datasets.c.view_name).filter_by(id=dataset)).scalar_one()
@@ -120,7 +134,7 @@ def read(db: sa.Engine, load_id: int, batch_rows: pa.Table | None = None) -> pd.
     return rows
 
 
-def as_batch(stored: Current, covers: Coverage = "everything") -> Batch:
+def _as_batch(stored: Current, covers: Coverage = "everything") -> Batch:
     """Return the rows after a load as a batch that would store them again."""
     state = stored.state
     assert state
@@ -128,6 +142,13 @@ def as_batch(stored: Current, covers: Coverage = "everything") -> Batch:
     evidence = pa.table([*stored.versions.get(stored.ids, PAGES).columns, is_stale], schema=EVIDENCE)
     marks = {name: getattr(state, name) for name in ("run", "key", "ignore", "reading", "held", "imported")}
     return Batch(stored.rows(), evidence, Terms(covers=covers, at=state.loaded_at, **marks))
+
+
+def last_batch(db: sa.Engine, dataset: Dataset) -> Batch | None:
+    """Return a dataset's current rows as a batch, or None if it has had no load."""
+    with transaction(db) as connection:
+        state = last_load(connection, dataset)
+        return _as_batch(Current(Versions(connection, state.dataset), state)) if state else None
 
 
 def register(db: sa.Engine, dataset: Dataset) -> tuple[int, str]:
@@ -280,6 +301,7 @@ def _digest(
     order: Positions | None,
     stale: dict[str, str],
 ) -> str:
+    """Hash the rows that are current after a load, with their order, columns and stale marks."""
     layout = [(column.name, column.kind) for column in columns]
     digest = sha256(json.dumps(layout + sorted(stale.items())).encode())
     digest.update(
@@ -296,12 +318,15 @@ def _taken_back(
         return iter([])
     # Which values each of those loads covered is not recorded, so it is taken to cover those that it has.
     covers = Part(column=covers.column) if isinstance(covers, Part) and not covers.is_window else covers
-    dropped, before = {}, Current(versions, kept)
+    reader = Rereader(versions.connection, versions.dataset)
+    dropped, before = {}, Current(reader, kept)
     for state in later:
-        stored = Current(versions, state)
-        (folder / str(state.load)).write_bytes(zstandard.compress(as_batch(stored, covers).to_bytes()))
+        stored = Current(reader, state)
+        (folder / str(state.load)).write_bytes(zstandard.compress(_as_batch(stored, covers).to_bytes(), 1))
         gone = np.flatnonzero(~np.isin(before.ids, stored.ids))
-        names = cells.keys(before.rows(gone), state.key) if state.key else before.fingerprints(gone)
+        names = (
+            cells.keys(before.rows(gone, state.key), state.key) if state.key else before.fingerprints(gone)
+        )
         dropped[state.load], before = names.to_pylist(), stored
 
     # Later loads may have rewritten cells in place.

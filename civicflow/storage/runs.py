@@ -77,7 +77,7 @@ def register(connection: sa.Connection, **row: object) -> int:
 
 
 def find(db: sa.Engine, *where: Any, limit: int | None = None, skip: int = 0) -> list[sa.Row[Any]]:
-    """Runs, the newest first."""
+    """Return the runs that meet the conditions, the newest first."""
     query = runs.select().where(*where).order_by(runs.c.id.desc()).limit(limit).offset(skip)
     with db.connect() as connection:
         return list(connection.execute(query))
@@ -89,7 +89,7 @@ def get(db: sa.Engine, run: int) -> sa.Row[Any]:
 
 
 def of_flow_run(db: sa.Engine, flow_run: object) -> list[sa.Row[Any]]:
-    """The run behind one of Prefect's flow runs, if it has been registered."""
+    """Return the runs that one of Prefect's flow runs has registered."""
     return find(db, runs.c.flow_run == str(flow_run))
 
 
@@ -98,13 +98,13 @@ def last_of_each_study(db: sa.Engine) -> list[sa.Row[Any]]:
 
 
 def latest(db: sa.Engine, study: str) -> sa.Row[Any] | None:
-    """The last regular run that finished: never one of a trial file, or with a parameter set once."""
+    """Return a study's last finished run that was no trial of another file or parameter."""
     found = find(db, runs.c.study == study, runs.c.state == "done", REGULAR, limit=1)
     return found[0] if found else None
 
 
 def state_of(db: sa.Engine, row: sa.Row[Any]) -> str:
-    """A run that is killed cannot say so itself."""
+    """Return a run's state. An unfinished run whose process is gone has crashed."""
     if row.state in UNFINISHED and not (row.flow_run and is_alive(db, row.flow_run)):
         state: str = get(db, row.id).state  # It may have ended since it was read.
         return "crashed" if state in UNFINISHED else state
@@ -117,7 +117,7 @@ def update(db: sa.Engine, run: int, **values: object) -> None:
 
 
 def begin(db: sa.Engine, run: int) -> None:
-    """Begin, or try again. What failed is forgotten."""
+    """Mark a run as running, and drop the failures of an earlier try."""
     update(db, run, state="running", message=None, finished=None, outputs=None)
     with db.begin() as connection:
         connection.execute(steps.delete().where(steps.c.run == run, steps.c.state == "failed"))
@@ -148,7 +148,7 @@ def steps_of(db: sa.Engine, run: int) -> list[sa.Row[Any]]:
 
 
 def last_change(db: sa.Engine, study: str, source: str, *where: Any) -> sa.Row[Any] | None:
-    """The last run that found this source changed."""
+    """Return the last run that found this source changed."""
     changed = sa.select(steps.c.run).where(steps.c.name == source, steps.c.changes > 0)
     found = find(db, runs.c.study == study, runs.c.id.in_(changed), *where, limit=1)
     return found[0] if found else None
@@ -167,6 +167,7 @@ def has_result(db: sa.Engine, digest: str) -> bool:
 
 
 def read_cached(db: sa.Engine, key: str) -> bytes | None:
+    """Return Prefect's record of a cached step, and note that it was used."""
     used = cached_steps.update().filter_by(key=key).values(written=datetime.now(UTC))
     with db.begin() as connection:
         record: bytes | None = connection.scalar(used.returning(cached_steps.c.record))
@@ -181,7 +182,7 @@ def write_cached(db: sa.Engine, key: str, record: bytes) -> None:
 
 
 def earlier_tables(connection: sa.Connection, study: str, name: str, before_run: int) -> list[sa.Row[Any]]:
-    """The digests of the snapshot and of this step's table in each earlier run, the newest first."""
+    """Return the digests of the snapshot and of this step's table in each earlier run, the newest first."""
     query = (
         sa.select(runs.c.snapshot, steps.c.table)
         .join(runs)
@@ -193,7 +194,7 @@ def earlier_tables(connection: sa.Connection, study: str, name: str, before_run:
 
 
 def last_table(db: sa.Engine, study: str, name: str) -> bytes | None:
-    """The rows that this analysis gave when the study last ran it."""
+    """Return the rows that this analysis gave when the study last ran it."""
     with db.connect() as connection:
         found = earlier_tables(connection, study, name, LARGEST_ID)
         return blobs.get(connection, found[0].table) if found else None
@@ -202,6 +203,7 @@ def last_table(db: sa.Engine, study: str, name: str) -> bytes | None:
 def record_corrections(
     db: sa.Engine, run: int, step: str, source: str, applied: list[dict[str, Any]]
 ) -> None:
+    """Keep the corrections that a step applied to a source, for `civicflow trace`."""
     table = applied_corrections
     with db.begin() as connection:
         connection.execute(table.delete().where(table.c.run == run, table.c.step == step))

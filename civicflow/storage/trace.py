@@ -31,6 +31,8 @@ from civicflow.words import listed
 
 @dataclass(frozen=True)
 class Version:
+    """One state of a record, from the load that first had it until the one that ended it."""
+
     id: int
     values: dict[str, str]
     """Its filled fields, as text."""
@@ -47,6 +49,8 @@ class Version:
 
 @dataclass(frozen=True)
 class RecordHistory:
+    """All the versions of one record in one origin."""
+
     dataset: Dataset
     label: str
     versions: list[Version]
@@ -177,6 +181,8 @@ def _texts(table: pa.Table) -> pa.Table:
 
 
 class Citation(NamedTuple):
+    """Where and when a row was published."""
+
     url: str
     way: str
     fetched_at: datetime

@@ -7,9 +7,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from civicflow.storage.blobs import in_parts
 from civicflow.storage.database import UtcTime, metadata, upsert
-
-KEYS_AT_ONCE = 900  # Within the smallest of SQLite's limits on a statement's variables.
 
 answers = sa.Table(
     "model_answers",
@@ -61,11 +60,11 @@ requests = sa.Table(
 
 
 def look_up(db: sa.Engine, table: sa.Table, keys: Sequence[str]) -> dict[str, sa.RowMapping]:
-    """The rows of `answers` or `failures` that have these keys."""
+    """Return the rows of `answers` or `failures` that have these keys."""
     found: dict[str, sa.RowMapping] = {}
     with db.connect() as connection:
-        for start in range(0, len(keys), KEYS_AT_ONCE):
-            query = table.select().where(table.c.key.in_(keys[start : start + KEYS_AT_ONCE]))
+        for some in in_parts(keys):
+            query = table.select().where(table.c.key.in_(some))
             found |= {row["key"]: row for row in connection.execute(query).mappings()}
     return found
 
@@ -96,6 +95,7 @@ def keep_answers(db: sa.Engine, rows: Sequence[Mapping[str, str]]) -> None:
 
 
 def note_failure(db: sa.Engine, key: str, reason: str, *, paid: bool) -> None:
+    """Record why the model gave no answer, and count the try if it was paid for."""
     with db.begin() as connection:
         insert = upsert(connection, failures).values(key=key, reason=reason, paid_tries=int(paid))
         again = {"reason": reason, "paid_tries": failures.c.paid_tries + int(paid)}
@@ -104,6 +104,8 @@ def note_failure(db: sa.Engine, key: str, reason: str, *, paid: bool) -> None:
 
 @dataclass(frozen=True)
 class Correction:
+    """A person's text in place of the model's answer."""
+
     id: str
     field: str
     original: str
@@ -112,7 +114,7 @@ class Correction:
 
 
 def read_corrections(db: sa.Engine, study: str, step: str) -> list[Correction]:
-    """One step's corrections, the oldest first."""
+    """Return one step's corrections, the oldest first."""
     query = corrections.select().filter_by(study=study, step=step).order_by("corrected_at", "id")
     with db.connect() as connection:
         return [Correction(row.id, row.field, row.original, row.text) for row in connection.execute(query)]
@@ -144,7 +146,7 @@ class Use:
 
 
 def use(connection: sa.Connection, *, since: float = 0, **equal: object) -> Use:
-    """What the requests with these column values, sent after this time, add up to."""
+    """Add up the requests that have these column values and were sent after this time."""
     summed = ["tokens", "dollars", "input_tokens", "output_tokens", "reasoning_tokens"]
     query = sa.select(
         sa.func.count().label("requests"),
@@ -156,10 +158,12 @@ def use(connection: sa.Connection, *, since: float = 0, **equal: object) -> Use:
 
 
 def book_request(connection: sa.Connection, **row: Any) -> int:
+    """Record a request at its worst case before it is sent, and return its id."""
     ticket: int = connection.execute(requests.insert().returning(requests.c.id), row).scalar_one()
     return ticket
 
 
 def end_request(db: sa.Engine, ticket: int, **reported: Any) -> None:
+    """Record that a request has ended, with whatever use the server reported."""
     with db.begin() as connection:
         connection.execute(requests.update().filter_by(id=ticket).values(ended=True, **reported))

@@ -138,10 +138,12 @@ class Versions:
                 )
 
     def fill(self, ids: Ids, columns: Sequence[StoredColumn], values: Sequence[pa.Array]) -> None:
+        """Overwrite these columns of these versions."""
         batches = cells.in_batches(_by_field(ids, columns, values))
         bulk.update(self.connection, self.table, map(_stored, batches))
 
     def close(self, ids: Ids, load: int) -> None:
+        """End these versions with a load."""
         for where in _conditions(np.sort(ids)):
             self.connection.exec_driver_sql(f"UPDATE {self.table} SET valid_to = {load} WHERE {where}")
 
@@ -174,6 +176,25 @@ class Versions:
         execute(f"DELETE FROM {self.table} WHERE valid_from IN ({listed})")
         execute(f"UPDATE {self.table} SET valid_to = NULL WHERE valid_to IN ({listed})")
         self.connection.execute(loads.update().where(loads.c.id.in_(load_ids)).values(overwritten=None))
+
+
+class Rereader(Versions):
+    """Reads one load after another, and fetches only the versions that the last one lacked."""
+
+    def __init__(self, connection: sa.Connection, dataset: int) -> None:
+        super().__init__(connection, dataset)
+        self._last: dict[tuple[StoredColumn, ...], tuple[Ids, pa.Table]] = {}
+
+    def get(self, ids: Ids, columns: Sequence[StoredColumn]) -> pa.Table:
+        if columns and (last := self._last.get(tuple(columns))):
+            at = np.array(pc.index_in(ids, pa.array(last[0])).fill_null(-1))
+            fetched = super().get(ids[at < 0], columns)
+            at[at < 0] = len(last[0]) + np.arange(len(fetched))
+            table = pa.concat_tables([last[1], fetched]).take(at)
+        else:
+            table = super().get(ids, columns)
+        self._last[tuple(columns)] = ids, table
+        return table
 
 
 def store_order(connection: sa.Connection, ids: Ids) -> str:
@@ -218,7 +239,7 @@ def _by_field(ids: Ids, columns: Sequence[StoredColumn], values: Sequence[pa.Arr
 
 
 def _stored(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Write the rows' fingerprints in hexadecimal."""
+    """Return rows as the table holds them, with their fingerprints in hexadecimal."""
     if (place := batch.schema.get_field_index(FINGERPRINT.field)) < 0:
         return batch
     texts = cells.hash_bytes(batch[place]).tobytes().hex(" ", cells.HASH.byte_width).split()

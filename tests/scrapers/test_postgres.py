@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from civicflow.errors import InputError, PassingFault
-from civicflow.storage import locks
+from civicflow.storage import locks, runs
 from civicflow.storage.database import open_database
 from civicflow.storage.history import records
 from civicflow.storage.locks import is_alive, sign_of_life, try_lock, wait_for_lock
@@ -104,3 +104,17 @@ def test_a_pooler_that_cannot_serve_a_run_is_refused_at_the_start(pooled, settin
     refused = pytest.raises(InputError, match="pool by transaction or session, with ten")
     with pooled(*settings), refused, sign_of_life(db := open_database(), "a run"), wait_for_lock(db, "study"):
         pass
+
+
+def test_the_command_outlives_a_restart_during_its_crawl(db, postgres, civicflow, server, tmp_path):
+    def restarting(_):
+        postgres.stop()
+        postgres.start()
+        return [{"id": 1, "status": "open"}]
+
+    server.pages["/"] = restarting
+    (tmp_path / "study.toml").write_text(f'name = "study"\n[sources.source]\nurl = "{server.url}"\n{KEYED}')
+    called = civicflow("run", "study.toml", "--out", "out")
+    assert called.status == 0, called.err
+    assert records("study", "source")["status"].tolist() == ["open"]
+    assert [run.state for run in runs.find(db)] == ["done"]

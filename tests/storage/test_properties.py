@@ -15,8 +15,10 @@ from civicflow.storage import cells, matching
 from civicflow.storage.batch import Batch
 from civicflow.storage.database import writing
 from civicflow.storage.dataset import Dataset, Part
+from civicflow.storage.fingerprint_cache import HashedRows
 from civicflow.storage.loads import loads, states
 from civicflow.storage.records import insert, load, read, register
+from civicflow.tables.keys import TEXT, row_hashes
 
 shares_the_database = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=30)
 numbers = itertools.count()
@@ -50,8 +52,10 @@ def collections(draw):
 @given(st.lists(collections(), min_size=1, max_size=5))
 def test_the_rows_as_of_each_load_are_exactly_what_was_loaded(db, sequence):
     dataset = Dataset("any", f"source{next(numbers)}")
-    done = [load(db, dataset, Batch.of(rows, key=key, run=1)) for rows, key in sequence]
-    for loaded, (rows, _) in zip(done, sequence, strict=True):
+    batches = [Batch.of(rows, key=key, run=1) for rows, key in sequence]
+    done = [load(db, dataset, batch) for batch in batches]
+    for loaded, batch, (rows, _) in zip(done, batches, sequence, strict=True):
+        pd.testing.assert_frame_equal(read(db, loaded.id, batch.rows), rows, check_exact=True)
         pd.testing.assert_frame_equal(read(db, loaded.id), rows, check_exact=True)
 
 
@@ -150,3 +154,26 @@ def test_pairing_slice_by_slice_finds_as_many_equal_rows_as_counting_does(left, 
         ours, theirs = matching.pair(pa.array(left, pa.string()), pa.array(right, pa.string()))
     assert [left[n] for n in ours] == [right[n] for n in theirs]
     assert len(set(theirs)) == len(ours) == (Counter(left) & Counter(right)).total()
+
+
+@given(collections(), st.data())
+def test_cached_fingerprints_are_those_that_the_cells_give(collection, data):
+    before = cells.to_arrow(collection[0])
+    places = st.lists(st.integers(0, len(before) - 1), max_size=8) if len(before) else st.just([])
+    after = before.take(pa.array(data.draw(places), pa.int64()))
+    # One column's cells are reversed, so that old values meet in new rows.
+    edited = data.draw(st.integers(0, before.num_columns - 1))
+    after = pa.concat_tables([after, after.set_column(edited, after.field(edited), after[edited][::-1])])
+    assert HashedRows().following(before).following(after).fingerprints.equals(cells.fingerprints(after))
+
+
+def test_rows_that_differ_only_by_a_gap_a_sign_or_the_order_of_their_cells_have_different_quick_hashes():
+    values = {
+        "text": [None, "", "a", "a\0", "0"],
+        "number": [None, 0.0, 1.0, -1.0],
+        "flag": [None, False, True],
+    }
+    rows = list(itertools.product(*(own for own in values.values() for _ in range(2))))
+    columns = [pa.array(column) for column in zip(*rows, strict=True)]
+    table = pa.table([c.cast(TEXT) if c.type == pa.string() else c for c in columns], list("abcdef"))
+    assert len(set(row_hashes(table))) == len(rows)

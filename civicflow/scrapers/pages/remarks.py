@@ -24,6 +24,7 @@ class CrawlRemarks:
         self._damaged: dict[str, str] = {}
 
     def add(self, page: Document) -> None:
+        """Take in the remarks of a page that has arrived."""
         self._pages[id(page.remarks)] = page.remarks
         weakref.finalize(page, self._drop_if_empty, page.remarks, page.archived.id).atexit = False
         self._by_id[page.archived.id] = page.remarks

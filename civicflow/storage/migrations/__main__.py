@@ -16,7 +16,7 @@ from civicflow.storage.database import MIGRATIONS, alembic_config, declared_tabl
 
 
 def plain_type(kind: str, item: object, _: object) -> str | Literal[False]:
-    """A revision is frozen, so it names none of our own types."""
+    """Write one of our own column types as the SQLAlchemy type beneath it, since a revision is frozen."""
     return f"sa.{item.impl!r}" if kind == "type" and isinstance(item, sa.TypeDecorator) else False
 
 

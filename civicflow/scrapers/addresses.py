@@ -74,7 +74,7 @@ def escaped(text: str, encoding: str) -> str:
 
 
 def encoded(values: Mapping[str, object]) -> str:
-    """A query or a form's body. Sites spell true and false as TOML does, not as Python does."""
+    """Return values as a query or a form's body, with true and false in lower case."""
     pairs = [
         (name, v)
         for name, given in values.items()
@@ -84,7 +84,7 @@ def encoded(values: Mapping[str, object]) -> str:
 
 
 def with_query(url: str, values: Mapping[str, object]) -> str:
-    """The address with these values in its query, in place of any of the same names."""
+    """Return the address with these values in its query, in place of any of the same names."""
     if not values:
         return url
     parts = urlsplit(url)
@@ -137,4 +137,5 @@ def is_secret(pair: str) -> bool:
 
 
 def holds_secret(url: str) -> bool:
+    """Whether an address seems to hold a key, a token or a session's id."""
     return bool(SESSION_IN_PATH.search(url)) or any(map(is_secret, url.partition("?")[2].split("&")))

@@ -42,6 +42,8 @@ T = TypeVar("T")
 
 
 class CrawlStopped(CivicflowError):
+    """The user or an error in another request has stopped the crawl."""
+
     def __init__(self, message: str = "The crawl was stopped. The next run continues it.") -> None:
         super().__init__(message)
 

@@ -26,6 +26,8 @@ from civicflow.tables.stack import RawTable
 
 @dataclass(frozen=True, eq=False)
 class FileTable:
+    """One table of a file, with the options that choose it."""
+
     grid: Grid
     """Every cell as text, with the header and any totals."""
     where: str = ""

@@ -22,6 +22,8 @@ class IncompleteForNow(Incomplete, PassingFault):
 
 @dataclass(frozen=True)
 class FailedPage:
+    """A page that could not be had, even after its retries."""
+
     url: str
     cause: str
     passing: bool
@@ -34,7 +36,7 @@ class FailedPage:
 
     @classmethod
     def of(cls, fault: PageFault, key: Mapping[str, Any] | None = None) -> "FailedPage":
-        """Store a fault's message, not the exception, which would keep its page in memory.
+        """Describe a fault. The exception itself is not kept, since it would keep its page in memory.
 
         A page that is whole and reports no trouble will be the same on the next try.
         """
@@ -46,6 +48,8 @@ class FailedPage:
 
 
 class CrawlLog:
+    """Counts a crawl's pages and failures, and gathers its notes."""
+
     def __init__(self, max_failed: float) -> None:
         self.details = 0
         self.detail = "detail page"
@@ -105,6 +109,7 @@ class CrawlLog:
 
 
 def incomplete(failures: list[FailedPage], summary: str = "") -> Incomplete:
+    """Return the error for a crawl that lacks these pages."""
     first, passing = failures[0], any(failure.passing for failure in failures)
     remedy = "The next run fetches only what is missing." if passing else "See: civicflow check STUDY"
     outcome = f"{summary or 'The crawl is incomplete'}, so no record was changed. {remedy}"

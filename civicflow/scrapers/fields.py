@@ -41,6 +41,8 @@ class BaseField(Options):
 
 
 class HtmlField(BaseField):
+    """Where a web page's row holds one value."""
+
     short_for = "css"
 
     css: Selector | None = None
@@ -77,6 +79,8 @@ class HtmlField(BaseField):
 
 
 class JsonField(BaseField):
+    """Where a row of JSON holds one value."""
+
     short_for = "path"
 
     path: str | None = None
@@ -95,7 +99,18 @@ class JsonField(BaseField):
         return self
 
 
-class HtmlRows(Options):
+class FieldSet(Options):
+    """Keys that declare `fields`, and `children` with fields of their own."""
+
+    def all_fields(self) -> dict[str, BaseField]:
+        """Return the fields, with those of the children."""
+        keys = vars(self)
+        return {**keys["fields"], **(keys["children"].all_fields() if keys["children"] else {})}
+
+
+class HtmlRows(FieldSet):
+    """Where a web page holds its rows."""
+
     rows: Selector | None = None
     """The elements that are rows. By default the page is one row."""
     table: Selector | None = None
@@ -134,11 +149,10 @@ class HtmlRows(Options):
             raise ValueError("children needs a table, or rows and fields.")
         return self
 
-    def all_fields(self) -> dict[str, BaseField]:
-        return {**self.fields, **(self.children.all_fields() if self.children else {})}
 
+class JsonRows(FieldSet):
+    """Where a reply in JSON holds its rows."""
 
-class JsonRows(Options):
     rows: str | None = None
     """The path of the list of rows. By default the reply itself, or its only list of objects."""
     fields: dict[str, JsonField] = Field(default_factory=dict)
@@ -146,11 +160,10 @@ class JsonRows(Options):
     children: "JsonRows | None" = None
     """A list within each row. Each of its rows becomes a record, with its parent's columns."""
 
-    def all_fields(self) -> dict[str, BaseField]:
-        return {**self.fields, **(self.children.all_fields() if self.children else {})}
 
+class Detail(FieldSet):
+    """One more page for each row of a list."""
 
-class Detail(Options):
     url: str | None = None
     """The page's address, with {COLUMN} for the row's values."""
     require: OneOrMore[str] = Field(default_factory=list)
@@ -158,6 +171,8 @@ class Detail(Options):
 
 
 class HtmlDetail(Detail):
+    """A web page that adds columns or child rows to a row of a list."""
+
     link: Selector | None = None
     """Or the row's link or button that opens it."""
     require: OneOrMore[Selector] = Field(default_factory=list)
@@ -177,16 +192,12 @@ class HtmlDetail(Detail):
             raise ValueError("children needs a table, or rows and fields.")
         return self
 
-    def readings(self) -> dict[str, BaseField]:
-        return {**self.fields, **(self.children.all_fields() if self.children else {})}
-
 
 class JsonDetail(Detail):
+    """A reply in JSON that adds columns or child rows to a row of a list."""
+
     url: str
     fields: dict[str, JsonField] = Field(default_factory=dict)
     """The columns to add. By default, and without children, every key of the reply."""
     children: JsonRows | None = None
     """Rows in the reply. Each becomes a record, with its parent's columns."""
-
-    def readings(self) -> dict[str, BaseField]:
-        return {**self.fields, **(self.children.all_fields() if self.children else {})}

@@ -34,6 +34,8 @@ class Input:
 
 @dataclass(frozen=True)
 class Job:
+    """One source to collect, with all that the run has given it."""
+
     study: str
     name: str
     source: AnySource

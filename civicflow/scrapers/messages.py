@@ -92,6 +92,7 @@ class Visit(Options):
 
 
 def is_struggling(status: int) -> bool:
+    """Whether a status says that the site is failing or overloaded."""
     return status >= 500 or status in BUSY
 
 
@@ -104,6 +105,7 @@ def answered(status: int) -> str:
 
 
 def fingerprint(*parts: object) -> str:
+    """Return a short digest of plain Python values."""
     return blake2b(repr(parts).encode(), digest_size=16).hexdigest()
 
 
@@ -121,6 +123,8 @@ class FormStep:
 
 @dataclass(frozen=True)
 class Request:
+    """What to ask a site for, and what makes its reply a good page."""
+
     url: str
     method: str = "GET"
     body: bytes | None = None
@@ -180,6 +184,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
+    """What a site or a browser answered, before it is archived."""
+
     url: str
     status: int
     headers: dict[str, str]

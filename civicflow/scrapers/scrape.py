@@ -74,7 +74,7 @@ class ScrapeResult:
         return with_constants(frame, job.source)
 
     def evidence(self, rows: int) -> pd.DataFrame:
-        """Each row's page in the archive, the list page that led to it, and its page of a PDF."""
+        """Return each row's page in the archive, the list page that led to it, and its page of a PDF."""
         found: dict[str, Any] = {}
         if self.tables is None:
             packed = self.records
@@ -142,12 +142,13 @@ class ScrapeResult:
 
 
 def addresses_of(job: Job) -> Addresses:
+    """Return the hosts that belong to a job's source."""
     hosts = job.source.hosts + ESRI_HOSTS * isinstance(job.source, ArcgisSource)
     return Addresses(job.source.url, hosts, job.input.url if job.input else None)
 
 
 def local_file(job: Job) -> ScrapeResult | None:
-    """The file on the user's disk, if that is where the rows come from."""
+    """Return the file on the user's disk, if that is where the rows come from."""
     if job.input and job.input.content is not None:
         name, content = job.input.name or job.input.origin, job.input.content
     elif not job.input and isinstance(job.source, LinkedSource) and job.source.path:
@@ -229,7 +230,7 @@ def _scraper(job: Job, site: Site) -> Iterable[Mapping[str, Any]]:
 
 
 def _scraper_error(source: PythonSource, site: Site, error: Exception) -> CivicflowError:
-    """The exception in two lines, with its place in the scraper's own file."""
+    """Return the exception as two lines, with its place in the scraper's own file."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if frame.name == source.function.rpartition(":")[2]] or frames
     place = [frame for frame in frames if frame.filename == own[-1].filename][-1]
@@ -243,7 +244,7 @@ def _scraper_error(source: PythonSource, site: Site, error: Exception) -> Civicf
 
 
 def _is_download(job: Job) -> bool:
-    """An --input address that ends as a table's name does is that file, not the site at another address."""
+    """Whether the job is one file to download, as it is for an --input address that ends in .csv."""
     given = urlsplit(job.input.url).path.lower() if job.input and job.input.url else ""
     declared = urlsplit(job.source.url or "").path.lower()
     source, endings = job.source, (*TABLES, ".pdf", ".zip")

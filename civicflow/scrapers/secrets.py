@@ -9,7 +9,7 @@ from civicflow.errors import InputError
 from civicflow.scrapers.addresses import SECRET_NAME
 from civicflow.scrapers.messages import Secret
 
-MARK = "SECRET-NOT-KEPT"
+REDACTED = "SECRET-NOT-KEPT"
 SHORTEST = 6
 """A shorter value is not looked for in messages, where it would turn up by chance."""
 _ACCOUNT_NAME = re.compile(r"(user(name)?|login|account|e-?mail|org|organi[sz]ation|owner)([_-]?id)?$", re.I)
@@ -42,14 +42,14 @@ class Secrets:
     def scrubbed(self, content: bytes) -> bytes:
         """Return content that may hold records, without the secrets that it repeats."""
         for echo in self._echoes.values():
-            content = echo.sub(MARK.encode(), content)
+            content = echo.sub(REDACTED.encode(), content)
         return content
 
 
 def scrubbed(text: str) -> str:
     """Return a message without any secret that this process has sent, wherever that stands."""
     for spelling in _in_messages:
-        text = text.replace(spelling, MARK)
+        text = text.replace(spelling, REDACTED)
     return text
 
 

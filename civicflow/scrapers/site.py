@@ -22,7 +22,7 @@ from civicflow.scrapers.pages.page import BadPage, Page, Record
 from civicflow.scrapers.pages.remarks import CrawlRemarks
 from civicflow.tables.columns import fold
 
-__all__ = ["Page", "Record", "Request", "Site"]
+__all__ = ["Page", "Record", "Request", "Site", "Visit"]
 
 PASSED_ON = ("check", "key", "row", "absent_ok")
 SAMPLE_PAGES, SAMPLE_DETAILS, SAMPLE_REQUESTS = 2, 3, 12
@@ -50,6 +50,8 @@ class Sampled(BaseException):
 
 
 class Site:
+    """Fetches a source's pages for its scraper, and keeps the log of the crawl."""
+
     def __init__(
         self,
         fetcher: Fetcher,
@@ -58,7 +60,7 @@ class Site:
         sampling: bool = False,
         share: Container[int] | None = None,
     ) -> None:
-        """`share` holds the numbers of the shares whose details are wanted. By default all are."""
+        """Start a crawl. `share` holds the numbers of the shares whose details are wanted; by default all."""
         source = fetcher.source
         self.options: dict[str, Any] = dict(getattr(source, "options", {}))
         self.log = CrawlLog(source.expect.max_failed)
@@ -75,7 +77,7 @@ class Site:
         self.url = with_query(fetcher.addresses.start, {} if isinstance(source, SearchedSource) else plain)
         self._max_pages = source.max_pages
         self._fetcher, self._progress, self._workers = fetcher, progress, Workers(fetcher)
-        self._foreseen = self._asked = 0
+        self._expected = self._asked = 0
         self._paged: set[str] = set()
         self._share, self._shares = share, getattr(source, "shares", 1)
 
@@ -129,24 +131,26 @@ class Site:
     def pages(self, first: Page, next: str) -> Iterator[Page]:
         """Yield `first` and the pages that its next link leads to."""
 
-        ways_on = self.next_links(first, next)
+        next_requests = self.next_links(first, next)
 
         def following(page: Page) -> list[Request]:
             given = first.request
-            return [self.request(way, require=given.require, check=given.check) for way in ways_on(page)]
+            return [
+                self.request(way, require=given.require, check=given.check) for way in next_requests(page)
+            ]
 
         # The text that is hidden counts too, since a script may be what shows the rows.
         return self.chain(first, following, _all_text)
 
     def next_links(self, first: Page, css: str) -> Callable[[Page], list[Request]]:
-        """Return a function that gives the ways on from each page of the list that starts at `first`."""
-        filters, backward = Filters(first.url, self.note), not first.ways_on(css, backward=False)
+        """Return a function that gives the requests for what follows each page of the list from `first`."""
+        filters, backward = Filters(first.url, self.note), not first.next_requests(css, backward=False)
 
-        def ways_on(page: Page) -> list[Request]:
-            ways = page.ways_on(css, backward=backward)
+        def next_requests(page: Page) -> list[Request]:
+            ways = page.next_requests(css, backward=backward)
             return [r for way in ways for r in filters.restoring(way, in_session=page.archived.in_session)]
 
-        return ways_on
+        return next_requests
 
     def chain(
         self,
@@ -215,9 +219,9 @@ class Site:
             return True
         return int(detail.identity, 16) % self._shares in self._share
 
-    def foresee(self, pages: int) -> None:
+    def expect_pages(self, pages: int) -> None:
         """Tell the progress bar of pages that will be asked for later, one by one."""
-        self._foreseen += pages
+        self._expected += pages
         self._progress.expect(pages)
 
     def outcomes(
@@ -225,14 +229,14 @@ class Site:
     ) -> Iterator[tuple[Request, Page | PageFault]]:
         """Yield each request with its page or its fault, for a caller that counts failures itself."""
         # Requests are listed ahead for the progress bar to count, unless it has been told their number.
-        requests, most = iter(requests), 2_000 if self._foreseen else 200_000
+        requests, most = iter(requests), 2_000 if self._expected else 200_000
         while batch := deque(islice(requests, SAMPLE_DETAILS if self.sampling else most)):
             if self.sampling and self._asked >= SAMPLE_REQUESTS:
                 self.log.cut_short = True
                 raise Sampled
             self._asked += len(batch)
-            self._progress.expect(max(len(batch) - self._foreseen, 0))
-            self._foreseen = max(self._foreseen - len(batch), 0)
+            self._progress.expect(max(len(batch) - self._expected, 0))
+            self._expected = max(self._expected - len(batch), 0)
             each_once = (batch.popleft() for _ in range(len(batch)))  # So that each is freed in its turn.
             for request, outcome in self._workers.fetch(each_once, afresh=afresh):
                 self._progress.advance(at_no_cost=isinstance(outcome, Page) and not outcome.live)

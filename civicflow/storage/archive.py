@@ -195,7 +195,7 @@ def start_crawl(db: sa.Engine, **values: object) -> Crawl:
 
 
 def settle_crawl(connection: sa.Connection, crawl: Crawl, state: CrawlState, **values: object) -> None:
-    """Record how a crawl ended. Any rows that were held for it are dropped."""
+    """Record how a crawl ended, and drop any rows that were held for it."""
     update = crawls.update().where(crawls.c.id == crawl.id)
     connection.execute(update.values({"state": state, "rows": None} | values))
     if crawl.rows:
@@ -209,6 +209,7 @@ def abandon_crawl(db: sa.Engine, crawl: Crawl) -> None:
 
 
 def still_held(connection: sa.Connection, among: Iterable[Crawl]) -> list[Crawl]:
+    """Return those of the crawls that are still held for a drift, oldest first."""
     query = sa.select(crawls).where(
         crawls.c.id.in_([crawl.id for crawl in among]), crawls.c.state == "drifted"
     )
@@ -249,6 +250,7 @@ def erase_copies(db: sa.Engine, crawl: Crawl, shared: set[int], own: set[int]) -
 
 
 def suspect_pages(db: sa.Engine, crawl: Crawl) -> list[int]:
+    """Return the ids of a crawl's pages that failed, or that stood in for one that did."""
     with db.connect() as connection:
         return list(
             connection.scalars(sa.select(pages.c.id).where(pages.c.crawl == crawl.id, pages.c.suspect))

@@ -35,6 +35,7 @@ def put(connection: sa.Connection, content: bytes) -> str:
 
 
 def get(connection: sa.Connection, digest: str) -> bytes:
+    """Return the bytes with that digest. Raise if they have been erased."""
     if (content := find(connection, digest)) is None:
         raise CivicflowError("What this needs has been erased by `forget` or `prune`. Run the study again.")
     return content
@@ -60,6 +61,7 @@ def delete(connection: sa.Connection, digests: Iterable[str]) -> int:
 
 
 def present(connection: sa.Connection, digests: Iterable[str]) -> set[str]:
+    """Return those of the digests that are stored."""
     query = sa.select(blobs.c.digest)
     return {
         d for some in in_parts(digests) for d in connection.scalars(query.where(blobs.c.digest.in_(some)))

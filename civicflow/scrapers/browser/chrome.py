@@ -1,22 +1,16 @@
 """Finding and starting one headless Chrome, which has no network of its own and ends with its owner."""
 
-import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from contextlib import closing, suppress
-from http.client import HTTPConnection
-from itertools import count
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import websocket
 from selenium import webdriver
 from selenium.common import WebDriverException
 from selenium.webdriver.chrome.remote_connection import ChromeRemoteConnection
@@ -27,6 +21,7 @@ from selenium.webdriver.remote.client_config import ClientConfig
 from civicflow.errors import CivicflowError
 from civicflow.processes import APART
 from civicflow.scrapers.browser import reaper
+from civicflow.scrapers.browser.devtools import DevTools
 from civicflow.settings import Settings
 
 SHELLS = ["chromium-headless-shell", "chrome-headless-shell"]
@@ -51,6 +46,7 @@ class Programs(NamedTuple):
 
 
 def find_chrome(places: Sequence[str] = (*SHELLS, *PLACES)) -> Programs:
+    """Return the paths of Chrome and of its driver, or say how to get them."""
     named = Settings().chrome
     chrome = next(filter(None, map(shutil.which, [str(named.expanduser())] if named else places)), None)
     if not chrome:
@@ -73,60 +69,6 @@ def _managed_driver(chrome: str) -> str:
         f"This source needs chromedriver as well as {chrome}, and none could be downloaded.\n"
         "Check the network, or put a chromedriver of Chrome's version on the PATH."
     )
-
-
-Message = dict[str, Any]
-
-
-class Crashed(Exception):
-    """The browser or its page is gone, or no longer answers."""
-
-
-class DevTools:
-    """A connection to Chrome's DevTools protocol. Selenium's own polls, which is too slow for a crawl."""
-
-    def __init__(self, port: int) -> None:
-        self.listeners: dict[str, Callable[[Message], object]] = {}
-        """The listeners by event name. They run on the connection's thread, so they must not wait."""
-        with closing(HTTPConnection("127.0.0.1", port)) as connection:
-            connection.request("GET", "/json/version")
-            address = json.load(connection.getresponse())["webSocketDebuggerUrl"]
-        self._wire = socket.create_connection(("127.0.0.1", port))
-        self._wire.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._socket = websocket.create_connection(
-            address,
-            socket=self._wire,  # Given a socket, it asks no proxy.
-            suppress_origin=True,
-            skip_utf8_validation=True,
-        )
-        self._numbers = count()
-        self._waiting: dict[int, Future[Message]] = {}
-        self.alive = True
-        threading.Thread(target=self._read, name="civicflow-devtools", daemon=True).start()
-
-    def call(self, method: str, session: str | None = None, /, **params: object) -> Future[Message]:
-        """Send a command. Its answer holds `result` or `error`, and never comes if the connection dies."""
-        number = next(self._numbers)
-        answer = self._waiting[number] = Future()
-        message = {"id": number, "method": method, "params": params} | (
-            {"sessionId": session} if session else {}
-        )
-        with suppress(OSError, websocket.WebSocketException):
-            self._socket.send(json.dumps(message))
-        return answer
-
-    def _read(self) -> None:
-        try:
-            with suppress(OSError, websocket.WebSocketException):
-                while data := self._socket.recv_data()[1]:
-                    message = json.loads(data)
-                    if "id" in message:
-                        self._waiting.pop(message["id"]).set_result(message)
-                    elif listener := self.listeners.get(message["method"]):
-                        listener(message["params"])
-        finally:
-            self.alive = False
-            self._wire.close()
 
 
 DRIVER_SECONDS = 120
@@ -172,6 +114,8 @@ def available() -> bool:
 
 
 class Chrome:
+    """One running Chrome, with Selenium's driver and a DevTools connection to it."""
+
     def __init__(self, user_agent: str) -> None:
         binary, driver = find_chrome()
         folder = self._folder = Path(tempfile.mkdtemp(prefix="civicflow-chrome-"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from selenium.common import WebDriverException
 from urllib3.exceptions import HTTPError
 
-from civicflow.scrapers.browser.chrome import Crashed
+from civicflow.scrapers.browser.devtools import Crashed
 from civicflow.scrapers.browser.traffic import Network
 from civicflow.scrapers.browser.walk import Place, Walk
 from civicflow.scrapers.browser.window import Window
@@ -52,7 +52,7 @@ class Browsers:
                 self._changed.notify_all()
 
     def close(self) -> None:
-        """A browser that is still starting is waited for, so that none outlives the crawl."""
+        """End the browsers. One that is still starting is waited for, so that none outlives the crawl."""
         with self._changed:
             self._closed = True
             self._changed.notify_all()
@@ -71,7 +71,7 @@ class Browsers:
         raise CrawlStopped
 
     def _free_slot(self, place: Place) -> _Slot | None:
-        """A list that is paged by clicks stays with its browser, since another would have to start over."""
+        """Return the browser to use, or None to wait. A list that is paged by clicks keeps its browser."""
         on_the_way = [slot for slot in self._slots if place.steps and slot.place.leads_to(place)]
         if on_the_way:
             nearest = max(on_the_way, key=lambda slot: (slot.place.shared(place), len(slot.place.steps)))

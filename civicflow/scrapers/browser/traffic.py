@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
 from civicflow.scrapers.addresses import host_of
-from civicflow.scrapers.browser.chrome import DevTools, Message
+from civicflow.scrapers.browser.devtools import DevTools, Message
 from civicflow.scrapers.conduct import Conduct
 from civicflow.scrapers.messages import WEB_PAGE, PageFault, Refused, Reply, Request, answered
 
 Asked = tuple[str, str, bytes | None]
-Tape = dict[Asked, Reply]
+Recording = dict[Asked, Reply]
 
 CODE, DATA = ("Script", "Stylesheet"), ("XHR", "Fetch")
 WANTED = ("Document", *CODE, *DATA)
@@ -48,9 +48,9 @@ class Exchanges:
     """The requests and replies that passed between a page and its site during one step."""
 
     block: Sequence[str] = ()
-    replay: Tape = field(default_factory=dict)
+    replay: Recording = field(default_factory=dict)
     """Replies to give again, without asking the site."""
-    tape: Tape = field(default_factory=dict)
+    recording: Recording = field(default_factory=dict)
     document: Reply | None = None
     """The reply that replaced the page, if one did."""
     data: list[Reply] = field(default_factory=list)
@@ -90,7 +90,7 @@ class Traffic:
     async def _answer(self, event: Message, step: Exchanges) -> None:
         request, kind = _request(event["request"]), event["resourceType"]
         is_page = kind == "Document" and event.get("frameId") == self._frame
-        reply, before = None, step.tape.get(_asked(request))
+        reply, before = None, step.recording.get(_asked(request))
         try:
             async with self._at_once:
                 if step is self.current and not step.error:
@@ -132,7 +132,7 @@ class Traffic:
         if kind in CODE:
             return await self._network.code(request)
         reply = step.replay.get(_asked(request)) or await self._network.send(request)
-        step.tape[_asked(request)] = _without_cookies(reply)
+        step.recording[_asked(request)] = _without_cookies(reply)
         return reply
 
     def _note(self, reply: Reply, step: Exchanges) -> None:

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from civicflow.scrapers.browser.traffic import Exchanges, Tape
-from civicflow.scrapers.browser.window import Lacks, Undrawn, Unfinished, Window
+from civicflow.scrapers.browser.actions import VisitFailed
+from civicflow.scrapers.browser.traffic import Exchanges, Recording
+from civicflow.scrapers.browser.window import NotAPage, Unfinished, Window
 from civicflow.scrapers.messages import BrowserStep, Reply, Visit
 from civicflow.settings import Settings
 
@@ -18,6 +19,8 @@ MOST_SCROLLS, MOST_SCREENSHOTS = 1000, 200
 
 @dataclass(frozen=True)
 class Place:
+    """A state of a page: its address, and the steps that were taken on it."""
+
     url: str
     steps: tuple[BrowserStep, ...]
 
@@ -41,6 +44,8 @@ class _Stop:
 
 
 class Walk:
+    """Takes one window from visit to visit, and repeats no step that it has taken already."""
+
     def __init__(self, window: Window) -> None:
         self.window = window
         self.pages = 0
@@ -65,30 +70,30 @@ class Walk:
             reply = self._finish()
             self._place = there
             return reply
-        except Undrawn as other:
+        except NotAPage as other:
             return other.reply
-        except Lacks as lack:
+        except VisitFailed as lack:
             return self._lacking(str(lack))
         finally:
             self.window.traffic.current = None
 
-    def _begin(self, replay: Tape, text: str = "") -> Exchanges:
+    def _begin(self, replay: Recording, text: str = "") -> Exchanges:
         self.window.traffic.current = exchanges = Exchanges(self._visit.block, replay)
         self._stops.append(_Stop(exchanges, text))
         return exchanges
 
-    def _settle(self, *selectors: str | None, quiet: float = NAMED, index: int = 0) -> None:
-        self.window.settle([css for css in selectors if css], self._visit.patience, quiet, index)
+    def _wait_for(self, *selectors: str | None, quiet: float = NAMED, index: int = 0) -> None:
+        self.window.wait_until_idle([css for css in selectors if css], self._visit.patience, quiet, index)
 
-    def _load(self, url: str, replay: Tape) -> None:
+    def _load(self, url: str, replay: Recording) -> None:
         self._stops = []
         self._begin(replay)
         self.window.load(url)
 
-    def _take(self, step: BrowserStep, replay: Tape) -> None:
+    def _take(self, step: BrowserStep, replay: Recording) -> None:
         window = self.window
         window.traffic.current = self._stops[-1].exchanges
-        self._settle(step.target if step.row is None else None, index=step.index)
+        self._wait_for(step.target if step.row is None else None, index=step.index)
         # Where the rows that will be read are there, only a change in them counts, and not a spinner.
         watched = next((css for css in self._awaited if window.rows(css)), "body")
         changed = partial(self._differ, watched, window.rows(watched))
@@ -97,44 +102,44 @@ class Walk:
             self._scroll(step.scroll)
         elif step.target:
             window.act(step)
-        self._settle(step.wait, quiet=AFTER_STEP)
+        self._wait_for(step.wait, quiet=AFTER_STEP)
         if exchanges.document:
             return
         # A click that changes nothing ends a list, so that has to be certain.
         in_vain = (
-            step.click and not exchanges.troubles and not window.comes_true(changed, self._visit.patience)
+            step.click and not exchanges.troubles and not window.wait_until(changed, self._visit.patience)
         )
         # The page would go on showing the last rows, or the last detail, as if they were the new ones.
         if not exchanges.document and (exchanges.troubles or (in_vain and exchanges.strays)):
-            raise Lacks("a step did not get its data")
+            raise VisitFailed("a step did not get its data")
 
     def _scroll(self, css: str) -> None:
         for _ in range(MOST_SCROLLS):
             rows = self.window.rows(css)
             self.window.act(BrowserStep(scroll=css))
-            if not self.window.comes_true(partial(self._differ, css, rows), self._visit.patience):
+            if not self.window.wait_until(partial(self._differ, css, rows), self._visit.patience):
                 if self._stops[-1].exchanges.strays and not self._stops[-1].exchanges.data:
-                    raise Lacks("scrolling brought no data")
+                    raise VisitFailed("scrolling brought no data")
                 return
-            self._settle(css)
+            self._wait_for(css)
             if len(now := self.window.rows(css)) < len(rows) or now[0] != rows[0]:
-                raise Lacks("the list drops rows as it scrolls. Read its data with kind = 'json'")
+                raise VisitFailed("the list drops rows as it scrolls. Read its data with kind = 'json'")
             self._stops[-1].exchanges.count = 0
-        raise Lacks(f"the list still grows after {MOST_SCROLLS} scrolls")
+        raise VisitFailed(f"the list still grows after {MOST_SCROLLS} scrolls")
 
     def _differ(self, css: str, rows: list[str]) -> bool:
         return self.window.rows(css) != rows
 
     def _finish(self) -> Reply:
         visit, awaited, remark = self._visit, self._awaited, ""
-        if visit.capture and not self.window.comes_true(lambda: not self._uncaptured(), visit.patience):
-            raise Lacks(f"the page loaded no data from an address with {self._uncaptured()[0]!r}")
+        if visit.capture and not self.window.wait_until(lambda: not self._uncaptured(), visit.patience):
+            raise VisitFailed(f"the page loaded no data from an address with {self._uncaptured()[0]!r}")
         if visit.wait or not awaited:
-            self._settle(visit.wait, quiet=NAMED if visit.wait or visit.capture else UNNAMED)
+            self._wait_for(visit.wait, quiet=NAMED if visit.wait or visit.capture else UNNAMED)
         try:
             if awaited:
-                self._settle(*awaited)
-        except Lacks as lack:
+                self._wait_for(*awaited)
+        except VisitFailed as lack:
             # A search may rightly find nothing, unless its data never came. The source judges the page.
             last = self._stops[-1].exchanges
             if isinstance(lack, Unfinished) or last.troubles or last.strays:
@@ -148,24 +153,24 @@ class Walk:
         if not opened or (len(opened) == 1 and self._go_back(stops, opened[0])):
             self._stops = stops
             return
-        self._load(place.url, stops[0].exchanges.tape)
+        self._load(place.url, stops[0].exchanges.recording)
         for step, stop in zip(place.steps, stops[1:], strict=True):
-            self._take(step, stop.exchanges.tape)
+            self._take(step, stop.exchanges.recording)
 
     def _go_back(self, stops: list[_Stop], opened: _Stop) -> bool:
         """Go back without reloading. That counts only if the page then reads exactly as it did."""
         back = self._visit.back
-        self._begin({asked: reply for stop in stops for asked, reply in stop.exchanges.tape.items()})
+        self._begin({asked: reply for stop in stops for asked, reply in stop.exchanges.recording.items()})
         try:
             if back:
-                self._settle(back)
+                self._wait_for(back)
                 self.window.act(BrowserStep(click=back))
             elif opened.exchanges.document:
                 self.window.back()
             else:
                 return False
-            self._settle(quiet=AFTER_STEP)
-        except (Lacks, Undrawn):
+            self._wait_for(quiet=AFTER_STEP)
+        except (VisitFailed, NotAPage):
             return False
         return self.window.text() == opened.text
 

@@ -7,94 +7,13 @@ from concurrent.futures import Future, wait
 from importlib.resources import files
 from typing import Any
 
-from selectolax.lexbor import LexborHTMLParser
-from selenium.common import (
-    ElementClickInterceptedException,
-    ElementNotInteractableException,
-    InvalidElementStateException,
-    StaleElementReferenceException,
-)
-from selenium.webdriver.remote.webdriver import WebDriver
-from selenium.webdriver.remote.webelement import WebElement
-
 from civicflow.errors import InputError
-from civicflow.scrapers.browser.chrome import Chrome, Crashed, Message
+from civicflow.scrapers.browser.actions import VisitFailed, act
+from civicflow.scrapers.browser.chrome import Chrome
+from civicflow.scrapers.browser.devtools import Crashed, Message
 from civicflow.scrapers.browser.traffic import Network, Traffic, is_drawn
 from civicflow.scrapers.conduct import Conduct
-from civicflow.scrapers.messages import BrowserStep, PageFault, Refused, Reply, Shifted
-from civicflow.scrapers.pages import markup
-
-FIND = "return __civicflow.select(arguments[0])[arguments[1]]"
-FIND_OPTION = """const [list, wanted] = arguments, options = [...list.options ?? []].filter(x => !x.disabled);
-return options.find(option => option.value === wanted) ?? options.find(option => option.text === wanted);"""
-SCROLL = """for (let box = __civicflow.select(arguments[0]).at(-1); box; box = box.parentElement)
-  box.scrollTop = box.scrollHeight;"""
-SET_VALUE = """const [field, value] = arguments;
-Object.getOwnPropertyDescriptor(field.constructor.prototype, "value").set.call(field, value);
-for (const name of ["input", "change"]) field.dispatchEvent(new Event(name, {bubbles: true}));
-return field.value;"""
-
-
-class Lacks(Exception):
-    """The page is not what the visit needs."""
-
-
-def act(driver: WebDriver, step: BrowserStep, read: Callable[[], tuple[str, str]]) -> None:
-    """Do one step as a person would. `read` returns the page's address and markup."""
-    if step.scroll:
-        driver.execute_script(SCROLL, step.scroll)
-        return
-    css, index = (step.target, step.index) if step.row is None else _row(step, *read())
-    if not (element := driver.execute_script(FIND, css, index)):
-        raise Lacks(f"nothing matches {step.target!r}")
-    try:
-        if step.fill:
-            _fill(driver, element, step.value or "")
-        elif step.select:
-            _select(driver, element, step)
-        else:
-            _click(driver, element)
-    except (InvalidElementStateException, ElementNotInteractableException, StaleElementReferenceException):
-        raise Lacks(f"{step.target!r} is hidden, disabled or gone") from None
-
-
-def _fill(driver: WebDriver, field: WebElement, value: str) -> None:
-    # A date field takes keys in the order of the machine's locale, and a picker's field takes none.
-    if (
-        field.get_dom_attribute("type") not in ("date", "month")
-        and field.get_dom_attribute("readonly") is None
-    ):
-        field.clear()
-        field.send_keys(value)
-    elif driver.execute_script(SET_VALUE, field, value) != value:
-        raise InputError(f"A date field does not take {value!r}. Write the date as 2024-12-31.")
-
-
-def _select(driver: WebDriver, choices: WebElement, step: BrowserStep) -> None:
-    if not (option := driver.execute_script(FIND_OPTION, choices, step.value)):
-        raise Lacks(f"{step.select!r} offers no {step.value!r}")
-    if not choices.is_displayed():  # A script draws a list of its own over it.
-        driver.execute_script(SET_VALUE, choices, option.get_property("value"))
-    elif not option.is_selected():
-        option.click()
-
-
-def _click(driver: WebDriver, element: WebElement) -> None:
-    try:
-        element.click()
-    except (ElementClickInterceptedException, ElementNotInteractableException):
-        driver.execute_script("arguments[0].click()", element)  # It is under a banner, or out of sight.
-
-
-def _row(step: BrowserStep, url: str, html: str) -> tuple[str, int]:
-    """Find a row's element by tag and position, since scripts may build a tree unlike the markup's."""
-    tree = LexborHTMLParser(html)
-    node = tree.css_first(step.target or "")
-    if node is None or markup.row_text(node) != step.row:
-        raise Shifted(f"{url}: the list changed during the crawl. The next try starts it again.")
-    alike = f"{node.tag}:not(noscript *)"
-    return alike, [other.mem_id for other in tree.css(alike)].index(node.mem_id)
-
+from civicflow.scrapers.messages import BrowserStep, PageFault, Refused, Reply
 
 WATCH = files(__package__).joinpath("watch.js").read_text("utf-8")
 RESTLESS = 3.0
@@ -103,11 +22,11 @@ LIFELESS = 1.0
 """After so many seconds with no request, timer or change, nothing more will appear."""
 
 
-class Unfinished(Lacks):
+class Unfinished(VisitFailed):
     """The page is still growing, so what it holds is only a part."""
 
 
-class Undrawn(Exception):
+class NotAPage(Exception):
     """The site answered with something other than a page to draw."""
 
     def __init__(self, reply: Reply) -> None:
@@ -115,6 +34,8 @@ class Undrawn(Exception):
 
 
 class Window:
+    """A Chrome's window, whose requests go through the crawl's network."""
+
     def __init__(self, conduct: Conduct, network: Network) -> None:
         self._conduct, self._chrome = conduct, Chrome(conduct.user_agent)
         self._driver, self._devtools = self._chrome.driver, self._chrome.devtools
@@ -151,7 +72,7 @@ class Window:
             self._check()
             raise PageFault(url, f"the browser could not open it ({error})")
 
-    def settle(self, selectors: Sequence[str], timeout: float, quiet: float, index: int = 0) -> None:
+    def wait_until_idle(self, selectors: Sequence[str], timeout: float, quiet: float, index: int = 0) -> None:
         """Wait until the page holds all of `selectors`, and nothing has happened for `quiet` seconds."""
         named = " and ".join(map(repr, selectors))
         state: Message = {}
@@ -164,9 +85,13 @@ class Window:
             if state.get("holds") and self.traffic.idle_for() > quiet and (state["calm"] or restless):
                 return
         unfinished = "the page did not finish loading. If it is slow, raise browser.patience"
-        raise Unfinished(unfinished) if state.get("holds") or not named else Lacks(f"nothing matches {named}")
+        raise (
+            Unfinished(unfinished)
+            if state.get("holds") or not named
+            else VisitFailed(f"nothing matches {named}")
+        )
 
-    def comes_true(self, condition: Callable[[], object], timeout: float) -> bool:
+    def wait_until(self, condition: Callable[[], object], timeout: float) -> bool:
         """Wait for a condition for as long as anything could still bring it about."""
         return any(condition() for _ in self._states([], timeout, 0, 0, pause=0.02))
 
@@ -235,7 +160,7 @@ class Window:
         if step and step.error:
             raise step.error
         if step and step.document and not is_drawn(step.document):
-            raise Undrawn(step.document)
+            raise NotAPage(step.document)
 
     def _send(self, method: str, **params: object) -> Future[Message]:
         return self._devtools.call(method, self._session, **params)

@@ -131,7 +131,7 @@ class SiteClient:
         raise Refused(request.url, f"it redirects more than {MAX_REDIRECTS} times")
 
     async def _exchange(self, hop: Request, addressed: str, unless: dict[str, str], *, jar: bool) -> Reply:
-        """Secrets go only to the host that they were given for, and never to an --input address."""
+        """Send one request with the source's headers. Secrets go only to the host that they are for."""
         source, moved = self._source, self._addresses.is_moved
         at_home = not moved and may_share_secrets(self._addresses.start, hop.url)
         on_course = not moved and may_share_secrets(addressed, hop.url)
@@ -170,7 +170,7 @@ class SiteClient:
         await self.conduct.check_allowed(placed.url)
 
         async def attempt() -> Reply:
-            return self._served(await self._exchange(placed, placed.url, {}, jar=False))
+            return self._unless_server_error(await self._exchange(placed, placed.url, {}, jar=False))
 
         reply = await self.retrying(attempt, most=2)
         if self._source.encoding and reply.headers.get("content-type", "").startswith("text/html"):
@@ -184,7 +184,7 @@ class SiteClient:
         async def attempt() -> Reply:
             reply = await self._follow(Request(url), None, robots=False)
             await self._keep(Request(url), reply)
-            return self._served(reply)
+            return self._unless_server_error(reply)
 
         try:
             reply = await self.retrying(attempt, most=1 if self._source.optional else 3)
@@ -197,7 +197,7 @@ class SiteClient:
             raise PassingFault(f"{fault} {remedy}") from None
         return reply.body[: 1 << 20].decode("utf-8-sig", "replace") if reply.status < 300 else ""
 
-    def _served(self, reply: Reply) -> Reply:
+    def _unless_server_error(self, reply: Reply) -> Reply:
         """Return the reply, or raise if it is a server error. Some CAPTCHAs come with such a status."""
         if not is_struggling(reply.status):
             return reply

@@ -24,11 +24,11 @@ from civicflow.scrapers.messages import (
 from civicflow.scrapers.options import BaseSource, CrawledSource
 from civicflow.scrapers.pages import checks
 from civicflow.scrapers.pages.page import BadPage, Page
-from civicflow.scrapers.secrets import MARK
+from civicflow.scrapers.secrets import REDACTED
 from civicflow.storage import archive
 from civicflow.storage.archive import ArchivedPage, CrawlPages
 
-ABSENT = (404, 410)
+ABSENT_STATUSES = (404, 410)
 SMALL = 100_000
 """A page of fewer bytes is saved and read so quickly that the event loop may wait for it."""
 
@@ -134,6 +134,7 @@ class Fetcher:
         return page
 
     async def _from_site(self, request: Request, afresh: bool) -> Page:
+        """Ask the site for a page, with retries, and archive each reply."""
         copy = None if request.step or self._refresh else await self._find(self._earlier, request)
         # A form that is turned down twice, and not for load, has probably outlived its tokens.
         most_rejections = min(2, self.source.retries or 1)
@@ -179,7 +180,8 @@ class Fetcher:
         return await self.client.retrying(attempt, most=2)
 
     async def _received(self, request: Request, reply: Reply, *, final: bool) -> Page:
-        readable = final and not reply.lacks and (reply.status < 300 or reply.status in ABSENT)
+        """Archive a reply, and return its page. Only a `final` one is read again by later runs."""
+        readable = final and not reply.lacks and (reply.status < 300 or reply.status in ABSENT_STATUSES)
         try:
             return await self._judged(
                 request, await self._archived(request, reply, readable), live=True, lacks=reply.lacks
@@ -230,7 +232,7 @@ class Fetcher:
     def _judge(self, request: Request, archived: ArchivedPage, live: bool, lacks: str) -> Page:
         page = Page(request, archived, self.addresses, self.source.encoding, live=live)
         checks.stop_at_challenge(page, failed=page.status >= 300)
-        if page.status in ABSENT and request.absent_ok:
+        if page.status in ABSENT_STATUSES and request.absent_ok:
             return page
         if page.status >= 300:
             if is_struggling(page.status) or request.step:
@@ -256,10 +258,10 @@ def _checked(page: Page, check: Callable[[Page], object]) -> object:
         return check(page)
     except CivicflowError:
         raise
-    except (LookupError, AttributeError, TypeError, ValueError) as error:
+    except (LookupError, AttributeError, TypeError, ValueError, StopIteration) as error:
         raise page.fault(f"its check raised {type(error).__name__}: {error}") from error
 
 
 def _for_archive(reply: Reply, way: str) -> ArchivedPage:
-    headers = reply.headers | {"set-cookie": MARK} if "set-cookie" in reply.headers else reply.headers
+    headers = reply.headers | {"set-cookie": REDACTED} if "set-cookie" in reply.headers else reply.headers
     return ArchivedPage(reply.url, reply.body, way, reply.status, headers)

@@ -87,7 +87,7 @@ class Http:
         self.has_session = True
 
     async def _exchange(self, request: Request, pool: ConnectionPool, message: bytes) -> wire.RawReply:
-        """Connect first and send at the turn, so that a slow handshake cannot bunch requests up."""
+        """Send a request at its turn. It connects first, so that slow handshakes cannot bunch requests up."""
         conduct, connection, raw = self._conduct, None, None
         throttle = conduct.throttle(request.url)
         try:

@@ -48,6 +48,7 @@ class Workers:
         """Yield each request with its page or its fault, in order."""
         if threading.current_thread() is self._thread:
             raise InputError("A request's check must not fetch. Do that in the scraper's own function.")
+        self.raise_if_stopped()
         waiting: deque[_Fetch] = deque()
         fetches, most = (
             (_Fetch(request, afresh) for request in requests),

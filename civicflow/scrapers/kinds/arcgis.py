@@ -99,6 +99,7 @@ def _which_layer(service: str, layers: list[dict[str, Any]]) -> InputError:
 
 
 def id_field(about: dict[str, Any]) -> str | None:
+    """Return the name of a layer's column of object ids."""
     typed = (field["name"] for field in about["fields"] if field.get("type") == "esriFieldTypeOID")
     return about.get("objectIdField") or next(typed, None)
 

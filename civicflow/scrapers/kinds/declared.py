@@ -40,11 +40,13 @@ class _Count:
 
     @property
     def shown(self) -> int:
-        """A row that slid onto two pages must not make up for one that slid off."""
+        """The number of rows read. With a key, a row that slid onto two pages counts once."""
         return len(self.distinct) if self.keyed else self.rows
 
 
 class Declared:
+    """Scrapes a source by the selectors or paths that it declares."""
+
     def __init__(self, site: Site, source: HtmlSource | JsonSource, reader: Reader | None = None) -> None:
         reader = reader or (HtmlReader(source) if isinstance(source, HtmlSource) else JsonReader(source))
         self._site, self._source, self._paging = site, source, Paging(site, source, reader)
@@ -84,7 +86,7 @@ class Declared:
     def _first_pages(self, todo: list[Search]) -> Iterator[tuple[Search, Request, Page | PageFault]]:
         site, paging = self._site, self._paging
         if paging.one_at_a_time:
-            site.foresee(len(todo))
+            site.expect_pages(len(todo))
             for search in todo[:1] if site.sampling else todo:
                 yield search, *next(site.outcomes([paging.first(search)]))
             return
@@ -102,7 +104,7 @@ class Declared:
         if expect.cap and total and total >= expect.cap and search.halves():
             raise Capped
         if total and size:
-            site.foresee(ceil(min(total, expect.cap or total) / size) - 1)
+            site.expect_pages(ceil(min(total, expect.cap or total) / size) - 1)
         count = _Count(total, bool(self._source.key))
         above: list[Row] = []
         for page in self._walk.pages(search, first):
@@ -152,5 +154,5 @@ class Declared:
         if self._unmatched and len(log.stale) < max(log.details, 1):
             names = listed(sorted(self._unmatched))
             log.mismatches.append(f"no row has the field {names} (if that is right, set required = false)")
-        if self._paging.way_on and not (self._went_on or self._source.expect.total):
-            self._site.note(f"Only one page was read: {self._paging.way_on!r} led to no other.")
+        if self._paging.declared_by and not (self._went_on or self._source.expect.total):
+            self._site.note(f"Only one page was read: {self._paging.declared_by!r} led to no other.")

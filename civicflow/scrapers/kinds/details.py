@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from civicflow.errors import InputError, suggest
 from civicflow.scrapers.fields import HtmlDetail, JsonDetail
-from civicflow.scrapers.kinds.reading import MARK, Reader, Row, filled
+from civicflow.scrapers.kinds.reading import PLACEHOLDER, Reader, Row, filled
 from civicflow.scrapers.messages import Request, Visit
 from civicflow.scrapers.pages.page import Page, Record
 from civicflow.scrapers.site import Site
@@ -16,6 +16,8 @@ Pending = tuple[Record, Request | None]
 
 
 class DetailPages:
+    """Requests the detail pages of a list's rows, and counts the rows that have none."""
+
     def __init__(self, site: Site, detail: HtmlDetail | JsonDetail, reader: Reader) -> None:
         self._site, self._detail, self._reader = site, detail, reader
         self._awaited = reader.awaited(detail=True)
@@ -57,7 +59,7 @@ class DetailPages:
             self._site.note(f"No child row, and so no record, came from {pages}.")
 
     def _addressed(self, page: Page, record: Record, template: str) -> Request | None:
-        for name in MARK.findall(template):
+        for name in PLACEHOLDER.findall(template):
             if name not in record and not self._rows:
                 raise InputError(f"detail.url has {{{name}}}, which is no column. {suggest(name, record)}")
             if record.get(name) in (None, ""):
@@ -72,5 +74,5 @@ class DetailPages:
 
 
 def _joined(listed: Row, added: Row) -> Row:
-    """A blank on the detail page does not erase what the list said."""
+    """Return a list's row with its details. A blank on the detail page does not erase what the list said."""
     return listed | {name: v for name, v in added.items() if v not in (None, "") or name not in listed}

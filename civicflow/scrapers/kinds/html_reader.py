@@ -17,6 +17,8 @@ ANCESTORS = re.compile(r"([^,()\[\]]*[^\s>,()\[\]])[\s>]+[^\s>,]+")
 
 
 class HtmlReader:
+    """Reads the list pages and the detail pages of an `html` source."""
+
     def __init__(self, source: HtmlSource) -> None:
         self._source = source
         self._header: list[str] = []
@@ -85,7 +87,7 @@ class HtmlReader:
 
 
 def _sign_of(spec: HtmlRows | None) -> tuple[str, ...]:
-    """A selector that matches once a page has drawn its rows, or has said that it has none."""
+    """Return a selector that matches once a page has drawn its rows, or has said that it has none."""
     if spec is None:
         return ()
     rows = spec.rows or spec.table

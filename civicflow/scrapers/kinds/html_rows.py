@@ -86,6 +86,7 @@ def read_rows(
 
 
 def read_whole_page(page: Page, fields: Mapping[str, HtmlField]) -> Row:
+    """Return the fields of a page that is one row. Raise if it lacks them, or is an error page."""
     row = FieldReader(page, page.root).values(PageRow(page.root), fields)
     missing = [name for name, value in row.items() if value is None]
     name = lacking(row, fields)

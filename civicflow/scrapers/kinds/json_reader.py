@@ -45,6 +45,8 @@ def json_after(text: str, words: str) -> Any:
 
 
 class JsonReader:
+    """Reads the lists and the details of a `json` source."""
+
     def __init__(self, source: JsonSource) -> None:
         self._source = source
 
@@ -165,7 +167,7 @@ def _object(page: Page, reply: Any, fields: Mapping[str, JsonField]) -> Row:
 
 
 def _row(page: Page, item: Any, record: Any, fields: Mapping[str, JsonField]) -> Row:
-    """A field's path leads into the item as the reply has it, or else names a column of its record."""
+    """Return an item's fields. A path leads into the item, or else names a column of its record."""
     if not fields:
         return record if isinstance(record, dict) else {"value": record}
     row = {}

@@ -61,7 +61,7 @@ class ListWalk:
 
     def pages(self, search: Search, first: Page) -> Iterator[Page]:
         paging, source = self._paging, self._source
-        if isinstance(source, JsonSource) and not paging.way_on:
+        if isinstance(source, JsonSource) and not paging.declared_by:
             asking = partial(paging.listing, search)
             yield from every_page(self._site, first, asking, _rows_and_envelope, wanted=source.all_pages)
             return
@@ -187,21 +187,24 @@ class ListWalk:
             return
         if cause and (closing.more or (closing.next and pages == 1)) and listing_of(last).rows:
             raise Refused(
-                last.url, f"{cause}, and {self._paging.way_on!r} led no further. Check that key. {OPT_OUT}"
+                last.url,
+                f"{cause}, and {self._paging.declared_by!r} led no further. Check that key. {OPT_OUT}",
             )
         total = min((total for total in (opening.total, closing.total) if total is not None), default=0)
         if total > rows and self._source.first_page < 2 and not self._source.expect.total:
             self._site.log.shortfalls.append((first.url, total, rows))
 
     def _check_last_page(self, first: Page, last: Page, rows: int, pages: int) -> None:
-        """Stop, or add a note, if a list's last web page has a way on or says that there is more."""
+        """Stop, or add a note, if a list's last web page has a next link or says that there is more."""
         source, counter = self._source, self._paging.counter
         tried = [forms.clickable(node) for node in last.all(source.next, at_least=0)] if source.next else []
         known = {_target(last, link) for link in tried} | {last.url, first.url}
         links = [] if counter and pages > 1 else next_links.announced(last.root, pages)
         if link := next((a for a in links if _target(last, a) not in known), None):
             words = f"the page has a link {markup.text(link) or link.attrs.get('value') or 'rel=next'!r}"
-            leads_back = source.next and last.ways_on(source.next, backward=True) and not _says_next(tried)
+            leads_back = (
+                source.next and last.next_requests(source.next, backward=True) and not _says_next(tried)
+            )
             if leads_back and source.all_pages:
                 cause = f"{words}, but {source.next!r} matches only a link to a page that was already read"
                 raise Refused(last.url, f"{cause}. Make `next` match the link that leads on")

@@ -38,6 +38,8 @@ MAX_SEARCHES = 1_000_000
 
 @dataclass(frozen=True)
 class Span:
+    """A range of days to search, with both ends included."""
+
     first: date
     last: date
     format: str
@@ -45,6 +47,8 @@ class Span:
 
 @dataclass(frozen=True)
 class Search:
+    """One combination of the values of `each`."""
+
     values: dict[str, Any] = field(default_factory=dict)
     encoding: str = "utf-8"
     """The encoding of the page that offered the values, in which the site expects them back."""
@@ -63,11 +67,11 @@ class Search:
 
     @property
     def columns(self) -> dict[str, Any]:
-        """What its rows gain. A name that starts with _ only steers the search."""
+        """The columns that its rows gain. A name that starts with _ only steers the search."""
         return {n: v for n, v in self.values.items() if not (isinstance(v, Span) or n.startswith("_"))}
 
     def halves(self) -> list["Search"]:
-        """Two searches that cover this one, if it has a range of dates to split."""
+        """Return two searches that cover this one, if it has a range of dates to split."""
         for name, span in self.values.items():
             if isinstance(span, Span) and span.first < span.last:
                 middle = span.first + (span.last - span.first) // 2
@@ -80,7 +84,7 @@ class Search:
 
 
 def searches(site: Site, source: SearchedSource, upstream: Mapping[str, pd.DataFrame]) -> list[Search]:
-    """Every combination of the values. Columns of one source are taken row by row, not combined."""
+    """Return every combination of the values. Columns of one source are taken row by row, not combined."""
     axes: list[list[dict[str, Any]]] = []
     for other in source.needs():
         rows = upstream[other]
@@ -130,7 +134,8 @@ class Paging:
         self._awaited, self._marks = reader.awaited(detail=False), source.marks()
         self.counter = source.page or source.offset
         """The parameter that counts pages or rows."""
-        self.way_on = self.counter or source.next or (self._cursor and self._cursor.path)
+        self.declared_by = self.counter or source.next or (self._cursor and self._cursor.path)
+        """The parameter, selector or path by which the source says that its list is paged."""
         self.one_at_a_time = bool(self._form or (source.data is not None and source.next))
         """A site may keep the last search that was posted in its session."""
 
@@ -180,7 +185,7 @@ class Paging:
         return joined(self._site.url, value) if is_link else None
 
     def _asking(self, search: Search, position: dict[str, Any]) -> Request:
-        """The position goes where its {name} stands, or else in the form, the body or the query."""
+        """Build a search's request. The position fills its {name}, or goes in the form, body or query."""
         site, source, marks = self._site, self._source, search.marks | position
         position = {name: value for name, value in position.items() if name not in self._marks}
         params = filled({n: v for n, v in source.params.items() if not isinstance(v, Secret)}, marks)

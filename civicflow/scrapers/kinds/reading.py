@@ -14,7 +14,7 @@ from civicflow.tables.patterns import extracted
 
 Row = dict[str, Any]
 BETWEEN_LINKS = " | "
-MARK = re.compile(r"\{([^{}]+)\}")
+PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 NUMBER = r"\d{1,3}(?:[,. \u00a0\u202f']\d{3})+(?!\d)|\d+"
 STATED = re.compile(rf"\bof ({NUMBER})|({NUMBER}) (?:results?|records?|items?|entries|rows|matches)", re.I)
 
@@ -34,6 +34,8 @@ class ListPage:
 
 
 class Reader(Protocol):
+    """Reads the pages of a declared source, in HTML or in JSON."""
+
     def listing(self, page: Page, *, may_end: bool) -> ListPage:
         """Read a list page, or raise if it is bad. With `may_end`, it may lie past the last page."""
 
@@ -54,6 +56,7 @@ def with_patterns(page: Page, row: Row, fields: Mapping[str, BaseField]) -> Row:
 
 
 def lacking(row: Row, fields: Mapping[str, BaseField]) -> str | None:
+    """Return the name of a required field that the row lacks, if there is one."""
     return next((name for name, reading in fields.items() if reading.required and row[name] is None), None)
 
 
@@ -71,7 +74,7 @@ def filled(template: Any, marks: Mapping[str, Any], *, in_url: bool = False) -> 
         return [filled(value, marks) for value in template]
     if not isinstance(template, str):
         return template
-    if (alone := MARK.fullmatch(template)) and alone[1] in marks:
+    if (alone := PLACEHOLDER.fullmatch(template)) and alone[1] in marks:
         return marks[alone[1]]
 
     def value(match: re.Match[str]) -> str:
@@ -81,4 +84,4 @@ def filled(template: Any, marks: Mapping[str, Any], *, in_url: bool = False) -> 
             return quote(str(marks[match[1]]), safe="/%")[template[: match.start()].endswith("/") :]
         return quote(str(marks[match[1]]), safe="") if in_url else str(marks[match[1]])
 
-    return MARK.sub(value, template)
+    return PLACEHOLDER.sub(value, template)

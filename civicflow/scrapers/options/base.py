@@ -24,6 +24,7 @@ from civicflow.tables.options import ReadOptions
 
 
 def web_address(url: str) -> str:
+    """Return the address. Raise ValueError if it is no web address, or seems to hold a secret."""
     parts = urlsplit(url)
     if parts.username is not None:
         raise ValueError('a password in the address would be archived. Use headers.X = { env = "NAME" }.')
@@ -45,6 +46,8 @@ Value = str | bool | int | float | date
 
 
 class Expect(Options):
+    """What a good run of a source looks like."""
+
     min_rows: NonNegativeInt | None = None
     """The fewest rows that make sense. By default, one."""
     max_rows: PositiveInt | None = None
@@ -73,6 +76,8 @@ class Tls(Options):
 
 
 class BaseSource(ReadOptions, StepOptions):
+    """The keys of every source."""
+
     waits_for_columns = False  # A model that is down must not hold up a crawl.
 
     url: Url | None = None
@@ -139,15 +144,17 @@ class BaseSource(ReadOptions, StepOptions):
         return [urlsplit(web_address(host if "://" in host else f"http://{host}")).netloc for host in hosts]
 
     def needs(self) -> list[str]:
-        """The other sources whose rows this one uses."""
+        """Return the other sources whose rows this one uses."""
         return []
 
     def readings(self) -> dict[str, BaseField]:
-        """The declared fields of all its pages."""
+        """Return the declared fields of all its pages."""
         return {}
 
 
 class CrawledSource(BaseSource):
+    """A source that may have many pages, and may need a browser."""
+
     browser: bool | Visit = False
     """Render pages in headless Chrome: true, or a table of steps."""
     shares: Annotated[int, Field(ge=1, le=64)] = 1

@@ -18,6 +18,8 @@ from civicflow.scrapers.pages.selectors import Selector, valid_selector
 
 
 class HtmlSource(SearchedSource, HtmlRows):
+    """Rows from web pages, by CSS selectors or XPath."""
+
     kind: Literal["html"]
     table: Selector | None = None
     """Tables, whose header names the columns."""
@@ -37,10 +39,12 @@ class HtmlSource(SearchedSource, HtmlRows):
         return self
 
     def readings(self) -> dict[str, BaseField]:
-        return {**self.all_fields(), **(self.detail.readings() if self.detail else {})}
+        return {**self.all_fields(), **(self.detail.all_fields() if self.detail else {})}
 
 
 class JsonSource(SearchedSource, JsonRows):
+    """Rows from an API that answers in JSON."""
+
     kind: Literal["json"]
     next: str | None = None
     """Where a reply holds the next page's address. A Link header is followed by default."""
@@ -51,7 +55,7 @@ class JsonSource(SearchedSource, JsonRows):
     """One more request for each row."""
 
     def readings(self) -> dict[str, BaseField]:
-        return {**self.all_fields(), **(self.detail.readings() if self.detail else {})}
+        return {**self.all_fields(), **(self.detail.all_fields() if self.detail else {})}
 
 
 class LinkedSource(SearchedSource):
@@ -93,6 +97,8 @@ class LinkedSource(SearchedSource):
 
 
 class IndexedSource(LinkedSource):
+    """A source of files that may take columns from the index page that links to them."""
+
     rows: Selector | None = None
     """The rows of the index, within which `links` and `fields` are looked for. By default, the links."""
     fields: dict[str, HtmlField] = Field(default_factory=dict)
@@ -103,16 +109,22 @@ class IndexedSource(LinkedSource):
 
 
 class FileSource(IndexedSource):
+    """Rows from one file, or from all that a page links to."""
+
     kind: Literal["file"]
 
 
 class DocumentsSource(IndexedSource):
+    """A row for each document, with its text."""
+
     kind: Literal["documents"]
     key: OneOrMore[str] = Field(default_factory=lambda: ["url"])
     """The columns that identify a document."""
 
 
 class XmlField(BaseField):
+    """Where a row of XML holds one value."""
+
     short_for = "xpath"
 
     xpath: str
@@ -122,6 +134,8 @@ class XmlField(BaseField):
 
 
 class XmlSource(LinkedSource):
+    """Rows from an XML file or a feed."""
+
     kind: Literal["xml"]
     rows: str | None = None
     """The XPath of the rows. By default a feed's items, or the element that repeats."""
@@ -145,6 +159,8 @@ class PortalSource(CrawledSource):
 
 
 class SocrataSource(PortalSource):
+    """A data set on a Socrata portal."""
+
     kind: Literal["socrata"]
     where: str | None = None
     """A SoQL condition, such as "fiscal_year >= 2018"."""
@@ -152,7 +168,7 @@ class SocrataSource(PortalSource):
     @field_validator("url")
     @classmethod
     def _resource(cls, url: str) -> str:
-        """The API's address, from that of any of the data set's pages."""
+        """Return the API's address, given that of any of the data set's pages."""
         parts = urlsplit(url)
         if not (ids := re.findall(r"/([a-z0-9]{4}-[a-z0-9]{4})(?=$|[/.])", parts.path)):
             raise ValueError("should hold the data set's id, as in https://HOST/resource/abcd-1234.json.")
@@ -164,6 +180,8 @@ ESRI_HOSTS = [f"services{end}.arcgis.com" for end in ["", *"123456789", "-eu1", 
 
 
 class ArcgisSource(PortalSource):
+    """A layer or a table of an ArcGIS service."""
+
     kind: Literal["arcgis"]
     where: str | None = None
     """An SQL condition, such as "YEAR >= 2018"."""
@@ -172,6 +190,8 @@ class ArcgisSource(PortalSource):
 
 
 class CkanSource(PortalSource):
+    """A resource in a CKAN portal's DataStore."""
+
     kind: Literal["ckan"]
     resource: str | None = None
     """The name or id of the resource, where the url is that of a data set with several."""
@@ -180,6 +200,8 @@ class CkanSource(PortalSource):
 
 
 class PythonSource(CrawledSource):
+    """Rows from a scraper that is written in Python."""
+
     kind: Literal["python"]
     function: Function
     """A function that takes a Site and yields records."""

@@ -35,6 +35,8 @@ UrlOrLink = Annotated[str, AfterValidator(_address_or_link)]
 
 
 class SourceColumn(Options):
+    """The values of another source's column."""
+
     source: str
     """Another step of the study."""
     column: str
@@ -42,11 +44,15 @@ class SourceColumn(Options):
 
 
 class Numbers(Options):
+    """The whole numbers from `first` to `last`."""
+
     first: int
     last: int
 
 
 class Days(Options):
+    """Ranges of dates that together cover a period."""
+
     start: date = Field(alias="from")
     end: date | None = Field(None, alias="to")
     """The last day. By default, today."""
@@ -63,12 +69,14 @@ class Days(Options):
 
 
 class DropDown(Options):
+    """The values that a drop-down list offers."""
+
     select: Selector
     """A drop-down list on the page at the source's url. Each of its values is used."""
 
 
 def _form_of(given: Any) -> str:
-    """Which form of `each` a table means, so that a mistake in it is reported against that form."""
+    """Tell which form of `each` a table means, so that a mistake in it is reported against that form."""
     if isinstance(given, Options):
         return type(given).__name__
     if not isinstance(given, dict):
@@ -89,6 +97,8 @@ Values = Annotated[
 
 
 class Form(Options):
+    """A search form to submit."""
+
     values: dict[str, OneOrMore[Value]] = Field(default_factory=dict)
     """What to enter, by each field's name or id. The other fields are sent as the page has them."""
     css: Selector | None = None
@@ -98,6 +108,8 @@ class Form(Options):
 
 
 class Cursor(Options):
+    """A token in each reply that asks for the next page."""
+
     param: str
     """The parameter that asks for the next page."""
     path: str
@@ -105,6 +117,8 @@ class Cursor(Options):
 
 
 class SearchedSource(CrawledSource):
+    """A source that may search its site for several values, and page through each search."""
+
     url: UrlOrLink
     each: dict[str, Values] = Field(default_factory=dict)
     """One search for each value, which stands for {NAME} in the url, params, data, json, form and steps."""
@@ -123,7 +137,7 @@ class SearchedSource(CrawledSource):
         return list(dict.fromkeys(v.source for v in self.each.values() if isinstance(v, SourceColumn)))
 
     def link_mark(self) -> str | None:
-        """The name of the mark that is the url's whole path, and so may stand for a whole address."""
+        """Return the {name} that is the url's whole path, and so may stand for a whole address."""
         found = re.fullmatch(rf"(?:\w+://[^/?]+/)?{TEMPLATE.pattern}", self.url or "")
         return found[1] if found else None
 
@@ -137,7 +151,7 @@ class SearchedSource(CrawledSource):
         return self.model_copy(update={"url": f"{site}/{self.url}", "hosts": [*self.hosts, *hosts]})
 
     def marks(self) -> set[str]:
-        """Each {name} that stands in what the source asks of its site."""
+        """Return each {name} that stands in what the source asks of its site."""
         asking = self.model_dump_json(include={"url", "params", "data", "body", "form", "browser"})
         return set(TEMPLATE.findall(asking))
 

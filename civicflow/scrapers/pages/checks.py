@@ -24,7 +24,7 @@ TROUBLE = re.compile(
     r"|too many requests|access denied",
     re.I,
 )
-ABSENT = re.compile(r"\bnot found|\bno such\b|does not exist|no longer (exists|available)", re.I)
+NOT_FOUND = re.compile(r"\bnot found|\bno such\b|does not exist|no longer (exists|available)", re.I)
 ERROR_HEADLINE = re.compile(
     r"(error|[45]\d\d|\W)*"
     r"(error|(\w+ )?not found|no such \w+|(internal )?server error|an error (has )?occurred"
@@ -49,6 +49,7 @@ _REFRESH = re.compile(
 
 
 def challenge(url: str, what: str) -> Challenge:
+    """Return the error for a page that asks for a CAPTCHA or a login."""
     return Challenge(
         f"{url} asks for {what}, so the crawl stopped. The pages fetched so far are kept.\n"
         "Get the data from the site by hand or from its owner, and give it with --input SOURCE=FILE."
@@ -91,7 +92,7 @@ def complaint(page: Document, *patterns: re.Pattern[str]) -> str | None:
     """Return the page's own words, if they are those of an error page."""
     words = _words(page)
     for line in [*page.headlines, *([words] if len(words) < SPARSE else [])]:
-        if any(pattern.search(line) for pattern in patterns or (TROUBLE, ABSENT)):
+        if any(pattern.search(line) for pattern in patterns or (TROUBLE, NOT_FOUND)):
             return line[:100]
     return None
 

@@ -241,7 +241,7 @@ def _attribute(node: Node, name: str, default: str) -> str:
 
 
 def _is_disabled_control(control: Node) -> bool:
-    """A disabled fieldset disables all its controls but those in its first legend."""
+    """Whether a control is disabled, itself or by a fieldset outside whose first legend it stands."""
     inner = control
     while (outer := inner.parent) is not None:
         if outer.tag == "fieldset" and "disabled" in outer.attrs:

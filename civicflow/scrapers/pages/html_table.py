@@ -19,6 +19,8 @@ PAGER = re.compile(r"(?i)([\W\d]|(data )?pager|pages?|size|of|to|in|items?|next|
 
 
 class TableRow(NamedTuple):
+    """A table's row of data, with its cells by column name."""
+
     node: Node
     texts: dict[str, str]
     """The text of each cell, by its column's name."""
@@ -26,6 +28,8 @@ class TableRow(NamedTuple):
 
 
 class GridRow(NamedTuple):
+    """Any row of a table, with its cells in the places where they are drawn."""
+
     node: Node
     group: str
     """Where the row stands: thead, tbody or tfoot."""

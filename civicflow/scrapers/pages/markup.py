@@ -55,6 +55,7 @@ def _is_number_apart(node: Node) -> bool:
 
 
 def enclosing(node: Node, *tags: str) -> Node | None:
+    """Return the nearest element around a node that has one of these tags."""
     parent = node.parent
     while parent is not None and parent.tag not in tags:
         parent = parent.parent

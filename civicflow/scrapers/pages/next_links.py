@@ -9,7 +9,7 @@ from civicflow.scrapers.messages import Request
 from civicflow.scrapers.pages import forms, markup
 from civicflow.scrapers.pages.markup import Node
 from civicflow.scrapers.pages.styles import is_hidden
-from civicflow.scrapers.secrets import MARK
+from civicflow.scrapers.secrets import REDACTED
 
 NEXT_WORDS = (
     "next|weiter|nächste|suivante?|page suivante|siguiente|próxim[ao]|seguinte|successiv[ao]|volgende|nästa"
@@ -152,7 +152,9 @@ class Filters:
     def __init__(self, url: str, note: Callable[[str], object]) -> None:
         self._note, self._led_below = note, False
         self._path = urlsplit(url).path
-        self._wanted = {n: p for n, p in _query(url).items() if not POSITION.fullmatch(n) and MARK not in p}
+        self._wanted = {
+            n: p for n, p in _query(url).items() if not POSITION.fullmatch(n) and REDACTED not in p
+        }
         self._carried: set[str] = set()
         """The filters that earlier next links did hold."""
 
@@ -204,6 +206,4 @@ def _query(url: str) -> dict[str, str]:
 
 
 def _same(one: str, other: str) -> bool:
-    return unquote_plus(one, "latin-1") == unquote_plus(other, "latin-1") or unquote_plus(
-        one
-    ) == unquote_plus(other)
+    return any(unquote_plus(one, code) == unquote_plus(other, code) for code in ("latin-1", "utf-8"))

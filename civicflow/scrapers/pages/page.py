@@ -180,9 +180,9 @@ class Page(Document):
 
     def onward(self, css: str) -> Request | None:
         """Return what a next link or button asks for. None if it is absent or disabled."""
-        return next(iter(self.ways_on(css, backward=True)), None)
+        return next(iter(self.next_requests(css, backward=True)), None)
 
-    def ways_on(self, css: str, *, backward: bool) -> list[Request]:
+    def next_requests(self, css: str, *, backward: bool) -> list[Request]:
         """Return what each match that may be the next link asks for. `backward` allows a "previous" link."""
         matches, ways = self.all(css, at_least=0), []
         for at in next_links.candidates(matches, backward=backward):

@@ -7,7 +7,7 @@ from typing import Any
 
 from civicflow.errors import CivicflowError
 from civicflow.scrapers.pages.document import REPLACEMENT, Document, Remarks
-from civicflow.scrapers.secrets import MARK
+from civicflow.scrapers.secrets import REDACTED
 from civicflow.words import counted
 
 MOST_NOTES = 10
@@ -15,7 +15,7 @@ _PARTICULARS = re.compile(r"""\(['"].*['"]\)|\d+""")
 
 
 class CrawlRemarks:
-    """The remarks of all the pages of a crawl. Those of a page that had none go when the page does."""
+    """Gathers the remarks on a crawl's pages, and checks its records for damaged text."""
 
     def __init__(self) -> None:
         self._pages: dict[int, Remarks] = {}
@@ -28,7 +28,7 @@ class CrawlRemarks:
         self._pages[id(page.remarks)] = page.remarks
         weakref.finalize(page, self._drop_if_empty, page.remarks, page.archived.id).atexit = False
         self._by_id[page.archived.id] = page.remarks
-        self._scrubbed = self._scrubbed or MARK.encode() in page.content
+        self._scrubbed = self._scrubbed or REDACTED.encode() in page.content
 
     def _drop_if_empty(self, remarks: Remarks, page_id: int) -> None:
         if not (remarks.notes or remarks.unreadable or remarks.misread):
@@ -52,8 +52,8 @@ class CrawlRemarks:
             if page.misread and (cell := _holding(record, page.misread)):
                 remedy = 'If the site is really in UTF-8, set encoding = "utf-8".'
                 self._damaged.setdefault("misread", f"{page.url}: {cell} looks misread. {remedy}")
-        if self._scrubbed and (cell := _holding(record, MARK)):
-            self._damaged.setdefault(MARK, f"The site repeats your key in {cell}, where it is replaced.")
+        if self._scrubbed and (cell := _holding(record, REDACTED)):
+            self._damaged.setdefault(REDACTED, f"The site repeats your key in {cell}, where it is replaced.")
 
     def notes(self) -> Iterator[str]:
         """Yield the pages' notes. Those that differ only in their row are given once, with a count."""

@@ -35,6 +35,7 @@ def is_xpath(selector: str) -> bool:
 
 
 def valid_selector(selector: str) -> str:
+    """Return the selector. Raise ValueError if it is neither CSS nor XPath."""
     if not is_xpath(selector):
         return selector
     from lxml import etree

@@ -50,6 +50,7 @@ def split_rows(scope: Node, spec: HtmlRows) -> list[Node]:
 
 
 def holding(nodes: list[Node], pattern: str | None) -> list[Node]:
+    """Return the nodes whose text holds the pattern, or all of them if there is none."""
     return [node for node in nodes if re.search(pattern, markup.text(node))] if pattern else nodes
 
 
@@ -117,6 +118,7 @@ def text_lines(text: Node) -> list[str]:
 
 
 def parsed(parts: list[str]) -> list[Node]:
+    """Return an element for each piece of HTML."""
     return LexborHTMLParser("".join(f"<{ROW}>{part}</{ROW}>" for part in parts)).css(ROW)
 
 

@@ -30,6 +30,8 @@ _WIDTH = re.compile(r"\(\s*(min|max)-width\s*:\s*(\d+\.?\d*)(px|r?em)\s*\)")
 
 
 class Style(NamedTuple):
+    """How an element is shown."""
+
     display: str
     visible: bool | None = None
     """An invisible element keeps its place but shows no text. None means the same as its parent."""
@@ -43,6 +45,7 @@ _BLOCK, _INLINE, _NONE = Style("block"), Style("inline"), Style("none")
 
 
 def style_of(element: LexborNode) -> Style:
+    """Return an element's own style, by its tag, its attributes and the page's style sheets."""
     if (tag := element.tag) in NEVER_SHOWN:
         return _NONE
     attributes = element.attributes

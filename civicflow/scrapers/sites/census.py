@@ -25,7 +25,7 @@ class CensusOptions(Options):
 
 
 def crawl_if_key_is_set(site: Site) -> Iterator[Record]:
-    """The official incomes where there is a key, and otherwise those of the list at the source's url."""
+    """Yield the Census's incomes where there is a key, and otherwise those at the source's url."""
     if site.secret(KEY):
         return crawl(site)
     site.note(
@@ -35,6 +35,7 @@ def crawl_if_key_is_set(site: Site) -> Iterator[Record]:
 
 
 def crawl(site: Site) -> Iterator[Record]:
+    """Yield the median household income of each ZIP code."""
     choices = CensusOptions.checked(site.options, "options")
     query = {"get": f"NAME,{INCOME}", "for": f"{AREA}:*", "key": site.secret(KEY)}
     if not query["key"]:
@@ -55,7 +56,7 @@ def crawl(site: Site) -> Iterator[Record]:
 
 
 def _incomes(page: Page) -> dict[str, int | None]:
-    """A negative value is a code for why there is no estimate."""
+    """Return the income by ZIP code. A negative value is a code for why there is no estimate."""
     if page.is_html and "key" in page.path_tail:
         raise InputError(f"The Census API turned the key down. Check {KEY}, and that the key is activated.")
     header, *rows = page.json()

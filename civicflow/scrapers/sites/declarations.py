@@ -33,14 +33,14 @@ class DeclarationOptions(Options):
 
 
 def crawl(site: Site) -> Iterator[Record]:
-    """Every filing that is served. `superseded` is 0 for one that stands, and counts those it amended."""
+    """Yield every filing. `superseded` is 0 for one that stands, and numbers those that it amended."""
     choices = DeclarationOptions.checked(site.options, "options")
     searches = _searches(site, choices)
     _try_one_person(site, [] if site.sampling else searches)
     people: People = {}
     for page in site.get_all(searches, essential=True):
         people |= _everyone(site, page, choices.cap)
-    site.foresee(len(people))
+    site.expect_pages(len(people))
     for page in site.get_all(_detail(site, id, people.pop(id)) for id in list(people)):
         filed = Counter(filing["year"] for filing in page.checked)
         seen: Counter[int] = Counter()
@@ -51,7 +51,7 @@ def crawl(site: Site) -> Iterator[Record]:
 
 
 def filers(site: Site) -> Iterator[Record]:
-    """Who filed for which year, with their post and institution. No person's page is opened."""
+    """Yield who filed for which year, with their post and institution. No person's page is opened."""
     choices = DeclarationOptions.checked(site.options, "options")
     seen: set[str] = set()
     for page in site.get_all(_searches(site, choices), essential=True):
@@ -68,7 +68,7 @@ def _searches(site: Site, choices: DeclarationOptions) -> list[Request]:
 
 
 def _try_one_person(site: Site, searches: list[Request]) -> None:
-    """Meet a CAPTCHA on people's pages now, and not after half an hour of searches."""
+    """Open one person's page, to meet a CAPTCHA now and not after half an hour of searches."""
     for search in searches:
         [(_, found)] = site.outcomes([search])
         if isinstance(found, Page) and found.checked:
@@ -102,7 +102,7 @@ def _search(site: Site, institution: int, start: str) -> Request:
 
 
 def _everyone(site: Site, search: Page, cap: int) -> People:
-    """All whom a search should find. The site cuts it off in silence, so a full one is split by name."""
+    """Return all whom a search should find. One that the site may have cut off is split by name."""
     shown: People = search.checked
     if len(_records(search)) < cap:
         return shown
@@ -132,7 +132,7 @@ def _everyone(site: Site, search: Page, cap: int) -> People:
 
 
 def _detail(site: Site, id: str, person: str) -> Request:
-    """A person's filings. In a browser they are the same reply, as the person's page loads it."""
+    """Return the request for a person's filings. A browser captures the same reply as the page loads it."""
     path = f"{API}/xacxom/{id}"
     url, visit = (f"/xacxom/{id}", Visit(capture=[path])) if site.browser else (path, None)
     return site.request(url, browser=visit, check=_filings, key={ID: id}, row=json.loads(person))

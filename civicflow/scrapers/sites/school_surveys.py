@@ -28,7 +28,7 @@ class SurveyOptions(Options):
 
 
 def crawl(site: Site) -> Iterator[Record]:
-    """Each school with a report: from the JSON in its page or, in a browser, from the page as drawn."""
+    """Yield each school with a report: from the JSON in its page or, in a browser, from the page as drawn."""
     years = sorted(set(SurveyOptions.checked(site.options, "options").years))
     if NO_SURVEY in years:
         raise InputError(f"There was no school survey in {NO_SURVEY}. Choose another year.")
@@ -64,7 +64,7 @@ def crawl(site: Site) -> Iterator[Record]:
 
 
 def _schools(index: Page) -> list[str]:
-    """The ids in the index, wherever they stand, but for schools that it marks as having no report."""
+    """Return the ids in the index, but for schools that it marks as having no report."""
     year = index.path_tail
     ids = dict.fromkeys(
         id for y, id in SCHOOL.findall(html.unescape(index.text).replace(r"\/", "/")) if y == year
@@ -90,7 +90,7 @@ def _embedded(page: Page) -> dict[str, Any]:
 
 
 def _drawn(page: Page) -> dict[str, Any]:
-    """The table can be sorted, so a score is known by its row's label and not by its place."""
+    """Read a rendered page. Its table can be sorted, so a score is found by its row's label."""
     if not (heading := page.soup.select_one("#react_target a:has(h1)")):
         raise page.fault("it has no heading with the school's name")
     rows = [cells for row in page.soup.select("#react_target tr") if len(cells := row.select("td")) > 1]
@@ -108,7 +108,7 @@ def _drawn(page: Page) -> dict[str, Any]:
 
 
 def _school(page: Page, name: str, address: str, scores: dict[str, float | None]) -> dict[str, Any]:
-    """A negative score is a code for why there is none."""
+    """Return a school's row. A negative score is a code for why there is none."""
     given = {column: score for column, score in scores.items() if score is not None and score >= 0}
     if not all(1 <= score <= 99 for score in given.values()):
         raise page.fault(f"its scores {list(given.values())} are not all from 1 to 99")

@@ -7,7 +7,7 @@ from civicflow.scrapers.site import Page, Record, Site
 
 
 def crawl(site: Site) -> Iterator[Record]:
-    """The income of each ZIP code on a city's list page."""
+    """Yield the income of each ZIP code on a city's list page."""
     codes = site.index(check=_codes).checked
     for page in site.get_all([site.request(f"/{code}", check=_income, key={"zip": code}) for code in codes]):
         yield page.record(page.request.key, median_income=page.checked)
@@ -22,7 +22,7 @@ def _codes(index: Page) -> list[str]:
 
 
 def _income(page: Page) -> int | None:
-    """A blank is a gap. $0 stays 0, as the site gives it."""
+    """Return a page's income, or None if it is blank. $0 stays 0, as the site gives it."""
     for label in page.soup.select("td:not(:has(td)), th"):
         if label.get_text(strip=True).rstrip(":") == "Median Household Income":
             amount = label.find_next_siblings("td")[0].get_text(strip=True).lstrip("$").replace(",", "")

@@ -243,7 +243,7 @@ def test_tsne_keeps_neighbours_together_and_equal_rows_on_one_spot(dimensions):
 def test_tsne_fits_scikit_learns_objective_as_well_as_scikit_learn():
     table = np.unique(planted(150, apart=5)[0], axis=0)
     model = manifold.TSNE(perplexity=20, random_state=0).fit(table)
-    pulls = affinities(table, 20).toarray()[np.triu_indices(len(table), 1)]
+    pulls = affinities(table, 20)[np.triu_indices(len(table), 1)]
 
     def divergence(places):
         similarities = 1 / (1 + pdist(places, "sqeuclidean"))

@@ -30,10 +30,11 @@ def affinity(sample: Subsample, _k: int, options: MethodOptions) -> Clustering:
         preference = -WORTH_A_CLUSTER * float(sample.points.var(axis=0).sum()) * len(sample)
     parameters: Parameters = {"preference": preference, "damping": options.damping}
 
-    costs = squared_distances(points, points) * weights[:, None]
+    costs = squared_distances(points, points)
+    costs *= weights[:, None]
     # Rounds wait on memory, so the matrices are in single precision, in a unit that fits its range.
     unit = max(float(costs.max()), abs(preference)) or 1.0
-    similarity = (costs / -unit).astype(np.float32)
+    similarity = np.divide(costs, -unit, out=np.empty(costs.shape, np.float32))
     # Other ties are broken by a disturbance too small to change any choice that is not one.
     similarity *= 1 + 1e-5 * np.random.default_rng(options.seed).random(costs.shape, np.float32)
     np.fill_diagonal(similarity, preference / unit)
@@ -90,9 +91,14 @@ def _exchange(similarity: Singles, damping: np.float32, rounds: int, patience: i
                         second = min(offers[j], best)
                         if offers[j] > best:
                             favourite, best = j, offers[j]
+            # Two entries differ from the rest. They are set apart, so that the loop has no branch.
+            to_favourite = damping * r[favourite] + fresh * (s[favourite] - second)
             for j in range(n):
-                r[j] = damping * r[j] + fresh * (s[j] - (second if j == favourite else best))
-                next_support[j] += r[j] if j == i else max(r[j], zero)
+                r[j] = damping * r[j] + fresh * (s[j] - best)
+            r[favourite] = to_favourite
+            for j in range(n):
+                next_support[j] += max(r[j], zero)
+            next_support[i] += min(r[i], zero)
         for j in range(n):
             support[j], next_support[j] = next_support[j], 0.0
         if steady >= patience and exemplars:

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from civicflow.analysis.methods.arrays import NOISE, Floats, Labels, sample_rows
-from civicflow.analysis.methods.distances import nearest, squared_distances
+from civicflow.analysis.methods.distances import distance_matrix, nearest
 from civicflow.analysis.methods.options import Method
 
 Parameters: TypeAlias = dict[str, int | float | str]
@@ -60,7 +60,7 @@ class Subsample:
         """Return the distance between each two of `points`. The matrix is shared, so do not change it."""
         with self._lock:
             if self._distances is None:
-                self._distances = np.sqrt(squared_distances(self.points, self.points))
+                self._distances = distance_matrix(self.points)
             return self._distances
 
     def nearest_rows(self) -> tuple[Labels, Floats]:

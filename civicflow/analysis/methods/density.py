@@ -13,8 +13,8 @@ from civicflow.analysis.methods.choices import knee
 from civicflow.analysis.methods.clustering import Clustering, Parameters, Subsample
 from civicflow.analysis.methods.distances import (
     aligned_zeros,
+    distance_matrix,
     nearest,
-    squared_distances,
     tile_distances,
     tiled,
 )
@@ -143,7 +143,7 @@ def mean_shift(sample: Subsample, k: int, options: MethodOptions) -> Clustering:
     peaks = sample.points[distinct_rows(sample.points)[0]]
     # Where repeats alone fill every window, the bandwidth stops halfway to the other values.
     bandwidth = options.bandwidth or _bandwidth(sample.distances(), k)
-    bandwidth = bandwidth or _bandwidth(np.sqrt(squared_distances(peaks, peaks)), k) / 2 or 1.0
+    bandwidth = bandwidth or _bandwidth(distance_matrix(peaks), k) / 2 or 1.0
     parameters: Parameters = {"bandwidth": bandwidth}
     heights = np.zeros(len(peaks))
     if not _climb(tiled(sample.points), sample.points, bandwidth**2, MOST_STEPS, peaks, heights):

@@ -78,6 +78,12 @@ def squared_distances(points: Floats, targets: Floats) -> Floats:
     return distances[:, : len(targets)]
 
 
+def distance_matrix(points: Floats) -> Floats:
+    """Return the distance between each two of these rows."""
+    distances = squared_distances(points, points)
+    return np.sqrt(distances, out=distances)
+
+
 @kernel
 def _fill_distances(tiles: Floats, points: Floats, out: Floats) -> None:
     for tile in range(len(tiles)):

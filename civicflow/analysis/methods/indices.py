@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from civicflow.analysis.methods.arrays import Floats, Labels, cluster_means
-from civicflow.analysis.methods.distances import squared_distances
+from civicflow.analysis.methods.distances import distance_matrix, squared_distances
 from civicflow.analysis.methods.silhouette import silhouettes
 
 SINGULAR = 1e-10
@@ -28,7 +28,7 @@ class Partitions:
         self.points = points - points.mean(axis=0)
         self.n, self.p = points.shape
         self.largest_k = largest_k
-        self.distances = np.sqrt(squared_distances(points, points))
+        self.distances = distance_matrix(points)
         self.pairs = self.n * (self.n - 1) // 2
         self.column_squares = (self.points**2).sum(axis=0)
         self.total = self.column_squares.sum()
@@ -83,15 +83,11 @@ class Partition:
         self.separations = np.sqrt(squared_distances(self.centres, self.centres))
         self.pairs_within = int(self.sizes @ (self.sizes - 1)) // 2
 
-    def _by_clusters(self, reduce: np.ufunc) -> Floats:
-        """A reduction of the distances between the rows of each two clusters, as k x k."""
-        members = [self.labels == cluster for cluster in range(self.k)]
-        to_rows = np.array([reduce.reduce(self.table.distances[rows]) for rows in members])
-        return np.array([reduce.reduce(to_rows[:, rows], axis=1) for rows in members])
-
     @cached_property
     def distance_sums(self) -> Floats:
-        return self._by_clusters(np.add)
+        """The sum of the distances between the rows of each two clusters, as k x k."""
+        members = np.eye(self.k)[self.labels]
+        return members.T @ self.table.distances @ members
 
     @cached_property
     def mean_within(self) -> np.float64:
@@ -106,14 +102,6 @@ class Partition:
     def other_clusters(self) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
         """The places off the diagonal of a k x k matrix."""
         return ~np.eye(self.k, dtype=bool)
-
-    @property
-    def widest_diameter(self) -> np.float64:
-        return np.float64(self._by_clusters(np.maximum).diagonal().max())
-
-    @property
-    def narrowest_gap(self) -> np.float64:
-        return np.float64(self._by_clusters(np.minimum)[self.other_clusters].min())
 
     @cached_property
     def roots(self) -> Floats:
@@ -283,7 +271,14 @@ def mcclain_rao(part: Partition) -> float:
 
 
 def dunn(part: Partition) -> float:
-    return float(part.narrowest_gap / part.widest_diameter)
+    """Return the least distance between two clusters, over the largest within one."""
+    nearest, widest = np.inf, 0.0
+    for start in range(0, part.table.n, 64):  # Blocks of rows stay in the processor's cache.
+        block = part.table.distances[start : start + 64, start:]
+        together = part.labels[start : start + 64, None] == part.labels[start:]
+        nearest = min(nearest, np.where(together, np.inf, block).min())
+        widest = max(widest, (block * together).max())
+    return float(np.float64(nearest) / widest)
 
 
 def sd(part: Partition) -> float:

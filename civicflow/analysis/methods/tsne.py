@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from civicflow.analysis.methods.arrays import (
     SMALL_SAMPLE,
@@ -53,7 +52,9 @@ def tsne(
     perplexity = min(perplexity or 30.0, (len(first) - 1) / 3)
     centred = sample[first] - sample[first].mean(axis=0)
     centred /= np.abs(centred).max()
-    pulls = affinities(centred, perplexity).astype(np.float32)
+    width = -(-len(first) // LANES) * LANES
+    pulls = np.zeros((len(first), width), np.float32)
+    pulls[:, : len(first)] = affinities(centred, perplexity)
 
     # The principal components give the overall layout, and the noise any dimension that they lack.
     with one_thread():
@@ -62,16 +63,16 @@ def tsne(
     start[: len(singular)] += (left * singular).T[:3] / (singular[0] * left[:, 0].std())
 
     def embed(count: int) -> Embedding:
-        places = np.zeros((3, -(-len(first) // LANES) * LANES), np.float32)
+        places = np.zeros((3, width), np.float32)
         places[:count, : len(first)] = start[:count] * START_SPREAD
-        _descend(places, pulls.indptr.astype(np.uint32), pulls.indices.astype(np.uint32), pulls.data)
+        _descend(places, pulls, *np.zeros((2, 3, width), np.float32), np.ones_like(places))
         return Embedding(rows, places[:count, place].T.astype(np.float64), perplexity)
 
     return spread(embed, dimensions)
 
 
-def affinities(points: Floats, perplexity: float) -> sparse.csr_array:
-    """Return how strongly each two neighbours attract, above the diagonal. The whole matrix adds up to 1."""
+def affinities(points: Floats, perplexity: float) -> Singles:
+    """Return how strongly each two rows attract, as a matrix that adds up to 1."""
     n, count = len(points), min(int(3 * perplexity) + 1, len(points) - 1)
     distances = squared_distances(points, points)
     np.fill_diagonal(distances, np.inf)
@@ -87,74 +88,53 @@ def affinities(points: Floats, perplexity: float) -> sparse.csr_array:
         totals = chances.sum(axis=1, keepdims=True)
         entropy = np.log(totals) + (chances * exponents).sum(axis=1, keepdims=True) / totals
         log_precision += np.sign(entropy - np.log(perplexity)) * 10 / 2**halving
-    own = sparse.csr_array(((chances / totals).ravel(), neighbours.ravel(), np.arange(n + 1) * count), (n, n))
-    return sparse.triu(own + own.T, format="csr") / (2 * n)
+    pulls, rows = np.zeros((n, n), np.float32), np.arange(n)[:, None]
+    pulls[rows, neighbours] = shares = chances / totals / (2 * n)
+    pulls[neighbours, rows] += shares
+    return pulls
 
 
 @kernel
-def _descend(places: Singles, starts: Labels, neighbours: Labels, pulls: Singles) -> None:
+def _descend(places: Singles, pulls: Singles, slopes: Singles, steps: Singles, gains: Singles) -> None:
     """Move `places`, which is 3 x rows, down the gradient, with momentum and a gain for each coordinate."""
-    n = len(starts) - 1
-    pushed, pulled, steps = np.zeros_like(places), np.zeros_like(places), np.zeros_like(places)
-    gains = np.ones_like(places)
+    n = len(pulls)
+    # Repulsion is divided by the sum of all similarities. The last round's sum saves a pass over the pairs.
+    total = n * (n - 1.0)
     for turn in range(ROUNDS):
         exaggeration, momentum = (EXAGGERATION, 0.5) if turn < EARLY_ROUNDS else (1, 0.8)
-        rate = max(n / exaggeration, 200.0) / (1 if turn < EARLY_ROUNDS else 2)
-        total = 0.0
+        rate = max(n / exaggeration, min(n / 2, 200.0)) / (1 if turn < EARLY_ROUNDS else 2)
+        push, total = np.float32(1 / (total * exaggeration)), 0.0
         for row in range(n):
-            first = row // LANES * LANES
-            x, y, z = places[0, first:], places[1, first:], places[2, first:]
-            along_x, along_y, along_z = pushed[0, first:], pushed[1, first:], pushed[2, first:]
-            total += _repel(x, y, z, along_x, along_y, along_z, row - first, n - first)
-            _attract(places, pulled, row, starts, neighbours, pulls)
+            total += 2 * _add_forces(places, slopes, pulls, row, push)
         for axis in range(3):
             for row in range(n):
-                slope = exaggeration * pulled[axis, row] - pushed[axis, row] / (2 * total)
-                gain = gains[axis, row]
+                slope, gain = exaggeration * slopes[axis, row], gains[axis, row]
                 gains[axis, row] = gain + 0.2 if slope * steps[axis, row] < 0 else max(0.8 * gain, 0.01)
                 steps[axis, row] = momentum * steps[axis, row] - rate * gains[axis, row] * slope
                 places[axis, row] += steps[axis, row]
-                pushed[axis, row] = pulled[axis, row] = 0
+                slopes[axis, row] = 0
 
 
 @inlined
-def _repel(
-    x: Singles, y: Singles, z: Singles, along_x: Singles, along_y: Singles, along_z: Singles, row: int, n: int
-) -> float:
-    """Push a row and each later one apart, and return the sum of their similarities."""
-    one, zero = np.float32(1), np.float32(0)
-    own_x, own_y, own_z, after, before = x[row], y[row], z[row], np.int32(row), np.int32(n)
+def _add_forces(places: Singles, slopes: Singles, pulls: Singles, row: int, push: np.float32) -> float:
+    """Add the forces between a row and each later one to `slopes`, and return their total similarity."""
+    first, one, zero = row // LANES * LANES, np.float32(1), np.float32(0)
+    x, y, z, pull = places[0, first:], places[1, first:], places[2, first:], pulls[row, first:]
+    along_x, along_y, along_z = slopes[0, first:], slopes[1, first:], slopes[2, first:]
+    own, end = np.int32(row - first), np.int32(len(pulls) - first)
+    own_x, own_y, own_z = x[own], y[own], z[own]
     total = sum_x = sum_y = sum_z = zero
     for other in range(len(x)):
         a, b, c = own_x - x[other], own_y - y[other], own_z - z[other]
-        counts = (np.int32(other) > after) & (np.int32(other) < before)
+        counts = (np.int32(other) > own) & (np.int32(other) < end)
         similarity = (one if counts else zero) / (one + a * a + b * b + c * c)
-        force = similarity * similarity
+        force = (pull[other] - push * similarity) * similarity
         total += similarity
         sum_x, sum_y, sum_z = sum_x + force * a, sum_y + force * b, sum_z + force * c
         along_x[other] -= force * a
         along_y[other] -= force * b
         along_z[other] -= force * c
-    along_x[row] += sum_x
-    along_y[row] += sum_y
-    along_z[row] += sum_z
+    along_x[own] += sum_x
+    along_y[own] += sum_y
+    along_z[own] += sum_z
     return float(total)
-
-
-@inlined
-def _attract(
-    places: Singles, pulled: Singles, row: int, starts: Labels, neighbours: Labels, pulls: Singles
-) -> None:
-    own_x, own_y, own_z = places[0, row], places[1, row], places[2, row]
-    sum_x = sum_y = sum_z = np.float32(0)
-    for link in range(starts[row], starts[row + 1]):
-        other = neighbours[link]
-        a, b, c = own_x - places[0, other], own_y - places[1, other], own_z - places[2, other]
-        force = pulls[link] / (np.float32(1) + a * a + b * b + c * c)
-        sum_x, sum_y, sum_z = sum_x + force * a, sum_y + force * b, sum_z + force * c
-        pulled[0, other] -= force * a
-        pulled[1, other] -= force * b
-        pulled[2, other] -= force * c
-    pulled[0, row] += sum_x
-    pulled[1, row] += sum_y
-    pulled[2, row] += sum_z

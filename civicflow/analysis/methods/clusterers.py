@@ -80,4 +80,8 @@ def compare(points: Floats, k: int, options: MethodOptions, kmeans: KMeans | Non
         clusterer = CLUSTERERS[method]
         return clusterer.fit(samples[clusterer.most_rows], k, options)
 
-    return spread(fit, methods, work=100 * points.size * len(points))
+    slowest_first = sorted(methods, key=lambda method: method not in ("ward", "affinity"))
+    found = dict(
+        zip(slowest_first, spread(fit, slowest_first, work=100 * points.size * len(points)), strict=True)
+    )
+    return [found[method] for method in methods]

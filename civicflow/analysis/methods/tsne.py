@@ -19,7 +19,7 @@ from civicflow.analysis.methods.arrays import (
     sample_rows,
 )
 from civicflow.analysis.methods.distances import squared_distances
-from civicflow.analysis.methods.threads import inlined, kernel, one_thread, spread
+from civicflow.analysis.methods.threads import inlined, kernel, one_thread
 
 FEWEST_ROWS = 5
 EARLY_ROUNDS, ROUNDS = 100, 400
@@ -68,7 +68,7 @@ def tsne(
         _descend(places, pulls, *np.zeros((2, 3, width), np.float32), np.ones_like(places))
         return Embedding(rows, places[:count, place].T.astype(np.float64), perplexity)
 
-    return spread(embed, dimensions)
+    return [embed(count) for count in dimensions]
 
 
 def affinities(points: Floats, perplexity: float) -> Singles:

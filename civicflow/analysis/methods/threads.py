@@ -21,6 +21,8 @@ Outcome = TypeVar("Outcome")
 Function = TypeVar("Function", bound=Callable[..., object])
 
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+FLAGS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+"""Division by zero gives infinity, as in NumPy, and no time goes to compiling an entry for C."""
 WORTH_THREADS = 2e7
 """Multiplications that take a few milliseconds. Less work than that is done before a thread has started."""
 
@@ -31,8 +33,7 @@ def kernel(function: Function) -> Function:
     numba notices a change to the kernel's own file only. After editing a kernel that other files call,
     delete this package's `__pycache__`.
     """
-    compiled = numba.njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})(function)
-    return cast(Function, compiled)
+    return cast(Function, numba.njit(nogil=True, cache=True, fastmath={"contract"}, **FLAGS)(function))
 
 
 def inlined(function: Function) -> Function:
@@ -40,7 +41,7 @@ def inlined(function: Function) -> Function:
 
     It may make no array. In return it counts no references, which threads would fight over on every call.
     """
-    flags: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract", "reassoc"}}
+    flags = FLAGS | {"_nrt": False, "no_cpython_wrapper": True, "fastmath": {"contract", "reassoc"}}
     return cast(Function, numba.njit(forceinline=True, **flags)(function))
 
 

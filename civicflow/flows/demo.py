@@ -1,7 +1,9 @@
 """The demo: every built-in study, run against the practice portal."""
 
 import os
+import sys
 from pathlib import Path
+from subprocess import Popen
 
 from civicflow.flows.outcome import Outcome
 from civicflow.flows.run import run_all
@@ -33,7 +35,8 @@ def run_demo(out: Path) -> dict[str, Outcome]:
         "Pages are rendered in headless Chrome." if browser else "No Chrome was found: using plain HTTP."
     )
     names = list(built_in_studies())
-    with Portal(people=300) as portal:
+    # Another core compiles the clustering kernels while the server starts and the sources are collected.
+    with Popen([sys.executable, "-m", "civicflow.analysis.methods"]), Portal(people=300) as portal:
         log.info("The practice portal is at %s. Its records are generated.", portal.url)
         os.environ.update(portal.model_settings)
         settings: dict[str, Parameter] = {"rate": 200.0, "browser": browser}  # The portal is ours to hurry.

@@ -85,11 +85,13 @@ def python_call(name: str) -> Callable[..., Any]:
 
 
 def settled(table: pd.DataFrame, reading: CellOptions) -> pd.DataFrame:
-    """A user's DataFrame with its types settled. An index that names the rows becomes the first column."""
+    """Settle a DataFrame's types. An index that names or dates the rows becomes the first column."""
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"Give a pandas DataFrame to analyse, not {type(table).__name__}.")
     index = table.index
-    names_rows = index.nlevels == 1 and (index.name is not None or index.inferred_type == "string")
+    names_rows = index.nlevels == 1 and (
+        index.name is not None or index.inferred_type in ("string", "datetime64")
+    )
     table = table.reset_index(drop=not names_rows or (index.name or "index") in table)
     table = typed(table, reading, infer=True, needed=[])
     find_columns(table.columns, reading.types)

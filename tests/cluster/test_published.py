@@ -1,13 +1,15 @@
-"""The built-in studies against R, and against the tables of the analyses that they redo."""
+"""A generated table and the built-in studies against R, and against the tables of the analyses that they redo."""
 
 import json
 import re
+from statistics import mean
 
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
 import civicflow
+from tests.methods.tables import REFERENCE
 
 CHICAGO = {
     "kmeans": ([335, 305], 0, 0.3004, 0.4834),
@@ -17,6 +19,23 @@ CHICAGO = {
     "affinity": ([341, 299], 0, 0.2950, 0.4720),
     "mixture": ([363, 277], 0, 0.2473, 0.3993),
 }
+
+
+def test_a_generated_table_gives_the_figures_of_r(cluster):
+    table, r_says = (
+        pd.read_csv(REFERENCE / "numbers.csv"),
+        json.loads((REFERENCE / "reference.json").read_text()),
+    )
+    result = cluster(table, scale="standard", max_k=7, starts=None)
+    assert result.pca.variance == pytest.approx(r_says["prcomp"]["variances"])
+    assert result.gap.k == r_says["clusGap"]["d.power2"]["best"]["Tibs2001SEmax"]
+    for k, split in result.kmeans.items():
+        best = r_says["kmeans"][str(k)]["best_of_5000"]
+        assert (split.inertia, split.silhouette, split.squared_silhouette) == pytest.approx(
+            (best["tot.withinss"], mean(best["silhouette"]), best["squared_silhouette"])
+        )
+    logged = cluster(table**2, scale="standard", log=list(table))
+    assert logged.pca.variance == pytest.approx(r_says["prcomp"]["of_log1p_squares"])
 
 
 def test_european_jobs_gives_the_figures_of_r(prefect_server, real_data, tmp_path):

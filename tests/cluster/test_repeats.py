@@ -62,6 +62,7 @@ def test_a_step_in_time_is_no_group_but_weekends_are(cluster, rng):
     assert (
         section(cluster(step)).findings[0] == "The 280 rows differ by date, and do not form distinct kinds."
     )
+    assert cluster(step.set_index("date").rename_axis(None)).verdict == "none"
     assert cluster(step, period="none").verdict == "clear"
     assert cluster(named(noise + 8 * (days.day_of_week > 4)[:, None]).assign(date=days)).verdict == "clear"
 

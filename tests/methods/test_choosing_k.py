@@ -211,12 +211,12 @@ def test_the_vote_and_the_tests_of_a_split_find_planted_groups(k):
     assert list(found.graphs) == ["Hubert", "D index"] and len(found.ballots) == 24
 
 
-def test_the_vote_goes_on_where_nbclust_stops_with_an_error(europe):
-    table, r_says = europe
+def test_the_vote_goes_on_where_nbclust_stops_with_an_error(generated):
+    table, r_says = generated[0][:16, :3], generated[1]
     tree = linkage(table, "ward")
     ballots = {ballot.index: ballot for ballot in vote(table, {k: cut(tree, k) for k in range(2, 9)}).ballots}
     theirs = r_says["NbClust"]["ward.D2"]["one_index_at_a_time_k2_to_7"]
-    assert "error" in theirs["beale"] and ballots["Beale"].values[4] is None and ballots["Beale"].k
+    assert "error" in theirs["beale"] and None in ballots["Beale"].values.values() and ballots["Beale"].k
     for index in ballots.keys() - DEPARTURES:
         assert list(ballots[index].values.values()) == pytest.approx(
             theirs[R_NAMES[index]]["values"], abs=6e-5

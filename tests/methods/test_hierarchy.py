@@ -83,10 +83,10 @@ def test_a_cut_is_scipys(table):
         assert agreement(cut(tree, k), hierarchy.fcluster(tree, k, "maxclust")) == 1
 
 
-def test_a_cut_gives_k_clusters_although_centroid_heights_fall(europe):
-    tree = linkage(europe[0], "centroid")
+def test_a_cut_gives_k_clusters_although_centroid_heights_fall(generated):
+    tree = linkage(generated[0], "centroid")
     assert (np.diff(tree[:, 2]) < 0).any()
-    assert [cut(tree, k).max() + 1 for k in range(1, 27)] == list(range(1, 27))
+    assert [cut(tree, k).max() + 1 for k in range(1, 41)] == list(range(1, 41))
 
 
 @pytest.mark.parametrize("method", ["ward", "average"])

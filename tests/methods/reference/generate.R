@@ -14,13 +14,24 @@ distances <- dist(points)
 best_kmeans <- function(k) {
   fit <- kmeans(points, k, nstart = 5000, iter.max = 100)
   widths <- silhouette(fit$cluster, distances)[, "sil_width"]
-  list(best_of_5000 = list(tot.withinss = fit$tot.withinss, cluster = fit$cluster, silhouette = widths))
+  squared <- mean(silhouette(fit$cluster, distances^2)[, "sil_width"])
+  list(best_of_5000 = list(
+    tot.withinss = fit$tot.withinss, cluster = fit$cluster, silhouette = widths, squared_silhouette = squared
+  ))
 }
 linkages <- sapply(c("ward.D2", "complete", "average", "single"), simplify = FALSE,
                    function(method) list(height = hclust(distances, method)$height))
 linkages$centroid_on_squared_sqrt_height <- list(height = sqrt(hclust(distances^2, "centroid")$height))
 gap <- clusGap(points, kmeans, 10, B = 500, d.power = 2, nstart = 50, iter.max = 100, verbose = FALSE)$Tab
 invisible(capture.output(vote <- NbClust::NbClust(points, min.nc = 2, max.nc = 7, method = "complete")))
+
+# On few rows a split may divide a cluster of two, and NbClust stops. So it is asked for one index at a time.
+few <- points[1:16, 1:3]
+one_index <- function(index) tryCatch(
+  list(values = unname(NbClust::NbClust(few, min.nc = 2, max.nc = 7, method = "ward.D2", index = index)$All.index)),
+  error = function(error) list(error = conditionMessage(error))
+)
+invisible(capture.output(each <- sapply(tolower(colnames(vote$All.index)), one_index, simplify = FALSE)))
 
 drawn <- function(values, along) values[cut(rank(along + rnorm(rows)), length(values), labels = FALSE)]
 mixed <- data.frame(
@@ -36,7 +47,7 @@ components <- function(fit) list(shares = unname(fit$eig[, 2]) / 100, first = un
 results <- list(
   versions = c(R = R.version$version.string, sapply(c("cluster", "FactoMineR", "NbClust"), simplify = FALSE,
                                                     function(name) format(packageVersion(name)))),
-  prcomp = list(variances = prcomp(points)$sdev^2),
+  prcomp = list(variances = prcomp(points)$sdev^2, of_log1p_squares = prcomp(scale(log1p(numbers^2)))$sdev^2),
   kmeans = setNames(lapply(2:7, best_kmeans), 2:7),
   hclust = linkages,
   clusGap = list(d.power2 = list(
@@ -45,7 +56,7 @@ results <- list(
   )),
   NbClust = list(complete = list(
     k = 2:7, All.index = as.list(as.data.frame(vote$All.index)), Best.nc = as.list(vote$Best.nc[1, ])
-  )),
+  ), ward.D2 = list(one_index_at_a_time_k2_to_7 = each)),
   MCA = components(FactoMineR::MCA(mixed[, 3:5], ncp = 20, graph = FALSE)),
   FAMD = components(FactoMineR::FAMD(mixed, ncp = 20, graph = FALSE))
 )

@@ -16,7 +16,7 @@ from benchmarks.timing import best
 from civicflow.analysis.cluster.proposals import MOST_ROUNDS, SETTLED, fit_tied_mixture
 from civicflow.analysis.methods import threads
 from civicflow.analysis.methods.arrays import MIDDLE_SAMPLE, SMALL_SAMPLE
-from civicflow.analysis.methods.clusterers import compare
+from civicflow.analysis.methods.clusterers import fit_methods
 from civicflow.analysis.methods.hierarchy import linkage
 from civicflow.analysis.methods.kmeans import fit_kmeans
 from civicflow.analysis.methods.options import MethodOptions
@@ -30,7 +30,7 @@ def main() -> None:
     start = fit_kmeans(small, 4)
 
     def ours(method):
-        return compare(small, 4, MethodOptions(methods=method))[0]
+        return fit_methods(small, 4, MethodOptions(methods=method))[0]
 
     bandwidth, preference = (
         ours("mean-shift").parameters["bandwidth"],

@@ -77,6 +77,7 @@ def is_plain_measurement(cells: pd.Series, sides: list[Floats]) -> bool:
 
 
 def _kind(name: str, values: Floats) -> str | None:
+    """Say what a column of numbers is, if its name or its values show that it is no measurement."""
     if named_as(name, COORDINATE_NAME) and (words_of(name) != "long" or np.abs(values).max() <= 360):
         return COORDINATE
     if not are_whole(values) or values.min() < 0:
@@ -104,7 +105,7 @@ def _kind(name: str, values: Floats) -> str | None:
 
 
 def _is_cycle(distinct: Floats, counts: Labels) -> bool:
-    """Months, days, hours and weeks fill their whole range, with no tail at either end."""
+    """Recognise months, days, hours and weeks, which fill their range with no tail at either end."""
     low, high = distinct[[0, -1]]
     thirds = [part.mean() for part in np.array_split(counts, min(3, len(counts)))]
     return (low, high) in CYCLES and len(distinct) > 0.9 * (high - low) and max(thirds) < 1.6 * min(thirds)
@@ -121,7 +122,7 @@ def _are_dates(distinct: Floats) -> bool:
 
 
 def _follow_a_counter(distinct: Floats, counts: Labels) -> bool:
-    """Values that are often next to each other would often coincide too, if they were measured.
+    """Recognise values that are often next to each other and yet seldom coincide by chance.
 
     A counter's values each occur equally often: once, or once for every year of a panel.
     """
@@ -165,7 +166,7 @@ def _fall_into_blocks(distinct: Floats) -> bool:
 
 
 def _are_coordinates(first: Floats, second: Floats) -> bool:
-    """Degrees are written to four decimals or more, and lie west of Greenwich or within one small area."""
+    """Recognise degrees: four decimals or more, and west of Greenwich or within one small area."""
     if min(len(first), len(second)) < FEWEST_ROWS:
         return False
     for north, east in ((first, second), (second, first)):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 
 def spreads(frame: pd.DataFrame) -> pd.Series:
-    """Each column's sample standard deviation (n - 1, as in R), or 1 where the column does not vary."""
+    """Return each column's standard deviation (n - 1, as in R), or 1 where the column does not vary."""
     return frame.std().where(frame.max() > frame.min(), 1.0)
 
 
@@ -21,8 +21,10 @@ def standardise(frame: pd.DataFrame) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class PCA:
+    """The principal components of a table."""
+
     variance: list[float]
-    """Of every component, largest first, divided by n - 1."""
+    """The variance of every component, largest first, divided by n - 1."""
     explained_variance_ratio: list[float]
     components: int
     """How many are kept."""
@@ -33,7 +35,7 @@ class PCA:
     centre: dict[str, float]
 
     def scores(self, frame: pd.DataFrame) -> NDArray[np.float64]:
-        """Each row's place on the kept components."""
+        """Return each row's place on the kept components."""
         weights = np.array([self.loadings[name] for name in frame.columns])
         scores: NDArray[np.float64] = (frame - pd.Series(self.centre)).to_numpy() @ weights
         return scores

@@ -25,12 +25,14 @@ __all__ = ["Analysis", "Displayed", "Table", "as_figures"]
 
 
 class Result(Protocol):
+    """What the result of any analysis offers."""
+
     @property
     def table(self) -> pd.DataFrame:
-        """What other steps read, and what is written to `tables/NAME.csv`."""
+        """The table that other steps read, and that is written to `tables/NAME.csv`."""
 
     def figures(self) -> dict[str, Any]:
-        """Every figure that the report shows; written to `results.json`."""
+        """Return every figure that the report shows, for `results.json`."""
 
 
 OptionsT = TypeVar("OptionsT", bound=AnalysisOptions)
@@ -74,14 +76,14 @@ class Analysis(Step[OptionsT, ResultT]):
 
     @abstractmethod
     def analyse(self, rows: pd.DataFrame) -> ResultT:
-        """The method itself. Import it here, so that a run whose result is cached loads no numerical code."""
+        """Run the method. Import it here, so that a run whose result is cached loads no numerical code."""
 
     @abstractmethod
     def describe(self, result: ResultT) -> Section:
-        """The result in words and pictures."""
+        """Put the result into words and pictures."""
 
     def for_frame(self, result: ResultT, frame: pd.DataFrame) -> ResultT:
-        """The result of a Python call, made to line up with the DataFrame that it was given."""
+        """Line the result of a Python call up with the DataFrame that it was given."""
         return result
 
     def summary(self, result: ResultT) -> Summary:
@@ -108,17 +110,17 @@ class Displayed:
 
 
 def as_figures(result: object, but: set[str]) -> dict[str, Any]:
-    """A result's fields as plain JSON values, less those named."""
+    """Return a result's fields as plain JSON values, less those named."""
     figures: dict[str, Any] = TypeAdapter(type(result)).dump_python(result, mode="json", exclude=but)
     return figures
 
 
 def _kind(result: object) -> str:
-    """A kind of analysis has the name of its folder."""
+    """Return the kind of analysis that made a result, which is the name of its folder."""
     return type(result).__module__.split(".")[-2]
 
 
 def _could_be_measured(cells: pd.Series) -> bool:
-    """Whether this column, once mended, could be a measurement. Dates and codes never are."""
+    """Say whether this column, once mended, could be a measurement. Dates and codes never are."""
     dates, numbers = (matches(pa.array(cells.astype("str")), form).sum() for form in (DATE, NUMBER))
     return bool(numbers >= dates) and not named_as(cells.name, CODE_NAME)

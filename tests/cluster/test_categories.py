@@ -55,10 +55,3 @@ def test_the_components_of_categories_are_factominers(cluster, method, first_col
     result = cluster(pd.read_csv(REFERENCE / "mixed.csv").iloc[:, first_column:])
     assert result.pca.explained_variance_ratio == pytest.approx(theirs["shares"])
     assert abs(np.corrcoef(result.table["pc1"], theirs["first"])[0, 1]) == pytest.approx(1)
-
-
-def test_the_components_of_numbers_are_rs(cluster):
-    theirs = json.loads((REFERENCE / "reference.json").read_text())["prcomp"]["variances"]
-    assert cluster(pd.read_csv(REFERENCE / "numbers.csv"), scale="standard").pca.variance == pytest.approx(
-        theirs
-    )

@@ -1,4 +1,4 @@
-"""A generated table and the built-in studies against R, and against the tables of the analyses that they redo."""
+"""Whole analyses against R, and against the tables of the published studies that they redo."""
 
 import json
 import re

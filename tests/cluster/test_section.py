@@ -45,6 +45,18 @@ def test_gaps_that_an_earlier_step_filled_are_counted_while_the_rows_are_the_sam
     assert "Gaps filled by this analysis" in block(section(result).blocks, "How each column").table
 
 
+def test_each_method_that_saw_a_sample_says_so_in_both_versions(cluster, rng):
+    result = cluster(
+        pd.DataFrame(rng.normal(size=(5100, 1)), columns=["x"]), methods="single,centroid", max_k=2
+    )
+    assert "Used a sample of 5,000 rows for Single linkage and Centroid linkage." in result.notes
+    told = section(result)
+    for blocks in (told.blocks, told.public.blocks):
+        assert block(blocks, "Each method's").table["Settings"].str.endswith("sample of 5,000").all()
+        assert "sample of 2,000 rows" in block(blocks, "gap statistic picks").caption
+    assert "sample of 5,000 rows" in block(told.blocks, "Single linkage's tree").caption
+
+
 def test_a_charts_data_is_what_it_shows(cluster, towns):
     few = towns.iloc[::10]
     result = cluster(few, methods="kmeans,ward,single", scale="none", columns="income,area")

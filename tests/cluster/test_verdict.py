@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 from benchmarks.generated_tables import CLOUDS, cloud, named, planted, with_block_ids
 from benchmarks.verdict import tree_of
 from civicflow.analysis.cluster.section import section
-from civicflow.analysis.cluster.separation import gap_on_line
+from civicflow.analysis.cluster.separation import separation_on_line
 
 QUANTILES = (np.arange(4000) + 0.5) / 4000
 
@@ -29,13 +29,13 @@ def bells(rng, apart, rows=200, columns=3):
     ],
 )
 def test_separation_has_its_known_value_for_a_flat_cloud_one_bell_and_two(line, separation):
-    assert gap_on_line(line, len(line) // 2, 5).separation == pytest.approx(separation, abs=0.01)
+    assert separation_on_line(line, len(line) // 2, 5).separation == pytest.approx(separation, abs=0.01)
 
 
 @given(st.floats(1, 30), st.floats(0.2, 30), st.floats(0.05, 0.95))
 def test_no_cut_of_a_one_peaked_distribution_beats_a_flat_one(a, b, share):
     line = stats.beta.ppf(QUANTILES[::4], a, b)
-    assert gap_on_line(line, int(1000 * share), 5).separation <= 12**0.5 + 0.01
+    assert separation_on_line(line, int(1000 * share), 5).separation <= 12**0.5 + 0.01
 
 
 @pytest.mark.parametrize("shape", CLOUDS)

@@ -211,12 +211,14 @@ def test_the_vote_and_the_tests_of_a_split_find_planted_groups(k):
     assert list(found.graphs) == ["Hubert", "D index"] and len(found.ballots) == 24
 
 
-def test_the_vote_goes_on_where_nbclust_stops_with_an_error(generated):
-    table, r_says = generated[0][:16, :3], generated[1]
+@pytest.mark.parametrize(("name", "part"), [("generated", np.s_[:10, :3]), ("europe", np.s_[:])])
+def test_the_vote_goes_on_where_a_split_divides_a_cluster_of_two(request, name, part):
+    table, r_says = request.getfixturevalue(name)
+    table = table[part]
     tree = linkage(table, "ward")
     ballots = {ballot.index: ballot for ballot in vote(table, {k: cut(tree, k) for k in range(2, 9)}).ballots}
     theirs = r_says["NbClust"]["ward.D2"]["one_index_at_a_time_k2_to_7"]
-    assert "error" in theirs["beale"] and None in ballots["Beale"].values.values() and ballots["Beale"].k
+    assert None in ballots["Beale"].values.values() and ballots["Beale"].k
     for index in ballots.keys() - DEPARTURES:
         assert list(ballots[index].values.values()) == pytest.approx(
             theirs[R_NAMES[index]]["values"], abs=6e-5

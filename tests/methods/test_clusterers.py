@@ -15,7 +15,7 @@ from civicflow.analysis.methods import density, threads
 from civicflow.analysis.methods import mixture as our_mixture
 from civicflow.analysis.methods.arrays import SMALL_SAMPLE, agreement, by_size, sample_rows
 from civicflow.analysis.methods.choosing import gap_statistic, vote
-from civicflow.analysis.methods.clusterers import CLUSTERERS, compare
+from civicflow.analysis.methods.clusterers import CLUSTERERS, fit_methods
 from civicflow.analysis.methods.kmeans import kmeans_sweep
 from civicflow.analysis.methods.options import Method, MethodOptions
 from civicflow.analysis.methods.silhouette import silhouettes
@@ -25,7 +25,7 @@ from tests.methods.tables import planted, tables
 
 
 def fit(method, table, k=3, **options):
-    return compare(table, k, MethodOptions(methods=method, **options))[0]
+    return fit_methods(table, k, MethodOptions(methods=method, **options))[0]
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_every_method_that_can_be_named_is_in_the_table():
 @pytest.mark.parametrize("unit", [1e-6, 1, 1e9])
 def test_with_automatic_parameters_every_method_finds_planted_groups_in_any_unit(unit):
     table, groups = planted(300, k=4)
-    for found in compare(table * unit, 4, MethodOptions()):
+    for found in fit_methods(table * unit, 4, MethodOptions()):
         placed = found.labels >= 0
         assert found.converged and placed.mean() > 0.85, found.method
         assert agreement(found.labels[placed], groups[placed]) == 1, found.method
@@ -79,7 +79,7 @@ def test_past_its_sample_a_method_says_so_and_still_places_every_row():
     table, groups = planted(2600, columns=3)
     remote = np.setdiff1d(np.arange(len(table)), sample_rows(len(table), SMALL_SAMPLE))[0]
     table[remote] *= 4
-    for found in compare(table, 3, MethodOptions(methods=list(CLUSTERERS)[:4] + list(CLUSTERERS)[6:])):
+    for found in fit_methods(table, 3, MethodOptions(methods=list(CLUSTERERS)[:4] + list(CLUSTERERS)[6:])):
         assert found.fitted_rows == (2600 if found.method in ("kmeans", "ward") else 2000)
         assert agreement(found.labels, groups) > 0.85, found.method
         assert (remote in found.noise) == (found.method in ("dbscan", "hdbscan"))
@@ -161,7 +161,7 @@ def test_dbscans_radius_lies_on_its_curve_of_neighbour_distances():
 
 def test_a_few_values_repeated_many_times_are_the_clusters_of_every_method():
     groups = np.arange(600) % 3
-    for found in compare(np.array([[0.1, 0.3], [5.1, 0.2], [0.7, 9.1]])[groups], 3, MethodOptions()):
+    for found in fit_methods(np.array([[0.1, 0.3], [5.1, 0.2], [0.7, 9.1]])[groups], 3, MethodOptions()):
         assert agreement(found.labels, groups) == 1, found.method
 
 
@@ -186,7 +186,7 @@ AWKWARD = {
 
 def everything(table):
     labelings = {k: found.labels for k, found in kmeans_sweep(table, range(2, 6), starts=10).items()}
-    results = [*compare(table, 3, MethodOptions()), gap_statistic(table, range(2, 6), references=3)]
+    results = [*fit_methods(table, 3, MethodOptions()), gap_statistic(table, range(2, 6), references=3)]
     results += [vote(table, labelings), *tsne(table, [3])]
     return [asdict(result) for result in results], silhouettes(table, list(labelings.values()))
 
@@ -217,7 +217,7 @@ def test_a_table_full_of_ties_gets_a_result_from_every_method(table):
 
 def test_one_row_gets_a_plain_message():
     with pytest.raises(InputError, match="One row"):
-        compare(np.ones((1, 3)), 2, MethodOptions())
+        fit_methods(np.ones((1, 3)), 2, MethodOptions())
 
 
 def test_results_are_the_same_on_one_thread_as_from_several_callers_at_once(monkeypatch):

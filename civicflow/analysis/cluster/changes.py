@@ -10,6 +10,8 @@ from civicflow.analysis.cluster.groupings import best_pairs
 
 @dataclass(frozen=True)
 class Move:
+    """A row that is in another cluster than in the last run."""
+
     id: str
     before: int
     now: int
@@ -17,15 +19,15 @@ class Move:
 
 @dataclass(frozen=True)
 class ClusterChanges:
-    """Since the last run."""
+    """What differs from the last run."""
 
     compared: int
-    """Rows that have a cluster in both runs."""
+    """The number of rows that have a cluster in both runs."""
     moved: list[Move]
     added: int
     removed: int
     untraced: int
-    """Rows whose id is blank or shared, or all rows if the table has no id."""
+    """The number of rows whose id is blank or shared, or of all rows if the table has no id."""
     new_clusters: list[int]
     ended_clusters: list[int]
 
@@ -33,7 +35,7 @@ class ClusterChanges:
 def match(
     table: pd.DataFrame, previous: pd.DataFrame, id: str, *, positions: bool
 ) -> tuple[dict[int, int], ClusterChanges]:
-    """Each cluster's new number, and what changed.
+    """Give each cluster the number that it had in the last run, and say what changed.
 
     Ids that are mere `positions` are a fair guide to the numbers, but no ground for saying that a row moved.
     """
@@ -66,7 +68,7 @@ def match(
 
 
 def _by_id(table: pd.DataFrame, id: str) -> pd.Series:
-    """The cluster of each row that has one, and an id of its own. Ids are text, whatever type they had."""
+    """Return the cluster of each row that has one and an id of its own, by that id as text."""
     ids = table[id].astype("str") if id in table else pd.Series(None, table.index, dtype="str")
     known = ids.notna() & ~ids.duplicated(keep=False) & table["cluster"].notna()
     return table["cluster"][known].astype("int64").set_axis(ids[known])

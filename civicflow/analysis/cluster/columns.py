@@ -40,6 +40,8 @@ CALENDAR = {name.lower()[:end] for name in [*calendar.month_name, *calendar.day_
 
 @dataclass(frozen=True)
 class Columns:
+    """The columns that are clustered, and what became of the others."""
+
     id: str | None
     used: list[str]
     """The table's columns that are clustered."""
@@ -56,6 +58,7 @@ class Columns:
 
 
 def choose_columns(frame: pd.DataFrame, options: ClusterOptions) -> Columns:
+    """Take the columns that the user named, or else every one that measures something."""
     if frame.empty:
         raise InputError("The table is empty. Give one with at least three rows and a column of numbers.")
     named_id = None if options.id is None else find_column(frame.columns, options.id)
@@ -178,20 +181,20 @@ def _is_key(cells: pd.Series) -> bool:
 
 
 def _recomputed(numbers: pd.DataFrame) -> dict[str, str]:
-    """Find columns that only bend an earlier one, as its square or rank does. The bend would fake a gap."""
+    """Find columns that follow from an earlier one, as its square or rank does. The curve fakes a gap."""
     sample = numbers.iloc[sample_rows(len(numbers), SMALL_SAMPLE)].astype("float64")
     sample = sample.loc[:, sample.nunique() >= FEWEST_DISTINCT]
     if sample.shape[1] < 2:
         return {}
     ranks = sample.rank(pct=True)
-    in_step = np.corrcoef(ranks.fillna(ranks.mean()), rowvar=False)
+    correlations = np.corrcoef(ranks.fillna(ranks.mean()), rowvar=False)
     found: dict[str, str] = {}
-    for first, second in np.argwhere(np.triu(np.abs(in_step) > 0.99, 1)):
-        pair = (sample.iloc[:, [first, second]] * [1, np.sign(in_step[first, second])]).dropna()
-        given, bent = pair.columns
-        follows = pair.sort_values([given, bent])[bent].is_monotonic_increasing
-        if follows and given not in found and pair[given].corr(pair[bent]) < 0.995:
-            found[bent] = f"it follows from {given}"
+    for first, second in np.argwhere(np.triu(np.abs(correlations) > 0.99, 1)):
+        pair = (sample.iloc[:, [first, second]] * [1, np.sign(correlations[first, second])]).dropna()
+        given, derived = pair.columns
+        follows = pair.sort_values([given, derived])[derived].is_monotonic_increasing
+        if follows and given not in found and pair[given].corr(pair[derived]) < 0.995:
+            found[derived] = f"it follows from {given}"
     return found
 
 
@@ -211,7 +214,7 @@ def _restated(categories: dict[str, pd.Series]) -> dict[str, str]:
 def _as_numbers(
     frame: pd.DataFrame, categories: dict[str, pd.Series]
 ) -> tuple[pd.DataFrame, dict[str, Level]]:
-    """A category of two values needs one indicator, and one of yes and no keeps its column's name."""
+    """Turn each category into indicators. One of two values needs only one."""
     columns: list[tuple[str, pd.Series, Level | None]] = []
     for name, cells in frame.items():
         if (category := categories.get(name)) is None:

@@ -20,7 +20,7 @@ NEIGHBOUR_POINTS = 200
 def compared(
     found: Sequence[Clustering], scores: Sequence[Silhouettes], known: dict[str, Labels], ids: pd.Series
 ) -> dict[str, Compared]:
-    """`known` has the labels of the reported clusters, and those of k-means."""
+    """Describe each method's clusters. `known` has the labels of the reported clusters and of k-means."""
     settled = known | {one.method: one.labels for one in found if one.converged}
     agreements: dict[str, dict[str, float]] = {method: {} for method in settled}
     for a, b in combinations_with_replacement(settled, 2):
@@ -46,7 +46,7 @@ def compared(
 
 
 def method_columns(found: Sequence[Clustering], reported: Labels, index: pd.Index) -> pd.DataFrame:
-    """Each row's cluster by every other method, from 1 or -1 for noise, and a mixture's probabilities."""
+    """Tabulate each row's cluster by every other method (-1 is noise), and a mixture's probabilities."""
     columns = {}
     for one in found:
         if one.converged and not (one.method == "kmeans" and np.array_equal(one.labels, reported)):
@@ -58,7 +58,7 @@ def method_columns(found: Sequence[Clustering], reported: Labels, index: pd.Inde
 
 
 def dendrogram(found: Sequence[Clustering], ids: pd.Series, seed: int) -> Dendrogram | None:
-    """That of the first linkage among the methods."""
+    """Lay out the top of the tree of the first linkage among the methods."""
     from scipy.cluster import hierarchy
 
     one = next((one for one in found if one.tree is not None), None)

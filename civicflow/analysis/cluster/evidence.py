@@ -9,7 +9,7 @@ import pandas as pd
 
 from civicflow.analysis.cluster.proposals import PROPOSERS
 from civicflow.analysis.cluster.scaling import scaled
-from civicflow.analysis.cluster.separation import Separations, gaps_between, smallest_group, unrounded
+from civicflow.analysis.cluster.separation import Separations, measure_separations, smallest_group, unrounded
 from civicflow.analysis.cluster.space import Space
 from civicflow.analysis.methods.arrays import (
     SMALL_SAMPLE,
@@ -31,7 +31,7 @@ MOST_DIMENSIONS = 100
 
 @dataclass(frozen=True)
 class SplitEvidence:
-    """Some of the fitted rows of a table."""
+    """The sample of fitted rows on which splits are proposed and tested."""
 
     space: Space
     rows: Labels
@@ -96,7 +96,7 @@ class SplitEvidence:
 
     def separations(self, labels: Labels, k: int) -> Separations:
         rows = self.tested(labels)
-        return gaps_between(self.smooth_points[rows], labels[rows], k, self.smallest, self.categories)
+        return measure_separations(self.smooth_points[rows], labels[rows], k, self.smallest, self.categories)
 
 
 def gather_evidence(space: Space, most_clusters: int, *, in_any_order: bool = False) -> SplitEvidence:

@@ -12,11 +12,11 @@ from civicflow.analysis.cluster.options import ClusterOptions
 from civicflow.analysis.cluster.result import KMeansFit
 from civicflow.analysis.cluster.separation import Separations
 from civicflow.analysis.cluster.space import Space
-from civicflow.analysis.cluster.tree import Leaves, Node, find_groups
+from civicflow.analysis.cluster.tree import Groups, Node, find_groups
 from civicflow.analysis.methods.arrays import LARGE_SAMPLE, Floats, Labels, sample_rows
 from civicflow.analysis.methods.choices import GapStatistic, Vote
 from civicflow.analysis.methods.choosing import gap_statistic, vote
-from civicflow.analysis.methods.clusterers import compare
+from civicflow.analysis.methods.clusterers import fit_methods
 from civicflow.analysis.methods.clustering import Clustering
 from civicflow.analysis.methods.kmeans import KMeans, kmeans_sweep
 from civicflow.analysis.methods.silhouette import silhouettes
@@ -27,20 +27,23 @@ from civicflow.errors import InputError
 from civicflow.progress import progress
 
 CURVE_POINTS = 40
+TSNE_DIMENSIONS = {"both": [2, 3], "2d": [2], "3d": [3], "none": []}
 
 
 @dataclass(frozen=True)
 class Silhouettes:
+    """The silhouettes of one labeling."""
+
     rows: Labels
-    """Those that were scored: all, or a sample."""
+    """The rows that were scored: all, or a sample."""
     values: Floats
-    """For each of them, by the distance that the options name."""
+    """The silhouette of each of them, by the distance that the options name."""
     mean: float | None
     squared_mean: float | None
 
 
 def sweep(points: Floats, options: ClusterOptions) -> tuple[dict[int, KMeans], dict[int, KMeans]]:
-    """The fits for every k that the table allows, and for one k more, which the vote looks ahead to."""
+    """Fit k-means for every k that the table allows, and for one more, which the vote looks ahead to."""
     most = max(options.max_k, options.k or 0)
     ks = range(2, min(most + 1, len(points) - 1) + 1)
     fits = kmeans_sweep(points, ks, starts=options.starts, seed=options.seed)
@@ -55,7 +58,7 @@ def sweep(points: Floats, options: ClusterOptions) -> tuple[dict[int, KMeans], d
 
 
 def score(points: Floats, labelings: Sequence[Labels], options: ClusterOptions) -> list[Silhouettes]:
-    """The silhouettes of all these labelings, in one pass over the distances."""
+    """Work out the silhouettes of all these labelings, in one pass over the distances."""
     rows = sample_rows(len(points), LARGE_SAMPLE, options.seed)
     sample, labelings = points[rows], [labels[rows] for labels in labelings]
     squared = silhouettes(sample, labelings, squared=True)
@@ -68,6 +71,7 @@ def score(points: Floats, labelings: Sequence[Labels], options: ClusterOptions) 
 def splits(
     fits: Mapping[int, KMeans], scores: Mapping[int, Silhouettes], gaps: Mapping[int, Separations], pca: PCA
 ) -> dict[int, KMeansFit]:
+    """Summarise k-means at each k, for the result."""
     return {
         k: KMeansFit(
             sizes=np.bincount(fit.labels).tolist(),
@@ -95,14 +99,13 @@ def _mean(values: Floats) -> float | None:
     return None if np.isnan(values).any() else float(values.mean())
 
 
-TSNE_DIMENSIONS = {"both": [2, 3], "2d": [2], "3d": [3], "none": []}
-
-
 @dataclass(frozen=True)
 class Fits:
+    """All that was fitted to the rows that are not extreme."""
+
     kmeans: dict[int, KMeans]
     silhouettes: dict[int, Silhouettes]
-    groups: Leaves
+    groups: Groups
     leaves: list[Node]
     """The reported clusters, largest first."""
     labels: Labels
@@ -116,17 +119,18 @@ class Fits:
 
 
 def fit_all(space: Space, options: ClusterOptions) -> Fits:
+    """Find the groups, and run every other method beside that on the cores that are left."""
     points, seed = space.points[space.fitted], options.seed
     with progress("Clustering", "steps", 4) as steps, one_thread():
         kmeans, ahead = sweep(points, options)
         by_k = {k: fit.labels for k, fit in kmeans.items()}
         steps.advance()
 
-        def groups_and_methods() -> tuple[Leaves, list[Clustering]]:
+        def groups_and_methods() -> tuple[Groups, list[Clustering]]:
             groups = find_groups(space, by_k, options.k)
             steps.advance()
             k = len(groups.tree.leaves)
-            return groups, compare(points, k, options, kmeans[k])
+            return groups, fit_methods(points, k, options, kmeans[k])
 
         voted = by_k | {more: fit.labels for more, fit in ahead.items()}
         # The first job is mostly Python and the others mostly kernels, so they go well side by side.

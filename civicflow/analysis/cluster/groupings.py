@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from civicflow.analysis.cluster.columns import FEW_VALUES
 from civicflow.analysis.cluster.options import ClusterOptions
 from civicflow.analysis.methods.arrays import agreement
 from civicflow.analysis.names import listed_columns
@@ -14,10 +15,10 @@ from civicflow.errors import InputError
 from civicflow.tables.columns import column_type
 
 BLANK, REST = "(blank)", "(all others)"
-FEW_VALUES = 12
 MOST_CATEGORIES = 8
-"""Columns that are described without being asked for."""
-MOST_VALUES = 200
+"""The most columns that describe the clusters without being asked for."""
+MOST_LISTED = 200
+"""The most values of one grouping that get a line of their own."""
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,14 @@ class Categories:
     own: bool
 
     def counts(self, numbers: pd.Series) -> pd.DataFrame:
-        """Clusters x values. Past a limit, the rarest values share a column."""
+        """Count the rows of each cluster with each value. Past a limit, the rarest values share a column."""
         values = self.cells.cat.categories
-        names = np.array([*values[:MOST_VALUES], *[REST] * len(values[MOST_VALUES:]), BLANK])
+        names = np.array([*values[:MOST_LISTED], *[REST] * len(values[MOST_LISTED:]), BLANK])
         counts = _crossed(numbers, self.cells.cat.codes.to_numpy(np.int64) % len(names))
         return counts.T.groupby(names[counts.columns], sort=False).sum().T
 
     def beside(self, numbers: pd.Series) -> Grouping:
+        """Measure how far this grouping agrees with the clusters."""
         filled = self.cells.notna()
         codes = self.cells.cat.codes[filled].to_numpy()
         counts = _crossed(numbers[filled], codes).to_numpy()
@@ -83,7 +85,7 @@ def categories(rows: pd.DataFrame, used: list[str], options: ClusterOptions) -> 
 
 
 def best_pairs(counts: np.ndarray) -> list[tuple[int, int]]:
-    """Rows and columns of a cross-table, paired one to one so that the pairs' cells hold the most."""
+    """Pair the rows and columns of a cross-table one to one, so that the pairs' cells hold the most."""
     rows, columns = np.arange(len(counts)), counts.argmax(axis=1) if counts.size else np.arange(0)
     # Mostly each row's fullest cell has a column to itself, and a rerun is spared the import of SciPy.
     if len(set(columns)) < len(columns):
@@ -111,9 +113,9 @@ def _few_valued(rows: pd.DataFrame) -> list[str]:
 
 
 def _category(cells: pd.Series) -> pd.Series:
-    """Commonest values first; but a few numbers or dates stay in their own order."""
+    """Order a column's values: the commonest first, but a few numbers or dates in their own order."""
     counts = cells.value_counts()
-    if column_type(cells) != "text" and len(counts) <= MOST_VALUES:
+    if column_type(cells) != "text" and len(counts) <= MOST_LISTED:
         counts = counts.sort_index()
     return cells.astype("str").astype(pd.CategoricalDtype(counts.index.astype("str")))
 

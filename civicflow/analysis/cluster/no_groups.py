@@ -10,17 +10,18 @@ from civicflow.analysis.cluster.evidence import SplitEvidence
 from civicflow.analysis.cluster.scaling import FEWEST_AMOUNTS
 from civicflow.analysis.methods.arrays import Floats, Labels
 
-Generator = Callable[[np.random.Generator], SplitEvidence]
+TableMaker = Callable[[np.random.Generator], SplitEvidence]
 MOST_CORRELATION = 0.85
 """No one range makes two answers go together more closely. Beyond this they mark a kind of row."""
 HERMITE_TERMS = 30
 
 
-def tables_like(evidence: SplitEvidence, *, bells: bool = False) -> Generator:
+def null_tables(evidence: SplitEvidence, *, bells: bool = False) -> TableMaker:
+    """Return a function that generates a table like this one, but without groups."""
     return _answers_along_a_range(evidence) if evidence.space.categorical else _clouds(evidence, bells)
 
 
-def _clouds(evidence: SplitEvidence, bells: bool) -> Generator:
+def _clouds(evidence: SplitEvidence, bells: bool) -> TableMaker:
     """Generate boxes with the table's variances, or else bells.
 
     Of all shapes with one peak, the flat one is cut with the widest gaps, so the test holds for skewed and
@@ -43,7 +44,7 @@ def _clouds(evidence: SplitEvidence, bells: bool) -> Generator:
     return generate
 
 
-def _answers_along_a_range(evidence: SplitEvidence) -> Generator:
+def _answers_along_a_range(evidence: SplitEvidence) -> TableMaker:
     """Generate categories by cutting one bell-shaped cloud at thresholds (a Gaussian copula).
 
     Each value is as common as in the table, and each two columns go together as closely. Independent columns

@@ -13,6 +13,8 @@ MOST_CLUSTERS = 50
 
 
 class MapOptions(AreaOptions):
+    """Where the rows are, as areas or as points."""
+
     latitude: str | None = None
     """With longitude, the columns that place each row as a point, in degrees."""
 
@@ -105,7 +107,7 @@ class ClusterOptions(MethodOptions, AnalysisOptions):
     @field_validator("components", mode="before")
     @classmethod
     def _number_or_share(cls, given: Any) -> Any:
-        """1 is one component, and 1.0 or 100% is all of the variance."""
+        """Read 1 as one component, and 1.0 or 100% as all of the variance."""
         text = str(given).strip()
         if text == "all":
             return text

@@ -6,14 +6,8 @@ import numpy as np
 import pandas as pd
 
 from civicflow.analysis.cluster.groupings import Categories
-from civicflow.analysis.cluster.result import (
-    Branch,
-    Cluster,
-    ColumnSummary,
-    Statistic,
-    Trait,
-    traits_in_words,
-)
+from civicflow.analysis.cluster.phrases import traits_in_words
+from civicflow.analysis.cluster.result import Branch, Cluster, ColumnSummary, Statistic, Trait
 from civicflow.analysis.cluster.scaling import is_count, rare_steps, scaled
 from civicflow.analysis.cluster.space import Space
 from civicflow.analysis.cluster.tree import Node
@@ -22,6 +16,9 @@ from civicflow.analysis.methods.arrays import Floats
 from civicflow.analysis.pca import standardise
 
 MEMBERS_NAMED = 5
+MOST_TRAITS = 4
+TELLING = 0.5
+"""A smaller difference from the other rows, in standard deviations, sets no cluster apart."""
 
 
 class Profiler:
@@ -57,7 +54,7 @@ class Profiler:
 
 
 def describe_tree(tree: Node, numbers: pd.Series, profiler: Profiler) -> list[Branch]:
-    """`numbers` has the cluster of each row of the space."""
+    """List the tree's branches, each with its traits. `numbers` has the cluster of each row."""
     fitted = numbers[profiler.values.index]
 
     def branches(node: Node, path: str, above: list[int]) -> Iterator[Branch]:
@@ -78,7 +75,7 @@ def describe_clusters(
     profiler: Profiler,
     groupings: Mapping[str, Categories],
 ) -> list[Cluster]:
-    """`members` has the id, cluster, distance and silhouette of each row of the space."""
+    """Describe each cluster. `members` has the id, cluster, distance and silhouette of each row."""
     counts = {name: grouping.counts(members["cluster"]) for name, grouping in groupings.items()}
     fitted = members.loc[profiler.values.index]
     clusters = []
@@ -109,13 +106,8 @@ def describe_clusters(
     return clusters
 
 
-TELLING = 0.5
-"""A smaller difference from the other rows, in standard deviations, sets no cluster apart."""
-MOST_TRAITS = 4
-
-
 def summaries(values: pd.DataFrame) -> dict[str, ColumnSummary]:
-    """For each column that has a value in these rows."""
+    """Summarise each column that has a value in these rows."""
     present = {name: cells.dropna().to_numpy() for name, cells in values.items()}
     return {name: _summary(cells) for name, cells in present.items() if len(cells)}
 
@@ -128,7 +120,7 @@ def _summary(cells: Floats) -> ColumnSummary:
 
 
 def telling_statistics(values: pd.DataFrame) -> dict[str, Statistic]:
-    """The median, but the mean for ratings, counts and mostly-zero amounts, whose medians hardly move."""
+    """Choose each column's median, or its mean if it is a rating, a count or mostly one value."""
     present = {name: cells.dropna().to_numpy() for name, cells in values.items()}
     return {
         name: "mean" if is_count(cells) or rare_steps(cells) is not None else "median"

@@ -13,7 +13,7 @@ from civicflow.analysis.methods.arrays import Floats, Labels, as_points, by_size
 from civicflow.analysis.methods.hierarchy import cut, linkage
 from civicflow.analysis.methods.kmeans import kmeans_sweep
 
-MOST_DIMENSIONS = 12
+MIXTURE_DIMENSIONS = 12
 ROWS_PER_DIMENSION = 15
 """The mixture sees only as many principal components as its rows can support."""
 FAINT = 2e-4
@@ -25,6 +25,8 @@ SETTLED = 3e-4
 
 @dataclass(frozen=True)
 class Proposer:
+    """A method that proposes ways to divide the rows."""
+
     propose: Callable[[Floats, Sequence[int], int, int], dict[int, Labels]]
     """Takes the points, the numbers of parts, the starts and a seed. Returns each row's part, for each k."""
     most_parts: int
@@ -45,7 +47,7 @@ def _mixture(points: Floats, ks: Sequence[int], starts: int, seed: int) -> dict[
     """Start from k-means on the components, as they are and stretched to one size; keep the better fit."""
     centred = points - points.mean(axis=0)
     variances, axes = np.linalg.eigh(centred.T @ centred / len(points))
-    kept = slice(-min(max(len(points) // ROWS_PER_DIMENSION, 2), MOST_DIMENSIONS), None)
+    kept = slice(-min(max(len(points) // ROWS_PER_DIMENSION, 2), MIXTURE_DIMENSIONS), None)
     scores = centred @ axes[:, kept]
     stretched = as_points(scores / np.sqrt(variances[kept].clip(0) + FAINT * variances.sum() + 1e-300))
     # With few starts, k-means on a round cloud would often miss the one direction that holds the groups.
@@ -62,7 +64,8 @@ def _mixture(points: Floats, ks: Sequence[int], starts: int, seed: int) -> dict[
 def fit_tied_mixture(points: Floats, labels: Labels) -> tuple[Labels, float]:
     """Fit bells with one shared covariance by EM. Return the rows' labels and their mean log-likelihood.
 
-    The shared covariance is the total less that of the centres, so a round never forms residuals.
+    The shared covariance is the total less that of the centres, so a round never forms residuals. That
+    makes it several times as fast as `methods/mixture.py`, and a verdict needs hundreds of fits.
     """
     rows, columns = points.shape
     total = points.T @ points / rows + 1e-6 * np.eye(columns)

@@ -59,7 +59,7 @@ class Repeats:
 
 
 def find_repeats(cells: pd.DataFrame, points: Floats, columns: Columns, options: ClusterOptions) -> Repeats:
-    """Look at the table's rows, `cells`, and at the same rows' scaled values, `points`."""
+    """Find the entity and the period of each row in `cells`. `points` has the same rows, scaled."""
     period = key_columns(cells, options.period) if options.period else _time_columns(cells, columns)
     times = _times(cells[period]) if period else None
     others = cells.drop(columns=period)

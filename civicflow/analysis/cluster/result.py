@@ -10,9 +10,7 @@ from civicflow.analysis.cluster.groupings import Grouping
 from civicflow.analysis.methods.choices import GapStatistic, Vote
 from civicflow.analysis.pca import PCA
 from civicflow.analysis.result import Displayed, Table, as_figures
-from civicflow.report.rounding import share
-from civicflow.report.wording import amount, capitalised, heading, label, unit
-from civicflow.words import listed
+from civicflow.report.wording import capitalised, heading, label
 
 Grade = Literal["clear", "weak", "none"]
 Statistic = Literal["mean", "median"]
@@ -35,7 +33,7 @@ class ColumnSummary:
     upper_quartile: float
     low: float
     high: float
-    """With `low`, the 5th and 95th percentiles."""
+    """`low` and `high` are the 5th and 95th percentiles."""
     top_share: float
     """The share of the total that the five largest values make up, whatever their signs."""
 
@@ -52,9 +50,11 @@ class Trait:
 
 @dataclass(frozen=True)
 class Cluster:
+    """One reported cluster: what sets it apart, how well it holds, and who is in it."""
+
     number: int
     size: int
-    """Extreme rows included."""
+    """The number of its rows, extreme ones included."""
     branch: str
     """Its path in the tree."""
     share: float
@@ -65,7 +65,7 @@ class Cluster:
     """Its mean Jaccard likeness to its best match in bootstrap resamples."""
     stable: str
     separation: float | None
-    """From the nearest other cluster, in standard deviations."""
+    """How far it is from the nearest other cluster, in standard deviations."""
     silhouette: float | None
     profile: dict[str, ColumnSummary]
     standing: dict[str, float]
@@ -80,9 +80,11 @@ class Cluster:
 
 @dataclass(frozen=True)
 class NoGroupsTest:
+    """How a split compares with the same kind of split in generated tables that have no groups."""
+
     rows: int
     separation: float
-    """Of the table's clusters."""
+    """The separation of the table's own clusters."""
     by_chance: float
     """The median separation of clusters in the generated tables."""
     tables: int
@@ -104,7 +106,7 @@ class Verdict:
     rests_on: list[str]
     """The column, if any, without which a gap would close."""
     test: NoGroupsTest | None
-    """None if fewer than two groups are large enough to test."""
+    """The test is None if fewer than two groups are large enough to test."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ class Branch:
     """One set of rows in the tree of groups: all of them, a group, or a group within a group."""
 
     path: str
-    """Empty for all rows. Their groups are 1, 2 and so on, and those within the first are 1.1 and 1.2."""
+    """Its place in the tree: empty for all rows, 1 for their first group, and 1.2 for the second in that."""
     size: int
     clusters: list[int]
     """The numbers of the clusters that it holds."""
@@ -146,7 +148,7 @@ class KMeansFit:
     silhouette_curves: list[list[float]]
     """Each cluster's silhouettes from the highest down: all, or those at evenly spaced ranks."""
     separation: float | None
-    """Between the two nearest clusters, in standard deviations. None if one is too small to be a group."""
+    """The separation of the two nearest clusters, or None if one is too small to be a group."""
 
 
 @dataclass(frozen=True)
@@ -162,9 +164,9 @@ class Compared:
     sizes: list[int]
     noise: int
     noise_rows: list[str]
-    """The ids of the first thousand. The per-row table marks all with -1."""
+    """The ids of the first thousand rows of noise. The per-row table marks all with -1."""
     silhouette: float | None
-    """Noise counts as one more cluster."""
+    """The mean silhouette, in which noise counts as one more cluster."""
     squared_silhouette: float | None
     agreement: dict[str, float]
     """The adjusted Rand index with the reported `clusters`, and with every method that converged."""
@@ -194,51 +196,15 @@ class ColumnScale:
     logarithm_from: float | None = None
     """The logarithm is asinh(value / this), which is linear near zero and so takes zeros and debts."""
     same_share: float | None = None
-    """Set if most rows share one value. The unit is then the typical step away from that value."""
+    """The share of rows with one value, if most have it. The unit is then the typical step away from it."""
     peaks: int = 1
-    """With more than one, the unit is the standard deviation within peaks (Raymaekers and Zamar 2020)."""
-
-
-def figure(value: float, digits: int = 3) -> str:
-    """So many significant digits, but every digit before the decimal point."""
-    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e18 else f"{value:,.{digits}g}"
-
-
-def figures_in_words(column: str, statistic: Statistic, *values: float) -> list[str]:
-    """Write figures with as many digits as tell the first two apart, and say what the first one is."""
-    least = 2 if max(map(abs, values)) < 10 else 3
-    digits = next((n for n in range(least, 17) if figure(values[0], n) != figure(values[1], n)), least)
-    first, *others = (amount(column, figure(value, digits)) for value in values)
-    if unit(column)[:1].isalpha():  # A sign such as $ is written each time, and a word only once.
-        others = [figure(value, digits) for value in values[1:]]
-    return [f"{'on average' if statistic == 'mean' else 'typically'} {first}", *others]
-
-
-def traits_in_words(traits: list[Trait], levels: dict[str, Level], *, figures: bool = True) -> str:
-    """For example: higher income (typically 61 against 40 for the rest)."""
-    phrases: list[str] = []
-    for trait in traits:
-        here, elsewhere, higher = trait.here, trait.elsewhere, trait.here > trait.elsewhere
-        if level := levels.get(trait.column):
-            value, name = level.value, label(level.column)
-            if (value, level.other) == (YES, NO) and "?" not in name:
-                words = f"{name} {'more' if higher else 'less'} common"
-            else:
-                if level.other and not higher:
-                    value, here, elsewhere, higher = level.other, 1 - here, 1 - elsewhere, True
-                words = f"{'more' if higher else 'less'} often “{value}” for {name}"
-            first, second = (share(fraction) for fraction in (here, elsewhere))
-        else:
-            words = f"{'higher' if higher else 'lower'} {label(trait.column)}"
-            first, second = figures_in_words(trait.column, trait.statistic, here, elsewhere)
-        phrases.append(
-            f"{words} ({first} against {second}{'' if phrases else ' for the rest'})" if figures else words
-        )
-    return listed(phrases) or "near the middle in every column"
+    """The column's peaks. With several, the unit is the spread within them (Raymaekers and Zamar 2020)."""
 
 
 @dataclass(frozen=True, repr=False)
 class ClusterResult(Displayed):
+    """The groups in a table, the verdict on whether they are real, and the evidence for it."""
+
     verdict: Grade
     """clear: there are real groups. weak: there is some structure. none: the clusters are only a split."""
     reason: str
@@ -256,14 +222,14 @@ class ClusterResult(Displayed):
     table: Table
     """Every row of the input, in order and under its index there: id, cluster, note, silhouette, and more."""
     id: str | None
-    """None if no column names the rows. The table then numbers them, in a column `row`."""
+    """The column that names the rows. Without one, the table numbers them in a column `row`."""
     clusters: list[Cluster]
     tree: list[Branch]
-    """All rows first, and each branch before those within it."""
+    """The branches: all rows first, and each branch before those within it."""
     profile: dict[str, ColumnSummary]
-    """Of all fitted rows."""
+    """The summary of each column over all fitted rows."""
     statistics: dict[str, Statistic]
-    """The one that describes each column best."""
+    """Whether the mean or the median describes each column best."""
     groupings: dict[str, Grouping]
 
     test: NoGroupsTest | None
@@ -322,7 +288,7 @@ class ClusterResult(Displayed):
         return as_figures(self, but={"table", "sample", "by_k"})
 
     def matched_to(self, previous: pd.DataFrame) -> Self:
-        """The same clusters under the numbers that they had in an earlier run's `table`."""
+        """Return the same clusters under the numbers that they had in an earlier run's `table`."""
         id = self.table.columns[0]
         numbers, changes = match(self.table, previous, id, positions=self.id is None)
         table = self.table.assign(cluster=self.table["cluster"].map(numbers).astype("Int64").array)

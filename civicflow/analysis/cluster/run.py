@@ -21,6 +21,9 @@ from civicflow.analysis.methods.distances import nearest
 from civicflow.analysis.methods.kmeans import elbow
 from civicflow.words import counted, keys_by_value, listed
 
+SCORES_BY_DEFAULT = 3
+"""The components whose scores are in the table, unless the user chose how many to keep."""
+
 
 def cluster(cells: pd.DataFrame, options: ClusterOptions) -> ClusterResult:
     """Find groups of rows, and say whether they are real. The table's types are settled."""
@@ -101,6 +104,7 @@ def _missing(space: Space) -> pd.DataFrame:
 
 
 def _choices(fits: Fits, total: float) -> dict[str, int | None]:
+    """Return the number of clusters by each rule."""
     scored = {k: scores.mean for k, scores in fits.silhouettes.items() if scores.mean is not None}
     return {
         "separation": fits.groups.own_k,
@@ -112,6 +116,7 @@ def _choices(fits: Fits, total: float) -> dict[str, int | None]:
 
 
 def _rows_seen(fits: Fits) -> dict[str, int]:
+    """Count the rows that each part of the analysis saw."""
     return {
         "the verdict": fits.groups.rows_seen,
         "silhouettes": len(fits.own_silhouettes.rows),
@@ -120,9 +125,6 @@ def _rows_seen(fits: Fits) -> dict[str, int]:
         **{TITLES[method.method]: method.fitted_rows for method in fits.methods},
         **({"t-SNE": len(fits.maps[0].rows)} if fits.maps else {}),
     }
-
-
-SCORES_BY_DEFAULT = 3
 
 
 def row_table(
@@ -152,7 +154,7 @@ def cluster_numbers(space: Space, labels: Labels, centres: Floats) -> pd.Series:
 
 
 def _row_notes(space: Space, missing: pd.DataFrame, rows: pd.Index, options: ClusterOptions) -> pd.Series:
-    """Why a row has no cluster, or why its cluster deserves less trust."""
+    """Say why a row has no cluster, or why its cluster deserves less trust."""
     gaps = missing.sum(axis="columns")
     notes = gaps.map({n: f"{counted(n, 'gap')} filled" for n in gaps.unique() if n}).astype("str")
     extreme = "extreme in " + space.extreme.astype("str")

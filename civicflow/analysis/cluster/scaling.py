@@ -17,7 +17,7 @@ from civicflow.analysis.cluster.separation import (
     EVERY_GAP,
     LONE_GAP,
     WIDE,
-    gap_on_line,
+    separation_on_line,
     smallest_group,
     unrounded,
 )
@@ -29,7 +29,7 @@ HEAVY_TAIL, HEAVY_TAILS = 3, 10
 """Amounts of one sign, or of both, are heavy-tailed when the largest ordinary one is this many times the
 median. The ratio is 2 for evenly spread amounts, and 3.4 for a bell around zero."""
 FEWEST_AMOUNTS = 10
-"""Distinct values. A column with fewer is a count or a rating."""
+"""A column with fewer distinct values is a count or a rating."""
 RESIDUE = 1e-10
 """An amount this much smaller than the large ones is a zero that arithmetic has left a trace of."""
 MOST_PEAKS = 10
@@ -37,10 +37,14 @@ RARE_VALUE = 0.05
 """With scale auto, a value of a category that fewer rows have weighs no more than one with this share."""
 MOST_WEIGHT = 8
 """How many times its standardised weight a column may get, lest it silence all the others."""
+FAR, LEAST_DISTANCE = 2, 6
+"""An extreme row lies FAR times as far out as all but a few, and at least so many standard deviations."""
 
 
 @dataclass(frozen=True)
 class Peaks:
+    """The groups that one column falls into by itself."""
+
     count: int
     spread: float
     separation: float = 0
@@ -49,20 +53,21 @@ class Peaks:
 
 
 def scaled(values: pd.DataFrame, scales: dict[str, ColumnScale]) -> pd.DataFrame:
+    """Put each column on its scale."""
     columns = {
-        name: (bent(values[name].to_numpy(), scale.logarithm_from) - scale.centre) / scale.unit
+        name: (log_scaled(values[name].to_numpy(), scale.logarithm_from) - scale.centre) / scale.unit
         for name, scale in scales.items()
     }
     return pd.DataFrame(columns, values.index)
 
 
 def few(rows: int) -> int:
-    """How many rows are "a few": 2%, but at least five, and at most a tenth."""
+    """Say how many rows are "a few": 2%, but at least five, and at most a tenth."""
     return min(max(5, rows // 50), rows // 10)
 
 
 def is_count(values: Floats) -> bool:
-    """Whether all but a few of these take a handful of values, again and again, as counts and ratings do."""
+    """Say whether all but a few of these repeat a handful of values, as counts and ratings do."""
     ordinary = np.sort(values)[few(len(values)) : len(values) - few(len(values))]
     return bool(np.count_nonzero(np.diff(ordinary)) + 1 < min(FEWEST_AMOUNTS, len(ordinary) / 2))
 
@@ -70,7 +75,7 @@ def is_count(values: Floats) -> bool:
 def auto_scale(name: str, values: Floats, *, named: bool = False) -> ColumnScale:
     """Scale one column. Unless the user `named` it, its peaks count only if it is plainly a measurement."""
     bend = logarithm_from(values)
-    column = bent(values, bend)
+    column = log_scaled(values, bend)
     steps = rare_steps(column)
     if steps is not None:
         unit = float(np.sqrt(np.mean(steps**2))) if len(steps) else 1.0
@@ -107,7 +112,7 @@ def category_scales(
 
 
 def logarithm_from(values: Floats) -> float | None:
-    """Where the logarithm of heavy-tailed amounts sets in, or None if these are not such amounts."""
+    """Return where the logarithm of heavy-tailed amounts sets in, or None for other values."""
     sizes = np.sort(np.abs(values[values != 0]))
     sizes = sizes[sizes > RESIDUE * sizes[-1 - few(len(sizes))]] if len(sizes) else sizes
     if len(sizes) < FEWEST_AMOUNTS or is_count(sizes):
@@ -121,19 +126,20 @@ def logarithm_from(values: Floats) -> float | None:
     return float(np.quantile(sizes, np.clip(1 - majority / len(values), 0.02, 0.5)))
 
 
-def bent(values: Floats, logarithm_from: float | None) -> Floats:
+def log_scaled(values: Floats, logarithm_from: float | None) -> Floats:
+    """Take the logarithm, if there is one, in a form that is linear near zero and keeps the sign."""
     return values if logarithm_from is None else np.arcsinh(values / logarithm_from)
 
 
 def rare_steps(values: Floats) -> Floats | None:
-    """If one value fills half of the column or more, how far each of the others is from it."""
+    """Return how far each other value is from one that fills half of the column, if one does."""
     middle = np.quantile(values, 0.5, method="lower")
     steps: Floats = np.abs(values[values != middle] - middle)
     return steps if len(steps) <= len(values) / 2 else None
 
 
 def _peaks(values: Floats) -> Peaks:
-    """The most peaks, each with 5% of the rows or more, that wide and certain gaps lie between."""
+    """Find the most peaks, each with 5% of the rows or more, that wide and certain gaps lie between."""
     one = Peaks(1, float(values.std(ddof=1)))
     sample = np.sort(values)[sample_rows(len(values), SMALL_SAMPLE)]
     counts = np.unique_counts(sample).counts
@@ -148,7 +154,7 @@ def _peaks(values: Floats) -> Peaks:
         if np.diff(edges).min() < smallest:
             continue
         gaps = [
-            gap_on_line(line[start:end], cut - start, smallest)
+            separation_on_line(line[start:end], cut - start, smallest)
             for (start, cut), (_, end) in pairwise(pairwise(edges))
         ]
         separation, strengths = min(gap.separation for gap in gaps), [gap.strength for gap in gaps]
@@ -159,14 +165,8 @@ def _peaks(values: Floats) -> Peaks:
     return one
 
 
-FAR = 2
-"""Extreme is this many times as far from the centre as all but a few rows are."""
-LEAST_DISTANCE = 6
-"""And at least this many standard deviations."""
-
-
 def extreme_rows(values: pd.DataFrame) -> pd.Series:
-    """For each row that is extreme in one column or in all together, the column where it is most so."""
+    """Name, for each row that is extreme in one column or overall, the column where it is most so."""
     scores = pd.DataFrame(
         {name: _distances(cells.to_numpy()) for name, cells in values.items()}, values.index
     )
@@ -179,9 +179,9 @@ def extreme_rows(values: pd.DataFrame) -> pd.Series:
 
 
 def _distances(cells: Floats) -> Floats:
-    """How far each cell is from the column's centre, on a scale that its few extremes have no part in."""
+    """Measure how far each cell is from the centre, on a scale that the few extremes have no part in."""
     present = ~np.isnan(cells)
-    column = bent(cells, logarithm_from(cells[present]))
+    column = log_scaled(cells, logarithm_from(cells[present]))
     ordered = np.sort(column[present])
     if (steps := rare_steps(ordered)) is not None:
         centre, unit = np.median(ordered), np.median(steps) if len(steps) else 1

@@ -36,6 +36,8 @@ SHALLOWEST_DIP = 0.8
 
 @dataclass(frozen=True)
 class Separation:
+    """The gap between two clusters: how wide it is, and how certain."""
+
     separation: float
     strength: float
     """The evidence of two peaks, in standard errors: about 0 for a flat cloud, and less for a bell."""
@@ -59,7 +61,7 @@ class Separations:
 
     @property
     def narrowest(self) -> Separation | None:
-        """What holds for every two clusters, provided that all are groups."""
+        """The least separation and strength between any two clusters, provided that all are groups."""
         return _narrowest(list(self.pairs.values())) if len(self.large) == self.k else None
 
     @property
@@ -84,7 +86,7 @@ class Separations:
 
 
 def smallest_group(rows: int) -> int:
-    """Fewer rows than this are not a group, however far out they lie."""
+    """Return the fewest rows that can be a group, however far out they lie."""
     return max(3, min(5, rows // 8), rows // 200)
 
 
@@ -94,7 +96,7 @@ def unrounded(values: Floats, rng: np.random.Generator) -> Floats:
     return values + rng.uniform(-0.5, 0.5, len(values)) * (np.median(steps) if len(steps) else 0)
 
 
-def gaps_between(
+def measure_separations(
     points: Floats, labels: Labels, k: int, smallest: int, categories: Sequence[Labels] = ()
 ) -> Separations:
     """Measure the gap between each two neighbouring clusters that have `smallest` rows or more.
@@ -132,7 +134,7 @@ def gaps_between(
             else:
                 own = points[:, block][rows] - (centres[a, block] + centres[b, block]) / 2
                 line -= (own * direction[:, block][folds[rows]]).sum(axis=1)
-        pairs[groups[a], groups[b]] = gap_on_line(line, sizes[groups[a]], smallest)
+        pairs[groups[a], groups[b]] = separation_on_line(line, sizes[groups[a]], smallest)
     return Separations(k, pairs)
 
 
@@ -160,8 +162,8 @@ def assign(
     return np.array(found)
 
 
-def gap_on_line(line: Floats, below: int, smallest: int) -> Separation:
-    """The best cut of these values that leaves about `below` of them on its lower side."""
+def separation_on_line(line: Floats, below: int, smallest: int) -> Separation:
+    """Find the best cut of these values that leaves about `below` of them on its lower side."""
     middle = line.mean()
     line = np.sort(line - middle)
     leeway = int(LEEWAY * min(below, len(line) - below))
@@ -187,7 +189,7 @@ def gap_on_line(line: Floats, below: int, smallest: int) -> Separation:
 
 
 def _dip(line: Floats, cut: float, means: Floats) -> float:
-    """By how many standard errors the rows are fewer about the cut than about either mean.
+    """Measure, in standard errors, how many fewer rows lie about the cut than about either mean.
 
     Overlapping bells score no more than a flat cloud for separation, yet given enough rows they show a dip.
     """
@@ -205,13 +207,13 @@ def _narrowest(gaps: list[Separation]) -> Separation | None:
 
 
 def _neighbours(distances: Floats) -> list[tuple[int, int]]:
-    """The pairs of clusters that have at most one other nearer to both. They link all clusters."""
+    """List the pairs of clusters that have at most one other nearer to both. They link all clusters."""
     between = (np.maximum(distances[:, None], distances[None]) < distances[:, :, None]).sum(axis=2)
     return [(a, b) for a, b in combinations(range(len(distances)), 2) if between[a, b] <= 1]
 
 
 def _discriminants(points: Floats, members: Floats) -> tuple[Floats, Floats]:
-    """Centres and Fisher's weights, with correlations shrunk by their noise (Schäfer and Strimmer 2005)."""
+    """Return centres and Fisher's weights, with shrunken correlations (Schäfer and Strimmer 2005)."""
     rows, columns = points.shape
     centres = members.T @ points / members.sum(axis=0)[:, None]
     residuals = points - members @ centres

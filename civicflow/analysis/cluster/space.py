@@ -26,15 +26,15 @@ class Space:
     """The rows that get a cluster. Each frame's index is the row's position in the input."""
 
     given: pd.DataFrame
-    """In original units, with gaps."""
+    """The values in their original units, with gaps."""
     filled: pd.DataFrame
-    """Without gaps, and with any logarithms that the user asked for. The scales apply to these."""
+    """The same without gaps, and with any logarithms that the user asked for. The scales apply to these."""
     extreme: pd.Series
     """For each row that is too extreme to shape the clusters, the column that makes it so."""
     scales: dict[str, ColumnScale]
     pca: PCA
     scores: Floats
-    """On the kept components."""
+    """Each row's place on the kept components."""
     points: Floats
     """What k-means clusters: the scaled columns, or their scores if some components are dropped."""
     columns: Floats
@@ -59,11 +59,12 @@ class Space:
 
     @property
     def sum_of_squares(self) -> float:
-        """Of the fitted points about their mean."""
+        """The sum of squared distances from the fitted points to their mean."""
         return sum(self.pca.variance[: self.pca.components]) * (len(self.given) - len(self.extreme) - 1)
 
 
 def build_space(cells: pd.DataFrame, chosen: Columns, options: ClusterOptions) -> Space:
+    """Set extreme rows aside, fill the gaps, scale the columns, and find their components."""
     values = chosen.values
     given = values.dropna(how="any" if options.missing == "drop" else "all")
     if len(given) < FEWEST_ROWS:

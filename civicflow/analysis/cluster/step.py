@@ -14,6 +14,8 @@ from civicflow.report.blocks import Section
 
 
 class ClusterStep(Analysis[ClusterOptions, ClusterResult]):
+    """Finds groups of rows, and keeps their numbers from one run to the next."""
+
     result_type = ClusterResult
 
     def analyse(self, rows: pd.DataFrame) -> ClusterResult:

@@ -26,13 +26,15 @@ AS_GOOD = 0.02
 
 @dataclass
 class Node:
+    """A set of rows in the tree of groups, and the groups that it splits into."""
+
     rows: Labels
     """The positions in the space of all the fitted rows that belong here, sampled or not."""
     verdict: Verdict | None = None
-    """On the split of these rows. It is None if no proposal came near enough to be tested."""
+    """The verdict on splitting these rows, or None if no proposal came near enough to be tested."""
     children: list["Node"] = field(default_factory=list)
     separation: float | None = None
-    """From the nearest of its siblings."""
+    """How far it is from the nearest of its siblings."""
     stability: float | None = None
 
     @property
@@ -64,7 +66,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Leaves:
+class Groups:
     """The clusters that an analysis reports: the leaves of `tree`."""
 
     tree: Node
@@ -72,11 +74,11 @@ class Leaves:
     own_k: int
     """The number of clusters that the gaps alone point to, which is 1 if there are none."""
     separations: dict[int, Separations]
-    """Of k-means' partition into each number of parts."""
+    """The gaps between k-means' parts, for each k."""
     rows_seen: int
 
 
-def find_groups(space: Space, kmeans: Mapping[int, Labels], k: int | None) -> Leaves:
+def find_groups(space: Space, kmeans: Mapping[int, Labels], k: int | None) -> Groups:
     """Report the tree's groups. If it has none, or none that fit the user's `k`, report k-means' parts."""
     most, rows = max(kmeans), np.flatnonzero(space.fitted)
     sorted_evidence = gather_evidence(space, most, in_any_order=True)
@@ -86,7 +88,7 @@ def find_groups(space: Space, kmeans: Mapping[int, Labels], k: int | None) -> Le
     separations = {parts: evidence.separations(labels, parts) for parts, labels in seen.items()}
     own_k, rows_seen = len(tree.leaves), min(len(rows), SMALL_SAMPLE)
     if tree.verdict and tree.children and not k:
-        return Leaves(tree, tree.verdict, own_k, separations, rows_seen)
+        return Groups(tree, tree.verdict, own_k, separations, rows_seen)
 
     parts = k or min(best_k_without_groups(sorted_evidence, most), most)
     split = Split(evidence, "kmeans", seen[parts], separations[parts])
@@ -99,12 +101,12 @@ def find_groups(space: Space, kmeans: Mapping[int, Labels], k: int | None) -> Le
             reason, close = tree.verdict.reason, False
         verdict = replace(verdict, grade="none", reason=reason, close=close, rests_on=[])
     elif (top := tree.pruned(k)) and top.verdict and GRADES.index(top.grade) > GRADES.index(verdict.grade):
-        return Leaves(top, top.verdict, own_k, separations, rows_seen)
+        return Groups(top, top.verdict, own_k, separations, rows_seen)
     elif verdict.grade == "none" and tree.children:
         reason = f"These {k} clusters do not stand apart, though there are signs of {own_k} groups."
         verdict = replace(verdict, grade="weak", reason=reason, close=False)
     root = Node(rows, verdict, children_of(rows, kmeans[parts], split, jaccards))
-    return Leaves(root, verdict, own_k, separations, rows_seen)
+    return Groups(root, verdict, own_k, separations, rows_seen)
 
 
 def grow_tree(evidence: SplitEvidence, most_clusters: int) -> Node:
@@ -114,7 +116,7 @@ def grow_tree(evidence: SplitEvidence, most_clusters: int) -> Node:
     while waiting and leaves < most_clusters:
         node, own, above = waiting.popleft()
         parts = most_clusters if node is root else min(most_clusters, MOST_INNER_PARTS)
-        splits = _hopeful(own, parts, most_clusters - leaves + 1)
+        splits = _candidates(own, parts, most_clusters - leaves + 1)
         if node is not root:
             splits = [one for one in splits if not one.faint and one.believed]
         # A weak split leaves a ragged edge, which more weak splits would only follow.
@@ -157,7 +159,7 @@ def _proposals(evidence: SplitEvidence, method: str, most_parts: int) -> dict[in
     return evidence.propose(method, ks, min(default_starts(*evidence.points.shape), 30))
 
 
-def _hopeful(evidence: SplitEvidence, parts: int, room: int) -> list[Split]:
+def _candidates(evidence: SplitEvidence, parts: int, room: int) -> list[Split]:
     """Return the proposals whose gaps are strong enough to test, best first; else the one that comes nearest.
 
     A proposal has up to `parts` parts, and a split may make up to `room` groups of them.
@@ -196,7 +198,7 @@ def _share_out(rows: Labels, split: Split) -> Labels:
     # A line that leaves a category out is not the one along which rows are placed, so its cut does not apply.
     cuts = {} if evidence.categories else split.crossings
     return split.groups[
-        assign(points, evidence.smooth_points[tested], split.labels[tested], split.gaps, cuts)
+        assign(points, evidence.smooth_points[tested], split.labels[tested], split.separations, cuts)
     ]
 
 

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from civicflow.analysis.cluster.evidence import SplitEvidence
-from civicflow.analysis.cluster.no_groups import tables_like
+from civicflow.analysis.cluster.no_groups import null_tables
 from civicflow.analysis.cluster.result import (
     IN_PERIODS,
     ONE_RANGE,
@@ -27,8 +27,8 @@ from civicflow.analysis.cluster.separation import (
     WIDE,
     Separation,
     Separations,
-    gap_on_line,
-    gaps_between,
+    measure_separations,
+    separation_on_line,
 )
 from civicflow.analysis.codes import is_plain_measurement
 from civicflow.analysis.methods.arrays import Labels
@@ -36,7 +36,7 @@ from civicflow.words import listed
 
 SIGNIFICANT = 0.02
 SUGGESTIVE = 0.05
-"""For overlapping bells, which are never more than a weak sign, and are sought only among all the rows."""
+"""The p that overlapping bells need. They are only ever a weak sign, and are sought only among all rows."""
 TAIL = 0.1
 """A bell with a smaller share of the rows may be no more than a lump in a heavy tail."""
 MOST_TABLES, FEWEST_TABLES = 99, 49
@@ -60,13 +60,13 @@ class Split:
     evidence: SplitEvidence
     method: str
     labels: Labels
-    gaps: Separations
+    separations: Separations
     in_two: bool = False
 
     @cached_property
     def groups(self) -> Labels:
         """Each part's group, or -1 for a part that is too small to count."""
-        return self.gaps.sides if self.in_two else np.arange(self.gaps.k)
+        return self.separations.sides if self.in_two else np.arange(self.separations.k)
 
     @property
     def count(self) -> int:
@@ -83,32 +83,34 @@ class Split:
     @property
     def surplus_of_all(self) -> float:
         """By how much the gaps are stronger than they must be, for every part to be a group."""
-        narrowest, divide = self.gaps.narrowest, self.gaps.divide
+        narrowest, divide = self.separations.narrowest, self.separations.divide
         if not narrowest or not divide:
             return -np.inf
-        if self.gaps.k == 2:
+        if self.separations.k == 2:
             return divide.strength - (ONLY_GAP if divide.separation >= WIDE else LONE_GAP)
         return min(narrowest.strength - EVERY_GAP, divide.strength - BEST_GAP)
 
     @property
     def surplus(self) -> float:
         """By how much the claimed gap is stronger than it must be."""
-        if self.all_apart or self.gaps.k == 2:
+        if self.all_apart or self.separations.k == 2:
             return self.surplus_of_all
-        return self.gaps.divide.strength - LONE_GAP if self.gaps.divide else -np.inf
+        return self.separations.divide.strength - LONE_GAP if self.separations.divide else -np.inf
 
     @property
     def faint(self) -> bool:
         """Whether the parts look like overlapping bells, though the gaps are too shallow to prove it."""
         if self.method != "mixture" or self.in_two or self.evidence.space.categorical or self.surplus >= 0:
             return False
-        narrowest, least = self.gaps.narrowest, np.bincount(self.labels).min() / len(self.labels)
+        narrowest, least = self.separations.narrowest, np.bincount(self.labels).min() / len(self.labels)
         return narrowest is not None and narrowest.separation >= FLAT and narrowest.tails and least >= TAIL
 
     @property
     def crossings(self) -> dict[tuple[int, int], Separation]:
         """The gaps between neighbouring parts of different groups."""
-        return {(a, b): gap for (a, b), gap in self.gaps.pairs.items() if self.groups[a] != self.groups[b]}
+        return {
+            (a, b): gap for (a, b), gap in self.separations.pairs.items() if self.groups[a] != self.groups[b]
+        }
 
     @property
     def separation(self) -> float:
@@ -134,7 +136,7 @@ class Split:
         If the group changes from one row to the next r times as often as by chance, n rows are worth
         n r / (2 - r) independent ones, as in a Markov chain. The gap must be strong enough for that number.
         """
-        times, claim = self.evidence.space.repeats.times, self.claim(self.gaps)
+        times, claim = self.evidence.space.repeats.times, self.claim(self.separations)
         if times is None or claim is None:
             return "clear"
         # Rows of one period must not stay in the order of their values.
@@ -165,7 +167,7 @@ class Split:
 
 
 def judge(split: Split) -> tuple[Verdict, list[float | None]]:
-    """Return the verdict, and the stability of each group."""
+    """Test a split. Return the verdict, and the stability of each group."""
     test = against_no_groups(split)
     jaccards = stability(split)
     least_stable = min(jaccard or 0 for jaccard in jaccards)
@@ -180,10 +182,10 @@ def against_no_groups(split: Split) -> NoGroupsTest | None:
 
     The test stops once its answer is plainly no (Besag and Clifford 1991), or plainly yes.
     """
-    if not (seen := split.claim(split.gaps)):
+    if not (seen := split.claim(split.separations)):
         return None
-    k, tested = split.gaps.k, split.evidence[split.evidence.tested(split.labels)]
-    generate, rng = tables_like(tested, bells=split.faint), np.random.default_rng([0, k])
+    k, tested = split.separations.k, split.evidence[split.evidence.tested(split.labels)]
+    generate, rng = null_tables(tested, bells=split.faint), np.random.default_rng([0, k])
     found: list[Separation] = []
     tables = matches = 0
     while tables < MOST_TABLES and matches < ENOUGH_MATCHES:
@@ -202,7 +204,7 @@ def against_no_groups(split: Split) -> NoGroupsTest | None:
 
 def stability(split: Split) -> list[float | None]:
     """Return each group's mean Jaccard likeness to its best match in bootstrap resamples (Hennig 2007)."""
-    evidence, k, count = split.evidence, split.gaps.k, split.count
+    evidence, k, count = split.evidence, split.separations.k, split.count
     groups = split.groups[split.labels]
     found = np.full((RESAMPLES[split.method], count), np.nan)
     for resample, likeness in enumerate(found):
@@ -222,12 +224,14 @@ def stability(split: Split) -> list[float | None]:
 
 
 def rating(jaccard: float | None) -> str:
+    """Put a stability into words."""
     if jaccard is None:
         return "not measured"
     return "stable" if jaccard >= STABLE else "doubtful" if jaccard >= UNSTABLE else "not stable"
 
 
 def _grade(split: Split, test: NoGroupsTest | None, least_stable: float) -> tuple[Grade, str]:
+    """Grade a split, and give the reason: the first requirement that it fails, or that it meets them all."""
     if test is None:
         least = split.evidence.smallest
         entity = split.evidence.space.repeats.entity
@@ -250,7 +254,7 @@ def _grade(split: Split, test: NoGroupsTest | None, least_stable: float) -> tupl
         some = "Some clusters lie well apart" if wide else "The rows thin out between some clusters"
         return (
             "weak",
-            f"{some}, but others touch{'' if split.gaps.narrowest else ' or are too small to be groups'}.",
+            f"{some}, but others touch{'' if split.separations.narrowest else ' or are too small to be groups'}.",
         )
     if not wide or not split.holds_as_one:
         return "weak", "The rows thin out between the groups, but the groups overlap."
@@ -268,7 +272,7 @@ def _grade(split: Split, test: NoGroupsTest | None, least_stable: float) -> tupl
     if split.time_allows == "weak":
         return (
             "weak",
-            "The groups come and go in long stretches of a series, so they may be seasons or phases.",
+            "The groups come and go in long stretches, so they may be seasons or phases.",
         )
     members = split.groups[split.labels[split.evidence.tested(split.labels)]]
     if np.bincount(members[members >= 0]).min() < FEWEST_MEMBERS:
@@ -289,6 +293,7 @@ def _grade(split: Split, test: NoGroupsTest | None, least_stable: float) -> tupl
 
 
 def _is_close(split: Split, grade: Grade, test: NoGroupsTest, least_stable: float) -> bool:
+    """Say whether some figure lies so near to its threshold that a few rows could change the grade."""
     doubtful_p = SIGNIFICANT / 2 < test.p <= 3 * SIGNIFICANT and test.matches > 0
     if grade == "none":
         return split.surplus > -CLOSE_STRENGTH and test.p <= 3 * SIGNIFICANT
@@ -311,7 +316,9 @@ def _lone_columns(evidence: SplitEvidence, labels: Labels, pair: tuple[int, int]
         place
         for place in np.flatnonzero(np.abs(distances) > FLAT).tolist()
         if space.given.columns[place] not in space.levels
-        and gap_on_line(both.smooth[:, place] * distances[place], int((~second).sum()), smallest).separation
+        and separation_on_line(
+            both.smooth[:, place] * distances[place], int((~second).sum()), smallest
+        ).separation
         > FLAT
     ]
     given = space.given.iloc[both.rows]
@@ -325,7 +332,9 @@ def _lone_columns(evidence: SplitEvidence, labels: Labels, pair: tuple[int, int]
         if places:
             others = np.delete(both.smooth, places, axis=1)
             rest = (
-                gaps_between(others, second.astype(np.int64), 2, smallest).narrowest if others.size else None
+                measure_separations(others, second.astype(np.int64), 2, smallest).narrowest
+                if others.size
+                else None
             )
             if not rest or rest.separation < needed:
                 return given.columns[places].tolist(), places is not doubtful

@@ -22,6 +22,7 @@ BLOCK = 64
 
 
 def affinity(sample: Subsample, _k: int, options: MethodOptions) -> Clustering:
+    """Find the exemplars, and give each row the nearest."""
     # Equal rows would pass the role of exemplar back and forth for ever, so they act as one weighted row.
     first, place = distinct_rows(sample.points)
     points, weights = sample.points[first], np.bincount(place)

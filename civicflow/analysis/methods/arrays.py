@@ -24,7 +24,7 @@ LARGEST_VALUE = 1e60
 
 
 def as_points(points: ArrayLike) -> Floats:
-    """Rows of finite numbers, in the one memory layout that the kernels are compiled for."""
+    """Check for rows of finite numbers, and return them in the layout that the kernels are compiled for."""
     rows: Floats = np.require(points, np.float64, ["C", "W", "E"])
     if rows.ndim != 2 or not rows.size:
         raise InputError("There is nothing to cluster. Give at least one row and one column of numbers.")
@@ -37,14 +37,14 @@ def as_points(points: ArrayLike) -> Floats:
 
 
 def sample_rows(n: int, limit: int, seed: int = 0) -> Labels:
-    """At most `limit` of `n` row numbers, in order. With one seed, a smaller sample lies within a larger."""
+    """Draw at most `limit` of `n` row numbers, in order. With one seed, a smaller sample is in a larger."""
     if n <= limit:
         return np.arange(n)
     return np.sort(np.random.default_rng(seed).permutation(n)[:limit])
 
 
 def size_order(labels: Labels, clusters: int = 0) -> Labels:
-    """Cluster numbers from the largest cluster down. Of two equals, the one with the earlier row leads."""
+    """List the clusters from the largest down. Of two equals, the one with the earlier row leads."""
     members = labels[labels != NOISE]
     sizes = np.bincount(members, minlength=clusters)
     first = np.full(len(sizes), len(members))
@@ -53,12 +53,12 @@ def size_order(labels: Labels, clusters: int = 0) -> Labels:
 
 
 def by_size(labels: Labels) -> Labels:
-    """The same clusters, numbered from the largest down. Noise stays noise."""
+    """Number the same clusters from the largest down. Noise stays noise."""
     return np.append(np.argsort(size_order(labels)), NOISE)[labels]
 
 
 def distinct_rows(points: Floats) -> tuple[Labels, Labels]:
-    """The first row with each distinct value, and for every row the place of its value among those."""
+    """Return the first row with each distinct value, and every row's place among those."""
     # Adding zero turns -0.0 into 0.0, so that equal rows have equal bytes.
     whole_rows = (points + 0.0).view(np.dtype((np.void, points.shape[1] * points.itemsize))).ravel()
     _, first, place = np.unique(whole_rows, return_index=True, return_inverse=True)
@@ -66,7 +66,7 @@ def distinct_rows(points: Floats) -> tuple[Labels, Labels]:
 
 
 def cluster_means(points: Floats, labels: Labels) -> Floats:
-    """The centre of each cluster, for labels that run from 0 with none left out."""
+    """Return the centre of each cluster, for labels that run from 0 with none left out."""
     # Measured from one of its rows, the centre of equal rows is exactly their value.
     member = np.zeros(labels.max() + 1, np.int64)
     member[labels] = np.arange(len(labels))
@@ -76,7 +76,7 @@ def cluster_means(points: Floats, labels: Labels) -> Floats:
 
 
 def agreement(first: Labels, second: Labels) -> float:
-    """The adjusted Rand index (Hubert and Arabie 1985): 1 for the same groups, about 0 for unrelated ones.
+    """Return the adjusted Rand index (Hubert and Arabie 1985): 1 for the same groups, 0 for chance.
 
     Noise counts as one more group.
     """

@@ -12,6 +12,8 @@ from civicflow.analysis.methods.arrays import Floats
 
 @dataclass(frozen=True)
 class GapStatistic:
+    """How much better k-means fits the table than evenly spread points, at each k."""
+
     ks: list[int]
     log_w: list[float]
     """The logarithm of the table's sum of squares, for each of `ks`."""
@@ -26,6 +28,8 @@ class GapStatistic:
 
 @dataclass(frozen=True)
 class Ballot:
+    """One index's values, and the k that it votes for."""
+
     index: str
     values: dict[int, float | None]
     k: int | None
@@ -35,6 +39,8 @@ class Ballot:
 
 @dataclass(frozen=True)
 class Vote:
+    """The vote of the indices on the number of clusters."""
+
     ballots: list[Ballot]
     k: int | None
     """The k with most votes; of two with as many, the smaller."""
@@ -45,7 +51,7 @@ class Vote:
 
 
 def knee(x: Floats, y: Floats) -> int | None:
-    """The place furthest under the line between the curve's ends (Satopaa and others 2011), if any is."""
+    """Find the place furthest under the line between the curve's ends (Satopaa and others 2011), if any."""
     if len(x) < 3:
         return None
     sag = np.interp(x, x[[0, -1]], y[[0, -1]]) - y

@@ -25,7 +25,7 @@ PERFECT_FIT = 1e-12
 def gap_statistic(
     points: Floats, ks: Iterable[int], *, references: int | None = None, seed: int = 0
 ) -> GapStatistic:
-    """Reference tables are uniform in the box that the table fills along its principal components."""
+    """Compare k-means on the table with k-means on uniform tables in the box of its components."""
     sample = as_points(points[sample_rows(len(points), SMALL_SAMPLE, seed)])
     # The table gets no more starts than the references do, or better optima would pass for structure.
     starts = max(default_starts(*sample.shape) // 20, 2)
@@ -126,7 +126,7 @@ GRAPHS: dict[str, Index] = {"Hubert": indices.hubert, "D index": indices.d_index
 def vote(
     points: Floats, labelings: Mapping[int, Labels], *, candidates: Iterable[int] | None = None, seed: int = 0
 ) -> Vote:
-    """Each index's choice among `candidates`, given the partition for each k.
+    """Let each index choose among `candidates`, given the partition for each k.
 
     Several indices look at k + 1, so by default the largest k given is not a candidate itself.
     """
@@ -149,7 +149,7 @@ def vote(
 
 
 def _sample(n: int, labelings: Iterable[Labels], seed: int) -> Labels:
-    """A seeded sample, and one row of any cluster that it would miss."""
+    """Draw a seeded sample, and add one row of any cluster that it would miss."""
     rows = sample_rows(n, SMALL_SAMPLE, seed)
     for labels in labelings:
         missed = np.setdiff1d(np.arange(labels.max() + 1), labels[rows])

@@ -26,6 +26,8 @@ from civicflow.errors import InputError
 
 @dataclass(frozen=True)
 class Clusterer:
+    """A clustering method, and the most rows that it is given."""
+
     title: str
     fit: Callable[[Subsample, int, MethodOptions], Clustering]
     most_rows: int
@@ -62,7 +64,9 @@ CLUSTERERS: dict[Method, Clusterer] = {
 TITLES = {method: clusterer.title for method, clusterer in CLUSTERERS.items()}
 
 
-def compare(points: Floats, k: int, options: MethodOptions, kmeans: KMeans | None = None) -> list[Clustering]:
+def fit_methods(
+    points: Floats, k: int, options: MethodOptions, kmeans: KMeans | None = None
+) -> list[Clustering]:
     """Fit each of `options.methods`. Those that need a number of clusters take `k`.
 
     `kmeans` is the partition for that k, where the caller has it already.

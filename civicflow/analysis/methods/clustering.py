@@ -15,6 +15,8 @@ Parameters: TypeAlias = dict[str, int | float | str]
 
 @dataclass(frozen=True)
 class Clustering:
+    """The clusters that one method found."""
+
     method: Method
     labels: Labels
     """Every row's cluster, numbered from the largest down, or -1 for none."""
@@ -64,7 +66,7 @@ class Subsample:
             return self._distances
 
     def nearest_rows(self) -> tuple[Labels, Floats]:
-        """For every row of the table, the nearest of `points` and the distance to it."""
+        """Return, for every row of the table, the nearest of `points` and the distance to it."""
         with self._lock:
             if self._nearest_rows is None:
                 places, distances = np.zeros(len(self.table), np.int64), np.zeros(len(self.table))
@@ -75,5 +77,5 @@ class Subsample:
             return self._nearest_rows
 
     def unconverged(self, method: Method, parameters: Parameters, note: str) -> Clustering:
-        """The result of a method that did not settle. Its last guess would pass for a finding."""
+        """Report a method that did not settle. Its last guess would pass for a finding."""
         return Clustering(method, np.full(len(self.table), NOISE), len(self), parameters, False, note)

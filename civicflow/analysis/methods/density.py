@@ -113,7 +113,7 @@ def _lasting_clusters(tree: Floats, smallest: int) -> Labels:
 
 
 def _reach(distances: Floats, rows: int) -> Floats:
-    """How far each row must reach to have that many rows around it, itself included."""
+    """Return how far each row must reach to have that many rows around it, itself included."""
     place = min(rows, len(distances)) - 1
     return np.array([np.partition(row, place)[place] for row in distances])
 

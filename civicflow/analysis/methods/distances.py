@@ -32,7 +32,7 @@ def tiled(points: Floats) -> Floats:
 
 @kernel
 def aligned_zeros(size: int) -> Floats:
-    """Zeros that start on a cache line. A vector that straddles two lines takes twice as long to load."""
+    """Return zeros that start on a cache line. A vector across two lines takes twice as long to load."""
     spare = np.zeros(size + CACHE_LINE // 8)
     start = (CACHE_LINE - np.int64(spare.ctypes.data) % CACHE_LINE) // 8
     return spare[start : start + size]
@@ -62,7 +62,7 @@ REVIEW_EVERY = 256
 
 
 def nearest(points: Floats, targets: Floats) -> tuple[Labels, Floats]:
-    """For each point, the row number of the nearest target (the first, of equals) and the distance to it."""
+    """Return, for each point, the nearest target's row (the first, of equals) and the distance to it."""
     points, targets = as_points(points), as_points(targets)
     if points.shape[1] != targets.shape[1]:
         raise ValueError(f"The points have {points.shape[1]} columns, and the targets {targets.shape[1]}.")
@@ -92,7 +92,7 @@ def _fill_distances(tiles: Floats, points: Floats, out: Floats) -> None:
 
 
 def cheapest_partners(centres: Floats, sizes: Floats, clusters: Labels) -> tuple[Labels, Floats]:
-    """For some clusters, the other whose union with it adds least to the sum of squares, and how much."""
+    """Find, for some clusters, the other whose union adds least to the sum of squares, and how much."""
     return _search(centres[clusters], centres, clusters, 1 / sizes)
 
 

@@ -17,7 +17,7 @@ LINEAR_MEMORY = ("ward", "centroid", "single")
 
 
 def linkage(points: Floats, method: Linkage) -> Floats:
-    """The merges in SciPy's layout: two nodes, their Euclidean height, and the rows that they hold."""
+    """Return the merges in SciPy's layout: two nodes, their Euclidean height, and their number of rows."""
     points = as_points(points)
     if method not in LINEAR_MEMORY and len(points) > 1:
         return np.asarray(hierarchy.linkage(pdist(points), method))
@@ -37,7 +37,7 @@ def linkage(points: Floats, method: Linkage) -> Floats:
 
 
 def cut(tree: Floats, k: int) -> Labels:
-    """The clusters that stand before the last k - 1 merges. Equal rows are never parted, so fewer may."""
+    """Undo the last k - 1 merges. Equal rows are never parted, so there may be fewer than k clusters."""
     n = len(tree) + 1
     merges = max(n - k, int(np.count_nonzero(np.cumsum(tree[:, 2]) == 0)))
     root = np.arange(n + merges)
@@ -157,7 +157,7 @@ def _join_centroids(
 
 @kernel
 def _span(tiles: Floats, points: Floats, row_at: Labels, pairs: Labels, squared: Floats) -> None:
-    """The minimum spanning tree by Prim's method, whose edges are single linkage's merges (Gower 1969)."""
+    """Find the minimum spanning tree by Prim's method. Its edges are single linkage's merges (Gower 1969)."""
     n = len(points)
     # The rows outside the tree fill the first slots, each with the cost of its link to the tree.
     costs, links = aligned_zeros(n), np.zeros(n, np.int64)
@@ -193,7 +193,7 @@ def _place(tiles: Floats, slot: int, points: Floats, row: int) -> None:
 
 @kernel
 def _least(values: Floats, count: int) -> int:
-    """Where the first `count` values are least. None may be negative."""
+    """Return where the first `count` values are least. None may be negative."""
     # Such floats sort as their bits do, and the compiler vectorises the minimum of integers only.
     bits = values.view(np.int64)
     least, start = bits[0], 0

@@ -71,6 +71,8 @@ class Partitions:
 
 
 class Partition:
+    """One division of the rows into clusters, with the sums that the indices share."""
+
     def __init__(self, table: Partitions, labels: Labels, silhouette: float) -> None:
         self.table, self.labels, self.silhouette = table, labels, silhouette
         self.sizes = np.bincount(labels)
@@ -151,7 +153,7 @@ def hartigan(part: Partition) -> float:
 
 
 def cubic_clustering(part: Partition) -> float:
-    """Sarle 1983: R squared, against that of a uniform box cut into k cubes."""
+    """Compare R squared with that of a uniform box cut into k cubes (Sarle 1983)."""
     table, k, n = part.table, part.k, part.table.n
     sides = table.singular_values[table.singular_values**2 > SINGULAR * table.total]
     # The cubes divide as many of the box's dimensions as are at least one cube long, and fewer than k.
@@ -196,7 +198,7 @@ def rubin(part: Partition) -> float:
 
 
 def c_index(part: Partition) -> float:
-    """Hubert and Levin 1976: the distances within clusters, from the least to the most they could be."""
+    """Place the distances within clusters between the least and most possible (Hubert and Levin 1976)."""
     sums, pairs = part.table.rising_sums, part.pairs_within
     least, most = sums[pairs], sums[-1] - sums[-1 - pairs]
     return float(round((part.mean_within * pairs - least) / (most - least), 10))
@@ -282,12 +284,12 @@ def dunn(part: Partition) -> float:
 
 
 def sd(part: Partition) -> float:
-    """Halkidi, Vazirgiannis and Batistakis 2000."""
+    """Add the scatter within clusters to the dispersion of their centres (Halkidi and others 2000)."""
     return _dispersion(part.table[part.table.largest_k]) * _scatter(part) + _dispersion(part)
 
 
 def s_dbw(part: Partition) -> float:
-    """Halkidi and Vazirgiannis 2001: scatter, plus the density midway between centres over that at them."""
+    """Add the scatter to the density between centres over that at them (Halkidi and Vazirgiannis 2001)."""
     reach = np.linalg.norm(part.variances, axis=1).sum() / part.k**2
     ratios = []
     for first, second in zip(*np.triu_indices(part.k, 1), strict=True):
@@ -311,7 +313,7 @@ def hubert(part: Partition) -> float:
 
 
 def d_index(part: Partition) -> float:
-    """Lebart, Morineau and Piron 2000: the mean distance from a row to its centre."""
+    """Return the mean distance from a row to its centre (Lebart, Morineau and Piron 2000)."""
     return float(np.linalg.norm(part.residuals, axis=1).mean())
 
 

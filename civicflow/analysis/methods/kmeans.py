@@ -27,6 +27,8 @@ MOST_REMOVALS = 12
 
 @dataclass(frozen=True)
 class KMeans:
+    """A partition by k-means, with its clusters numbered from the largest down."""
+
     labels: Labels
     centres: Floats
     inertia: float
@@ -36,7 +38,7 @@ class KMeans:
 def kmeans_sweep(
     points: Floats, ks: Iterable[int], *, starts: int | None = None, seed: int = 0
 ) -> dict[int, KMeans]:
-    """The best partition found for each k. A k above the number of distinct rows is left out."""
+    """Find the best partition for each k. A k above the number of distinct rows is left out."""
     points = as_points(points)
     tries = starts or default_starts(*points.shape)
     tiles = tiled(points)
@@ -54,18 +56,18 @@ def kmeans_sweep(
 
 
 def fit_kmeans(points: Floats, k: int, *, starts: int | None = None, seed: int = 0) -> KMeans:
-    """The best partition found into k clusters, or into as many as there are distinct rows."""
+    """Find the best partition into k clusters, or into as many as there are distinct rows."""
     sweeps = (kmeans_sweep(points, [fewer], starts=starts, seed=seed) for fewer in range(k, 0, -1))
     return next(fit for sweep in sweeps for fit in sweep.values())
 
 
 def default_starts(rows: int, columns: int) -> int:
-    """Small tables have many optima that differ much, and starts cost little there."""
+    """Choose the number of starts. Small tables have many optima, and starts cost little there."""
     return min(max(1_000_000 // (rows * max(columns, 16)), 10), 300)
 
 
 def elbow(inertia: Mapping[int, float]) -> int | None:
-    """The k after which more clusters lower the sum of squares much less, if the curve bends at all."""
+    """Return the k after which more clusters lower the sum of squares much less, if the curve bends."""
     ks = sorted(inertia)
     place = knee(np.array(ks, np.float64), np.array([inertia[k] for k in ks]))
     return None if place is None else ks[place]
@@ -82,7 +84,7 @@ class _Search:
         self.lent_at = np.inf
 
     def attempt(self, tries: int, given: Floats | None = None, keep: int = 0) -> None:
-        """Each try keeps `keep` of the given centres, a different choice each time, and draws the rest."""
+        """Make some tries. Each keeps a different `keep` of the given centres, and draws the rest."""
         draws = self.random.random((tries if self.k > 1 else 1, self.k, 2 + int(np.log(self.k))))
         given = self.centres if given is None else given
         self.inertia = _try(
@@ -90,7 +92,7 @@ class _Search:
         )
 
     def lend(self) -> Floats | None:
-        """A copy of the centres, unless they are hardly better than the last that were lent."""
+        """Return a copy of the centres, unless they are hardly better than the last that were lent."""
         improved, self.lent_at = self.inertia < self.lent_at * (1 - ROUGH), self.inertia
         return self.centres.copy() if improved else None
 
@@ -155,7 +157,7 @@ def _try(
 
 @kernel
 def _draw_centre(tiles: Floats, points: Floats, costs: Floats, draws: Floats) -> int:
-    """Of a few rows drawn in proportion to their cost, the one that saves most as a centre, or -1."""
+    """Draw a few rows in proportion to their cost, and return the best as a centre, or -1."""
     count, _, lanes = tiles.shape
     # Costs are added up lane by lane, which vectorises. A draw finds its lane first, and then its tile.
     lane_costs, total = aligned_zeros(lanes), 0.0

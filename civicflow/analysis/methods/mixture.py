@@ -26,6 +26,8 @@ VARIANCE_FLOOR = 1e-6
 
 @dataclass(frozen=True)
 class Gaussians:
+    """A fitted mixture: each Gaussian's share of the rows, its centre and its shape."""
+
     covariance: str
     shares: Floats
     centres: Floats
@@ -61,6 +63,7 @@ class Gaussians:
 
 
 def mixture(sample: Subsample, k: int, options: MethodOptions) -> Clustering:
+    """Fit a mixture to the sample, and give every row its likeliest Gaussian."""
     rows, columns = sample.points.shape
     if options.covariance in MATRICES and columns > MOST_MATRIX_COLUMNS:
         raise InputError(

@@ -11,6 +11,8 @@ Method = Literal["kmeans", Linkage, "dbscan", "hdbscan", "mean-shift", "affinity
 
 
 class MethodOptions(Options):
+    """The methods to compare, and their settings."""
+
     methods: OneOrMore[Method] = Field(default_factory=lambda: list(get_args(Method)))
     """The methods to compare. The default is all of them."""
     starts: int | None = Field(None, ge=1, le=10_000)

@@ -10,7 +10,7 @@ from civicflow.analysis.methods.threads import kernel, spread
 
 
 def silhouettes(points: Floats, labelings: Sequence[Labels] | Labels, *, squared: bool = False) -> Floats:
-    """Each row's silhouette under each labeling, as labelings x rows.
+    """Return each row's silhouette under each labeling, as labelings x rows.
 
     Noise counts as one more group. A row alone in its group has 0, and a labeling with one group has NaN.
     Time grows with the square of the rows, and memory linearly; with `squared` distances both are linear.

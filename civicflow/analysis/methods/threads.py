@@ -5,7 +5,6 @@ threads enter it at once. Work is divided by the shape of the input, never by th
 number cannot change a result.
 """
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -48,7 +47,7 @@ def inlined(function: Function) -> Function:
 def spread(
     function: Callable[[Item], Outcome], items: Iterable[Item], *, work: float = WORTH_THREADS
 ) -> list[Outcome]:
-    """`function` of each item, in order, on all cores. `work` estimates the multiplications in all."""
+    """Return `function` of each item, in order, using all cores. `work` estimates the multiplications."""
     jobs = list(items)
     if work < WORTH_THREADS or min(THREADS, len(jobs)) < 2:
         return [function(job) for job in jobs]
@@ -81,22 +80,3 @@ class _OneThread:
 
 
 one_thread = _OneThread()
-_turns = Lock()
-
-
-@contextmanager
-def scikit_learn() -> Iterator[None]:
-    """Import scikit-learn inside this, and fit. The import takes a second, so it waits until it is needed.
-
-    Callers take turns, which keeps a thread from finding the package half imported by another.
-    """
-    with _turns:
-        from sklearn.exceptions import ConvergenceWarning
-
-        # Callers read convergence from the fitted model, and report it in the result.
-        with (
-            one_thread(),
-            threadpool_limits(1, "openmp"),
-            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-        ):
-            yield

@@ -32,6 +32,8 @@ LANES = 64
 
 @dataclass(frozen=True)
 class Embedding:
+    """A t-SNE map of the rows."""
+
     rows: Labels
     """The rows that are drawn: all of them, or a sample."""
     coordinates: Floats

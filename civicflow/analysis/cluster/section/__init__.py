@@ -12,9 +12,9 @@ from civicflow.report.publication import LEAST_GROUP, TOO_FEW
 
 
 def section(result: ClusterResult, rows: pd.DataFrame | None = None, map: Section | None = None) -> Section:
-    """`rows` is the table that was analysed, from which the list of members takes its values."""
+    """Write the section. `rows` is the table that was analysed, which gives the members their values."""
     bins, measured = columns.histograms(result), by_difference(result, numbers=True)
-    evidence = [*choice.trust(result), *choice.number(result)]
+    evidence = [*choice.evidence(result), *choice.how_many(result)]
     filled_before = {} if rows is None else filled_earlier(rows)
     agreement, components = list(methods.comparison(result)), list(methods.components(result, filled_before))
     blocks = [

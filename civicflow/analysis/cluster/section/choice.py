@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from civicflow.analysis.cluster.result import STABLE, UNSTABLE, ClusterResult
-from civicflow.analysis.cluster.section.style import noun, title_of
-from civicflow.analysis.cluster.section.tree import tests
+from civicflow.analysis.cluster.section.style import noun, on_sample, title_of
+from civicflow.analysis.cluster.section.tree import split_tests
 from civicflow.report.blocks import GREY, INK, Block, Chart, Choice, Heading, Listing, Paragraph
 from civicflow.report.drawing import WHOLE_NUMBERS, marker, vote_bars
 from civicflow.report.rounding import decimals
@@ -18,13 +18,14 @@ CLUSTERS_AXIS = "Number of clusters, k"
 SMALL = {"height": 280, "xaxis": WHOLE_NUMBERS}
 
 
-def trust(result: ClusterResult) -> Iterator[Block]:
+def evidence(result: ClusterResult) -> Iterator[Block]:
+    """Show the test of each split, and how well each cluster holds."""
     yield Heading("Are the groups real?")
     yield Paragraph(
         "Any table can be cut into parts, even one that has no groups. Real groups have few rows between "
         "them, and come back in other samples of the rows. Each split is held to both."
     )
-    yield from tests(result)
+    yield from split_tests(result)
     rows = [
         (
             one.number,
@@ -46,7 +47,8 @@ def trust(result: ClusterResult) -> Iterator[Block]:
     )
 
 
-def number(result: ClusterResult) -> Iterator[Block]:
+def how_many(result: ClusterResult) -> Iterator[Block]:
+    """Show the number of clusters by each rule, with the curves behind them."""
     choices, own = result.choices, result.choices["separation"]
     rules = {
         "elbow": "the elbow",
@@ -98,6 +100,7 @@ def number(result: ClusterResult) -> Iterator[Block]:
 
 
 def silhouette_diagrams(result: ClusterResult) -> Iterator[Block]:
+    """Draw a silhouette diagram for each k, for the reader to choose among."""
     charts = {
         str(k): _diagram(result, k) for k, split in result.kmeans.items() if split.silhouette is not None
     }
@@ -158,6 +161,7 @@ def silhouette_name(result: ClusterResult) -> str:
 
 
 def without_extremes(result: ClusterResult) -> str:
+    """Return a caption's sentence on the extreme rows, if there are any."""
     extreme = len(result.extreme_rows)
     return f" These figures leave out the {counted(extreme, 'extreme row')}." if extreme else ""
 
@@ -205,7 +209,8 @@ def _gap(result: ClusterResult) -> Chart:
         "Gap statistic",
         SMALL,
         "How much better k-means fits this table than evenly spread points. It picks the first k that the "
-        "next does not beat by a standard error. A skewed table can lead it to see groups.",
+        "next does not beat by a standard error. A skewed table can lead it to see groups."
+        + on_sample(result, gap.rows),
         pd.DataFrame({CLUSTERS_AXIS: gap.ks, "Gap statistic": gap.gap, "Standard error": gap.error}),
     )
 
@@ -216,6 +221,7 @@ def _vote(result: ClusterResult) -> Iterator[Block]:
         voters = {k: [ballot.index for ballot in vote.ballots if ballot.k == k] for k in vote.tally}
         bars = vote_bars(vote.tally, vote.k, [", ".join(names) for names in voters.values()])
         silent = [ballot.index for ballot in vote.ballots if ballot.k is None]
+        abstaining = f" Undefined on this table, and so abstaining: {listed(silent, len(silent))}."
         yield Chart(
             f"{vote.tally[vote.k]} of {sum(vote.tally.values())} indices vote for k = {vote.k}",
             [bars],
@@ -223,11 +229,8 @@ def _vote(result: ClusterResult) -> Iterator[Block]:
             "Votes",
             SMALL,
             f"For {vote.k}: {listed(voters[vote.k], len(vote.ballots))}."
-            + (
-                f" Undefined on this table, and so abstaining: {listed(silent, len(silent))}."
-                if silent
-                else ""
-            ),
+            + abstaining * bool(silent)
+            + on_sample(result, vote.rows),
         )
     if all(len(curve) > 2 for curve in vote.graphs.values()):
         (left, first), (right, second) = vote.graphs.items()

@@ -34,6 +34,7 @@ BOX = {
 
 
 def ruler(result: ClusterResult, name: str) -> Ruler:
+    """Return the axis of a column, which is logarithmic if its scale is."""
     return Ruler(
         result.heading(name),
         result.sample[name],
@@ -42,6 +43,7 @@ def ruler(result: ClusterResult, name: str) -> Ruler:
 
 
 def boxes(result: ClusterResult) -> Chart:
+    """Draw a box plot of each cluster in the most telling columns."""
     names = by_difference(result, numbers=True)[:MOST_PANELS]
     groups = [("All", "All rows", GREY, result.profile)]
     groups += [
@@ -88,7 +90,7 @@ def boxes(result: ClusterResult) -> Chart:
 
 
 def histograms(result: ClusterResult) -> pd.DataFrame:
-    """The drawn rows by column, cluster and bin. The bins are even along the column's axis."""
+    """Count the drawn rows by column, cluster and bin. The bins are even along the column's axis."""
     numbers, parts = drawn_rows(result)["cluster"].to_numpy(), []
     for name in by_difference(result, numbers=True)[:MOST_PANELS]:
         along = ruler(result, name)
@@ -102,6 +104,7 @@ def histograms(result: ClusterResult) -> pd.DataFrame:
 
 
 def distributions(result: ClusterResult, bins: pd.DataFrame) -> Chart:
+    """Draw the histograms, stacked by cluster."""
     names = list(bins["column"].unique())
     panels, fullest = Panels(len(names)), {}
     for name, cells in bins.groupby("column", sort=False):
@@ -141,6 +144,7 @@ def distributions(result: ClusterResult, bins: pd.DataFrame) -> Chart:
 
 
 def pairs(result: ClusterResult) -> Chart:
+    """Plot each two of the most telling columns against each other."""
     names = by_difference(result, numbers=True)[:MOST_PAIRED]
     step = -(-len(result.sample) // MOST_ROWS_PAIRED)
     values, rows = result.sample[names].iloc[::step], drawn_rows(result).iloc[::step]
@@ -175,7 +179,7 @@ def pairs(result: ClusterResult) -> Chart:
 
 
 def strongest_columns(result: ClusterResult) -> Chart:
-    """The column that weighs most in each of the first two components, beside those components."""
+    """Plot the columns that weigh most in the first two components, beside those components."""
     weights = pd.DataFrame(result.pca.loadings).abs()
     first = weights.iloc[0].idxmax()
     names = [first, weights.iloc[1].drop(first).idxmax()]
@@ -219,7 +223,7 @@ def _dots(
 
 
 def _edges(places: np.ndarray) -> np.ndarray:
-    """Bins of a round width. Each holds equally many whole numbers, or some would stand out for no reason."""
+    """Choose bins of a round width. Each holds equally many whole numbers, or some would stand out."""
     low, high = (places.min(), places.max()) if len(places) else (0, 0)
     least = (high - low) / np.clip(2 * len(places) ** 0.4, 1, MOST_BINS) or 1
     width = next(step for step in 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10]) if step >= least)

@@ -2,15 +2,8 @@
 
 from collections.abc import Iterator
 
-from civicflow.analysis.cluster.result import (
-    IN_PERIODS,
-    ONE_RANGE,
-    Branch,
-    Cluster,
-    ClusterResult,
-    figures_in_words,
-    traits_in_words,
-)
+from civicflow.analysis.cluster.phrases import figures_in_words, traits_in_words
+from civicflow.analysis.cluster.result import IN_PERIODS, ONE_RANGE, Branch, Cluster, ClusterResult
 from civicflow.analysis.cluster.section.style import (
     by_difference,
     column_of,
@@ -39,6 +32,7 @@ def answer(result: ClusterResult, *, public: bool = False) -> list[str]:
 
 
 def findings(result: ClusterResult, *, public: bool = False) -> Iterator[str]:
+    """Give the answer, then a sentence on each cluster and on each grouping of the user's."""
     yield from answer(result, public=public)
     for cluster in result.clusters:
         size = f"{rows_are(cluster.size)}, {share(cluster.share)}"
@@ -100,16 +94,18 @@ def _doubts_of_splits(result: ClusterResult) -> Iterator[str]:
 
 
 def children(result: ClusterResult, branch: Branch) -> list[Branch]:
+    """Return the branches that this one splits into."""
     return [one for one in result.tree if one.path and one.path.rpartition(".")[0] == branch.path]
 
 
 def clusters_in_words(result: ClusterResult, numbers: list[int]) -> str:
-    """For example: Cluster 2, or Clusters 1 + 3."""
+    """Name some clusters, as in "Cluster 2" or "Clusters 1 + 3"."""
     first, *others = sorted(numbers)
     return title_of(result, first).replace(" ", "s " if others else " ") + "".join(f" + {n}" for n in others)
 
 
 def sides_in_words(result: ClusterResult, branch: Branch) -> str:
+    """Name the sides of a branch's split."""
     return listed((clusters_in_words(result, one.clusters) for one in children(result, branch)), result.k)
 
 
@@ -160,7 +156,7 @@ def _what_matters(result: ClusterResult, public: bool) -> Iterator[str]:
 
 
 def _description(result: ClusterResult, cluster: Cluster, public: bool) -> str:
-    """The public version gives no figures, since the rest may be very few rows."""
+    """Say what sets a cluster apart. The public version gives no figures, as the rest may be few rows."""
     if public and cluster.size < LEAST_GROUP:
         return "too small to describe here"
     traits = [one for one in cluster.traits if not public or cluster.profile[one.column].count >= LEAST_GROUP]

@@ -27,7 +27,7 @@ MOST_NAMED = 40
 def map_section(
     result: ClusterResult, rows: pd.DataFrame, options: MapOptions, boundaries: pd.DataFrame | None
 ) -> Section:
-    """`rows` is the table that was analysed. Raises InputError if no map can be drawn."""
+    """Draw the map, or raise InputError if there can be none. `rows` is the table that was analysed."""
     rows = rows.reset_index(drop=True)
     chosen = {str(result.k): result.table["cluster"].array}
     numbers = result.by_k.reset_index(drop=True).assign(**chosen).dropna().astype("int64")
@@ -94,7 +94,7 @@ def _of_areas(
 def _areas(
     result: ClusterResult, number: int, areas: pd.DataFrame, centres: np.ndarray
 ) -> list[dict[str, Any]]:
-    """The fills, and a mark in each that tells the cluster without its colour and answers the pointer."""
+    """Fill a cluster's areas, and put in each a mark that needs no colour and answers the pointer."""
     name = "A tie" if number == TIE else title_of(result, number)
     look = {"color": GREY, "symbol": "line-ew"} if number == TIE else marker(number)
     fills = land(areas.index.tolist()) | {"fillcolor": look["color"], "opacity": 0.8}

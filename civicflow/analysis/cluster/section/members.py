@@ -27,6 +27,7 @@ VALUES_LISTED = 3
 
 
 def clusters(result: ClusterResult) -> Iterator[Block]:
+    """Show how the clusters differ, their profiles, and their make-up by each grouping."""
     yield from differences(result, result.clusters)
     yield from _profiles(result)
     for name in result.groupings:
@@ -34,6 +35,7 @@ def clusters(result: ClusterResult) -> Iterator[Block]:
 
 
 def typical(result: ClusterResult) -> Iterator[Block]:
+    """Name each cluster's typical members, and those nearest to a border."""
     yield Heading("The members")
     named = [(one.number, one.size, "; ".join(one.typical), "; ".join(one.border)) for one in result.clusters]
     yield Listing(
@@ -46,6 +48,7 @@ def typical(result: ClusterResult) -> Iterator[Block]:
 
 
 def members(result: ClusterResult, rows: pd.DataFrame | None, *, follows_map: bool) -> Iterator[Block]:
+    """List every row with its cluster, in a table that can be searched."""
     table, given = (
         result.table.reset_index(drop=True),
         result.sample if rows is None else rows.reset_index(drop=True),
@@ -182,7 +185,7 @@ def _standings(result: ClusterResult, clusters: list[Cluster], public: bool) -> 
 
 
 def _standing_is_public(result: ClusterResult, name: str, summary: ColumnSummary) -> bool:
-    """A mean of logarithms is not made up by the few largest amounts."""
+    """Say whether a cluster's scaled mean may be published. A few amounts cannot sway one of logarithms."""
     logged = name in result.log1p or result.scales[name].logarithm_from
     return mean_is_public(summary) or bool(logged and summary.median and summary.count >= LEAST_GROUP)
 
@@ -190,7 +193,7 @@ def _standing_is_public(result: ClusterResult, name: str, summary: ColumnSummary
 def profiles(
     result: ClusterResult, figures: Mapping[str, Mapping[str, float]], caption: str
 ) -> Iterator[Listing]:
-    """`figures` has each group's figure for each column. Large amounts stand apart, with no decimals."""
+    """Tabulate each group's figure for each column. Large amounts stand apart, with no decimals."""
     table = pd.DataFrame(figures, by_difference(result, numbers=True), dtype="float64")
     large = table.abs().max(axis="columns") >= 1000
     parts = {"large amounts": table[large].round(), "small amounts": table[~large]}

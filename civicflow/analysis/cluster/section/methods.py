@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from civicflow.analysis.cluster.result import ClusterResult, ColumnScale, Compared, Dendrogram, figure
+from civicflow.analysis.cluster.phrases import figure
+from civicflow.analysis.cluster.result import ClusterResult, ColumnScale, Compared, Dendrogram
 from civicflow.analysis.cluster.section.choice import without_extremes
-from civicflow.analysis.cluster.section.style import NO_BREAK, column_of
+from civicflow.analysis.cluster.section.style import NO_BREAK, column_of, on_sample
 from civicflow.report.blocks import COLOURS, GREY, Block, Bullets, Chart, Heading, Listing
 from civicflow.report.drawing import CUT_LINE, WHOLE_NUMBERS, grid_layout, heat_map
 from civicflow.report.rounding import decimals
@@ -20,6 +21,7 @@ NOISE_NAMED = 5
 
 
 def comparison(result: ClusterResult) -> Iterator[Block]:
+    """Show each method's clusters, and how far the methods agree."""
     if not result.methods:
         return
     yield Heading("Do other methods agree?")
@@ -27,7 +29,9 @@ def comparison(result: ClusterResult) -> Iterator[Block]:
         "Each method's clusters",
         pd.DataFrame([_row(method, result) for method in result.methods.values()]),
         "Agreement with the reported clusters is the adjusted Rand index: 1 for the same groups, 0 for "
-        f"chance. In it and in silhouettes, noise counts as one more cluster.{without_extremes(result)}",
+        f"chance. In it and in silhouettes, noise counts as one more cluster.{without_extremes(result)}"
+        + " A method that saw a sample placed the other rows afterwards."
+        * any(one.fitted_rows < result.fitted_rows for one in result.methods.values()),
     )
     settled = {name: method for name, method in result.methods.items() if method.converged}
     if len(settled) > 2:
@@ -35,7 +39,7 @@ def comparison(result: ClusterResult) -> Iterator[Block]:
 
 
 def details(result: ClusterResult) -> Iterator[Block]:
-    """These name rows, or show single distances."""
+    """Show the parts of the comparison that name rows or single distances, and so are not published."""
     remarks = [f"{method.title}: {method.note}" for method in result.methods.values() if method.note]
     remarks += [
         f"{method.title} leaves as noise: {'; '.join(method.noise_rows[:NOISE_NAMED])}"
@@ -47,11 +51,11 @@ def details(result: ClusterResult) -> Iterator[Block]:
         yield Bullets(remarks)
     yield from (_neighbours(method) for method in result.methods.values() if method.neighbour_distances)
     if result.dendrogram:
-        yield _dendrogram(result.dendrogram, result.methods[result.dendrogram.method])
+        yield _dendrogram(result, result.dendrogram)
 
 
 def components(result: ClusterResult, filled_before: Mapping[str, int | None]) -> Iterator[Block]:
-    """`filled_before` counts the gaps that earlier steps filled in each column."""
+    """Show the components and each column's scale. `filled_before` counts what earlier steps filled."""
     yield Heading("The columns and their components")
     yield _scree(result)
 
@@ -77,6 +81,7 @@ def components(result: ClusterResult, filled_before: Mapping[str, int | None]) -
 
 
 def set_aside(result: ClusterResult) -> Iterator[Block]:
+    """List what was done to the table, and the columns and rows that had no part in the clusters."""
     if result.notes:
         yield Heading("What was done to the table")
         yield Bullets(result.notes)
@@ -162,7 +167,8 @@ def _neighbours(method: Compared) -> Chart:
     )
 
 
-def _dendrogram(tree: Dendrogram, method: Compared) -> Chart:
+def _dendrogram(result: ClusterResult, tree: Dendrogram) -> Chart:
+    method = result.methods[tree.method]
     # One line with breaks draws faster than a line for each link. The leaves run down, so names are level.
     places = [place for x, _ in tree.links for place in (*x, None)]
     heights = [height for _, y in tree.links for height in (*y, None)]
@@ -190,7 +196,8 @@ def _dendrogram(tree: Dendrogram, method: Compared) -> Chart:
             "yaxis": leaves | {"zeroline": False, "ticklabelstandoff": 4, "tickfont": {"size": 11}},
         },
         "Similar rows join first, on the left."
-        + (" The dashed line is the cut." if tree.cut is not None else ""),
+        + (" The dashed line is the cut." if tree.cut is not None else "")
+        + on_sample(result, method.fitted_rows),
         _joins(tree),
     )
 

@@ -16,6 +16,7 @@ FEW = f"under {LEAST_GROUP}"
 
 
 def clusters(result: ClusterResult) -> Iterator[Block]:
+    """Describe the clusters that are large enough to publish."""
     if not (large := [one for one in result.clusters if one.size >= LEAST_GROUP]):
         return
     yield Heading(f"The {result.k} {noun(result)}s")

@@ -10,7 +10,7 @@ NO_BREAK = "\N{NO-BREAK SPACE}"
 
 
 def noun(result: ClusterResult) -> str:
-    """Where there are no groups, the word cluster would claim too much."""
+    """Return "cluster", or "part" where there are no groups and that word would claim too much."""
     return "part" if result.verdict == "none" else "cluster"
 
 
@@ -40,12 +40,12 @@ def own_columns(result: ClusterResult) -> list[str]:
 
 
 def mean_is_public(summary: ColumnSummary) -> bool:
-    """A mean that a few rows make up, times the cluster's size, would give their values away."""
+    """Say whether a mean may be published. One that a few rows make up would give their values away."""
     return summary.count >= LEAST_GROUP and summary.top_share <= 0.5
 
 
 def drawn_rows(result: ClusterResult) -> pd.DataFrame:
-    """The rows of `table` that stand beside those of `sample`. Its first columns are the id and cluster."""
+    """Return the rows of `table` that match those of `sample`. The first columns are the id and cluster."""
     return result.table.iloc[result.sample.index]
 
 
@@ -56,4 +56,5 @@ def marks(result: ClusterResult, rows: pd.DataFrame, *values: pd.DataFrame | pd.
 
 
 def on_sample(result: ClusterResult, drawn: int) -> str:
+    """Return a caption's sentence on the sample, if fewer than all rows are drawn."""
     return f" It shows a sample of {drawn:,} rows." * (drawn < result.fitted_rows)

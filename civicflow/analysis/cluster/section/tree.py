@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.cluster.result import Branch, ClusterResult, traits_in_words
+from civicflow.analysis.cluster.phrases import traits_in_words
+from civicflow.analysis.cluster.result import Branch, ClusterResult
 from civicflow.analysis.cluster.section.findings import children, clusters_in_words, sides_in_words
 from civicflow.report.blocks import GREY, INK, Block, Chart, Heading, Listing
 from civicflow.report.drawing import marker
@@ -24,7 +25,7 @@ LEVEL_WIDTH, LABEL_WIDTH = 80, 130
 
 
 def tree(result: ClusterResult, *, public: bool = False) -> Iterator[Block]:
-    """A table without groups has no tree. The public version gives no figure of any column."""
+    """Draw the tree, if there are groups, and say what each split turns on."""
     if result.verdict == "none":
         return
     yield Heading("Groups within groups")
@@ -42,7 +43,8 @@ def tree(result: ClusterResult, *, public: bool = False) -> Iterator[Block]:
     )
 
 
-def tests(result: ClusterResult) -> Iterator[Block]:
+def split_tests(result: ClusterResult) -> Iterator[Block]:
+    """Tabulate the test of each split."""
     rows = [
         (
             sides_in_words(result, branch) or f"Within {_name(result, branch)}",

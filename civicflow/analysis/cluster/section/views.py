@@ -22,6 +22,7 @@ SPACE = {"height": 560, "margin": {"l": 0, "r": 0, "t": 40, "b": 8}}
 
 
 def on_components(result: ClusterResult) -> Chart:
+    """Plot the rows on the first two components, or on the only one."""
     rows, shares = drawn_rows(result), result.pca.explained_variance_ratio
     title = {
         "clear": f"The {rows_are()} fall into at least {result.at_least} distinct groups",
@@ -50,6 +51,7 @@ def on_components(result: ClusterResult) -> Chart:
 
 
 def other_views(result: ClusterResult) -> Iterator[Chart]:
+    """Plot the rows on three components, and on t-SNE."""
     if "pc3" in result.table:
         rows, held = drawn_rows(result), sum(result.pca.explained_variance_ratio[:3])
         yield Chart(
@@ -68,6 +70,7 @@ def other_views(result: ClusterResult) -> Iterator[Chart]:
 
 
 def biplot(result: ClusterResult) -> Chart:
+    """Plot the rows on two components, with an arrow for each column."""
     rows = drawn_rows(result)
     scores, weights = rows[["pc1", "pc2"]].to_numpy(), pd.DataFrame(result.pca.loadings).T[[0, 1]]
     lengths = np.hypot(weights[0], weights[1]).nlargest(MOST_ARROWS)
@@ -121,7 +124,7 @@ def _mostly_beside_their_own(rows: pd.DataFrame, columns: list[str]) -> bool:
 
 
 def _points(result: ClusterResult, rows: pd.DataFrame, columns: list[str]) -> Iterator[dict[str, Any]]:
-    """Border cases are traces of their own, since one in space has a single opacity."""
+    """Make each cluster's traces. Border cases get their own, since a 3-D trace has a single opacity."""
     size = (10 if len(rows) <= 200 else 6) / (2 if len(columns) == 3 else 1)
     in_legend = set()
     for (number, border), own in rows.groupby(["cluster", rows["silhouette"] < BORDER]):

@@ -5,6 +5,7 @@ silhouettes on a sample of 10,000 rows. It tests nothing, compares no other meth
 """
 
 import argparse
+import json
 import sys
 import tempfile
 from pathlib import Path
@@ -17,9 +18,10 @@ from benchmarks.timing import COMMAND, measure
 from civicflow.tables.write import write_table
 
 ROWS, COLUMNS = 43_600, 24
-TARGETS = {3_000: 1, ROWS: 4}
+TARGETS = {640: 1, 3_000: 1, ROWS: 4}
 RUNS = 2
 SCRIPT = """
+import json
 import sys
 import fastcluster, numpy as np, pandas as pd
 from sklearn.cluster import KMeans
@@ -47,13 +49,15 @@ def write_register(folder: Path, rows: int) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["script", "growth"])
+    parser.add_argument("--only", choices=["small", "large", "growth"])
     only = parser.parse_args().only
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         command = [COMMAND, "cluster", "--out", folder / "out"]
         measure(*command, write_register(folder, min(TARGETS)))  # Compiles the kernels.
-        for rows, target in TARGETS.items() if only != "growth" else ():
+        for rows, target in TARGETS.items():
+            if only not in (None, "large" if rows == ROWS else "small"):
+                continue
             file = write_register(folder, rows)
             laps = [
                 [measure(*side, file)[:2] for side in (command, [sys.executable, "-c", SCRIPT])]
@@ -64,17 +68,12 @@ def main() -> None:
                 f"{ours:.1f} s ({our_processor:.1f} processor) against {theirs:.1f} ({their_processor:.1f})"
             )
             at_least(f"whole command against a script, {rows:,} x {COLUMNS}", theirs / ours, target, detail)
-        if only != "script":
-            # Up to 50,000 rows, k-means, Ward and the silhouettes see them all. Ward and silhouettes are n².
-            for rows in (ROWS // 10, ROWS, 10 * ROWS):
-                seconds, processor, peak, _ = measure(*command, write_register(folder, rows))
-                at_most(
-                    f"memory for {rows:,} rows",
-                    peak,
-                    4,
-                    f"{seconds:.1f} s ({processor:.1f} processor)",
-                    " GB",
-                )
+        for rows in (ROWS // 10, ROWS, 10 * ROWS) if only in (None, "growth") else ():
+            seconds, processor, peak, _ = measure(*command, write_register(folder, rows))
+            samples = json.loads((folder / "out/results.json").read_text())["analyses"]["cluster"]["samples"]
+            sampled = ", ".join(f"{step} on {count:,}" for step, count in samples.items())
+            detail = f"{seconds:.1f} s ({processor:.1f} processor), with samples: {sampled}"
+            at_most(f"memory for {rows:,} rows", peak, 4, detail, " GB")
 
 
 if __name__ == "__main__":

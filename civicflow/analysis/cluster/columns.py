@@ -7,7 +7,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.cluster.options import ClusterOptions
+from civicflow.analysis.cluster.options import FEW_VALUES, ClusterOptions
 from civicflow.analysis.cluster.result import NO, YES, Level
 from civicflow.analysis.codes import DATE_PART, find_codes
 from civicflow.analysis.columns import (
@@ -25,8 +25,8 @@ from civicflow.errors import InputError
 from civicflow.tables.columns import column_type, distinct_names, find_column
 
 MOST_COLUMNS = 2_000
-FEW_VALUES, MOST_VALUES = 12, 60
-"""The most values in a category that is used by default, and in one that the user names."""
+MOST_VALUES = 60
+"""The most values in a category that the user names."""
 FEWEST_DISTINCT = 30
 """With fewer values, two columns may put the rows in the same order by chance."""
 FEWEST_CATEGORIES = 3

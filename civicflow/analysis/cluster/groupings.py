@@ -7,8 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.cluster.columns import FEW_VALUES
-from civicflow.analysis.cluster.options import ClusterOptions
+from civicflow.analysis.cluster.options import FEW_VALUES, ClusterOptions
 from civicflow.analysis.methods.arrays import agreement
 from civicflow.analysis.names import listed_columns
 from civicflow.errors import InputError

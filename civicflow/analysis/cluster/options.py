@@ -10,6 +10,8 @@ from civicflow.analysis.methods.options import MethodOptions
 from civicflow.options import AnalysisOptions, AreaOptions, OneOrMore
 
 MOST_CLUSTERS = 50
+FEW_VALUES = 12
+"""The most values in a category that is used without being named."""
 
 
 class MapOptions(AreaOptions):

@@ -12,8 +12,8 @@ from itertools import chain, combinations
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.cluster.columns import FEW_VALUES, Columns, key_columns
-from civicflow.analysis.cluster.options import ClusterOptions
+from civicflow.analysis.cluster.columns import Columns, key_columns
+from civicflow.analysis.cluster.options import FEW_VALUES, ClusterOptions
 from civicflow.analysis.columns import CODE, DATES, IDENTIFIER, YEAR, names_rows, reason_to_leave_out
 from civicflow.analysis.methods.arrays import SMALL_SAMPLE, Floats, Labels, pairs_together, sample_rows
 from civicflow.analysis.names import heading_has, listed_columns, named_as

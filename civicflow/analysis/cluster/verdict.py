@@ -252,10 +252,8 @@ def _grade(split: Split, test: NoGroupsTest | None, least_stable: float) -> tupl
         return "none", "The only thin places among the rows do not come back in other samples of them."
     if not split.all_apart and not split.in_two:
         some = "Some clusters lie well apart" if wide else "The rows thin out between some clusters"
-        return (
-            "weak",
-            f"{some}, but others touch{'' if split.separations.narrowest else ' or are too small to be groups'}.",
-        )
+        small = "" if split.separations.narrowest else " or are too small to be groups"
+        return "weak", f"{some}, but others touch{small}."
     if not wide or not split.holds_as_one:
         return "weak", "The rows thin out between the groups, but the groups overlap."
     columns, believed = split.rests_on

@@ -40,8 +40,8 @@ def inlined(function: Function) -> Function:
 
     It may make no array. In return it counts no references, which threads would fight over on every call.
     """
-    flags = FLAGS | {"_nrt": False, "no_cpython_wrapper": True, "fastmath": {"contract", "reassoc"}}
-    return cast(Function, numba.njit(forceinline=True, **flags)(function))
+    flags: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "fastmath": {"contract", "reassoc"}}
+    return cast(Function, numba.njit(forceinline=True, **flags, **FLAGS)(function))
 
 
 def spread(

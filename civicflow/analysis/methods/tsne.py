@@ -67,7 +67,7 @@ def tsne(
     def embed(count: int) -> Embedding:
         places = np.zeros((3, width), np.float32)
         places[:count, : len(first)] = start[:count] * START_SPREAD
-        _descend(places, pulls, *np.zeros((2, 3, width), np.float32), np.ones_like(places))
+        _descend(places, pulls, np.zeros_like(places), np.zeros_like(places), np.ones_like(places))
         return Embedding(rows, places[:count, place].T.astype(np.float64), perplexity)
 
     return [embed(count) for count in dimensions]

@@ -26,7 +26,7 @@ gap <- clusGap(points, kmeans, 10, B = 500, d.power = 2, nstart = 50, iter.max =
 invisible(capture.output(vote <- NbClust::NbClust(points, min.nc = 2, max.nc = 7, method = "complete")))
 
 # On few rows a split divides a cluster of two, where NbClust may stop. So it gets one index at a time.
-few <- points[1:10, 1:3]
+few <- scale(points[1:10, 1:3], scale = FALSE)
 one_index <- function(index) tryCatch(
   list(values = unname(NbClust::NbClust(few, min.nc = 2, max.nc = 7, method = "ward.D2", index = index)$All.index)),
   error = function(error) list(error = conditionMessage(error))

@@ -105,4 +105,4 @@ if __name__ == "__main__":
     with TemporaryDirectory() as name:
         for style in ("grid", "plain"):  # First, or a child's peak would count the peers' memory.
             scale(Path(name), style)
-        compare(Path(name))
+        compare(Path(name) / "icdar")

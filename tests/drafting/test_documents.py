@@ -10,6 +10,8 @@ from tests.tables.test_stack import zipped
 TOWNS = [["Town", "Men", "Women"], *([f"Town {n}", 120 + n, 130] for n in range(4))]
 PAGE = "<html><body><nav><a href='/help.pdf'>Help</a></nav><main><h1>Files</h1>{}</main></body></html>"
 PROSE = letter(["The board met on Monday, and it adjourned."])
+BOOKINGS = [row for n in range(6) for row in ([f"Lee {n}", f"B-{n}"], [f"Bail: ${n}00", f"Court: {n}"])]
+FORM = pdfs.pdf([pdfs.table([["Name", "Booking"], *BOOKINGS], [16, 16])])
 
 
 def saved(name, content):
@@ -32,8 +34,8 @@ def test_among_the_tables_of_a_pdf_the_largest_or_the_wanted_one_is_taken(new, m
     assert ("close call" in drafted.text) == (not more)
 
 
-@pytest.mark.parametrize("content", [PROSE, word("Text"), zipped({"a.pdf": PROSE, "b.pdf": PROSE})])
-def test_running_text_is_collected_as_documents(new, content):
+@pytest.mark.parametrize("content", [PROSE, FORM, word("Text"), zipped({"a.pdf": PROSE, "b.pdf": PROSE})])
+def test_running_text_and_forms_are_collected_as_documents(new, content):
     drafted = new(saved("file", content))
     assert drafted.source["kind"] == "documents"
     assert drafted.collected()["text"].notna().all()

@@ -80,7 +80,7 @@ def test_a_file_gets_a_key_and_the_analysis_that_suits_it(new, civicflow, monkey
     drafted = new("cases.csv")
     assert drafted.source["key"] == ["case_id"] and "day or the month first" in drafted.out
     assert tomllib.loads(drafted.text).get("analyses", {}).get("groups", {}).get("kind") == kind
-    assert civicflow("run", "mine.toml").status == 0
+    assert civicflow("run", "mine.toml").status == 0 if kind else len(drafted.collected()) == 40
 
 
 def test_reading_options_go_into_the_study(new):

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from civicflow.scrapers.collect import collect
+from civicflow.storage.database import open_database
+from civicflow.studies.load import load_study
 from tests.drafting.shapes import RECORDS, each, framed
 from tests.scrapers.portals import RESOURCE, SERVICE, arcgis, ckan
 from tests.translation.server import KEY, ModelServer
@@ -162,6 +165,16 @@ def test_an_api_is_paged_by_skip(draft):
 def test_a_cap_that_the_page_states_is_entered_with_a_check(draft, words, cap):
     drafted = draft(framed(f"<p>{words}</p>{TABLE}"))
     assert drafted.source.get("expect", {}).get("cap") == cap and ("CHECK" in drafted.text) == bool(cap)
+
+
+@pytest.mark.parametrize("kind", ["html", "json"])
+def test_every_run_of_a_draft_that_reaches_only_the_first_page_says_that_there_is_more(draft, kind):
+    items = [{"id": n, "name": f"Firm {n}"} for n in range(7)]
+    page = framed(f"<p class=total>Showing 1 to 12 of 340 results</p>{TABLE}")
+    drafted = draft(page if kind == "html" else json.dumps({"has_more": True, "items": items}))
+    assert (drafted.source["all_pages"], "CHECK" in drafted.text) == (False, True)
+    notes = collect(open_database(), load_study("mine.toml").job("mine")).notes
+    assert any("340" in note or "more rows" in note for note in notes)
 
 
 @pytest.mark.parametrize("path", [f"{SERVICE}/3", "/datasets/city::permits/about"])

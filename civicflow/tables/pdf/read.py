@@ -27,13 +27,6 @@ def read_pdf(content: bytes, options: ReadOptions) -> list[RawTable]:
         raise InputError(f"no table was found in it{' on those pages' * bool(options.pages)}.\n{remedy}")
     numbered = dict(enumerate(found.tables, 1))
     chosen = _usual(numbered, notes) if options.table is None else _named(numbered, str(options.table))
-    for number, table in chosen.items():
-        if options.table is None and (labels := table.form_labels()):
-            raise InputError(
-                f"{IS_A_FORM}: labels such as {_some(labels)} stand among the values.\n"
-                f'Collect it with kind = "documents" and extract its fields, or set table = {number} to take '
-                "it as it looks."
-            )
     first, last = min(t.pages[0] for t in chosen.values()), max(t.pages[-1] for t in chosen.values())
     if within := [page for page in found.scans if first < page < last]:
         raise InputError(
@@ -101,6 +94,12 @@ def _some(labels: list[str]) -> str:
 
 def _usual(tables: dict[int, PdfTable], notes: list[str]) -> dict[int, PdfTable]:
     """Return the table that holds most of the cells, with any others that have the same header."""
+    longest = max(tables, key=lambda number: len(tables[number].rows))
+    if labels := tables[longest].form_labels():
+        raise InputError(
+            f"{IS_A_FORM}: labels such as {_some(labels)} stand among the values.\nCollect it with "
+            f'kind = "documents" and extract its fields, or set table = {longest} to take it as it looks.'
+        )
     groups: dict[object, dict[int, PdfTable]] = {}
     for number, table in tables.items():
         header = tuple(map(fold, table.names)) if table.header_rows else number

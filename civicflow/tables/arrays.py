@@ -24,7 +24,7 @@ _INVISIBLE = " \t\r\n\v\f\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], is_large: bool) -> Iterator[Result]:
-    """Yield the result for each item in order. A small job is quicker without threads."""
+    """Yield the result for each item in order, in threads if the job is large enough to gain by them."""
     if is_large:
         with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
             yield from pool.map(work, items)
@@ -40,6 +40,7 @@ def release_memory(rows: int, columns: int = 8) -> None:
 
 
 def is_text(values: pa.Array) -> bool:
+    """Say whether an array holds text, in either of Arrow's types for it."""
     return values.type in (TEXT, pa.string())
 
 
@@ -48,16 +49,18 @@ def chunks_of(values: pa.Array) -> list[pa.Array]:
 
 
 def by_chunk(change: Callable[[pa.Array], pa.Array], values: pa.Array) -> pa.Array:
+    """Apply a function to each chunk of an array."""
     chunks = [change(chunk) for chunk in chunks_of(values)]
     return chunks[0] if len(chunks) == 1 else pa.chunked_array(chunks)
 
 
 def mask(flags: pa.Array) -> Mask:
+    """Return Arrow's flags as NumPy's, with False for a gap."""
     return np.asarray(flags.fill_null(False) if flags.null_count else flags)
 
 
 def matches(text: pa.Array, pattern: str | re.Pattern[str]) -> Mask:
-    """Find the cells that hold a pattern. A compiled one is quicker on few cells: Arrow compiles anew."""
+    """Find the cells that hold a pattern. Give it compiled where cells are often few: that is quicker."""
     if isinstance(pattern, str) or len(text) > _FEW_CELLS:
         return mask(pc.match_substring_regex(text, getattr(pattern, "pattern", pattern)))
     return np.array([bool(cell and pattern.search(cell)) for cell in text.to_pylist()], bool)

@@ -107,6 +107,7 @@ def typed(
 
 
 def keeps_all(needed: Needed | None) -> bool:
+    """Say whether no column is needed, so that nothing in the cells may stop the reading."""
     return not (needed is None or callable(needed) or len(needed))
 
 
@@ -219,7 +220,7 @@ def read_column(
 
 
 def _settled(column: Column, declared: ColumnType | None, conversion: Conversion, infer: bool) -> _Result:
-    """Type one column. The conversion's notes must be this column's alone."""
+    """Type one column, with a conversion whose notes are this column's alone."""
     given, notes, doubt = column.values, conversion.notes, None
     column, kept, mapped = with_values(column, conversion.options, infer or bool(declared))
     values, errors = read_column(column, declared, conversion, infer)
@@ -296,6 +297,7 @@ def _needs(needed: Needed) -> Callable[[Column], bool]:
 
 
 def from_series(name: str, cells: pd.Series, place: Callable[[int], str]) -> Column:
+    """Return a pandas column as one that is yet to be typed."""
     if cells.dtype.kind in "biufM" or isinstance(cells.dtype, pd.StringDtype | pd.ArrowDtype):
         with suppress(pa.ArrowException, TypeError):  # Sparse columns have no Arrow form.
             return from_arrow(name, pa.array(cells, from_pandas=True), place)

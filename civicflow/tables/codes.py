@@ -140,7 +140,7 @@ def _twin_codes(column: Column, values: pa.Array) -> Mask | None:
 
 
 def _may_have_twins(text: pa.Array) -> bool:
-    """Rule out what programs write: cells that never have a needless last zero, or all have two decimals."""
+    """Say whether some cells end in a needless zero, and not all have two decimals."""
     padded, uneven = False, False
     for data, bounds in map(characters, chunks_of(text)):
         if len(data):
@@ -151,7 +151,7 @@ def _may_have_twins(text: pa.Array) -> bool:
 
 
 def _is_amount(name: str) -> bool:
-    """Say whether a name is that of an amount. Cost centre and pay grade are not, and value says nothing."""
+    """Say whether a name is that of an amount. "Cost centre", "pay grade" and a bare "value" are not."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name)
     words = re.sub(r"(?i) (by|per|of|in|for) .*", "", words)
     return bool(_AMOUNT_NAME.search(words)) and not _CATEGORY_NAME.search(words)

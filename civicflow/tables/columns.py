@@ -73,6 +73,7 @@ def is_as_written(name: object) -> bool:
 
 
 def column_type(series: pd.Series) -> ColumnType:
+    """Return which of the six types a pandas column has."""
     if isinstance(series.dtype, pd.ArrowDtype) and pa.types.is_date(series.dtype.pyarrow_dtype):
         return "date"
     kinds: dict[str, ColumnType] = {

@@ -202,7 +202,7 @@ def _formatted(cells: pd.Series, form: str) -> tuple[Times, NDArray[np.timedelta
 def _usual(
     text: pa.Array, column: Column, conversion: Conversion
 ) -> tuple[Times, NDArray[np.timedelta64], bool]:
-    """Return what `_by_format` does, for the forms that need no format."""
+    """Read the forms that need no format. The result is like that of `_by_format`."""
     days, clocks = _day_and_time(text)
     spellings = pc.ascii_lower(days.dictionary).to_pylist()
     fields = [next((m.groupdict() for form in _DAYS if (m := form.fullmatch(day))), {}) for day in spellings]
@@ -276,7 +276,7 @@ def _mark(day: str) -> str:
 
 
 def _refuse_rarer_order(pairs: dict[str, tuple[int, int]], column: Column) -> NoReturn:
-    """A few dates in the other order are misfits. With more, no date of the column can be trusted."""
+    """Refuse the dates whose day and month are in the rarer order, or the column if they are many."""
     proofs = {
         "month": [day for day, (first, second) in pairs.items() if second > 12 >= first],
         "day": [day for day, (first, second) in pairs.items() if first > 12 >= second],

@@ -46,10 +46,8 @@ def _check_decimal_commas(column: Column, commas: Mask, conversion: Conversion) 
     if not commas.any():
         return
     are_few = 4 * commas.sum() < len(commas) - column.values.null_count
-    is_proven = (conversion.all_seen and "," in conversion.marks) or column.shapes.matching(
-        r"^0,|[^\d,]"
-    ).any()
-    if are_few and not is_proven:
+    is_sure = column.shapes.matching(r"^0,|[^\d,]").any()  # No list has a unit, a sign or a point.
+    if are_few and not (is_sure or (conversion.all_seen and "," in conversion.marks)):
         raise Undecided(
             f"{column.cite(commas)} could be a fraction or a list.\nSet the option decimal to ',', or make "
             "the column text with the option types."

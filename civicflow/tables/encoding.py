@@ -9,6 +9,7 @@ from civicflow.tables.grid import Content
 
 
 def as_utf8(content: Content, encoding: str | None) -> Content:
+    """Return a file's text in UTF-8, or refuse it with the first line that its encoding cannot read."""
     if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) or content[:4] == codecs.BOM_UTF32_BE:
         encoding = "utf-32" if content[:4] in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE) else "utf-16"
     elif text_start(content) or (encoding and codecs.lookup(encoding).name == "utf-8"):

@@ -32,6 +32,7 @@ def check_bytes(size: int, packed: int | None = None) -> None:
 
 
 def check_shape(rows: int, columns: int) -> None:
+    """Refuse a table with too many columns or cells."""
     if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise InputError(
             f"it spans {rows:,} rows and {columns:,} columns; the limit is {MAX_COLUMNS:,} columns and "
@@ -41,7 +42,7 @@ def check_shape(rows: int, columns: int) -> None:
 
 @dataclass(frozen=True)
 class DelimitedLines:
-    """This is what only the text of a delimited file shows. Its lines are numbered from 1."""
+    """This records how the lines of a delimited file were written. They are numbered from 1."""
 
     odd_lines: Mapping[int, str] = field(default_factory=dict)
     """The text of each line that has a broken quote or more cells than most."""
@@ -53,7 +54,7 @@ class DelimitedLines:
 
 @dataclass(frozen=True)
 class RowPlaces:
-    """Says where each row of a table stands, in the user's terms."""
+    """This says where each row of a table stands, in the user's terms."""
 
     unit: str
     lines: Numbers
@@ -67,6 +68,8 @@ class RowPlaces:
 
 @dataclass(frozen=True)
 class Grid:
+    """A grid holds the cells of a sheet or a file as text, before its header has been found."""
+
     cells: list[pa.Array]
     """Tidy text, column by column."""
     lines: Numbers
@@ -141,7 +144,7 @@ class Grid:
 
 
 def _filtered(cells: pa.Array, kept: Mask) -> pa.Array:
-    """Copy only the chunks that lose a row, since a second copy of a large file might not fit in memory."""
+    """Return the kept cells. Only a chunk that loses a row is copied, to save memory."""
     if not isinstance(cells, pa.ChunkedArray):
         return cells.filter(kept)
     parts = np.split(kept, np.cumsum([len(chunk) for chunk in chunks_of(cells)]))

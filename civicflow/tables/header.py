@@ -25,6 +25,7 @@ _USUAL_NAME = re.compile(
 
 
 def is_figure(cell: str) -> bool:
+    """Say whether a cell looks like a number in any spelling, with a sign or a currency's symbol."""
     return bool(_FIGURE.fullmatch(cell))
 
 
@@ -33,15 +34,17 @@ def is_date(cell: str) -> bool:
 
 
 def is_value(cell: str) -> bool:
+    """Say whether a cell looks like a number or a date."""
     return is_figure(cell) or is_date(cell)
 
 
 def filled(row: Row) -> int:
+    """Count the cells of a row that are not empty."""
     return len(row) - row.count("")
 
 
 class TopRows:
-    """These are the first rows of a grid that has no empty ones."""
+    """This examines the first rows of a grid that has no empty ones."""
 
     def __init__(self, grid: Grid) -> None:
         self.grid = grid
@@ -54,7 +57,7 @@ class TopRows:
 
     @cached_property
     def figures(self) -> list[int]:
-        """The columns that hold numbers further down."""
+        """Return the columns that hold numbers further down."""
         return self._columns_of(is_figure)
 
     def header(self) -> int:

@@ -24,6 +24,7 @@ from civicflow.tables.records import find_rows, has_other_lists, members
 
 _LINE_BEFORE_RECORD = re.compile(r"(.*+)\s*+(?=\{)")
 _FIRST_RECORD = re.compile(rb"\s*(?P<list>\[)?\s*(?=\{\s*\")")
+_BETWEEN_RECORDS = re.compile(rb"\}\s*,\s*\{")
 _LONGEST_FLAT_RECORD = 20_000
 _FLAT_TYPES: dict[frozenset[type], pa.DataType] = {
     frozenset(): TEXT,
@@ -79,26 +80,23 @@ def _place(position: int) -> str:
 def _if_flat(content: bytes, by_line: bool) -> list[Column] | None:
     """Let Arrow read a plain list of records, if each key holds single values of one type.
 
-    That takes a third of the time and a tenth of the memory that Python's objects do.
+    That makes no Python object for each cell, and takes a third of the time.
     """
     start = _FIRST_RECORD.match(content, text_start(content))
     if not (start and (start["list"] or by_line) and (types := _likely_types(content, start.end()))):
         return None
-    content, schema = content[start.start() :], pa.schema(types)
-    if start["list"]:  # Arrow reads only objects, so the list becomes the one value of one.
-        content, schema = b'{"rows":%b}' % content, pa.schema({"rows": pa.list_(pa.struct(types))})
+    lines = content[start.end() :]
+    if start["list"]:  # Arrow reads only JSON Lines. It refuses a line break that this puts inside a text.
+        if not (lines := lines.rstrip()).endswith(b"]"):
+            return None
+        lines = _BETWEEN_RECORDS.sub(b"}\n{", lines[:-1])
+    rules = arrow_json.ParseOptions(
+        pa.schema(types), newlines_in_values=True, unexpected_field_behavior="error"
+    )
     try:
-        table = arrow_json.read_json(
-            pa.BufferReader(content),
-            arrow_json.ReadOptions(block_size=len(content) + 1 if start["list"] else None),
-            arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
-        )
+        table = arrow_json.read_json(pa.BufferReader(lines), parse_options=rules)
     except pa.ArrowInvalid:
         return None
-    if start["list"]:
-        if len(table) > 1 or (rows := table["rows"].chunk(0).values).null_count:
-            return None
-        table = pa.Table.from_struct_array(rows)
     check_shape(*table.shape)
     names = spell(list(types))[0].fill_null("").to_pylist()
     floats = (values for values in table.columns if values.type == pa.float64())

@@ -191,7 +191,7 @@ def _equal_to(names: Row, body: Grid) -> Mask:
 
 
 def _without_footnotes(body: Grid, notes: list[str]) -> Grid:
-    """A last row with a name and no values is data. A footnote is set apart, or starts as footnotes do."""
+    """Leave out last rows that are set apart or start as footnotes do. A name with no values is data."""
     if len(body) < 2 or filled(body.row(-1)) > 2:
         return body
     rows = body.rows(-ROWS_LOOKED_AT)

@@ -163,7 +163,7 @@ def _cleaned(column: Column, declared: ColumnType | None, conversion: Conversion
 
 
 def _check_footnote_marks(column: Column, declared: ColumnType | None, conversion: Conversion) -> None:
-    """Accounts write -4 as (4), and statistical tables write a footnote so. The other cells tell which."""
+    """Refuse or note cells such as (4), which are negative in accounts and footnotes in statistics."""
     if conversion.literal or not (marks := column.shapes.matching(_FOOTNOTE_MARK)).any():
         return
     others = column.values.filter(~marks).drop_null()

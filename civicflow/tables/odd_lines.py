@@ -35,7 +35,7 @@ def _last_filled(row: Row) -> int:
 
 
 def _with_row_names(body: Grid, widths: Numbers, names: Row, width: int, notes: list[str]) -> Row:
-    """R writes a name before each row, and leaves that column out of the header."""
+    """Add a blank first name if R wrote the file, since its header leaves out the column of row names."""
     if not (len(body.cells) > width and (widths == width + 1).all() and body.written.quotes_first_cells):
         return names
     if pc.count_distinct(body.cells[0]).as_py() < len(body):
@@ -47,7 +47,7 @@ def _with_row_names(body: Grid, widths: Numbers, names: Row, width: int, notes: 
 def _check_short_lines(
     body: Grid, widths: Numbers, names: Row, width: int, options: ReadOptions, notes: list[str]
 ) -> None:
-    """Programs do leave out empty cells at the end of a line. Only a file's last line can be cut short."""
+    """Note lines with too few cells, and refuse a last one that shows the file to be cut short."""
     short = widths < (_last_filled(names) + 1 or width)
     short &= ~(_lacking_a_cell(body, widths, width) | _cut_by_a_line_break(widths, width))
     if not short.any() or (widths == widths[0]).all():

@@ -42,7 +42,7 @@ _REMEDY = (
 
 
 class Unreadable(InputError):
-    """Some cells of a column do not fit its type."""
+    """This error says that some cells of a column do not fit its type."""
 
     def __init__(self, message: str, cells: Mask | None = None, problem: str = "") -> None:
         super().__init__(message)
@@ -52,11 +52,11 @@ class Unreadable(InputError):
 
 
 class Undecided(Unreadable):
-    """A column can be read two ways. The other columns may settle which is right."""
+    """This error says that a column can be read two ways. The other columns may settle which is right."""
 
 
 class NotAllDates(Unreadable):
-    """A column of no declared type holds dates and other text. That never stops a reading."""
+    """This error says that an undeclared column holds dates and other text. It never stops a reading."""
 
 
 @dataclass
@@ -96,6 +96,8 @@ class Conversion:
 
 @dataclass(frozen=True)
 class Column:
+    """This is a named column that is yet to be typed."""
+
     name: str
     values: pa.Array
     """Tidy text, or values that came with one type. A long column may be in chunks."""
@@ -176,6 +178,7 @@ def spell(values: Sequence[Any], spelling: Callable[[Any], str | None] = spelt) 
 
 
 def from_objects(name: str, values: Sequence[Any], place: Callable[[int], str]) -> Column:
+    """Make a column of Python values."""
     kinds = set(map(type, values)) - {type(None)}
     if kinds in ({float}, {bool}):
         return Column(name, pa.array(values, from_pandas=True), place)
@@ -184,6 +187,7 @@ def from_objects(name: str, values: Sequence[Any], place: Callable[[int], str]) 
 
 
 def from_arrow(name: str, values: pa.Array | pa.ChunkedArray, place: Callable[[int], str]) -> Column:
+    """Make a column of Arrow values. A type that is none of the six becomes text."""
     if pa.types.is_dictionary(values.type) and values.type.value_type == pa.string():
         text = by_chunk(lambda chunk: tidy(chunk.dictionary).cast(TEXT).take(chunk.indices), values)
         return Column(name, text, place)

@@ -126,6 +126,7 @@ def refusing(name: str) -> Iterator[None]:
 
 
 def format_of(content: Content) -> Literal["pdf", "workbook", "parquet", "xml", "text"]:
+    """Tell a file's format by its first bytes. CSV, JSON and web pages are all "text"."""
     if content[:8].startswith((b"PK\x03\x04", _OLD_EXCEL)):
         return "workbook"
     if content[:8].startswith(b"PAR1\x15"):

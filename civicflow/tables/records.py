@@ -23,7 +23,7 @@ _NOT_A_NAME = re.compile(r"(?s)(?!(1[89]|20)\d\d$)[\W\d]*|.*<\w.*>.*")
 
 
 class SeveralLists(InputError):
-    """A document holds several lists, and any of them could be the rows."""
+    """This error says that a document holds several lists, any of which could be the rows."""
 
     def __init__(self, lists: dict[str, Any]) -> None:
         paths = ", ".join(map(repr, list(lists)[:10]))
@@ -34,7 +34,7 @@ class SeveralLists(InputError):
 
 @dataclass(frozen=True)
 class JsonTable:
-    """The rows of a JSON document."""
+    """These are the rows of a JSON document."""
 
     path: str
     """Where the rows are, as keys joined by dots. It is empty for the document itself."""
@@ -171,7 +171,7 @@ def _from_object(value: dict[str, Any], path: str) -> JsonTable | None:
 
 
 def _is_from_pandas(column: dict[str, Any]) -> bool:
-    """pandas writes a frame as an object of columns, each with its cells under the numbers of their rows."""
+    """Say whether cells stand under the numbers of their rows, as pandas writes a column."""
     return next(iter(column), "") == "0" and all(map(str.isdecimal, column))
 
 

@@ -168,6 +168,7 @@ def _column_number(letters: bytes) -> int:
 
 
 def shown_in_xls(content: bytes, sheet: str) -> Iterator[Shown]:
+    """Yield the cells of an xls sheet whose format shows leading zeros."""
     import xlrd
 
     try:
@@ -188,7 +189,7 @@ def shown_in_xls(content: bytes, sheet: str) -> Iterator[Shown]:
 
 
 class Ods:
-    """This checks every sheet at once, as the library reads them all. The file holds each cell as shown."""
+    """This checks the size of every sheet of an ods file, and finds the cells that are merged or padded."""
 
     def __init__(self, xml: bytes, packed: int) -> None:
         self.shown: dict[str, list[Shown]] = {}

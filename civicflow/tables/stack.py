@@ -30,7 +30,7 @@ _MOST_MISMATCHES = 10
 
 @dataclass
 class RawTable:
-    """One table of a file, with its names and rows found, and its cells not yet typed."""
+    """This is one table of a file, with its names and rows found and its cells not yet typed."""
 
     columns: list[Column]
     notes: list[str] = field(default_factory=list)
@@ -93,6 +93,8 @@ def to_bytes(tables: Sequence[RawTable]) -> bytes:
 
 
 def from_bytes(content: bytes) -> list[RawTable]:
+    """Read the tables that `to_bytes` wrote."""
+
     def optional(values: pa.Array) -> Any:
         return None if pa.types.is_null(values.type) else np.asarray(values)
 

@@ -202,6 +202,7 @@ def likely_mark(cells: Sequence[str]) -> str:
 
 
 def amount_of(cell: str, mark: str) -> float:
+    """Return a figure's value, given its decimal mark, or 0 if it has none."""
     if cell.replace(mark, "", 1).isdecimal():
         return float(cell.replace(",", "."))
     try:

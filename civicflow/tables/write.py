@@ -48,7 +48,7 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
 
 
 def _arrow(cells: pd.Series) -> pa.Array:
-    """Keep values of one plain type as they are, and turn anything else into text."""
+    """Return a column for Arrow. Values of one plain type stay as they are, and any others become text."""
     if isinstance(cells.dtype, pd.CategoricalDtype):
         codes = cells.cat.codes.to_numpy()
         return _arrow(cells.cat.categories.to_series()).take(pa.array(codes, mask=codes < 0))
@@ -118,7 +118,7 @@ def _write_json_lines(table: pa.Table, path: Path) -> None:
 
 
 def _python_values(values: pa.Array) -> list[Any]:
-    """Neither JSON nor Excel has an infinite number, so that goes as text."""
+    """Return a column's values, with an infinite number as text, since JSON and Excel have none."""
     if pa.types.is_timestamp(values.type):
         values = values.cast(pa.timestamp("us", values.type.tz), safe=False)
     if pa.types.is_floating(values.type):
@@ -133,7 +133,7 @@ def _write_parquet(table: pa.Table, path: Path) -> None:
 
 
 class _AllDigits(float):
-    """XlsxWriter formats a number to 16 digits, one short of what tells all floats apart."""
+    """This float keeps all its digits. XlsxWriter would write 16, one short of what tells floats apart."""
 
     def __format__(self, _: str) -> str:
         return float.__repr__(self)
@@ -191,7 +191,7 @@ def _write_xlsx(table: pa.Table, path: Path) -> None:
 
 
 def _excel_holds(day: date) -> bool:
-    """Excel's calendar is right from 1901, and its times have no zone and no microseconds."""
+    """Say whether Excel can hold a date: it is from 1901 on, and has no zone and no microseconds."""
     return day.year > 1900 and not (isinstance(day, datetime) and (day.tzinfo or day.microsecond))
 
 

@@ -115,7 +115,7 @@ def _packed(rows: Iterator[dict[str, Any]]) -> tuple[dict[str, pa.Array], int]:
 
 
 class XmlFile:
-    """An XML file. In a path, a name without a prefix matches in any namespace."""
+    """This finds the rows of an XML file. In a path, a name without a prefix matches in any namespace."""
 
     def __init__(
         self, content: bytes, namespaces: Mapping[str, str] = {}, encoding: str | None = None
@@ -250,7 +250,7 @@ class XmlFile:
         self._records.update(tuple(path[:depth]) for depth in range(1, len(path)))
 
     def _only_record(self) -> tuple[str, ...]:
-        """In a list of one row, nothing repeats. The row is what the wrappers around it lead to."""
+        """Return the path of the row in a list of one, where nothing repeats: the innermost wrapper."""
         path: tuple[str, ...] = (self.root,)
         while (
             len(inner := [other for other in self._counts if other[:-1] == path]) == 1

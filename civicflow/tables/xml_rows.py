@@ -38,6 +38,7 @@ _TAIL = attrgetter("tail")
 
 @lru_cache(maxsize=4096)
 def local_name(tag: str) -> str:
+    """Return a tag without its namespace."""
     return tag.rpartition("}")[2]
 
 

@@ -140,7 +140,7 @@ CELLS = [
     st.integers(),
     st.floats(allow_nan=False),
     st.booleans(),
-    st.sampled_from(["2024-01-31", "07", " a", ""]),
+    st.sampled_from(["2024-01-31", "07", " a", "", "},{"]),
 ]
 
 

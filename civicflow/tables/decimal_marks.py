@@ -8,6 +8,7 @@ from civicflow.tables.arrays import (
     Mask,
     matches,
 )
+from civicflow.tables.options import ColumnType
 from civicflow.tables.raw import Column, Conversion, Undecided
 
 _POINT_CURRENCIES = ("$", "US$", "USD", "£", "GBP")
@@ -23,7 +24,7 @@ _COUNT_NAME = re.compile(
 
 
 def decimal_mark(
-    column: Column, fits: dict[str, Mask], unit: str, whole: bool, conversion: Conversion
+    column: Column, fits: dict[str, Mask], unit: str, declared: ColumnType | None, conversion: Conversion
 ) -> str:
     """Return the column's mark. `fits` has, for each mark, the cells that are numbers with it."""
     proof = {".": fits["."] & ~fits[","], ",": fits[","] & ~fits["."]}
@@ -31,18 +32,18 @@ def decimal_mark(
     if proof[rare].any():
         raise column.refusal(proof[rare], f"stands among numbers whose decimal mark is {usual!r}")
     if proof[usual].any():
-        if usual == "," and conversion.usual_mark == "." and not conversion.options.decimal:
+        if usual == "," and conversion.usual_mark != "," and not (declared or conversion.options.decimal):
             _check_decimal_commas(column, proof[","] & column.shapes.matching(","), conversion)
         conversion.marks.add(usual)
         return usual
     doubtful = fits["."] & column.shapes.matching(r"[.,]\d")
     if not doubtful.any():
         return "."
-    return conversion.options.decimal or _settle(column, doubtful, unit, whole, conversion)
+    return conversion.options.decimal or _settle(column, doubtful, unit, declared == "integer", conversion)
 
 
 def _check_decimal_commas(column: Column, commas: Mask, conversion: Conversion) -> None:
-    """Doubt a few cells such as 2,4 among whole numbers in a kind of file that has decimal points."""
+    """Doubt a few cells such as 2,4 among whole numbers, since they may be lists."""
     if not commas.any():
         return
     are_few = 4 * commas.sum() < len(commas) - column.values.null_count
@@ -52,10 +53,11 @@ def _check_decimal_commas(column: Column, commas: Mask, conversion: Conversion) 
             f"{column.cite(commas)} could be a fraction or a list.\nSet the option decimal to ',', or make "
             "the column text with the option types."
         )
-    conversion.notes.append(
-        f"{column.cite(commas)} is read with a decimal comma. If it is a list, make the column text with the "
-        "option types."
-    )
+    if conversion.usual_mark == ".":
+        conversion.notes.append(
+            f"{column.cite(commas)} is read with a decimal comma. If it is a list, make the column text with "
+            "the option types."
+        )
 
 
 def _settle(column: Column, doubtful: Mask, unit: str, whole: bool, conversion: Conversion) -> str:

@@ -143,7 +143,7 @@ def _cleaned(column: Column, declared: ColumnType | None, conversion: Conversion
     _check_footnote_marks(column, declared, conversion)
 
     unit, has_unit = _one_unit(column, shapes, written)
-    mark = decimal_mark(column, fits, unit, declared == "integer", conversion)
+    mark = decimal_mark(column, fits, unit, declared, conversion)
     signs = set("".join(pc.unique(pc.replace_substring_regex(shapes.distinct, r"\d", "")).to_pylist()))
     cleaned = pc.utf8_rtrim(pc.utf8_ltrim(text, "".join(signs - {mark})), "".join(signs))
     for between_digits in signs & set(_GROUPING) - {mark}:

@@ -173,7 +173,8 @@ def convert(
         if (text := results[name].written) is not None:
             own = arrays.get(written_name(name))
             arrays[written_name(name)] = to_pandas(text if own is None else pc.coalesce(pa.array(own), text))
-    frame = pd.DataFrame(arrays, copy=False)
+    # Copying joins the columns of floats. With a hundred apart, pandas warns whenever one is added.
+    frame = pd.DataFrame(arrays, copy=len(arrays) > 80)
     for key, told in (("notes", conversion.notes), ("doubts", conversion.doubts)):
         if told:
             frame.attrs[key] = told

@@ -247,3 +247,10 @@ def test_a_large_file_that_is_mapped_into_memory_reads_the_same(
     write_table(read(TEXT).frame, path := tmp_path / f"t{suffix}")
     monkeypatch.setattr("civicflow.tables.read._LARGE_FILE", 0)
     assert as_lists(read_file(path)) == read(path.read_bytes(), path.name)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_wide_table_can_be_changed_in_place(read):
+    frame = read(",".join(f"c{n}" for n in range(120)) + "\n" + "1.5," * 119 + "2\n").frame
+    frame["more"] = frame.loc[0, "c0"] = frame.loc[0, "c119"] = 7
+    assert frame.loc[0, ["c0", "c1", "c119", "more"]].tolist() == [7, 1.5, 7, 7]

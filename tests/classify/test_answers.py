@@ -161,7 +161,7 @@ def test_two_labelled_names_are_looked_up_and_no_guess_is_accepted():
         ({"label": "one"}, "1 label, and it takes two"),
         ({"label": "empty"}, "0 names"),
         ({"label": "account", "text": "kind"}, "not swapped"),
-        ({"time": "office"}, "cannot be put in order"),
+        ({"time": "office"}, "order of office is not known"),
         ({"amount": "office"}, "is not numbers"),
         ({"precision": 90}, "precision: should be less than 1"),
         ({"feature": "office"}, "Did you mean 'features'"),
@@ -198,3 +198,8 @@ def test_any_small_table_keeps_its_labels_and_gets_a_report(rows):
     assert result.table["confidence"].dropna().between(0, 1).all()
     assert result.totals["rows"].sum() == len(table)
     assert "nan" not in " ".join(section(result).sentences)
+
+
+def test_labels_that_are_mostly_numbers_may_include_a_word():
+    table = ledger(60, 120, labels=12).assign(kind=lambda rows: rows["kind"].str[5:].replace("7", "7a"))
+    assert "7a" in classify(table, text="account", label="kind").evaluation.labels

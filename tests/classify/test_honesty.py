@@ -191,6 +191,7 @@ def test_where_later_names_are_like_earlier_ones_guesses_are_accepted():
         (["FY2016-17", "FY2018-19", "FY2017-18"], "FY2018-19"),
         (["2020 Q4", "2021 Q1", "2020 Q3"], "2021 Q1"),
         (["FY09-10", "FY21-22", "FY17-18"], "FY21-22"),
+        (["Dec 2020", "Jan 2021", "Nov 2020"], "Jan 2021"),
         (["9", "10", "8"], "10"),
     ],
 )

@@ -9,6 +9,7 @@ import pandas as pd
 from civicflow.analysis.classify.options import ClassifyOptions
 from civicflow.analysis.methods.arrays import Floats, Labels
 from civicflow.analysis.names import listed_columns
+from civicflow.analysis.periods import read_calendar
 from civicflow.errors import InputError
 from civicflow.tables.columns import column_type, find_column
 from civicflow.words import counted
@@ -126,18 +127,10 @@ def _periods(cells: pd.Series) -> Coded:
         width = next((width for width in (4, 7) if days.str[:width].nunique() >= 3), 10)
         cells = days.str[:width]
     elif column_type(cells) == "text":
-        # Text is put in alphabetical order, which is the order in time only if the year leads.
-        year = r"(?:\d{4}|(?:(?<=FY)|(?<=FY ))[0-6]\d)"
-        prefixes = cells.dropna().str.extract(rf"^(\D*){year}(?:\D+\d{{2,4}}|\W*[^\W\d]\d|\D*)$")[0]
-        if (
-            prefixes.hasnans
-            or prefixes.nunique() != 1
-            or cells.str.extract(r"(\d+)")[0].str.len().nunique() > 1
-        ):
-            raise InputError(
-                f"The time column {cells.name!r} cannot be put in order. It should hold years, dates, or "
-                "periods that start with the year, such as 2016-17, FY17 or 2016 Q3."
-            )
+        calendar = read_calendar(cells.to_frame(), [cells.name], None)
+        cells = pd.Series(
+            pd.Categorical.from_codes(calendar.codes, as_text(calendar.values)), name=cells.name
+        )
     codes, values = pd.factorize(cells, sort=True)
     if len(values) > MOST_PERIODS:
         raise InputError(

@@ -9,6 +9,7 @@ from civicflow.analysis.classify.options import ClassifyOptions
 from civicflow.analysis.classify.records import normalised
 from civicflow.analysis.classify.result import ClassifyResult
 from civicflow.analysis.classify.section import section
+from civicflow.analysis.periods import are_periods
 from civicflow.analysis.result import Analysis
 from civicflow.errors import InputError
 from civicflow.report.blocks import Section
@@ -18,6 +19,13 @@ from civicflow.words import counted
 
 class ClassifyStep(Analysis[ClassifyOptions, ClassifyResult]):
     result_type = ClassifyResult
+
+    def settle(self, cells: pd.Series, doubt: str) -> None:
+        """Let the text and the label stay text, and the time too if it holds periods."""
+        name, options = fold(str(cells.name)), self.options
+        is_time = name == fold(options.time or "") and are_periods(cells)
+        if not is_time and name not in (fold(options.text), fold(options.label)):
+            super().settle(cells, doubt)
 
     def analyse(self, rows: pd.DataFrame) -> ClassifyResult:
         from civicflow.analysis.classify.run import classify

@@ -275,9 +275,6 @@ def better_columns(result: ClassifyResult) -> list[str]:
 def to_review(result: ClassifyResult) -> list[str]:
     """Say what waits for a person: the review list, unused corrections and conflicting labels."""
     review, sentences = result.review, []
-    if len(review):
-        size = f"{counted(len(review), 'name')} ({counted(review['rows'].sum(), 'row')})"
-        sentences.append(f"The review list has {size} for a person to check, the largest first.")
     if unused := result.unused_corrections:
         sentences.append(
             f"Not applied, as no blank row has the name: {counted(len(unused), 'correction')}, such as "
@@ -288,6 +285,9 @@ def to_review(result: ClassifyResult) -> list[str]:
             f"Given more than one label: {counted(len(conflicts), 'name')}, such as "
             f"{conflicts[0].name!r:.80}."
         )
+    if len(review):
+        size = f"{counted(len(review), 'name')} ({counted(review['rows'].sum(), 'row')})"
+        sentences.append(f"The review list has {size} for a person to check, the largest first.")
     return sentences
 
 

@@ -29,7 +29,9 @@ def report(run: int, done: dict[str, Output], failed: dict[str, str]) -> dict[st
     for name in study.analyses.keys() & entries.keys():
         earlier = [step for step in study.preceding(name) if step in entries]
         steps = [study.steps[step] for step in [*earlier, name] if step not in study.sources]
-        entries[name] = entries[name].resting_on([entries[step] for step in earlier], steps)
+        # A translation's columns are named after it, so one that no step names bears on nothing.
+        used = [n for n in earlier if n not in study.translations or any(step.may_use(n) for step in steps)]
+        entries[name] = entries[name].resting_on([entries[step] for step in used], steps)
     contents = Report(
         title=study.title or study.name,
         description=study.description,

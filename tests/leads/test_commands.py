@@ -50,7 +50,7 @@ def test_the_verb_lists_a_lead_as_unverified_with_its_rows_and_publishes_no_name
     roles = "--entity id --period year --assets house,savings --debts loan --income pay,spouse"
     called = civicflow("leads", "filings.csv", "--out", "out", *roles.split())
     assert called.status == 0
-    assert "Unverified: in 1 of 183 pairs" in called.out
+    assert "Of 244 rows, 1 shows net worth growing by far more than income. It is an unverified" in called.out
     assert figures()["counts"] == {"jumps": 1, "unusual": 0, "unit_errors": 0}
     entry = BeautifulSoup(page(), "lxml").select_one("details")
     assert ["House", "100000", "480000"] in [list(row.stripped_strings) for row in entry.select("tr")]
@@ -64,7 +64,7 @@ def test_stray_words_stop_the_search_only_in_a_column_that_is_named(civicflow):
     Path("jobs.csv").write_text("firm;jobs\n" + "".join(f"F{n};{size}\n" for n, size in enumerate(jobs)))
     called = civicflow("leads", "jobs.csv", "--decimal", ",", "--out", "out")
     assert called.status == 0 and "1 cell with no plain number" in called.out and "Up to 300" in called.out
-    assert "jobs is 900,000" in page() and "Up to 300" not in page("public")
+    assert "Jobs is 900,000" in page() and "Up to 300" not in page("public")
     assert civicflow("leads", "jobs.csv", "--columns", "jobs").status == 2
 
 
@@ -107,13 +107,13 @@ def test_the_built_in_study_finds_the_planted_jumps_and_names_their_pages(civicf
 
 def test_on_the_real_sample_the_study_skips_jumps_and_says_why(civicflow, real_data):
     sample = real_data / "declarations" / "declarations_2021_sample.csv"
-    assert civicflow(*RUN, "--input", f"declarations={sample}").status == 0
+    assert (called := civicflow(*RUN, "--input", f"declarations={sample}")).status == 0
     assert "from year to year and the table has only one year" in page()
     assert (
         "register number" in page() and "aid_user_num" not in page("public") and "has no column for" in page()
     )
     assert "may be typed in the wrong unit" in page("public")
-    assert "R261" not in page("public")
+    assert "R261" not in page("public") and "translated" not in called.out.partition("\nleads\n")[2]
     first = figures()["unit_errors"][0]
     assert (first["name"], figures()["pages"][str(first["row"])]) == ("R261, 2021", f"{sample.name}, row 261")
 

@@ -197,8 +197,13 @@ def _bunch(columns: PaymentColumns, paid: pd.DataFrame, test: pd.Series) -> tupl
     # The row that stands for the pattern is the nearest to the threshold, of the payee who has most.
     most = under.assign(rows=under.groupby("payee")["amount"].transform("size") * (under["payee"] >= 0))
     rows = most.sort_values(["rows", "payee", "amount"], ascending=False, kind="stable")
-    if test.scope != "payee" and rows["rows"].iloc[0] > 1:
-        why += f" This {columns.payee} has {rows['rows'].iloc[0]:,} of the {len(under):,}."
+    is_theirs = 2 * (count := rows["rows"].iloc[0]) >= len(under)
+    if test.scope != "payee" and count:
+        has = f"This {columns.payee} has" if is_theirs else f"No {columns.payee} has more than"
+        why += f" {has} {count:,} of the {len(under):,}."
+    title = (
+        "" if is_theirs else f"Amounts just under {exact(limit)}" + " in one group" * (test.scope == "group")
+    )
     question = f"Does a rule start at {amount(limit)}, and were purchases sized or split to stay under it?"
     first, *others = rows.index.tolist()
     edges = (limit * (1 + test.width / 2 * np.arange(-BINS // 2, BINS // 2 + 1))).round(6)
@@ -206,4 +211,4 @@ def _bunch(columns: PaymentColumns, paid: pd.DataFrame, test: pd.Series) -> tupl
     figures = Bunching(
         first + 1, columns.amount, float(limit), low, len(under), edges.tolist(), counts.tolist()
     )
-    return Hit(first, max(test.score, 0), why, question, tuple(others)), figures
+    return Hit(first, max(test.score, 0), why, question, tuple(others), title=title), figures

@@ -34,6 +34,8 @@ class Hit:
     """These rows belong to the same pattern, and are listed with it."""
     earlier: tuple[int, ...] = ()
     """The row is compared with this earlier one, which is cited but not listed."""
+    title: str = ""
+    """This names a pattern that is nobody's in particular, in place of the row's name."""
 
 
 @dataclass(frozen=True)

@@ -148,7 +148,7 @@ def _rank(hits: dict[str, list[Hit]], records: LeadRecords, least: int) -> list[
         ranked.append(
             Lead(
                 row=row + 1,
-                name=names[row],
+                name=found[0][1].title or names[row],
                 why=" ".join(hit.why for _, hit in found),
                 grade=grade(score),
                 score=score,

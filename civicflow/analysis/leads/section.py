@@ -113,7 +113,7 @@ def _headline(result: LeadsResult) -> str:
             return f"Suspected unit errors aside, none of the {rows} stands out enough to be a lead."
         return f"This table is quiet: none of its {rows} stands out enough to be a lead."
     strong, found = result.grades["strong"], list(_by_check(result))
-    if len(found) == 1 and not result.linking:  # The count would stand twice.
+    if len(found) == 1:  # The count would stand twice.
         noun = singular(rows_are()) if leads == 1 else rows_are()
         opening = f"Of {rows}, {found[0].replace(f'{leads:,} {noun} ', f'{leads:,} ', 1)}"
     else:
@@ -124,18 +124,15 @@ def _headline(result: LeadsResult) -> str:
 
 
 def _findings(result: LeadsResult) -> Iterator[str]:
+    if len(found := list(_by_check(result))) > 1:
+        yield f"Unverified: {listed(found)}."
     if linking := result.linking:
-        pairs = counted(linking.pairs, "pair")
-        if jumps := result.counts["jumps"]:
-            yield f"Unverified: in {jumps:,} of {pairs} of filings, net worth grew by far more than income."
-        elif linking.pairs:
-            yield f"None of {pairs} of filings shows a jump in net worth that is a lead."
-        else:
+        if not linking.pairs:
             yield "No two filings could be compared, so nothing is known about jumps in net worth."
+        elif not result.counts["jumps"]:
+            yield f"None of {counted(linking.pairs, 'pair')} of filings shows a jump in net worth that is a lead."
         if unlinked := sum(linking.unlinked.values()):
             yield f"{rows_are(unlinked)} could not be compared over time: {_tally(linking.unlinked)}."
-    if len(found := list(_by_check(result))) > 1 or linking:
-        yield from (f"Unverified: {words}." for words in found)
     if (moved := result.movement) and moved.tenfold:
         yield (
             f"In {moved.tenfold:,} of the {counted(moved.pairs, 'pair')} of consecutive records "
@@ -144,9 +141,10 @@ def _findings(result: LeadsResult) -> Iterator[str]:
 
 
 def _by_check(result: LeadsResult) -> Iterator[str]:
-    """Say what each check found, but for jumps in net worth."""
+    """Say what each check found."""
     one, many = singular(rows_are()), rows_are()
     sentences = {
+        "jump": (f"{one} shows", f"{many} show", "net worth growing by far more than income"),
         "change": (f"{one} changes", f"{many} change", "sharply from an earlier period"),
         "unusual": (f"{one} has a value", f"{many} have values", "unusually far from the rest"),
         "percentage": ("percentage is", "percentages are", "outside the range that a share can have"),
@@ -194,7 +192,9 @@ def _ranked(result: LeadsResult, commands: Mapping[int, str]) -> Iterator[Block]
         ask = f" Ask: {lead.question}" * (lead.grade != "weak")
         evidence = _evidence(result, [lead.row, *lead.other_rows], commands)
         yield Details(
-            f"{rank}. {lead.name} ({TITLES[lead.grade]})", _in_words(result, lead.why + ask), evidence
+            f"{rank}. {lead.name} ({TITLES[lead.grade]})",
+            capitalised(_in_words(result, lead.why + ask)),
+            evidence,
         )
 
 
@@ -211,7 +211,7 @@ def _unit_errors(result: LeadsResult, commands: Mapping[int, str]) -> Iterator[B
         for rank, error in enumerate(errors, 1):
             yield Details(
                 f"{rank}. {error.name}",
-                _in_words(result, error.why),
+                capitalised(_in_words(result, error.why)),
                 _evidence(result, [error.row], commands),
             )
 

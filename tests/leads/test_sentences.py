@@ -54,7 +54,7 @@ class Reader:
             rf"(?: The table has {N} such rows in all\.)?": self.repeat,
             rf"{c} is from {N} to just under {N} in {N} rows?(?: with this {c}|( of this group))?, "
             rf"against {N} just over it \(up to {N}\) and {N} from {N} to just under {N}\."
-            rf"(?: This {c} has {N} of the {N}\.)?": self.bunch,
+            rf"(?: (?:This|No) {c} has(?: more than)? {N} of the {N}\.)?": self.bunch,
             r"may be [\d,]+ times too (?:large|small)": lambda: [],  # This is a guess, and not a figure.
             r"It belongs with row \d+\.": lambda: [],
         }
@@ -198,7 +198,7 @@ class Reader:
             (under, len(band)),
             (above, ((rows[column] > limit) & (rows[column] <= high)).sum()),
             (below, ((rows[column] >= lowest) & (rows[column] < low)).sum()),
-            (has, who and (band[who] == self.row[who]).sum()),
+            (has, who and band[who].value_counts().max()),
             (of, len(band)),
         ]
 

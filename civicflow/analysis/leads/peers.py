@@ -24,8 +24,6 @@ EFFICIENCY = 0.4
 """A spread from one side's quantiles is about as sure as a standard deviation of this share of the values."""
 COMMON_ZEROS = 0.05
 """Where zero is this common it means "none", and only the other values are compared."""
-MANY_ROWS = 20_000
-"""A table with more rows has its columns judged in several threads."""
 ROWS_IN_A_BAND, MOST_BANDS = 200, 100
 
 

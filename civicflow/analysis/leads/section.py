@@ -130,7 +130,7 @@ def _findings(result: LeadsResult) -> Iterator[str]:
         if not linking.pairs:
             yield "No two filings could be compared, so nothing is known about jumps in net worth."
         elif not result.counts["jumps"]:
-            yield f"None of {counted(linking.pairs, 'pair')} of filings shows a jump in net worth that is a lead."
+            yield f"None of {counted(linking.pairs, 'pair')} of filings shows a jump that is a lead."
         if unlinked := sum(linking.unlinked.values()):
             yield f"{rows_are(unlinked)} could not be compared over time: {_tally(linking.unlinked)}."
     if (moved := result.movement) and moved.tenfold:

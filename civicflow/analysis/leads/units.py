@@ -9,13 +9,11 @@ from math import isnan
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from civicflow.analysis.leads.peers import FEWEST, MANY_ROWS, Peers, bar
+from civicflow.analysis.leads.peers import FEWEST, Peers, bar
 from civicflow.analysis.leads.records import PEERS, LeadRecords, amount
 from civicflow.analysis.leads.result import UnitError
 from civicflow.analysis.methods.arrays import Floats, Labels
-from civicflow.tables.arrays import in_threads
 
 STEP = 3
 WHOLE_ROW = ""
@@ -42,16 +40,13 @@ def find_unit_errors(records: LeadRecords) -> pd.DataFrame:
         if not (records.is_count(name) or name in records.percentages or name in records.rates)
     ]
     sizes = {name: np.log10(np.where(numbers[name] == 0, np.nan, numbers[name].abs())) for name in amounts}
-
-    def judged(name: str) -> tuple[NDArray[np.float32], pd.DataFrame]:
-        offset = np.full(len(numbers), np.nan, np.float32)
-        if len((peers := Peers(sizes[name], levels)).rows) < FEWEST:
-            return offset, pd.DataFrame()
-        offset[peers.rows], found = peers.values - peers.median, _against_peers(peers, name)
-        return offset, found if money else _detached(found, sizes[name])
-
-    results = list(in_threads(judged, amounts, is_large := len(numbers) > MANY_ROWS))
-    offsets, signs = dict(zip(amounts, (one[0] for one in results), strict=True)), [one[1] for one in results]
+    offsets, signs = {}, []
+    for name, size in sizes.items():
+        offsets[name] = np.full(len(size), np.nan, np.float32)
+        if len((peers := Peers(size, levels)).rows) >= FEWEST:
+            offsets[name][peers.rows] = peers.values - peers.median
+            found = _against_peers(peers, name)
+            signs.append(found if money else _detached(found, size))
     if len(together := money or amounts) > 1:
         columns = np.column_stack([offsets.get(name, np.full(len(numbers), np.nan)) for name in together])
         signs.insert(0, _whole_rows(columns, levels[:1], declared=bool(money)))
@@ -62,9 +57,7 @@ def find_unit_errors(records: LeadRecords) -> pd.DataFrame:
         if not records.roles.income:
             # Of two periods alone, either may be the odd one. The list of changes has them, with a warning.
             trusted = trusted[np.bincount(links.entity[trusted])[links.entity[trusted]] > 2]
-        signs += in_threads(
-            lambda name: _against_own(sizes[name], trusted, links.entity, name), amounts, is_large
-        )
+        signs += [_against_own(size, trusted, links.entity, name) for name, size in sizes.items()]
     found = pd.concat([_signs(np.zeros(0, int), WHOLE_ROW, np.zeros(0), np.zeros(0)), *signs])
     found = found.sort_values("strength", ascending=False, kind="stable")
     found["strength"] = found.groupby(level=0)["strength"].transform("sum")

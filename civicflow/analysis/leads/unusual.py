@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,6 @@ from civicflow.analysis.leads.measures import RateColumn
 from civicflow.analysis.leads.peers import (
     COMMON_ZEROS,
     FEWEST,
-    MANY_ROWS,
     Deviation,
     Peers,
     bar,
@@ -24,7 +22,6 @@ from civicflow.analysis.leads.peers import (
 from civicflow.analysis.leads.records import PEERS, LeadRecords, amount, times
 from civicflow.analysis.leads.result import WEAK_AT_MOST, Reason, Unusual
 from civicflow.analysis.methods.arrays import Floats, Labels
-from civicflow.tables.arrays import in_threads
 
 NOTABLE = 3
 """A deviate beyond this adds to a row's score, and its column is named."""
@@ -56,8 +53,7 @@ class PeerStanding:
 def find_unusual(records: LeadRecords, set_aside: pd.Index, top: int) -> PeerStanding:
     """Score every row by its values' distances from their peers', and from what related columns suggest."""
     numbers, names = records.numbers, records.measures
-    judge = partial(_against_peers, records, set_aside=set_aside, top=top)
-    columns = list(in_threads(judge, names, len(numbers) > MANY_ROWS))
+    columns = [_against_peers(records, name, set_aside, top) for name in names]
     deviates = np.array([own for own, _ in columns], np.float32).reshape(len(names), len(numbers)).T
     found = [facts for _, facts in columns if facts is not None]
     too_few = [name for name, (_, facts) in zip(names, columns, strict=True) if facts is None]

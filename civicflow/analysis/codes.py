@@ -22,6 +22,7 @@ FEWEST_ROWS = 20
 CODE_NAME = re.compile(
     r"\b(fp|ce|cd|ref|nbr|sku|isbn|ein|npi|beat|zone|sector|cbsa|msa|puma"
     r"|(g|p|u|gu|page|user|case|object|item|record|site|station)id)$"
+    r"|^(firm|store|subject|patient|station|site|unit|entity)$"
 )
 COORDINATE_NAME = re.compile(
     r"\b(lat|latitude|lon|lng|longitude|easting|northing|intptlat|intptlon)\b"

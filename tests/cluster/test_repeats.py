@@ -23,12 +23,18 @@ def test_neither_a_series_nor_a_panel_without_kinds_is_clear(seed):
     assert tree_of(panel(seed)[0]).grade != "clear"
 
 
-@pytest.mark.parametrize("form", ["shuffled", "periods as text", "numbered places", "two columns"])
+@pytest.mark.parametrize(
+    "form", ["shuffled", "periods as text", "some years blank", "numbered places", "two columns"]
+)
 def test_the_years_of_one_place_are_not_a_group(cluster, countries, form):
     place = np.arange(180) // 30
     table, entity = {
         "shuffled": (countries.sample(frac=0.8, random_state=0), ["where"]),
         "periods as text": (countries.assign(year="FY" + countries["year"].astype("str")), ["where"]),
+        "some years blank": (
+            countries.assign(year=countries["year"].mask(np.arange(180) % 10 == 0)),
+            ["where"],
+        ),
         "numbered places": (countries.drop(columns="where").assign(firm_id=place), ["firm_id"]),
         "two columns": (
             countries.assign(where=np.array([*"abc"])[place // 2], sex=np.array([*"fm"])[place % 2]),
@@ -46,6 +52,8 @@ def test_the_user_may_name_the_entity_or_say_that_there_is_none(cluster, countri
         cluster(countries.drop(columns="year").sample(frac=1, random_state=0), entity="where").verdict
         == "none"
     )
+    assert cluster(countries.drop(columns="year").rename(columns={"where": "country"})).entity == ["country"]
+    assert cluster(countries.set_index(["where", "year"])).entity == ["where"]
     assert cluster(countries, k=3).verdict == "none"
 
 

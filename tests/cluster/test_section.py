@@ -29,6 +29,12 @@ def test_the_findings_name_what_matters_and_what_does_not_in_the_users_words(clu
     ]
 
 
+def test_amounts_that_are_half_as_large_again_are_not_said_to_hardly_differ(cluster, towns):
+    two = towns[towns["kind"] != "large"]
+    sizes = np.r_[np.geomspace(1, 1e6, 60), 1.5 * np.geomspace(1, 1e6, 40)]
+    assert not [said for said in section(cluster(two.assign(debt=sizes))).findings if "debt" in said]
+
+
 def test_no_mean_is_published_that_a_few_rows_make_up(cluster, towns):
     gifts = np.zeros(120)
     gifts[:15], gifts[60:80] = [1500, *[100] * 14], 100

@@ -67,7 +67,7 @@ def find_repeats(cells: pd.DataFrame, points: Floats, columns: Columns, options:
     if options.entity:
         entity = key_columns(cells, options.entity)
     else:
-        entity = next(_entities(others, times, points, columns, options), [])
+        entity = next(_entities(others, times, points, columns, options, has_names), [])
     if not options.period and not entity and has_names:
         return Repeats()  # Each row is a thing of its own, whatever its date.
     if not options.period and not period and _is_series(points):
@@ -105,7 +105,8 @@ def _times(period: pd.DataFrame) -> Labels:
         sorts = column_type(cells) != "text" or cells.dropna().str.match(r"\d{4}").all()
         return np.asarray(cells.factorize(sort=bool(sorts))[0])
 
-    return _numbered(pd.DataFrame({name: in_order(cells) for name, cells in period.items()}))
+    places = pd.DataFrame({name: in_order(cells) for name, cells in period.items()})
+    return _numbered(places.where(places >= 0))
 
 
 def _numbered(keys: pd.DataFrame) -> Labels:
@@ -117,13 +118,18 @@ def _numbered(keys: pd.DataFrame) -> Labels:
 
 
 def _entities(
-    cells: pd.DataFrame, times: Labels | None, points: Floats, columns: Columns, options: ClusterOptions
+    cells: pd.DataFrame,
+    times: Labels | None,
+    points: Floats,
+    columns: Columns,
+    options: ClusterOptions,
+    has_names: bool,
 ) -> Iterator[list[str]]:
     """Yield the columns that could name an entity with several rows, the likeliest first."""
-    labels = [name for name in cells if _is_label(cells[name], columns)]
-    codes = {name: _numbered(cells[[name]]) for name in labels}
-    counts = {name: own.max() + 1 for name, own in codes.items() if 0 < own.max() < len(own) / 1.5}
-    finest_first = sorted(counts, key=counts.__getitem__, reverse=True)[:MOST_CANDIDATES]
+    counts = {name: column.nunique() for name, column in cells.items() if _is_label(column, columns)}
+    repeated = [name for name, count in counts.items() if 1 < count < cells[name].count() / 1.5]
+    finest_first = sorted(repeated, key=counts.__getitem__, reverse=True)[:MOST_CANDIDATES]
+    codes = {name: _numbered(cells[[name]]) for name in finest_first}
     if times is not None and times.max() < len(times) / 1.5:
         for names in chain(combinations(reversed(finest_first), 1), combinations(finest_first, 2)):
             if _is_panel(_numbered(pd.DataFrame({name: codes[name] for name in names})), times):
@@ -131,7 +137,7 @@ def _entities(
     groupings = listed_columns(cells.columns, [*options.by, *options.against])
     for name in finest_first:
         # A label with few values that the rows follow closely is what a real group looks like.
-        is_entity = counts[name] > FEW_VALUES or (times is not None and named_as(name, ENTITY_NAME))
+        is_entity = counts[name] > FEW_VALUES or (not has_names and named_as(name, ENTITY_NAME))
         is_free = name not in columns.used and name not in groupings
         if is_entity and is_free and _spread(points, codes[name]) <= NEARLY_EQUAL:
             yield [name]
@@ -148,7 +154,9 @@ def _is_panel(entities: Labels, times: Labels) -> bool:
     """Say whether an entity has two rows in one period far more seldom than chance would have it."""
     rows = len(times)
     by_chance = pairs_together(entities) * pairs_together(times) / (rows * (rows - 1) / 2)
-    return by_chance >= 4 and pairs_together(entities * rows + times) <= by_chance / 10
+    return bool(
+        pairs_together(entities * rows + times) < min(by_chance / 2, by_chance - 2.5 * by_chance**0.5)
+    )
 
 
 def _spread(points: Floats, entities: Labels) -> float:

@@ -142,7 +142,7 @@ def _what_matters(result: ClusterResult, public: bool) -> Iterator[str]:
         return
     who = f"Cut into {result.k} parts all the same, they" if result.verdict == "none" else "The groups"
     yield f"{who} differ most in {listed(map(label, most))}."
-    if least := [name for name in reversed(shares) if shares[name] < LITTLE]:
+    if least := [name for name in reversed(shares) if shares[name] < LITTLE and _about_equal(result, name)]:
         sentence = f"They hardly differ in {listed(map(label, least), 4)}"
         name = least[0]
         profiles = {title_of(result, c.number): c.profile[name] for c in result.clusters if name in c.profile}
@@ -153,6 +153,15 @@ def _what_matters(result: ClusterResult, public: bool) -> Iterator[str]:
             )
             sentence += ": " + listed(map("{} in {}".format, values, profiles))
         yield f"{sentence}."
+
+
+def _about_equal(result: ClusterResult, name: str) -> bool:
+    """Say whether a column's figures are alike. On a logarithmic scale, even double may be a small step."""
+    if name not in result.scales or not (name in result.log1p or result.scales[name].logarithm_from):
+        return True
+    profiles = (one.profile[name] for one in result.clusters if name in one.profile)
+    sizes = [abs(getattr(profile, result.statistics[name])) for profile in profiles]
+    return bool(max(sizes, default=0) <= 1.25 * min(sizes, default=0))
 
 
 def _description(result: ClusterResult, cluster: Cluster, public: bool) -> str:

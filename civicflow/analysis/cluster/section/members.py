@@ -58,12 +58,18 @@ def members(result: ClusterResult, rows: pd.DataFrame | None, *, follows_map: bo
     def titles(numbers: pd.Series) -> pd.Series:
         return numbers.map({n: title_of(result, n) for n in numbers.dropna().unique()}).rename(header)
 
-    described = dict.fromkeys([*list(result.groupings)[:2], *own_columns(result)[:VALUES_LISTED]])
+    described = dict.fromkeys(
+        [*result.entity, *result.period, *list(result.groupings)[:2], *own_columns(result)[:VALUES_LISTED]]
+    )
     parts = [
         table.iloc[:, 0].rename(heading(table.columns[0])),
         titles(table["cluster"]),
         table["silhouette"].round(2).rename("Silhouette"),
-        *(given[n].rename(heading(n)) for n in described if n in given and len(given) == len(table)),
+        *(
+            given[n].rename(heading(n))
+            for n in described
+            if n in given and n != result.id and len(given) == len(table)
+        ),
         *([table["note"].rename("Note")] if table["note"].notna().any() else []),
     ]
     other_ks = result.by_k.reset_index(drop=True).drop(columns=str(result.k)) if follows_map else {}

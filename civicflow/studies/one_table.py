@@ -85,14 +85,13 @@ def python_call(name: str) -> Callable[..., Any]:
 
 
 def settled(table: pd.DataFrame, reading: CellOptions) -> pd.DataFrame:
-    """Settle a DataFrame's types. An index that names or dates the rows becomes the first column."""
+    """Settle a DataFrame's types. An index that names or dates the rows becomes the first columns."""
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"Give a pandas DataFrame to analyse, not {type(table).__name__}.")
     index = table.index
-    names_rows = index.nlevels == 1 and (
-        index.name is not None or index.inferred_type in ("string", "datetime64")
-    )
-    table = table.reset_index(drop=not names_rows or (index.name or "index") in table)
+    names_rows = None not in index.names or index.inferred_type in ("string", "datetime64")
+    is_column = any((name or "index") in table for name in index.names)
+    table = table.reset_index(drop=is_column or not names_rows)
     table = typed(table, reading, infer=True, needed=[])
     find_columns(table.columns, reading.types)
     return with_reading(table, reading)

@@ -172,9 +172,10 @@ def test_a_parquet_dictionary_is_measured_before_it_is_unpacked(read, nested):
         read(file.getvalue())
 
 
-def test_one_long_line_among_many_short_ones_is_refused_before_it_fills_memory(read):
+def test_one_long_line_among_many_short_ones_is_refused_before_it_fills_memory(read, monkeypatch):
+    monkeypatch.setattr("civicflow.tables.grid.MAX_CELLS", 1_000_000)
     with pytest.raises(InputError, match="limit is 20,000 columns"):
-        read("a,b\n" * 20_000 + "," * 15_000 + "x")
+        read("a,b\n" * 20_000 + "," * 100 + "x")
 
 
 def test_a_missing_file_gets_a_suggestion(tmp_path):

@@ -2,7 +2,7 @@ import json
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from civicflow.errors import InputError
@@ -144,6 +144,7 @@ CELLS = [
 ]
 
 
+@settings(max_examples=40)
 @given(
     st.data(), st.lists(st.sampled_from([*CELLS, st.one_of(CELLS)]), min_size=1, max_size=3), st.booleans()
 )

@@ -166,7 +166,7 @@ class JoinCheck:
 
     def _across(self, conditions: list[Node]) -> list[Node]:
         """Keep the conditions that need both sides, and no other table."""
-        both = Side(self.join, f"({self.sides[0].sql} cross join {self.sides[1].sql})", "")
+        both = Side(self.join, f"{self.sides[0].sql}, {self.sides[1].sql}", "")
         return [c for c in conditions if not any(self._has(s, c) for s in self.sides) and self._has(both, c)]
 
     def _columns(self, side: Side) -> dict[str, str]:

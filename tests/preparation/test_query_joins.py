@@ -43,6 +43,10 @@ def section(sql, tables=TABLES, **parameters):
         ("from pay left join towns using (town) where state = 'X'", [LOST]),
         ("from pay join towns using (town) where year = $year and people < 500", []),
         ("from towns left join pay using (town) where amount is null", []),
+        (
+            "select 1 from pay p, towns t, states s where p.town = t.town and t.state = s.state",
+            [LOST, UNUSED, "1 of the 3 rows of pay and towns found no match in the table states"],
+        ),
         ("from pay semi join towns using (town)", []),
         ("from pay, states, unnest([1, 2])", []),
         ("select 1 from pay p asof join twice t on p.town = t.town and year >= since where amount > 5", []),

@@ -96,7 +96,8 @@ def between(db: sa.Engine, before: State | None, after: State, most: int | None 
         if len(gone):
             was, is_again = pair(old.fingerprints(gone), new.fingerprints(come))
             gone, come = np.delete(gone, was), np.delete(come, is_again)
-        now = was = np.empty(0, np.int64)
+        now: Positions = np.empty(0, np.int64)
+        was = now
         if after.key and len(gone):
             now, was = pair_by_key(new.rows(come, after.key), old.rows(gone, after.key), after.key)
         added, removed = come[others(len(come), now)], gone[others(len(gone), was)]

@@ -304,9 +304,8 @@ def _digest(
     """Hash the rows that are current after a load, with their order, columns and stale marks."""
     layout = [(column.name, column.kind) for column in columns]
     digest = sha256(json.dumps(layout + sorted(stale.items())).encode())
-    digest.update(
-        cells.hash_bytes(incoming if order is None else pa.concat_arrays([known, incoming]).take(order))
-    )
+    in_order = incoming if order is None else pa.concat_arrays([known, incoming]).take(order)
+    digest.update(cells.hash_bytes(in_order).view(np.uint8).data)
     return digest.hexdigest()
 
 

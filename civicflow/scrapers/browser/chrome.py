@@ -102,6 +102,7 @@ FLAGS = [
     "--blink-settings=imagesEnabled=false",
     f"--disable-features={','.join(UNUSED)}",
 ]
+_closing = threading.Lock()
 
 
 def available() -> bool:
@@ -123,7 +124,6 @@ class Chrome:
         self._reaper = subprocess.Popen(
             [sys.executable, "-P", reaper.__file__, folder], stdin=subprocess.PIPE, **APART
         )
-        self._closing = threading.Lock()
         # Selenium has its own name for one of Popen's keywords.
         apart = {name.replace("creationflags", "creation_flags"): value for name, value in APART.items()}
         self._service = webdriver.ChromeService(
@@ -150,17 +150,19 @@ class Chrome:
             self.close()
             raise
 
-    def close(self) -> None:
-        """End the browser. Any thread may call this, at any time."""
-        with self._closing:
-            if self._reaper.returncode is None:
-                reaper.end_chrome(str(self._folder))
-                self._reaper.kill()
-                self._reaper.communicate()
-            if process := getattr(self._service, "process", None):
-                process.kill()
-                process.wait()
-                self._service.stop()
+    def close(self, *others: "Chrome") -> None:
+        """End this browser, and any others in the same pass. Any thread may call this, at any time."""
+        with _closing:
+            running = [chrome for chrome in (self, *others) if chrome._reaper.returncode is None]
+            if running:
+                reaper.end_chromes(*(str(chrome._folder) for chrome in running))
+            for chrome in running:
+                chrome._reaper.kill()
+                chrome._reaper.communicate()
+                if process := getattr(chrome._service, "process", None):
+                    process.kill()
+                    process.wait()
+                    chrome._service.stop()
 
 
 def _options(binary: str, profile: Path, user_agent: str) -> webdriver.ChromeOptions:

@@ -57,8 +57,9 @@ class Browsers:
             self._closed = True
             self._changed.notify_all()
             self._changed.wait_for(lambda: not any(map(_is_starting, self._slots)))
-        for slot in self._slots:
-            _close_browser(slot)
+        windows = [walk.window for slot in self._slots if (walk := slot.walk)]
+        if windows:
+            windows[0].close(*windows[1:])
 
     def _claim(self, place: Place) -> _Slot:
         with self._changed:

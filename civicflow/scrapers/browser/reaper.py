@@ -6,27 +6,31 @@ It reads its standard input, which the system closes with the owner. This file i
 import os
 import shutil
 import sys
+import time
 from contextlib import suppress
 
 
-def end_chrome(folder: str) -> None:
-    """Kill the driver and the browser that were started with this folder in an option, and delete it."""
+def end_chromes(*folders: str) -> None:
+    """Kill the drivers and browsers that were started with these folders in an option, and delete those."""
     import psutil  # The reaper seldom gets this far, and starts sooner without it.
 
     while True:  # One process may have been starting another.
-        found = []
+        found: set[psutil.Process] = set()
         for process in psutil.process_iter(["cmdline"]):
-            if any(f"={folder}{os.sep}" in argument for argument in process.info["cmdline"] or ()):
+            command = " ".join(process.info["cmdline"] or ())
+            if any(f"={folder}{os.sep}" in command for folder in folders) and process not in found:
                 with suppress(psutil.Error):
-                    found += [process, *process.children(recursive=True)]
+                    found |= {process, *process.children(recursive=True)}
         if not found:
             break
         for process in found:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
-    shutil.rmtree(folder, ignore_errors=True)
+        time.sleep(0.02)
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 if __name__ == "__main__":
     sys.stdin.buffer.read()
-    end_chrome(sys.argv[1])
+    end_chromes(sys.argv[1])

@@ -39,7 +39,8 @@
   watchTimers("requestAnimationFrame", "cancelAnimationFrame", "frame", false);
 
   // Requests, until their bodies have been read.
-  const ended = () => { underWay--; stir(); };
+  let wake = () => {};
+  const ended = () => { underWay--; stir(); wake(); };
   const watchCalls = (owner, name) => {
     const native = owner[name];
     owner[name] = function (...given) {
@@ -101,7 +102,7 @@
         const size = document.getElementsByTagName("*").length;
         const state = {holds: holds(), calm: !retired && isCalm(quiet), timers: timers.size > 0, size};
         if ((state.holds && state.calm) || performance.now() > end) return state;
-        await pause(5);
+        await new Promise(resume => later(wake = resume, underWay ? end - performance.now() : 5));
       }
     },
   };

@@ -59,9 +59,10 @@ class Window:
             self._chrome.close()
             raise
 
-    def close(self) -> None:
-        self.traffic.current = None
-        self._chrome.close()
+    def close(self, *others: "Window") -> None:
+        for window in (self, *others):
+            window.traffic.current = None
+        self._chrome.close(*(other._chrome for other in others))
 
     def load(self, url: str) -> None:
         self._size = 0

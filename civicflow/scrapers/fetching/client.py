@@ -160,9 +160,11 @@ class SiteClient:
         from civicflow.scrapers.browser.pool import Browsers
         from civicflow.scrapers.browser.traffic import Network
 
-        await self.conduct.check_allowed(request.url)
+        self.conduct.check_host(request.url)
         self._browsers = self._browsers or Browsers(self.conduct, self.connections, Network(self._relay))
-        return await in_thread(partial(self._browsers.send, request))
+        # robots.txt is read while Chrome starts. `_relay` holds the page's own request to it too.
+        rendering = in_thread(partial(self._browsers.send, request))
+        return (await asyncio.gather(rendering, self.conduct.check_allowed(request.url)))[0]
 
     async def _relay(self, request: Request) -> Reply:
         """Send a request on behalf of the browser, which has no network of its own."""

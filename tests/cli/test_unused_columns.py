@@ -62,7 +62,8 @@ analyses.labels = { kind = "classify", source = "rows", text = "item", label = "
 @pytest.mark.parametrize(
     ("kind", "options", "complaint"),
     [
-        *((kind, {}, "'fee': 'tbd'") for kind, _ in CHOOSING),
+        *((kind, {}, "'fee': 'tbd'") for kind in ("cluster", "relate")),
+        ("leads", {"columns": "fee"}, "'fee': 'tbd'"),
         ("cluster", {"columns": "a,ward"}, "'ward': 'citywide'"),
         ("leads", {"columns": "a", "period": "due"}, "day or the month first"),
         ("classify", LABELS | {"time": "due"}, "day or the month first"),

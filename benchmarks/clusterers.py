@@ -38,8 +38,6 @@ def main() -> None:
     )
     peers = {
         "mean-shift": cluster.MeanShift(bandwidth=bandwidth),
-        "dbscan": cluster.DBSCAN(**ours("dbscan").parameters),
-        "hdbscan": cluster.HDBSCAN(**ours("hdbscan").parameters, copy=True),
         "affinity": cluster.AffinityPropagation(
             preference=preference, damping=0.9, convergence_iter=30, max_iter=1000, random_state=0
         ),
@@ -61,13 +59,7 @@ def main() -> None:
         for name, sides in races.items():
             own, theirs = (best(side, 2, time.process_time) for side in sides)
             detail = f"{own:.3f} against {theirs:.3f} processor seconds"
-            if name in (
-                "dbscan",
-                "hdbscan",
-            ):  # They have no kernel, and only spare the import of scikit-learn.
-                print(f"       {name} (no target), {detail}")
-            else:
-                at_least(name, theirs / own, 2, detail)
+            at_least(name, theirs / own, 2, detail)
 
 
 if __name__ == "__main__":

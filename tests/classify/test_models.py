@@ -4,12 +4,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import BernoulliNB
-from sklearn.svm import LinearSVC
 
 from civicflow.analysis.classify.forest import random_forest
-from civicflow.analysis.classify.linear import descend, naive_bayes
+from civicflow.analysis.classify.linear import logistic_regression, naive_bayes, svm
 
 
 def examples(seed, labels, rows=300):
@@ -31,15 +29,14 @@ def scores_of(model, dense):
 
 
 @pytest.mark.parametrize("labels", [2, 5])
-@pytest.mark.parametrize("cost", [0.1, 10])
-@pytest.mark.parametrize("logistic", [False, True])
-def test_the_svm_and_logistic_regression_are_liblinears(logistic, cost, labels):
-    dense, given, weights = examples(labels, labels)
-    ours = scores_of(descend(as_sparse(dense), given, cost * weights, 0, logistic=logistic), dense)
-    theirs = LogisticRegression(solver="liblinear") if logistic else LinearSVC(dual=False)
-    for label in range(labels):
-        theirs.set_params(C=cost, tol=1e-8).fit(dense, given == label, weights)
-        assert ours[:, label] == pytest.approx(theirs.decision_function(dense), abs=0.03)
+@pytest.mark.parametrize("fit", [svm, logistic_regression])
+def test_a_linear_model_has_a_score_for_each_label_and_learns_planted_ones(fit, labels):
+    dense, given, weights = examples(labels, labels, rows=2_000)
+    scores = scores_of(fit(as_sparse(dense[:1500]), given[:1500], weights[:1500], 0), dense[1500:])
+    planted = dense[1500:, :labels] + dense[1500:, 10 : 10 + labels]
+    clear = np.diff(np.sort(planted)[:, -2:])[:, 0] > 0.4
+    assert scores.shape == planted.shape
+    assert np.mean(scores.argmax(axis=1)[clear] == planted.argmax(axis=1)[clear]) > 0.98
 
 
 def test_naive_bayes_is_scikit_learns():

@@ -5,15 +5,14 @@ from typing import get_args
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from hypothesis import strategies as st
-from scipy.spatial.distance import pdist, squareform
+from scipy.spatial.distance import pdist
 from scipy.special import rel_entr
 from sklearn import cluster, datasets, manifold, mixture
 from threadpoolctl import threadpool_limits
 
 from civicflow.analysis.methods import density, threads
 from civicflow.analysis.methods import mixture as our_mixture
-from civicflow.analysis.methods.arrays import SMALL_SAMPLE, agreement, by_size, sample_rows
+from civicflow.analysis.methods.arrays import SMALL_SAMPLE, agreement, sample_rows
 from civicflow.analysis.methods.choosing import gap_statistic, vote
 from civicflow.analysis.methods.clusterers import CLUSTERERS, fit_methods
 from civicflow.analysis.methods.kmeans import kmeans_sweep
@@ -94,23 +93,6 @@ def test_mean_shift_is_scikit_learns(seed):
     for width in (bandwidth, bandwidth / 2):
         expected = cluster.MeanShift(bandwidth=width).fit_predict(table)
         assert agreement(fit("mean-shift", table, bandwidth=width).labels, expected) == 1
-
-
-@given(tables(ties=True, most_rows=100) | tables(ties=False, most_rows=100), st.integers(1, 8))
-def test_dbscan_is_scikit_learns(table, min_samples):
-    distances = squareform(pdist(table))
-    eps = 1.001 * np.quantile(distances, 0.15) + 1e-6
-    expected = cluster.DBSCAN(eps, min_samples=min_samples, metric="precomputed").fit_predict(distances)
-    assert (fit("dbscan", table, eps=eps, min_samples=min_samples).labels == by_size(expected)).all()
-
-
-@pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize(("min_samples", "likeness"), [(1, 1), (6, 0.95)])
-def test_hdbscan_is_scikit_learns_but_for_rows_whose_links_tie(seed, min_samples, likeness):
-    table, _ = planted(300, k=4, columns=4, apart=5 + seed, seed=seed)
-    found = fit("hdbscan", table, min_cluster_size=8, min_samples=min_samples)
-    expected = cluster.HDBSCAN(8, min_samples, copy=True).fit_predict(table)
-    assert found.clusters == expected.max() + 1 and agreement(found.labels, expected) >= likeness
 
 
 @pytest.mark.parametrize("preference", [-30, -300])

@@ -7,10 +7,10 @@ pass over those examples scores all of them.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
-from civicflow.analysis.classify.linear import SparseRows, arrays_of
-from civicflow.analysis.methods.arrays import Floats, Labels
+from civicflow.analysis.methods.arrays import Floats, Labels, Singles
 from civicflow.analysis.methods.threads import kernel
 
 TREES = 50
@@ -21,6 +21,10 @@ MOST_DRAWS = 4
 BLOCK = 32
 FIRST, END, FEATURE, CHILD = range(4)
 """A node covers a stretch of its tree's examples. Its children are neighbours, and a leaf has the child 0."""
+
+SparseRows = tuple[NDArray[np.uint64], NDArray[np.uint32], Singles]
+"""A matrix as the kernels take it: each row's start, and its entries' features and values. Unsigned indices
+spare numba a test for negative ones."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Forest:
         votes = np.zeros((cells.shape[0], self.labels.max() + 1))
         trees = self.labels, self.examples, self.weights, self.nodes, self.thresholds
         dense, walks = np.zeros((values.shape[1], BLOCK)), np.zeros((BLOCK, 2), np.int64)
-        _vote(arrays_of(cells @ values), *trees, dense, walks, votes)
+        _vote(_arrays_of(cells @ values), *trees, dense, walks, votes)
         return votes / len(self.nodes)
 
 
@@ -52,13 +56,22 @@ def random_forest(vectors: sparse.csr_array, labels: Labels, weights: Floats, se
     nodes, thresholds = np.zeros((TREES, 2 * size, 4), np.int64), np.zeros((TREES, 2 * size))
     nodes[:, 0, END] = np.count_nonzero(times, axis=1)
     forest = Forest(labels, examples, times.astype(np.float64), nodes, thresholds)
-    tried, kinds, matrix = int(np.sqrt(vectors.shape[1])) + 1, labels.max() + 1, arrays_of(vectors)
+    tried, kinds, matrix = int(np.sqrt(vectors.shape[1])) + 1, labels.max() + 1, _arrays_of(vectors)
     slots, drawn = np.full(vectors.shape[1], tried, np.uint32), np.zeros(tried, np.int64)
     cuts, sums, present = np.zeros(tried), np.zeros((tried + 1, kinds)), np.zeros(kinds, np.int64)
     for n, state in enumerate(random.integers(1, 2**31 - 1, TREES).tolist()):
         tree = examples[n], forest.weights[n], nodes[n], thresholds[n]
         _grow(matrix, labels, *tree, slots, drawn, cuts, sums, present, state)
     return forest
+
+
+def _arrays_of(vectors: sparse.csr_array) -> SparseRows:
+    vectors.sort_indices()
+    return (
+        vectors.indptr.astype(np.uint64),
+        vectors.indices.astype(np.uint32),
+        vectors.data.astype(np.float32),
+    )
 
 
 @kernel

@@ -1,14 +1,11 @@
 """Methods for which a cluster is a dense region: DBSCAN, HDBSCAN and mean-shift.
 
-The first two call the rows outside dense regions noise. They work on the matrix of distances, and take a
-fraction of the time that scikit-learn needs to load.
+The first two are scikit-learn's, and call the rows outside dense regions noise.
 """
 
 import numpy as np
-from scipy.cluster import hierarchy
-from scipy.spatial.distance import squareform
 
-from civicflow.analysis.methods.arrays import NOISE, Floats, Labels, Mask, by_size, distinct_rows
+from civicflow.analysis.methods.arrays import NOISE, Floats, Labels, by_size, distinct_rows
 from civicflow.analysis.methods.choices import knee
 from civicflow.analysis.methods.clustering import Clustering, Parameters, Subsample
 from civicflow.analysis.methods.distances import (
@@ -19,7 +16,7 @@ from civicflow.analysis.methods.distances import (
     tiled,
 )
 from civicflow.analysis.methods.options import MethodOptions
-from civicflow.analysis.methods.threads import kernel
+from civicflow.analysis.methods.threads import kernel, scikit_learn
 
 CURVE_TAIL = 0.01
 """The share of the most remote rows that the knee ignores. One of them could draw it to the curve's end."""
@@ -30,13 +27,14 @@ def dbscan(sample: Subsample, _k: int, options: MethodOptions) -> Clustering:
     distances = sample.distances()
     # Twice the columns is the rule of Sander and others (1998); on few rows it would leave nothing dense.
     min_samples = options.min_samples or min(max(2 * sample.points.shape[1], 5), max(len(sample) // 20, 3))
-    reach = _reach(distances, min_samples)
-    curve = np.sort(reach)
+    curve = np.sort(_reach(distances, min_samples))
     eps = options.eps or _knee_radius(curve, distances)
-    is_core = (reach <= eps) & (min_samples <= len(sample))
-    fitted = _spread_from_cores(distances <= eps, is_core)
+    with scikit_learn():
+        from sklearn.cluster import DBSCAN
 
-    labels, cores = np.full(len(sample.table), NOISE), np.flatnonzero(is_core)
+        model = DBSCAN(eps, min_samples=min_samples, metric="precomputed").fit(distances)
+
+    labels, fitted, cores = np.full(len(sample.table), NOISE), model.labels_, model.core_sample_indices_
     if len(cores) and len(sample) < len(sample.table):
         core, distance = nearest(sample.table, sample.points[cores])
         labels = np.where(distance <= eps, fitted[cores[core]], NOISE)
@@ -53,9 +51,10 @@ def hdbscan(sample: Subsample, _k: int, options: MethodOptions) -> Clustering:
     min_samples = options.min_samples or min(smallest, 10)
     reach, fitted = _reach(distances, min_samples), np.full(len(sample), NOISE)
     if len(sample) >= max(2 * smallest, min_samples):
-        mutual = np.maximum(distances, reach)
-        np.maximum(mutual, reach[:, None], out=mutual)
-        fitted = _lasting_clusters(hierarchy.single(squareform(mutual, checks=False)), smallest)
+        with scikit_learn():
+            from sklearn.cluster import HDBSCAN
+
+            fitted = HDBSCAN(smallest, min_samples, metric="precomputed", copy=True).fit_predict(distances)
 
     # A row outside the sample joins its nearest row's cluster, unless it lies further out than all members.
     widest = np.zeros(fitted.max() + 2)
@@ -65,51 +64,6 @@ def hdbscan(sample: Subsample, _k: int, options: MethodOptions) -> Clustering:
     parameters: Parameters = {"min_cluster_size": smallest, "min_samples": min_samples}
     note = _all_noise(labels, "It needs two dense regions to find any, so one cloud gives this too.")
     return Clustering("hdbscan", by_size(labels), len(sample), parameters, note=note)
-
-
-def _spread_from_cores(near: Mask, is_core: Mask) -> Labels:
-    """Grow a cluster from each core row in turn. Only core rows pass it on to the rows near them."""
-    labels = np.full(len(near), NOISE)
-    while len(newest := np.flatnonzero(is_core & (labels == NOISE))[:1]):
-        cluster = labels.max() + 1
-        while len(newest):
-            joining = near[newest].any(axis=0) & (labels == NOISE)
-            labels[joining] = cluster
-            newest = np.flatnonzero(joining & is_core)
-    return labels
-
-
-def _lasting_clusters(tree: Floats, smallest: int) -> Labels:
-    """Choose the branches of a tree that hold the most mass, going up from its leaves.
-
-    Density is 1 / height. A branch's mass is the sum, over its rows, of the density at which the row leaves
-    it, less that at which the branch parted from its sibling. A sibling under `smallest` rows is no branch.
-    """
-    n = len(tree) + 1
-    sizes = [1] * n + tree[:, 3].tolist()
-    # For each node: the sum of those densities, and the best branches within it, with their mass.
-    leaving, masses, chosen = [0.0] * len(sizes), [0.0] * len(sizes), [list[int]()] * len(sizes)
-    children = tree[:, :2].astype(np.int64).tolist()
-    for node, (pair, density) in enumerate(
-        zip(children, (1 / tree[:, 2].clip(1e-150)).tolist(), strict=True), n
-    ):
-        branches = [child for child in pair if sizes[child] >= smallest]
-        leaving[node] = density * sizes[node]
-        for child in branches:
-            mass, best = masses[child], chosen[child]
-            own = leaving[child] - density * sizes[child]
-            if len(branches) == 1:
-                leaving[node] += own
-            elif own >= mass:
-                mass, best = own, [child]
-            masses[node], chosen[node] = masses[node] + mass, chosen[node] + best
-    labels = [NOISE] * len(sizes)
-    for cluster, node in enumerate(chosen[-1]):
-        labels[node] = cluster
-    for node in range(len(sizes) - 1, n - 1, -1):
-        for child in children[node - n]:
-            labels[child] = max(labels[child], labels[node])
-    return np.array(labels[:n])
 
 
 def _reach(distances: Floats, rows: int) -> Floats:

@@ -5,6 +5,7 @@ threads enter it at once. Work is divided by the shape of the input, never by th
 number cannot change a result.
 """
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -80,3 +81,23 @@ class _OneThread:
 
 
 one_thread = _OneThread()
+_turns = Lock()
+
+
+@contextmanager
+def scikit_learn() -> Iterator[None]:
+    """Make it safe to import scikit-learn and fit with it. The import is slow, so it waits until now.
+
+    Callers take turns: a thread must not find the package half imported, and liblinear's fits share one
+    random generator.
+    """
+    with _turns:
+        from sklearn.exceptions import ConvergenceWarning
+
+        # Callers read convergence from the fitted model, and report it in the result.
+        with (
+            one_thread(),
+            threadpool_limits(1, "openmp"),
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        ):
+            yield

@@ -18,7 +18,7 @@ from civicflow.progress import say, show_log
 from civicflow.studies.kinds import AT_ONCE
 
 GROUPS = {
-    "Begin": ["demo", "portal", "tables", "new", "schema"],
+    "Begin": ["practice.demo", "practice.portal", "tables", "new", "new.schema"],
     "Run a study": [
         "study.check",
         "study.run",

@@ -1,3 +1,5 @@
+"""The verbs that help to write a study file."""
+
 from typing import Annotated
 
 from cyclopts import Group, Parameter, validators
@@ -51,3 +53,10 @@ def new(
         show({"Check": written.doubts})
     show({"Written": [str(path) for path in [written.study, *written.beside]]})
     print(f"\nNext: civicflow run {written.study}")
+
+
+def schema() -> None:
+    """Print the JSON Schema of the study file, for an editor."""
+    from civicflow.studies.schema import schema_text
+
+    print(schema_text(), end="")

@@ -14,10 +14,9 @@ from numpy.typing import NDArray
 
 from civicflow.analysis.names import heading_has
 from civicflow.report.publication import LEAST_GROUP
-from civicflow.report.rounding import share
 from civicflow.report.wording import label
 from civicflow.tables.keys import SEPARATOR
-from civicflow.words import counted, listed
+from civicflow.words import counted, listed, share
 
 MOST_KEYS_LISTED, MOST_KEYS_NAMED, MOST_AMOUNTS = 200, 5, 2
 AMOUNT = re.compile(

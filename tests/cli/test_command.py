@@ -64,7 +64,7 @@ def test_the_demo_touches_nothing_real_and_marks_its_data_as_generated(tmp_path,
 
 
 def test_the_run_that_the_portal_suggests_takes_every_source_from_the_portal(monkeypatch, capsys):
-    monkeypatch.setattr("civicflow.cli.portal.time", Mock(sleep=Mock(side_effect=KeyboardInterrupt)))
+    monkeypatch.setattr("civicflow.cli.practice.time", Mock(sleep=Mock(side_effect=KeyboardInterrupt)))
     assert main(["portal", "--port", "0"]) == 0
     printed = capsys.readouterr().out
     study = read_study(re.search(r"civicflow run (\S+)", printed)[1])

@@ -1,9 +1,8 @@
 """Puts a cluster's traits and figures into words."""
 
 from civicflow.analysis.cluster.result import NO, YES, Level, Statistic, Trait
-from civicflow.report.rounding import share
 from civicflow.report.wording import amount, label, unit
-from civicflow.words import listed
+from civicflow.words import listed, share
 
 
 def figure(value: float, digits: int = 3) -> str:

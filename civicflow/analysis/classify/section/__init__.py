@@ -29,7 +29,7 @@ from civicflow.report.blocks import (
     Section,
 )
 from civicflow.report.publication import LEAST_GROUP, TOO_FEW
-from civicflow.report.rounding import percent
+from civicflow.words import percent
 
 MOST_LABELS_DRAWN = 25
 SHARES = {"tickformat": ".0%"}

@@ -6,9 +6,8 @@ import pandas as pd
 
 from civicflow.analysis.classify.result import TOLERANCE, Accepted, ClassifyResult, Forward
 from civicflow.report.publication import LEAST_GROUP, rests_on_few
-from civicflow.report.rounding import percent
 from civicflow.report.wording import label, rows_are
-from civicflow.words import counted, listed
+from civicflow.words import counted, listed, percent
 
 FEW_NAMES = 50
 FEW_NAMES_OF_A_LABEL = 5

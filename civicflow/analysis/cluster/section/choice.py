@@ -11,8 +11,7 @@ from civicflow.analysis.cluster.section.style import noun, on_sample, title_of
 from civicflow.analysis.cluster.section.tree import split_tests
 from civicflow.report.blocks import GREY, INK, Block, Chart, Choice, Heading, Listing, Paragraph
 from civicflow.report.drawing import WHOLE_NUMBERS, marker, vote_bars
-from civicflow.report.rounding import decimals
-from civicflow.words import counted, listed
+from civicflow.words import counted, decimals, listed
 
 CLUSTERS_AXIS = "Number of clusters, k"
 SMALL = {"height": 280, "xaxis": WHOLE_NUMBERS}

@@ -13,9 +13,8 @@ from civicflow.analysis.cluster.section.style import (
     title_of,
 )
 from civicflow.report.publication import LEAST_GROUP
-from civicflow.report.rounding import share
 from civicflow.report.wording import label, rows_are
-from civicflow.words import counted, keys_by_value, listed
+from civicflow.words import counted, keys_by_value, listed, share
 
 CLOSE_CALL = "a close call: a few rows more or less could change it"
 FEWEST_FOR_A_RANGE = 30

@@ -14,9 +14,8 @@ from civicflow.report import outlines
 from civicflow.report.blocks import GREY, INK, Block, Chart, Choice, Heading, Notice, Section
 from civicflow.report.drawing import marker
 from civicflow.report.maps import centres_of, land, map_chart
-from civicflow.report.rounding import share
 from civicflow.tables.columns import find_column
-from civicflow.words import counted, listed
+from civicflow.words import counted, listed, share
 
 TIE = 0
 """In place of a cluster's number, for an area whose largest clusters are equally large."""

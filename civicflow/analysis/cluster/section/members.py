@@ -18,9 +18,8 @@ from civicflow.analysis.cluster.section.style import (
 from civicflow.report.blocks import COLOURS, Block, Chart, Heading, Listing, Section
 from civicflow.report.drawing import grid_layout, heat_map, short
 from civicflow.report.publication import LEAST_GROUP
-from civicflow.report.rounding import decimals
 from civicflow.report.wording import heading, label, rows_are
-from civicflow.words import listed
+from civicflow.words import decimals, listed
 
 MOST_COLUMNS_DRAWN, MOST_VALUES_DRAWN = 20, 36
 VALUES_LISTED = 3

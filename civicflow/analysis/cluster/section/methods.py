@@ -12,8 +12,7 @@ from civicflow.analysis.cluster.section.choice import without_extremes
 from civicflow.analysis.cluster.section.style import NO_BREAK, column_of, on_sample
 from civicflow.report.blocks import COLOURS, GREY, Block, Bullets, Chart, Heading, Listing
 from civicflow.report.drawing import CUT_LINE, WHOLE_NUMBERS, grid_layout, heat_map
-from civicflow.report.rounding import decimals
-from civicflow.words import counted, listed
+from civicflow.words import counted, decimals, listed
 
 MOST_COMPONENTS_DRAWN = 25
 LOADINGS_LISTED = 3

@@ -9,8 +9,8 @@ from civicflow.analysis.cluster.section.members import differences, profiles
 from civicflow.analysis.cluster.section.style import mean_is_public, noun, title_of
 from civicflow.report.blocks import Block, Heading, Listing
 from civicflow.report.publication import LEAST_GROUP, blurred
-from civicflow.report.rounding import share
 from civicflow.report.wording import label
+from civicflow.words import share
 
 FEW = f"under {LEAST_GROUP}"
 

@@ -12,8 +12,7 @@ from civicflow.analysis.cluster.section.findings import children, clusters_in_wo
 from civicflow.report.blocks import GREY, INK, Block, Chart, Heading, Listing
 from civicflow.report.drawing import marker
 from civicflow.report.publication import LEAST_GROUP
-from civicflow.report.rounding import decimals
-from civicflow.words import counted
+from civicflow.words import counted, decimals
 
 LINES = {
     "clear": ("A clear split", {"color": INK, "width": 2.5}),

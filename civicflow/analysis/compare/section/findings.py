@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from civicflow.analysis.compare.result import Movement, Standing
 from civicflow.analysis.compare.section.phrases import Phrases
 from civicflow.analysis.compare.unfinished import SLIGHT_FALL
-from civicflow.report.rounding import percent, share
 from civicflow.report.wording import capitalised, singular
-from civicflow.words import listed
+from civicflow.words import listed, percent, share
 
 MOST_NAMED = 4
 

@@ -10,9 +10,8 @@ from civicflow.analysis.compare.section.findings import is_doubtful_fall, large_
 from civicflow.analysis.compare.section.phrases import Phrases, column_words
 from civicflow.analysis.compare.standings import STEADY_COUNT
 from civicflow.analysis.compare.totals import MAY_BE_TOTAL
-from civicflow.report.rounding import share
 from civicflow.report.wording import capitalised, singular
-from civicflow.words import listed
+from civicflow.words import listed, share
 
 MOST_NAMED = 3
 TAKEN_FOR = {

@@ -12,9 +12,8 @@ from civicflow.analysis.relate.section.style import named, noun, one_row_each, q
 from civicflow.report.blocks import COLOURS, Block, Bullets, Chart, Heading, Listing, Paragraph
 from civicflow.report.drawing import Panels, marker, short, titled
 from civicflow.report.publication import LEAST_GROUP
-from civicflow.report.rounding import decimals, share
 from civicflow.report.wording import label, rows_are
-from civicflow.words import counted, keys_by_value
+from civicflow.words import counted, decimals, keys_by_value, share
 
 RAMP = np.array([(213, 94, 0), (240, 180, 110), (221, 224, 228), (125, 190, 228), (0, 114, 178)])
 """The colours run from orange for the lowest answer to blue for the highest."""

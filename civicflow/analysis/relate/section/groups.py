@@ -10,9 +10,8 @@ from civicflow.analysis.relate.result import SALIENT, ColumnGroups, Factors, Rel
 from civicflow.analysis.relate.section.style import named, one_row_each
 from civicflow.report.blocks import GREY, Block, Chart, Heading, Listing, Paragraph
 from civicflow.report.drawing import CUT_LINE, WHOLE_NUMBERS, heat_map, marker, vote_bars
-from civicflow.report.rounding import decimals
 from civicflow.report.wording import label
-from civicflow.words import counted, listed
+from civicflow.words import counted, decimals, listed
 
 FEWEST_MARKERS = 3
 """A factor with fewer salient loadings is not pinned down."""

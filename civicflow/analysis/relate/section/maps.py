@@ -10,9 +10,8 @@ from civicflow.analysis.relate.result import RelateResult
 from civicflow.analysis.relate.section.style import name_axis, named, one_row_each
 from civicflow.report.blocks import COLOURS, GREY, Block, Chart, Heading, Listing, Paragraph
 from civicflow.report.drawing import WHOLE_NUMBERS, fitted_frame, heat_map, marker, short
-from civicflow.report.rounding import decimals, share
 from civicflow.report.wording import label
-from civicflow.words import counted
+from civicflow.words import counted, decimals, share
 
 DISSIMILARITY = "Dissimilarity (1 − correlation)"
 PLOT = (780, 580)

@@ -1,12 +1,32 @@
-"""The verb `portal`."""
+"""The verbs for practising on generated records."""
 
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
+from civicflow.cli.output import show
 from civicflow.practice.trouble import Fault, Trouble
+
+
+def demo(*, out: Path = Path("civicflow-demo")) -> None:
+    """Run the built-in studies on a local portal of generated records. Needs no network, key or server.
+
+    Parameters
+    ----------
+    out
+        The folder for the reports, and for the demo's own database.
+    """
+    from civicflow.flows.demo import run_demo
+
+    outcomes = run_demo(out)
+    show({name: [first for first, *_ in outcome.findings.values()] for name, outcome in outcomes.items()})
+    print("\nAll of these records are generated, and a practice stand-in answered for the language model.")
+    print("Open a report in your browser:")
+    for outcome in outcomes.values():
+        print(f"  {outcome.report}")
 
 
 def portal(

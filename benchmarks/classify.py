@@ -15,13 +15,19 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from scipy import sparse
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import accuracy_score, f1_score
 
 from benchmarks import classify_nested_peer, classify_peer
 from benchmarks.generated_ledger import hide, ledger
-from benchmarks.timing import COMMAND, measure
+from benchmarks.targets import at_least
+from benchmarks.timing import COMMAND, best, measure
 from civicflow import classify
+from civicflow.analysis.classify.forest import TREES, random_forest
 
 TEXT, LABEL = "Account_Name", "Expense_Type"
 FEATURES = "Department_Name,Program_Name,Source_Fund_Name,Account_Code"
@@ -107,6 +113,24 @@ def speed(file: Path, out: Path) -> None:
         print(f"{name}: {clock:.1f} s by the clock, {processor:.1f} s of processor time", flush=True)
 
 
+def forest(rows: pd.DataFrame) -> None:
+    """Our forest and scikit-learn's, on one thread, learn half of the names' words and guess the others."""
+    named = rows.drop_duplicates(TEXT).sample(frac=1, random_state=0)
+    words = named[[TEXT, *FEATURES.split(",")]].fillna("").agg(" ".join, axis=1)
+    vectors = sparse.csr_array(TfidfVectorizer(ngram_range=(1, 2), min_df=2).fit_transform(words))
+    half = len(named) // 2
+    labels, kinds = pd.factorize(named[LABEL][:half])
+    learned, held, each = vectors[:half], vectors[half:], sparse.eye_array(len(named) - half, format="csr")
+    sides = [
+        lambda: random_forest(learned, labels, np.ones(half), 0).scores(each, held).argmax(axis=1),
+        lambda: RandomForestClassifier(TREES, random_state=0).fit(learned, labels).predict(held),
+    ]
+    right = [accuracy_score(named[LABEL][half:], kinds[side()]) for side in sides]
+    ours, theirs = map(best, sides)
+    detail = f"{1000 * ours:.0f} against {1000 * theirs:.0f} ms; right {right[0]:.2f} against {right[1]:.2f}"
+    at_least("the forest, against scikit-learn's", theirs / ours, 2, detail)
+
+
 def growth(folder: Path) -> None:
     """Generated tables of Los Angeles' size, and of ten times its rows and names."""
     found = []
@@ -132,6 +156,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         if given.only != "accuracy":
             speed(file, Path(folder))
+            forest(rows)
         ways = {"one label for all": constant, "a plain SVM": plain_svm, "classify": answer}
         if given.only != "speed":
             accuracy(rows, pd.read_csv(given.data / "folds.csv", index_col=TEXT), ways)

@@ -32,8 +32,6 @@ _AVERAGE = re.compile(r"(?i)(average|avg\.?|mean|median):?")
 _MOST_ROWS_SEARCHED = 20_000
 _SUM_FORMULA = re.compile(r"(?i)=(SUM|SUBTOTAL)\(\$?([A-Z]+)\$?\d+:\$?\2\$?\d+\)|=SUBTOTAL\(")
 _SAMPLE = 20
-_FIRST_TRY = 1000
-"""So many cells of a long column usually show that a number is too small to be its sum."""
 
 
 def without_totals(body: Grid, options: ReadOptions, footer: int | None, notes: list[str]) -> Grid:
@@ -147,22 +145,24 @@ def _is_total(body: Grid, at: int, footer: int | None) -> bool:
 def _adds_up(body: Grid, at: int, labelled: bool = False) -> bool:
     """Say whether a row holds some columns' sums. Most of its other numbers must pass for averages."""
     sums = others = 0
-    figures = [(cell, cells) for cell, cells in zip(body.row(at), body.cells, strict=True) if is_figure(cell)]
-    if at > 1 and body.row(at)[0] == str(at + 1) and body.row(at - 1)[0] == str(at):
+    row = body.row(at)
+    figures = [(cell, cells) for cell, cells in zip(row, body.cells, strict=True) if is_figure(cell)]
+    if at > 1 and row[0] == str(at + 1) and body.row(at - 1)[0] == str(at):
         del figures[0]  # It numbers the rows, and 3 is not the sum of 1 and 2.
     start = max(0, at - _SAMPLE)
+    is_suspect = labelled or not _words(row) or any(map(_MAYBE_TOTAL.search, row))
     for cell, cells in figures[:: len(figures) // 16 + 1]:
         near = cells[start : at or _SAMPLE][not at :].drop_null().to_pylist()
         mark = likely_mark([cell, *near])
         stated, sample = amount_of(cell, mark), [amount_of(other, mark) for other in near if is_figure(other)]
         if not (stated and sample):
             continue
-        # Only a number that outweighs the rows near it is worth adding up the whole column for.
+        # In a row like any other, only a number that outweighs those near it is worth adding up a column for.
         low, high = min(sample), max(sample)
         may_be_sum = (
             stated >= 0.98 * sum(sample) if low >= 0 else len(body) < 200 or abs(stated) > max(high, -low)
         )
-        if may_be_sum and _is_sum(stated, cells, mark, labelled):
+        if (is_suspect or may_be_sum) and _is_sum(stated, cells, mark, labelled):
             sums += 1
         elif not low <= stated <= high:
             others += 1
@@ -171,9 +171,6 @@ def _adds_up(body: Grid, at: int, labelled: bool = False) -> bool:
 
 def _is_sum(stated: float, column: pa.Array, mark: str, labelled: bool) -> bool:
     """Say whether a cell is the sum of the rest of its column, allowing for rounded and withheld cells."""
-    some = _amounts(column[1:-1][:_FIRST_TRY], mark) if len(column) > _FIRST_TRY else np.zeros(0)
-    if not (some * stated < 0).any() and abs(np.nansum(some)) > 2.1 * abs(stated):
-        return False
     amounts = _amounts(column, mark)
     amounts = amounts[np.isfinite(amounts)]
     rest = float(amounts.sum()) - stated

@@ -311,3 +311,11 @@ def test_names_under_two_levels_of_groups_are_told_apart(read):
         "Town",
         *(f"{group} {name}" for group in ("2019 men", "2019 women", "2020 men") for name in "n%"),
     ]
+
+
+@pytest.mark.parametrize("label", ["Total net", "All items", ""])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_net_total_is_left_out_however_gains_and_losses_are_sorted(read, label, sign):
+    amounts = [*[sign * 5003] * 1200, *[sign * -5000] * 1200]
+    rows = "".join(f"item {n},{amount}\n" for n, amount in enumerate(amounts))
+    assert read(f"item,amount\n{rows}{label},{sum(amounts)}\n")["amount"] == amounts

@@ -27,19 +27,16 @@ def plain(text: str) -> str:
 
 def loose(keys: pd.Index) -> pd.Index:
     """Return the keys without case, accents or needless zeros. A space is kept only between two digits."""
-    keys = pd.Series(keys, dtype="str")
-    is_simple = keys.str.isascii() & ~keys.str.contains(r"[\t-\r]")
-    text = keys.str.lower().mask(~is_simple, keys[~is_simple].map(plain))
-    if text.str.contains(" ", regex=False).any():
-        for spaces, kept in ((r"(\D|^) +", r"\1"), (r" +(\D|$)", r"\1"), ("  +", " ")):
-            text = text.str.replace(spaces, kept, regex=True)
-    parts = pc.split_pattern(pa.table({"key": text})["key"].combine_chunks(), SEPARATOR)
+    parts = pc.split_pattern(pa.table({"key": keys.astype("str")})["key"].combine_chunks(), SEPARATOR)
     flat = parts.flatten()
-    digits = (
-        pc.replace_substring_regex(flat, r"^(\d+)\.0+$", r"\1")
-        if text.str.contains(".0", regex=False).any()
-        else flat
-    )
+    is_odd = pc.invert(pc.ascii_is_printable(flat))
+    mended = pa.array(map(plain, flat.filter(is_odd).to_pylist()), TEXT)
+    flat = pc.replace_with_mask(pc.ascii_lower(flat), is_odd, mended)
+    if pc.match_substring(flat, " ").true_count:
+        for spaces in (r"(^|\P{Nd}) +", r" +(\P{Nd}|$)"):
+            flat = pc.replace_substring_regex(flat, spaces, r"\1")
+    has_point = pc.match_substring(flat, ".0").true_count
+    digits = pc.replace_substring_regex(flat, r"^(\d+)\.0+$", r"\1") if has_point else flat
     bare = pc.ascii_lpad(pc.ascii_ltrim(digits, "0"), 1, "0")
     flat = pc.if_else(pc.ascii_is_decimal(digits), bare, flat)
     return pd.Index(

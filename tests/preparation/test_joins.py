@@ -47,6 +47,22 @@ def test_keys_match_however_they_are_written_unless_that_would_merge_two(ours, t
     assert matches(ours, theirs) == expected
 
 
+@pytest.mark.parametrize(
+    ("ours", "theirs", "is_match"),
+    [
+        (("NM", "Dona Ana"), ("NM", "Doña Ana"), True),
+        (("Köln", "01"), ("Köln", "1"), True),
+        (("a\tb", "  1  2 "), ("AB", "1 2"), True),
+        (("Köln A", "1"), ("Köln", "A1"), False),
+        (("a", "١ ٢٣"), ("a", "١٢ ٣"), False),
+    ],
+)
+def test_each_column_of_a_key_is_matched_by_itself(ours, theirs, is_match):
+    left, right = (pd.DataFrame([key, ("x", "y")], columns=["a", "b"]) for key in (ours, theirs))
+    table = joining(left, right.assign(found=1), on=["a", "b"]).run().table
+    assert table["found"].notna().tolist() == [is_match, True]
+
+
 def test_two_records_of_a_keyed_table_never_share_a_loose_match():
     assert matches(["7", "007", "08"], ["7", "8"], key=["key"]) == ["7", None, "8"]
 

@@ -3,44 +3,25 @@
 import json
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from itertools import chain, repeat
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.json as arrow_json
 
 from civicflow.errors import InputError, suggest
-from civicflow.tables.arrays import TEXT, mask
 from civicflow.tables.cells import merge_alike
 from civicflow.tables.columns import BROKEN_LINE, fold
-from civicflow.tables.encoding import text_start
 from civicflow.tables.grid import check_shape
 from civicflow.tables.options import ReadOptions
-from civicflow.tables.raw import Column, Conversion, from_arrow, from_objects, spell
+from civicflow.tables.raw import Column, Conversion, from_objects, spell
 from civicflow.tables.records import find_rows, has_other_lists, members
 
 _LINE_BEFORE_RECORD = re.compile(r"(.*+)\s*+(?=\{)")
-_FIRST_RECORD = re.compile(rb"\s*(?P<list>\[)?\s*(?=\{\s*\")")
-_BETWEEN_RECORDS = re.compile(rb"\}\s*,\s*\{")
-_LONGEST_FLAT_RECORD = 20_000
-_FLAT_TYPES: dict[frozenset[type], pa.DataType] = {
-    frozenset(): TEXT,
-    frozenset({str}): TEXT,
-    frozenset({int}): pa.int64(),
-    frozenset({float}): pa.float64(),
-    frozenset({int, float}): pa.float64(),
-    frozenset({bool}): pa.bool_(),
-}
 _MOST_BROKEN_LINES = 100
 
 
 def read_json(content: bytes, options: ReadOptions, by_line: bool, conversion: Conversion) -> list[Column]:
     """Return the columns of a JSON or JSON Lines file."""
-    if not options.records and (columns := _if_flat(content, by_line)):
-        return columns
     document = _parse(content, by_line, _MOST_BROKEN_LINES if conversion.keep_all else 0)
     table = find_rows(document, options.records or None, options.header_row)
     if table is None:
@@ -75,60 +56,6 @@ def _under_tidy_names(cells: dict[str, list[Any]]) -> Iterable[tuple[str, list[A
 
 def _place(position: int) -> str:
     return f"record {position + 1}"
-
-
-def _if_flat(content: bytes, by_line: bool) -> list[Column] | None:
-    """Let Arrow read a plain list of records, if each key holds single values of one type.
-
-    That makes no Python object for each cell, and takes a third of the time.
-    """
-    start = _FIRST_RECORD.match(content, text_start(content))
-    if not (start and (start["list"] or by_line) and (types := _likely_types(content, start.end()))):
-        return None
-    lines = content[start.end() :]
-    if start["list"]:  # Arrow reads only JSON Lines. It refuses a line break that this puts inside a text.
-        if not (lines := lines.rstrip()).endswith(b"]"):
-            return None
-        lines = _BETWEEN_RECORDS.sub(b"}\n{", lines[:-1])
-    rules = arrow_json.ParseOptions(
-        pa.schema(types), newlines_in_values=True, unexpected_field_behavior="error"
-    )
-    try:
-        table = arrow_json.read_json(pa.BufferReader(lines), parse_options=rules)
-    except pa.ArrowInvalid:
-        return None
-    check_shape(*table.shape)
-    names = spell(list(types))[0].fill_null("").to_pylist()
-    floats = (values for values in table.columns if values.type == pa.float64())
-    may_be_rounded = any((pc.max(pc.abs(values)).as_py() or 0) >= 1e15 for values in floats)
-    if may_be_rounded or len(set(map(fold, names))) < len(names):
-        return None
-    return list(map(_flat_column, names, table.columns))
-
-
-def _likely_types(content: bytes, first: int) -> dict[str, pa.DataType]:
-    """Return a type for each key of the first record, by some records from all over the file, or nothing."""
-    records, decoder = [], json.JSONDecoder()
-    for near in range(first, len(content), max(1000, len(content) // 200)):
-        if (at := content.find(b"{", near)) < 0:
-            break
-        with suppress(ValueError):
-            records.append(
-                decoder.raw_decode(content[at : at + _LONGEST_FLAT_RECORD].decode(errors="ignore"))[0]
-            )
-        if not records:
-            return {}
-    kinds = {key: frozenset(type(r[key]) for r in records if r.get(key) is not None) for key in records[0]}
-    is_flat = all(found in _FLAT_TYPES for found in kinds.values())
-    is_full = 2 * sum(map(len, records)) > len(kinds) * len(records)
-    return {key: _FLAT_TYPES[found] for key, found in kinds.items()} if is_flat and is_full else {}
-
-
-def _flat_column(name: str, values: pa.ChunkedArray) -> Column:
-    """Return the column that `from_objects` makes of the same values."""
-    if values.type != pa.int64() and values.null_count < len(values):
-        return from_arrow(name, values, _place)
-    return Column(name, values.combine_chunks().cast(TEXT), _place, mask(values.is_valid()))
 
 
 def _parse(content: bytes, by_line: bool, most_broken: int) -> Any:

@@ -2,8 +2,6 @@ import json
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from civicflow.errors import InputError
 
@@ -136,21 +134,8 @@ def test_json_lines_that_end_within_a_record_are_refused_as_cut_short(read):
         read('{"a":1}\n{"a":2}\n{"a":3}\n{"a":', "t.jsonl", needed=[])
 
 
-CELLS = [
-    st.integers(),
-    st.floats(allow_nan=False),
-    st.booleans(),
-    st.sampled_from(["2024-01-31", "07", " a", "", "},{"]),
-]
-
-
-@settings(max_examples=40)
-@given(
-    st.data(), st.lists(st.sampled_from([*CELLS, st.one_of(CELLS)]), min_size=1, max_size=3), st.booleans()
-)
-def test_a_flat_list_reads_as_it_does_inside_an_envelope(read, data, kinds, by_line):
-    record = st.fixed_dictionaries({f"c{at}": st.none() | kind for at, kind in enumerate(kinds)})
-    rows = data.draw(st.lists(record, min_size=1, max_size=4))
-    text, name = ("\n".join(map(json.dumps, rows)), "t.jsonl") if by_line else (json.dumps(rows), "t.json")
-    flat, wrapped = read(text, name, []), read(json.dumps({"data": rows}), "t.json", [])
-    assert (flat, flat.types) == (wrapped, wrapped.types)
+def test_a_whole_number_among_fractions_keeps_its_spelling(read):
+    text = '[{"v": 2.5, "id": 10.0}, {"v": -99, "id": 123456789012}, {"v": 123456789012, "id": 3}]'
+    table = read(text, "t.json", values={"v": {"-99": {"value": 0, "reason": "It means none."}}})
+    assert (table["v"], table.types["id"]) == ([2.5, 0, 123456789012], "Int64")
+    assert read(text, "t.json", types={"v": "text"})["v"] == ["2.5", "-99", "123456789012"]

@@ -328,12 +328,15 @@ class _Collection:
         except CivicflowError:
             archive.abandon_crawl(db, current)  # The same pages would fail in the same way.
             raise
-        if (
+        is_released = (
             held
             and baseline.sudden_steps(figures) == []
             and not any(f.short > figures.short for f in baseline.held)
-        ):
+        )
+        if is_released:
             drift.release(db, held, reason="Later crawls showed that such changes are usual for this source.")
+            with db.connect() as connection:
+                load = loads.refreshed(connection, load)
             self._history = archive.find_crawls(db, **asdict(self._dataset), scope=self._scope)
             log.notes.append(f"Stored {counted(len(held), 'held crawl')}, as such changes have proved usual.")
         if result.is_feed and load.rows > load.added == len(staged.rows) > 0:
@@ -343,7 +346,7 @@ class _Collection:
         notes = [*notes, *self._finish(current, figures), *log.notes, *log.stale_notes()]
         return Collected(
             load=replace(
-                changes.with_accepted(db, load) if self._accepted else load,
+                changes.with_accepted(db, load) if self._accepted or is_released else load,
                 repeats=staged.repeats + staged.forgotten,
             ),
             requests=result.requests,
@@ -356,7 +359,7 @@ class _Collection:
             key=staged.key,
             stale=[Stale(f.url, f.cause, {name: str(v) for name, v in f.key.items()}) for f in log.stale],
             doubts=staged.doubts,
-            batch_rows=batch.rows,
+            batch_rows=None if is_released else batch.rows,
         )
 
     def _baseline(

@@ -1,7 +1,7 @@
 """The tables that say which datasets exist, and what each looked like after each load."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -145,6 +145,12 @@ def previous(connection: sa.Connection, state: State) -> State | None:
 def latest(connection: sa.Connection, *where: Any) -> State | None:
     """Return the newest load that meets the conditions."""
     return next(iter(states(connection, *where, limit=1)), None)
+
+
+def refreshed(connection: sa.Connection, load: Load) -> Load:
+    """Return a load's figures as they are now. They change when earlier collections are stored before it."""
+    figures = sa.select(*loads.c["rows", "added", "changed", "removed", "digest"]).filter_by(id=load.id)
+    return replace(load, **connection.execute(figures).one()._asdict())
 
 
 def last_load(connection: sa.Connection, dataset: Dataset) -> State | None:

@@ -193,6 +193,19 @@ def test_an_early_drift_is_stored_once_later_crawls_show_that_such_losses_are_us
     assert [set(records("study", "source", run)["id"]) for run in range(1, 8)] == [set(ids) for ids in days]
 
 
+def test_the_run_that_stores_held_crawls_counts_their_rows(gather, monkeypatch):
+    def run(*ids):
+        return gather(None, 'key = "id"\ncovers = "additions"', scraper=lambda _: [{"id": n} for n in ids])
+
+    first = run(1, 2)
+    with monkeypatch.context() as patch, pytest.raises(Drift):
+        patch.setattr("civicflow.scrapers.drift.Baseline.drifts", lambda *_: ["it is odd"])
+        run(3)
+    last = run(1, 2)
+    assert (sorted(last.column("id")), last.load.rows, counts(last)) == ([1, 2, 3], 3, (1, 0, 0))
+    assert first.load.digest != last.load.digest == run(1, 2).load.digest
+
+
 def test_records_that_turn_over_while_a_crawl_is_held_are_not_taken_for_replaced_keys(gather, server):
     days = [range(100), range(30, 100), *(range(30 + 5 * day, 100 + 5 * day) for day in range(1, 6))]
     assert held_runs(gather, server, [*days, range(60, 160)]) == [2, 3, 4, 5, 6, 7]

@@ -129,10 +129,14 @@ class XmlFile:
         self._records: set[tuple[str, ...]] = set()
         self._repeats: set[tuple[str, ...]] = set()
         with self.parsing():
-            self._survey()
+            unclosed = self._survey()
         self.namespaces |= namespaces
         self.has_list = bool(self._repeats)
-        self.groups = {path[-1] for path in self._repeats} | {"Series"}
+        self.groups = {
+            "Series",
+            *(path[-1] for path in self._repeats),
+            *filter(self._ends_twice, unclosed[1:]),
+        }
         """The names of the elements that repeat, and so tell apart the rows inside them."""
         self.root = next(iter(self._counts))[0]
         if self.root.lower().endswith(_ERRORS) and not self.has_list:
@@ -226,10 +230,17 @@ class XmlFile:
                 yield element
             if is_outermost:
                 element.clear()
-                while parent is not None and element.getprevious() is not None:
-                    del parent[0]
+                while parent is not None and (earlier := element.getprevious()) is not None:
+                    if earlier.tag != element.tag and local_name(parent.tag) in self.groups:
+                        break  # A later row may yet need the group's own values.
+                    parent.remove(earlier)
 
-    def _survey(self) -> None:
+    def _ends_twice(self, name: str) -> bool:
+        ends = re.finditer(rf"</(?:[\w.-]+:)?{re.escape(name)}\s*>".encode(), self._content)
+        return len(list(islice(ends, 2))) == 2
+
+    def _survey(self) -> list[str]:
+        """Count the first elements, and return those left open, which may be too long to be seen twice."""
         path: list[str] = []
         seen: list[set[str]] = [set()]
         events = etree.iterparse(BytesIO(self._content), ("start", "end", "start-ns"), **_SAFE)
@@ -248,6 +259,7 @@ class XmlFile:
                     self._records.add(tuple(path))
                 path.pop()
         self._records.update(tuple(path[:depth]) for depth in range(1, len(path)))
+        return path
 
     def _only_record(self) -> tuple[str, ...]:
         """Return the path of the row in a list of one, where nothing repeats: the innermost wrapper."""

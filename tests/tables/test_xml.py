@@ -121,3 +121,11 @@ def test_rows_keep_the_values_of_the_group_that_they_stand_in(group, rows):
         f"{group}.unit": ["EUR"] * 4,
         "n": [1, 2, 3, 4],
     }
+
+
+@pytest.mark.parametrize("sample", [6, 1000])
+def test_a_group_keeps_its_values_when_it_is_long_or_its_first_rows_are_not_chosen(monkeypatch, sample):
+    monkeypatch.setattr(xml, "SAMPLE", sample)
+    one = "<g><name>{}</name><o k='0'><v>0</v></o><o k='0'/><x/><o k='1'><v>{}</v></o></g>".format
+    frame = read(f"<r>{one('A', 1)}{one('B', 2)}</r>", "//o[@k='1']")
+    assert frame.to_dict("list") == {"g.name": ["A", "B"], "k": [1, 1], "v": [1, 2]}

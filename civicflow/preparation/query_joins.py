@@ -6,10 +6,10 @@ those are joined on the same condition. Rows that the query's own WHERE leaves o
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-import duckdb
 import pandas as pd
 
 from civicflow.preparation.unmatched import DROPPED, KEPT, MOST_AMOUNTS, figures_of, likely_amounts
@@ -23,16 +23,18 @@ NUMERIC = re.compile("INT|DOUBLE|FLOAT|DECIMAL")
 
 
 def check_joins(sql: str, session: SqlSession) -> Iterator[dict[str, Any]]:
-    """Yield the figures of each join, or `unchecked` for one whose sides cannot be read by themselves."""
-    if (tree := parse_tree(sql) or parse_tree(without_last_pivot(sql))) is None:
-        yield from [{"unchecked": True}] * bool(re.search(r"(?i)\bjoin\b", sql))
-        return
-    for select, scope in _selects(tree, []):
-        for join in _joins(select["from_table"]):
-            try:
-                yield from JoinCheck(session, select, scope, join).figures()
-            except (duckdb.Error, OverflowError):
-                yield {"unchecked": True}
+    """Yield the figures of each join, or `unchecked`. The query has its answer, so no fault here fails it."""
+    joins = None
+    with suppress(Exception):
+        if tree := parse_tree(sql) or parse_tree(without_last_pivot(sql)):
+            joins = [(s, scope, join) for s, scope in _selects(tree, []) for join in _joins(s["from_table"])]
+    if joins is None and re.search(r"(?i)\bjoin\b", sql):
+        yield {"unchecked": True}
+    for select, scope, join in joins or ():
+        try:
+            yield from JoinCheck(session, select, scope, join).figures()
+        except Exception:
+            yield {"unchecked": True}
 
 
 def _selects(node: Any, scope: list[list[Node]]) -> Iterator[tuple[Node, list[list[Node]]]]:
@@ -203,7 +205,11 @@ class JoinCheck:
         found = {}
         for node in nodes(self.select["select_list"]):
             if node.get("function_name") in SUMS and not node["distinct"]:
-                argument = node["arguments"][0]["expression"]
+                if node["arguments"]:
+                    argument = node["arguments"][0]["expression"]
+                else:  # In amount.sum(), the column stands where a function's schema would.
+                    path = node["qualified_name"]["path"][:-1]
+                    argument = {"class": "COLUMN_REF", "type": "COLUMN_REF", "column_names": path}
                 if argument["type"] == "COLUMN_REF" and self._has(side, argument):
                     found[argument["column_names"][-1]] = self._sql(argument)
         return found

@@ -55,6 +55,8 @@ def section(sql, tables=TABLES, **parameters):
             "select sum(amount) from pay join twice using (town) where amount > 5",
             ["1 of the 4 rows of pay matched several rows of twice, and became 2 rows: b", "adds up"],
         ),
+        ("select people.sum() from pay join towns using (town)", [LOST, UNUSED, "averages people after"]),
+        ("select t.people.avg() from pay join towns t using (town)", [LOST, UNUSED, "averages people after"]),
         (
             "select sum(people) from pay join towns using (town)",
             [LOST, UNUSED, "averages people after a join"],
@@ -76,6 +78,13 @@ def section(sql, tables=TABLES, **parameters):
 def test_a_join_in_a_query_says_what_it_loses_or_repeats(sql, expected):
     told = section(sql, year=1).cautions
     assert len(told) == len(expected) and all(map(str.__contains__, told, expected)), told
+
+
+@pytest.mark.parametrize("part", ["_selects", "JoinCheck"])
+def test_a_fault_in_the_check_of_joins_does_not_fail_the_query(monkeypatch, part):
+    monkeypatch.setattr(f"civicflow.preparation.query_joins.{part}", None)
+    [told] = section("from pay join towns using (town)").cautions
+    assert "could not be checked" in told
 
 
 def test_the_public_version_counts_the_lost_rows_and_names_none():

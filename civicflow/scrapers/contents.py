@@ -15,7 +15,7 @@ from civicflow.tables import read
 from civicflow.tables.arrays import TEXT
 from civicflow.tables.delimited import read_delimited
 from civicflow.tables.encoding import as_utf8
-from civicflow.tables.grid import Content, Grid
+from civicflow.tables.grid import Grid
 from civicflow.tables.json_file import read_json
 from civicflow.tables.options import ReadOptions
 from civicflow.tables.packed import members_of, unzipped, zip_of
@@ -60,8 +60,8 @@ def contents_of(content: bytes, name: str, options: ReadOptions, notes: list[str
     return tables
 
 
-def _tables_in(given: Content, name: str, options: ReadOptions, notes: list[str]) -> Iterator[FileTable]:
-    kind = read.format_of(content := bytes(given))
+def _tables_in(content: bytes, name: str, options: ReadOptions, notes: list[str]) -> Iterator[FileTable]:
+    kind = read.format_of(content)
     if kind == "pdf":
         yield from _in_pdf(content, name, options, notes)
     elif kind == "workbook" and not zip_of(content):
@@ -70,7 +70,7 @@ def _tables_in(given: Content, name: str, options: ReadOptions, notes: list[str]
         yield from map(_from_raw, read.tables_in(content, name, options))
     elif read.is_web_page(content) or name.lower().endswith((".html", ".htm")):
         yield from _in_page(Document(ArchivedPage(name, content, "file"), options.encoding))
-    elif read.is_json(content := bytes(as_utf8(content, options.encoding)), name):
+    elif read.is_json(content := as_utf8(content, options.encoding), name):
         yield from _in_json(content, name, options)
     elif len(grid := read_delimited(content, options.separator, options.header_row, notes)):
         yield FileTable(grid)

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from civicflow.errors import InputError
 from civicflow.tables.arrays import characters, in_threads, release_memory, tidy
 from civicflow.tables.encoding import text_start
-from civicflow.tables.grid import Content, DelimitedLines, Grid, Numbers, Row, check_shape
+from civicflow.tables.grid import DelimitedLines, Grid, Numbers, Row, check_shape
 from civicflow.tables.guards import unguard
 from civicflow.tables.splitter import ONE_COLUMN, UNQUOTED, Splitter
 
@@ -56,10 +56,10 @@ class _Rows:
         return len(self.lines) - 1
 
 
-def read_delimited(content: Content, separator: str | None, header_row: int | None, notes: list[str]) -> Grid:
+def read_delimited(content: bytes, separator: str | None, header_row: int | None, notes: list[str]) -> Grid:
     """Return the grid of a file that is valid UTF-8. Its columns are in chunks, as they were read."""
     if content[-1:] in _END_OF_FILE:
-        content = bytes(content).rstrip(_END_OF_FILE)
+        content = content.rstrip(_END_OF_FILE)
     text = memoryview(content)[text_start(content) :]
     if hint := _SEPARATOR_LINE.match(text):
         text, separator = text[hint.end() :], separator or hint[1].decode()

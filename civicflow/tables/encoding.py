@@ -5,10 +5,9 @@ import codecs
 import pyarrow as pa
 
 from civicflow.errors import InputError
-from civicflow.tables.grid import Content
 
 
-def as_utf8(content: Content, encoding: str | None) -> Content:
+def as_utf8(content: bytes, encoding: str | None) -> bytes:
     """Return a file's text in UTF-8, or refuse it with the first line that its encoding cannot read."""
     if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) or content[:4] == codecs.BOM_UTF32_BE:
         encoding = "utf-32" if content[:4] in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE) else "utf-16"
@@ -29,12 +28,12 @@ def as_utf8(content: Content, encoding: str | None) -> Content:
     return content
 
 
-def text_start(content: Content) -> int:
+def text_start(content: bytes) -> int:
     """Return where UTF-8 text begins: after its byte-order mark, if it has one."""
     return len(codecs.BOM_UTF8) * (content[:3] == codecs.BOM_UTF8)
 
 
-def _is_utf8(content: Content) -> bool:
+def _is_utf8(content: bytes) -> bool:
     """Let Arrow check the bytes in place, which is several times quicker than decoding them."""
     bounds = pa.array([0, len(content)]).buffers()[1]
     try:

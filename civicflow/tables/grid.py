@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
-from mmap import mmap
 from typing import Any, Self
 
 import numpy as np
@@ -18,8 +17,6 @@ MAX_BYTES = 1_000_000_000
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 20_000
 
-Content = bytes | mmap
-"""A file's bytes. A large file on disk is mapped into memory, which is quicker than copying it."""
 Numbers = NDArray[np.signedinteger[Any]]
 Row = list[str]
 

@@ -8,30 +8,30 @@ from pathlib import PurePosixPath
 from zipfile import BadZipFile, ZipFile
 
 from civicflow.errors import InputError, suggest
-from civicflow.tables.grid import MAX_BYTES, Content, check_bytes
+from civicflow.tables.grid import MAX_BYTES, check_bytes
 from civicflow.words import listed
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".geojson")
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
-def unzipped(content: Content, name: str) -> tuple[Content, str]:
+def unzipped(content: bytes, name: str) -> tuple[bytes, str]:
     """Return the file itself, or what a gzip file holds."""
-    if content[:8].startswith(b"\x1f\x8b"):
+    if content.startswith(b"\x1f\x8b"):
         content = gzip.GzipFile(fileobj=BytesIO(content)).read(MAX_BYTES + 1)
         name = name.removesuffix(".gz")
     check_bytes(len(content))
     return content, name
 
 
-def zip_of(content: Content) -> ZipFile | None:
+def zip_of(content: bytes) -> ZipFile | None:
     """Open a zip file, unless it is a workbook."""
-    if not content[:8].startswith(b"PK\x03\x04"):
+    if not content.startswith(b"PK\x03\x04"):
         return None
     parts = set(ZipFile(BytesIO(content)).namelist())
     if "word/document.xml" in parts:
         raise InputError('it is a Word file, not a table file. Collect its text with kind = "documents".')
-    return None if _WORKBOOK_PARTS & parts else checked_zip(bytes(content))
+    return None if _WORKBOOK_PARTS & parts else checked_zip(content)
 
 
 def members_of(package: ZipFile) -> list[str]:

@@ -1,12 +1,10 @@
 """Reads every table file that comes in. The content says what a file is, since its name may be wrong."""
 
 import logging
-import os
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Literal
 from zipfile import BadZipFile
@@ -19,7 +17,7 @@ from civicflow.tables.cells import Needed, keeps_all
 from civicflow.tables.columns import find_columns
 from civicflow.tables.delimited import read_delimited
 from civicflow.tables.encoding import as_utf8, text_start
-from civicflow.tables.grid import MAX_BYTES, Content
+from civicflow.tables.grid import MAX_BYTES
 from civicflow.tables.json_file import read_json
 from civicflow.tables.layout import table_in
 from civicflow.tables.options import ReadOptions, XmlPaths
@@ -27,7 +25,6 @@ from civicflow.tables.packed import TABLE_SUFFIXES, chosen_members, names_severa
 from civicflow.tables.raw import Column, Conversion
 from civicflow.tables.stack import RawTable, stacked
 
-_LARGE_FILE = 1 << 23
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*([\[{]|\]\s*$))')
 _PDF = re.compile(rb"(?:\A|[\r\n\xbf ])%PDF-\d\.\d[\s%]")
@@ -47,35 +44,32 @@ def read_file(
 ) -> pd.DataFrame:
     """Read a file as `read_table` does, and log its notes. The options must name columns that it has."""
     options = options or ReadOptions()
-    frame = read_table(_mapped(path), Path(path).name, options, needed=needed)
+    frame = read_table(content_of(path), Path(path).name, options, needed=needed)
     find_columns(frame.columns, [*options.types, *options.values])
     for note in frame.attrs.get("notes", ()):
         logging.getLogger("civicflow").warning("%s", note)
     return frame
 
 
-def _mapped(path: str | Path) -> Content:
-    path = Path(path).expanduser()
-    if not (os.access(path, os.R_OK) and path.stat().st_size > _LARGE_FILE):
-        return content_of(path)
-    with path.open("rb") as file:
-        return mmap(file.fileno(), 0, access=ACCESS_READ)
-
-
 def content_of(path: str | Path) -> bytes:
     """Return a file's bytes, or only enough of them to show that it is past the limit."""
     path = Path(path).expanduser()
     try:
+        before = path.stat()
         with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1 if path.stat().st_size > MAX_BYTES else -1)
+            content = file.read(MAX_BYTES + 1 if before.st_size > MAX_BYTES else -1)
+        after = path.stat()
     except OSError as error:
         beside = [other.name for other in path.parent.glob("*.*") if other.suffix in TABLE_SUFFIXES]
         remedy = suggest(path.name, beside) if beside and not path.exists() else "Check the path."
         raise InputError(f"Cannot read {path}: {error.strerror}. {remedy}") from None
+    if path.is_file() and (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
+        raise InputError(f"{path} changed while it was read. Try again once it is written.")
+    return content
 
 
 def read_table(
-    content: Content, name: str, options: ReadOptions | None = None, *, needed: Needed | None = None
+    content: bytes, name: str, options: ReadOptions | None = None, *, needed: Needed | None = None
 ) -> pd.DataFrame:
     """Return the typed table in a file. What was left out or assumed is told in `attrs["notes"]`.
 
@@ -90,7 +84,7 @@ def read_table(
 
 
 def raw_tables(
-    content: Content, name: str, options: ReadOptions, *, keep_all: bool = True, paths: XmlPaths | None = None
+    content: bytes, name: str, options: ReadOptions, *, keep_all: bool = True, paths: XmlPaths | None = None
 ) -> list[RawTable]:
     """Return the tables that the options choose in a file. With `paths`, the file is known to be XML."""
     with refusing(name):
@@ -125,25 +119,25 @@ def refusing(name: str) -> Iterator[None]:
         raise InputError(f"{name}: the file is damaged or cut short ({error!s:.80}). Get it again.") from None
 
 
-def format_of(content: Content) -> Literal["pdf", "workbook", "parquet", "xml", "text"]:
+def format_of(content: bytes) -> Literal["pdf", "workbook", "parquet", "xml", "text"]:
     """Tell a file's format by its first bytes. CSV, JSON and web pages are all "text"."""
-    if content[:8].startswith((b"PK\x03\x04", _OLD_EXCEL)):
+    if content.startswith((b"PK\x03\x04", _OLD_EXCEL)):
         return "workbook"
-    if content[:8].startswith(b"PAR1\x15"):
+    if content.startswith(b"PAR1\x15"):
         return "parquet"
     if _PDF.search(content, 0, 1024):
         return "pdf"
     return "xml" if xml_root(content) else "text"
 
 
-def xml_root(content: Content) -> bytes | None:
+def xml_root(content: bytes) -> bytes | None:
     """Return the name of the outermost element, unless it is one of HTML's."""
     root = _XML_ROOT.match(content[:20_000].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe"))
     return root[1] if root and not _HTML_TAG.fullmatch(root[1]) else None
 
 
 def tables_in(
-    content: Content, name: str, options: ReadOptions, keep_all: bool = True, paths: XmlPaths | None = None
+    content: bytes, name: str, options: ReadOptions, keep_all: bool = True, paths: XmlPaths | None = None
 ) -> list[RawTable]:
     """Return the chosen tables of a file that is not packed."""
     conversion = Conversion(options, keep_all)
@@ -151,17 +145,17 @@ def tables_in(
         case "pdf":
             from civicflow.tables.pdf.read import read_pdf
 
-            return read_pdf(bytes(content), options)
+            return read_pdf(content, options)
         case "xml":
             from civicflow.tables.xml import read_xml
 
-            return [read_xml(bytes(content), options, paths)]
+            return [read_xml(content, options, paths)]
         case "workbook":
-            return _sheets(bytes(content), options, keep_all)
+            return _sheets(content, options, keep_all)
         case "parquet":
             from civicflow.tables.parquet import read_parquet
 
-            return [RawTable(read_parquet(bytes(content)), is_typed=True)]
+            return [RawTable(read_parquet(content), is_typed=True)]
     columns = _text_columns(as_utf8(content, options.encoding), name, options, conversion)
     return [RawTable(columns, conversion.notes, usual_mark=conversion.usual_mark)]
 
@@ -181,7 +175,7 @@ def _sheets(content: bytes, options: ReadOptions, keep_all: bool) -> list[RawTab
     return tables
 
 
-def _text_columns(content: Content, name: str, options: ReadOptions, conversion: Conversion) -> list[Column]:
+def _text_columns(content: bytes, name: str, options: ReadOptions, conversion: Conversion) -> list[Column]:
     if is_web_page(content):
         title = re.search(rb"(?i)<title>([^<]{1,80})", content[:10_000])
         called = f" titled {title[1].decode(errors='ignore').strip()!r}" if title else ""
@@ -192,17 +186,17 @@ def _text_columns(content: Content, name: str, options: ReadOptions, conversion:
     by_line = name.lower().endswith((".jsonl", ".ndjson"))
     if is_json(content, name):
         conversion.usual_mark = "."
-        return read_json(bytes(content), options, by_line, conversion)
+        return read_json(content, options, by_line, conversion)
     grid = read_delimited(content, options.separator, options.header_row, conversion.notes)
     conversion.usual_mark = grid.usual_mark
     return table_in(grid, options, conversion)
 
 
-def is_web_page(content: Content) -> bool:
+def is_web_page(content: bytes) -> bool:
     return bool(_MARKUP.match(content, text_start(content)))
 
 
-def is_json(content: Content, name: str = "") -> bool:
+def is_json(content: bytes, name: str = "") -> bool:
     start = text_start(content)
     is_named = name.lower().endswith("json") and content[start:4000].lstrip().startswith(
         (b"{", b"[", b"/", b"`")

@@ -15,7 +15,6 @@ from pyarrow import parquet
 from civicflow.errors import InputError
 from civicflow.tables.options import ReadOptions
 from civicflow.tables.read import read_file
-from civicflow.tables.write import write_table
 
 TEXT = 'name,score\n"Бат, Б.",1.5\nZoë,20\n'
 CLEAN = {"name": ["Бат, Б.", "Zoë"], "score": [1.5, 20]}
@@ -241,13 +240,17 @@ def test_the_mark_with_which_old_programs_end_a_file_is_no_cell(read, end):
     assert read("town,n\r\nAyr,1\r\nBude,2" + end) == {"town": ["Ayr", "Bude"], "n": [1, 2]}
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet", ".jsonl"])
-def test_a_large_file_that_is_mapped_into_memory_reads_the_same(
-    tmp_path, monkeypatch, read, as_lists, suffix
-):
-    write_table(read(TEXT).frame, path := tmp_path / f"t{suffix}")
-    monkeypatch.setattr("civicflow.tables.read._LARGE_FILE", 0)
-    assert as_lists(read_file(path)) == read(path.read_bytes(), path.name)
+def test_a_file_that_is_rewritten_while_it_is_read_is_refused(tmp_path, monkeypatch):
+    class Rewritten(io.FileIO):
+        def read(self, size):
+            start = super().read(12)
+            io.FileIO(path, "w").close()
+            return start + super().read(size)
+
+    (path := tmp_path / "t.csv").write_text(TEXT)
+    monkeypatch.setattr(type(path), "open", lambda path, mode: Rewritten(path, mode))
+    with pytest.raises(InputError, match="changed while it was read"):
+        read_file(path)
 
 
 @pytest.mark.filterwarnings("error")

@@ -132,14 +132,15 @@ def _as_dates(texts: pd.Series) -> tuple[pd.DatetimeIndex, PeriodUnit] | None:
 
 
 def _of_numbers(codes: Labels, values: pd.Series, texts: pd.Series, columns: list[str]) -> Calendar:
-    """Order years such as FY2021 and 2020-21, the names of months, and other numbered periods."""
-    years = texts.str.extract(rf"^\D*{YEAR}(?:\W*(?:\d\d)?\d\d)?\D*$")["year"].astype("float64")
+    """Order years such as FY2021 and 2020-21, parts of years, the names of months, and numbered periods."""
+    years = texts.str.extract(rf"^\D*{YEAR}(?:\W*\d\d|\D*\d{{4}})?\D*$")["year"].astype("float64")
     weeks = texts.str.extract(rf"^{YEAR}\W*w(?:eek)?\W*(?P<week>\d\d?)$").astype("float64")
     stems = texts[texts.str.contains(r"\d")].str.replace(r"\d+", "", regex=True)
     numbered = texts.str.extract(r"^[^\d-]*(-?\d+(?:\.\d+)?)\D*$")[0].astype("float64")
     ways: list[tuple[pd.Series, PeriodUnit | None]] = [
         (years, "year"),
         (weeks["year"] + (weeks["week"] - 1) * 7 / DAYS_IN_YEAR, "week"),
+        (_parts_of_years(texts).where(np.full(len(texts), values.dtype.kind not in "if")), None),
         (texts.map(MONTHS).astype("float64"), None),
         (numbered.where(numbered.notna() & (stems.nunique() == 1 or values.dtype.kind in "if")), None),
     ]
@@ -152,6 +153,17 @@ def _of_numbers(codes: Labels, values: pd.Series, texts: pd.Series, columns: lis
         f"{listed(map(repr, values.astype('str')), 4)}. "
         "Give dates, or periods in one form, such as 2021, FY2021, 2021-07 or 2021 Q3."
     )
+
+
+def _parts_of_years(texts: pd.Series) -> pd.Series:
+    """Count periods such as 2019 H1, H1 2019, FY2019 Q3 and 2019-35, if all have the same words."""
+    turned = texts.str.replace(r"^([a-z]+\W*\d\d?)\W+(\D*\d{4})$", r"\2 \1", regex=True)
+    year, part = (
+        own.astype("float64") for _, own in turned.str.extract(rf"^\D*{YEAR}\D*(\d{{1,3}})$").items()
+    )
+    words = turned[year.notna()].str.replace(r"[\W\d]", "", regex=True)
+    in_a_year = part.max() + (part == 0).any()
+    return (year * in_a_year + part).where(year.notna() & (words.nunique() == 1))
 
 
 def _in_order(

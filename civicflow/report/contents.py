@@ -31,13 +31,19 @@ class Entry:
         A source's note on a column is left out unless one of the `steps`, this or an earlier one, may use it.
         """
 
-        def bears(caution: str) -> bool:
-            columns = columns_noted(caution)
+        def bears(caution: str, entry: Entry) -> bool:
+            # Only a source is sure to call a column by its name. Later steps use the study's labels.
+            columns = columns_noted(caution) if entry.group == "sources" else []
             return not columns or any(step.may_use(column) for step in steps for column in columns)
 
         def cautioned(own: Section, theirs: list[Section | None]) -> Section:
-            cautions = [caution for section in theirs if section for caution in section.cautions]
-            return replace(own, trust=[*own.trust, *filter(bears, dict.fromkeys(cautions))])
+            cautions = (
+                caution
+                for entry, section in zip(earlier, theirs, strict=True)
+                for caution in (section.cautions if section else [])
+                if bears(caution, entry)
+            )
+            return replace(own, trust=[*own.trust, *dict.fromkeys(cautions)])
 
         section = cautioned(self.section, [entry.section for entry in earlier])
         public = section.public and cautioned(section.public, [entry.section.public for entry in earlier])

@@ -23,7 +23,7 @@ from civicflow.storage.changes import are_long, differences
 from civicflow.storage.database import open_database
 from civicflow.storage.loads import latest, loads, previous, states
 from civicflow.storage.trace import first_pages
-from civicflow.tables.doubts import bearing_on_findings, left_as_text, with_reading
+from civicflow.tables.doubts import left_as_text, with_reading
 from civicflow.tables.options import CellOptions
 from civicflow.tables.problems import list_problems
 from civicflow.words import counted
@@ -230,7 +230,5 @@ class SourceStep(Step[AnySource, SourceResult]):
 
 def _cautions(result: SourceResult, listed: str) -> list[str]:
     """Return the notes that bear on findings. `listed` is the one that points to the list of problems."""
-    notes = bearing_on_findings(
-        (note for note in result.notes if not note.endswith(WITHOUT_A_KEY)), result.table
-    )
+    notes = [note for note in result.notes if not note.endswith(WITHOUT_A_KEY)]
     return notes + [listed] * bool((~result.problems["column"].isin(left_as_text(result.table))).any())

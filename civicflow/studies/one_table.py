@@ -19,7 +19,7 @@ from civicflow.steps import Context
 from civicflow.studies.kinds import AT_ONCE, kind_of
 from civicflow.tables.cells import typed
 from civicflow.tables.columns import find_columns
-from civicflow.tables.doubts import bearing_on_findings, with_reading
+from civicflow.tables.doubts import with_reading
 from civicflow.tables.options import CellOptions, ReadOptions
 from civicflow.tables.problems import list_problems
 from civicflow.tables.read import read_file
@@ -106,9 +106,7 @@ def report_on(file: Path, reading: ReadOptions, options: AnalysisOptions, out: P
     size = f"{counted(len(table), 'row')} and {counted(table.shape[1], 'column')}."
     section = Section.of_source(size, {"SHA-256": checksum}, notes)
     figures = {"rows": len(table), "checksum": checksum, "notes": notes}
-    source = Entry(
-        "sources", file.name, replace(section, figures=figures, cautions=bearing_on_findings(notes, table))
-    )
+    source = Entry("sources", file.name, replace(section, figures=figures))
     problems = list_problems(table, table.attrs.get("doubts", {}), reading)
     with worded({}, options.rows_are):
         section = replace(step.section(result), problems=problems)

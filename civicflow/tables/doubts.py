@@ -1,7 +1,7 @@
 """Reads again the columns that were left as text, and tells which columns a note on reading is about."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -31,12 +31,6 @@ def left_as_text(frame: pd.DataFrame) -> list[str]:
     """Return the columns that could not be read for sure, and so are text."""
     doubts = frame.attrs.get("doubts", {})
     return [name for name in doubts if name in frame and column_type(frame[name]) == "text"]
-
-
-def bearing_on_findings(notes: Iterable[str], frame: pd.DataFrame) -> list[str]:
-    """Leave out the notes on columns that stayed text. An analysis refuses those, or says what it did."""
-    as_text = set(left_as_text(frame))
-    return [note for note in notes if not (columns := columns_noted(note)) or not as_text >= {*columns}]
 
 
 def columns_noted(note: str) -> list[str]:

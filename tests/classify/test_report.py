@@ -61,9 +61,17 @@ def test_the_working_report_names_a_total_that_is_mostly_one_row_and_counts_empt
     row = table.index[table["kind"].eq("Kind 1") & table["year"].eq(2010)][0]
     table.loc[row, "spent"] = 100 * table["kind"].eq("Kind 1").sum() - 200  # Just under half of both years.
     table.loc[table.index[table["kind"].eq("Kind 2")][:3], "spent"] = None
-    said = " ".join(section(classify(table, text="account", label="kind", amount="spent", time="year")).trust)
+    part = section(classify(table, text="account", label="kind", amount="spent", time="year"))
+    said = " ".join(part.trust)
     assert f"over half of the total for Kind 1 in 2010 ({table.loc[row, 'account']!r})." in said
-    assert "spent is empty in 3 rows" in said
+    assert "spent is empty in 3 rows" in said and "spent is empty in 3 rows" in " ".join(part.public.trust)
+
+
+def test_half_years_are_periods():
+    table = ledger(80, 400, years=2)
+    table["half"] = table["year"].astype("str") + [" H2", " H1"] * 200
+    periods = classify(table, text="account", label="kind", time="half").answers["period"]
+    assert list(periods.cat.categories) == ["2010 H1", "2010 H2", "2011 H1", "2011 H2"]
 
 
 def test_each_charts_data_is_what_it_shows_under_its_labels(usual):

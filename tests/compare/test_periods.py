@@ -95,10 +95,11 @@ def test_a_sudden_fall_in_the_last_period_is_suspected_and_a_long_one_is_not(com
     assert "looks unfinished" not in compared(panel(Ash=[1000, 750, 560, 420, 310]), **BY_YEAR)[1]
 
 
-def test_a_nearly_whole_last_year_is_held_back_if_the_series_is_steady(compared):
-    for cases in ([5000, 5050, 4980, 5030, 4600], [4000, 4400, 4850, 5330, 4900]):
-        told = compared(panel(Ash=cases), **BY_YEAR)[1]
-        assert "2022 looks unfinished" in told and "fell" not in told
+def test_a_small_fall_in_a_steady_series_is_kept_with_an_if(compared):
+    jobs = [round(100_000 * 1.005**n) for n in range(8)]
+    rows = {"year": range(2012, 2021), "jobs": [*jobs, round(0.94 * jobs[-1])]}
+    told = compared(rows, value="jobs", period="year")[1]
+    assert "fell by 6%" in told and "if the figures for 2020 are complete" in told and "rose" not in told
 
 
 def test_a_fall_that_may_come_from_missing_records_is_stated_with_an_if(compared):
@@ -152,6 +153,15 @@ def test_a_daily_figure_for_each_place_is_not_added_up(compared):
         ["2019/2020", "2020/2021", "2021/2022"],
         ["Q4 2019", "Q1 2020", "Q2 2020"],
         ["2019Q4", "2020Q1", "2020Q2"],
+        ["2019 H2", "2020 H1", "2020-H2"],
+        ["H2 2019", "H1 2020", "H2 2020"],
+        ["2019S2", "2020S1", "2020S2"],
+        ["FY2019 Q4", "FY2020 Q1", "FY2020 Q2"],
+        ["FY2019 M9", "FY2019 M10", "FY2020 M1"],
+        ["2019 P09", "2019 P13", "2020 P01"],
+        ["2019-51", "2019-52", "2020-01"],
+        ["2019 to 2020", "2020 to 2021", "2021 to 2022"],
+        ["FY2019-FY2020", "FY2020-FY2021", "FY2021-FY2022"],
         ["Nov 2019", "Dec 2019", "Jan 2020"],
         ["2019M11", "2019M12", "2020M01"],
         [201911, 201912, 202001],

@@ -156,6 +156,27 @@ def test_the_world_is_no_country_and_is_refused_among_its_regions(compared):
         compared(rows.assign(cases=[*range(50, 60), 300, 310, 600]), by="country", value="cases")
 
 
+def test_world_and_global_are_totals_only_among_countries(compared):
+    for name, value, largest in [
+        ("Global", "amount", 800),
+        ("World", "amount", 300),
+        ("Global", "score", 99),
+    ]:
+        rows = {"vendor": [*"ABCDEFGHIJKL", name], value: [*range(50, 62), largest]}
+        assert compared(rows, by="vendor", value=value)[0]["vendor"][0] == name
+    names = ["Peru", "Chile", "Kenya", "India", "Japan", *"FGHIJKL", "World"]
+    table = compared({"entity": names, "cases": [*range(50, 62), 800]}, by="entity", value="cases")[0]
+    assert table["entity"][0] == "L"
+
+
+@pytest.mark.parametrize("heading", ["test scores", "rates", "house prices", "Scores 2019"])
+@pytest.mark.parametrize("each", [1, 2])
+def test_a_level_in_the_plural_is_not_added_up(compared, heading, each):
+    rows = {"school": [*"ABC"] * each, heading: [81, 78, 75] * each}
+    table, told = compared(rows, by="school", value=heading)
+    assert table["rate"].tolist() == [81, 78, 75] and "total" not in told
+
+
 def test_a_firm_named_total_and_a_sum_by_accident_stay(compared):
     firms = {"firm": ["Shell", "Total", "BP", "Eni"], "spills": [50, 61, 40, 70]}
     assert len(compared(firms, by="firm", value="spills")[0]) == 4

@@ -228,3 +228,48 @@ def test_months_written_as_text_are_linked_in_the_order_of_time(form):
     rows.loc[0, "thefts"] = 5000
     [lead] = civicflow.leads(rows, entity="town", period="month", top=1).ranked
     assert f"from 500 in {months[-2]} to 5,000 in {months[-1]}" in lead.why
+
+
+def passes(heading, scale=100):
+    frame = tables.schools(rows=100)[["school", "pupils", "passed"]]
+    frame.loc[:11, "passed"] = frame["pupils"][:12] * np.linspace(1.1, 1.45, 12) // 1 + 1
+    return frame.assign(**{heading: (scale * frame["passed"] / frame["pupils"]).round(3)})
+
+
+@pytest.mark.parametrize("scale", [1, 100])
+def test_a_share_with_its_count_and_base_is_checked_however_often_it_is_wrong(scale):
+    result = civicflow.leads(passes("pass rate", scale))
+    for check in ("percentage", "parts"):
+        assert sorted(lead.row for lead in leads_of(result, check)) == [*range(1, 13)]
+
+
+def test_a_check_that_is_given_up_is_named_in_both_versions():
+    alone = section(civicflow.leads(passes("pass rate")[["school", "pass rate"]]))
+    unnamed = section(civicflow.leads(passes("Quote")))
+    for part in (alone, alone.public):
+        assert "outside 0 to 100 in 12 rows" in " ".join(part.trust)
+    for part in (unnamed, unnamed.public):
+        assert "pupils is less than passed in 12 rows" in " ".join(part.trust)
+
+
+@pytest.mark.parametrize(
+    "days", [["14/3/19", "15/3/19"], ["3/1/2019", "3/2/2019"], ["2019-03-14", "2019-03-15", "TBA"]]
+)
+def test_a_repeat_is_found_on_dates_that_stayed_text(days):
+    frame = tables.payments(rows=60)[["supplier", "amount"]].head(60)
+    frame["payment date"] = np.resize(days, 60)
+    frame.loc[1, ["supplier", "amount"]] = frame.loc[0, ["supplier", "amount"]]
+    result = civicflow.leads(frame)
+    assert [(lead.row, lead.other_rows) for lead in leads_of(result, "repeat")] == [(2, [1])]
+    assert "payment date is not read as dates for sure" in " ".join(section(result).public.trust)
+
+
+@pytest.mark.parametrize("form", ["{} H{}", "FY{} Q{}", "{}-S{}"])
+@pytest.mark.parametrize("whole_years", [[], ["2019"]])
+def test_parts_of_years_are_linked_in_the_order_of_time(form, whole_years):
+    parts = [form.format(year, part) for year in (2019, 2020, 2021) for part in (1, 2)]
+    rows = [(f"T{n}", part, 500 + n) for n in range(9) for part in parts[::-1] + whole_years]
+    rows = pd.DataFrame(rows, columns=["town", "when", "thefts"])
+    rows.loc[0, "thefts"] = 5000
+    [lead] = civicflow.leads(rows, entity="town", period="when", top=1).ranked
+    assert f"from 500 in {parts[-2]} to 5,000 in {parts[-1]}" in lead.why

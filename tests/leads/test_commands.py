@@ -124,3 +124,10 @@ def test_a_stored_result_is_shown_without_numerical_libraries():
         "sys.exit(bool({'scipy', 'sklearn', 'numba'} & {*sys.modules}))"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("options", [[], ["--columns", "amount"]])
+def test_the_readers_warning_on_a_column_of_dates_stands_beside_the_findings(civicflow, options):
+    lines = [f"Firm {chr(65 + n)},{n + 1}/3/19,{100 + 7 * n}" for n in range(25)]
+    Path("paid.csv").write_text("\n".join(["supplier,payment date,amount", *lines]))
+    assert "column 'payment date'" in " ".join(civicflow("leads", "paid.csv", *options).out.split())

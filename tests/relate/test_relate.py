@@ -186,3 +186,11 @@ def test_threads_change_nothing(survey, monkeypatch):
 def test_a_mistake_gets_its_cause_and_remedy(survey, change, options, message):
     with pytest.raises(InputError, match=message):
         relate(change(survey()), starts=1, **options)
+
+
+def test_a_far_off_value_is_pointed_out_but_not_published():
+    table = pd.DataFrame(np.random.default_rng(0).normal(50_000, 900, (120, 3)), columns=["income", "a", "b"])
+    table.loc[7, "income"] = 4_812_345.67
+    public = section(relate(table)).public
+    assert 'The highest value of "income" lies so far out' in " ".join(public.trust)
+    assert "4,812" not in repr(public) and "4812345" not in repr(public)

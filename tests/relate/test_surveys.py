@@ -208,7 +208,7 @@ def test_one_absurd_value_is_named_and_does_not_flatten_the_histogram(survey):
     result = relate(survey().assign(age=[99_999_999_999, -1726, *ages[2:]]), **QUICK)
     counts = result.answers["age"].counts
     assert sum(counts) == 300 and max(counts) < 40
-    assert 'One value of "age", 99,999,999,999,' in " ".join(result.notes)
+    assert 'The highest value of "age"' in " ".join(result.notes)
 
 
 def test_a_tick_box_is_not_said_to_be_the_same_in_every_row(survey):

@@ -225,6 +225,8 @@ class ClassifyResult(Displayed):
     importances: dict[str, Importance]
     words: dict[str, list[TellingWord]]
     notes: list[str]
+    public_notes: list[str]
+    """These are the notes that quote no cell."""
     corrections: dict[str, str] = field(default_factory=dict)
     opinions: dict[str, str] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)

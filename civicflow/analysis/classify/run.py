@@ -38,6 +38,7 @@ def classify(frame: pd.DataFrame, options: ClassifyOptions) -> ClassifyResult:
         shuffled, ahead = held_out_rows(records), forward.later_lookups(records)
         trials = shuffled if ahead is None else ahead
         found, lookups = judge_lookups(found, trials, ahead is not None, rule.threshold, options.precision)
+        on_gaps = _notes_on_gaps(records)
         return ClassifyResult(
             given=given.copy(deep=False),
             own_answers=_answers(records, found, guessed),
@@ -54,7 +55,8 @@ def classify(frame: pd.DataFrame, options: ClassifyOptions) -> ClassifyResult:
             associations=explain.associations(records, folds),
             importances=explain.importances(records, folds),
             words=explain.telling_words(records),
-            notes=_notes(records),
+            notes=[*_notes_on_spelling(records), *on_gaps],
+            public_notes=on_gaps,
         )
 
 
@@ -80,14 +82,18 @@ def _counts(records: Records, guessed: pd.DataFrame) -> Counts:
     )
 
 
-def _notes(records: Records) -> list[str]:
+def _notes_on_spelling(records: Records) -> list[str]:
+    written, usual = as_text(records.frame[records.options.label]), records.labels.of(records.labels.codes)
+    if not (variants := sorted(set(written[usual.notna() & (written != usual)]))):
+        return []
+    return [
+        f"Labels that differ only in case or spacing count as one: {listed(map(repr, variants), 4)}. "
+        "The given cells are unchanged."
+    ]
+
+
+def _notes_on_gaps(records: Records) -> list[str]:
     options, notes = records.options, []
-    written, usual = as_text(records.frame[options.label]), records.labels.of(records.labels.codes)
-    if variants := sorted(set(written[usual.notna() & (written != usual)])):
-        notes.append(
-            f"Labels that differ only in case or spacing count as one: {listed(map(repr, variants), 4)}. "
-            "The given cells are unchanged."
-        )
     if options.amount and (empty := int(records.frame[options.amount].isna().sum())):
         notes.append(f"{options.amount} is empty in {counted(empty, 'row')}, so the totals may run low.")
     blank = records.frame[records.labels.codes == BLANK]

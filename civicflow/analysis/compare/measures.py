@@ -38,6 +38,8 @@ EVENTS = re.compile(
 TYPICAL = re.compile(r"\b(income|salary|wages?|earnings|pay|rent)\b")
 """Where a place has one figure of these, it is more likely a median than a total."""
 TOTAL = re.compile(r"\b(total|sum)\b")
+ADDED_PLURALS = re.compile(r"\b(shares|rates paid)\b")
+"""Many of these in a group add up, though a share or a rate does not."""
 LONG_RUN = 30
 GAP_CODE = re.compile(r"-(1|(\d)\2+|9)")
 
@@ -57,9 +59,14 @@ def may_be_level(name: str) -> bool:
     if heading_has(name, COUNT) or heading_has(name, TOTAL):
         return False
     is_plural = singular(words := words_of(name)) != words
-    return heading_has(name, TYPICAL) or not (
+    return any(heading_has(_in_singular(name), kind) for kind in (RATE, LEVEL, TYPICAL)) or not (
         heading_has(name, AMOUNT) or heading_has(name, EVENTS) or is_plural
     )
+
+
+def _in_singular(name: str) -> str:
+    """Return a heading's words with each plural also in the singular."""
+    return " ".join(f"{word} {singular(word)}" for word in words_of(name).split())
 
 
 def is_known(name: str, measure: Measure) -> bool:
@@ -82,12 +89,14 @@ def measure_of(name: str, numbers: Floats, bases: Floats | None, options: Compar
             f"The only negative number in {name!r} is {code}, which often stands for a withheld figure. "
             f"If so, set gaps to {code}. If it is a real value, set value_is to amount or average."
         )
-    if options.per and heading_has(name, RATE):
+    adds_up = any(heading_has(name, kind) for kind in (COUNT, TOTAL, ADDED_PLURALS))
+    words = name if adds_up else _in_singular(name)
+    if options.per and heading_has(words, RATE):
         raise InputError(
             f"Column {name!r} seems to be a rate or an average already, so per would divide it twice. "
             "Name the count as the value, or remove per. If it is right as it is, set value_is."
         )
-    if not options.per and (heading_has(name, RATE) or heading_has(name, LEVEL)):
+    if not options.per and (heading_has(words, RATE) or heading_has(words, LEVEL)):
         return "average"
     if len(negatives) or not is_whole or (heading_has(name, AMOUNT) and not heading_has(name, COUNT)):
         return "amount"

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from civicflow.analysis.methods.arrays import Floats
+from civicflow.analysis.names import heading_has
 from civicflow.errors import InputError
 from civicflow.tables.columns import column_type
 from civicflow.tables.totals import TOTAL_WORDS, WHOLE
@@ -15,7 +16,16 @@ from civicflow.tables.totals import TOTAL_WORDS, WHOLE
 TOTAL = re.compile(rf"(?i)(?:grand |sub-? ?)?(?:{TOTAL_WORDS}|all|overall|both sexes|\w+[- ]?wide):?")
 WORLD, USA = re.compile("(?i:world|global)"), re.compile(r"(?i:united states|u\.?s\.?a?\.?)")
 MAY_BE_TOTAL = re.compile("|".join([TOTAL.pattern, WHOLE.pattern, WORLD.pattern, USA.pattern, "both"]))
-MOST_LEVELS, MANY_GROUPS = 4, 10
+COUNTRY_HEADING = re.compile(r"\b(countr(y|ies)|nations?|econom(y|ies)|iso|continents?)\b")
+PLACE = re.compile(
+    r"(?i)africa|asia|europe|oceania|(north|south) america|afghanistan|albania|algeria|argentina|australia"
+    r"|austria|bangladesh|belgium|brazil|canada|chile|china|colombia|denmark|egypt|ethiopia|finland|france"
+    r"|germany|ghana|greece|india|indonesia|iran|ireland|italy|japan|kenya|mexico|netherlands|nigeria|norway"
+    r"|pakistan|peru|philippines|poland|portugal|russia|saudi arabia|south (africa|korea)|spain|sweden"
+    r"|switzerland|thailand|turkey|ukraine|united (kingdom|states)|vietnam|uk|usa|bra|chn|deu|fra|gbr|ind|jpn"
+)
+"""A list of countries or continents is known by having several of these."""
+MOST_LEVELS, MANY_GROUPS, SEVERAL_PLACES = 4, 10, 5
 
 
 @dataclass(frozen=True)
@@ -38,7 +48,8 @@ def find_totals(
             labels = [
                 label
                 for label in rows[name].dropna().unique()
-                if TOTAL.fullmatch(str(label)) or WORLD.fullmatch(str(label))
+                if TOTAL.fullmatch(str(label))
+                or (WORLD.fullmatch(str(label)) and _holds_countries(rows[name]))
             ]
             found += [TotalRows(name, label, int((rows[name] == label).sum())) for label in labels]
             totals |= rows[name].isin(labels).to_numpy()
@@ -53,7 +64,9 @@ def find_totals(
                 continue
             alike = (rows[name] == label).to_numpy(bool, na_value=False) & ~totals
             others = len(rows) - int(totals.sum()) - (count := int(alike.sum()))
-            if others >= 2 * count and _sums_up(str(label), name in by, alike, amounts, bases, has_gaps):
+            # Among firms or a newspaper's sections, World and Global say no more than any other name.
+            telling = "" if WORLD.fullmatch(str(label)) and not _holds_countries(rows[name]) else str(label)
+            if others >= 2 * count and _sums_up(telling, name in by, alike, amounts, bases, has_gaps):
                 found.append(TotalRows(name, str(label), count))
                 totals, amounts = totals | alike, np.where(alike, 0, amounts)
                 bases = None if bases is None else np.where(alike, 0, bases)
@@ -61,6 +74,12 @@ def find_totals(
         else:
             break
     return totals, found
+
+
+def _holds_countries(cells: pd.Series) -> bool:
+    labels = cells.dropna().unique()
+    places = sum(bool(PLACE.fullmatch(str(label).strip())) for label in labels)
+    return heading_has(cells.name, COUNTRY_HEADING) or places >= min(SEVERAL_PLACES, len(labels) / 2)
 
 
 def _sums_up(

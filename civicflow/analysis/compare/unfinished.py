@@ -9,7 +9,7 @@ from civicflow.analysis.periods import Calendar
 
 LOOKBACK = 13
 """The last period is judged by so many before it, which take in the same month's change a year earlier."""
-SHARP_FALL, HALVED, SLIGHT_FALL = 0.8, 0.6, 0.96
+SHARP_FALL, HALVED = 0.8, 0.6
 """These are the last period's size as a share of earlier ones."""
 STRAGGLERS = 0.1
 """A period with less than this share of the usual rows may hold only rows that are dated ahead."""
@@ -85,8 +85,4 @@ def _is_sudden(sizes: Floats, *, counted: bool) -> bool:
     if len(earlier) < 3:
         return bool(last < HALVED * earlier.min())
     steps, step = np.diff(np.log(earlier)), np.log(last / before)
-    if last < SHARP_FALL * earlier.min() and step < -2 * np.quantile(np.abs(steps), 0.75):
-        return True
-    # In a steady series, even one missing month in twelve shows.
-    lowest_usual = min(steps.min(), steps.mean() - 3 * max(steps.std(ddof=1), 0.01))
-    return bool(len(steps) > 2 and last < SLIGHT_FALL * before and step < lowest_usual)
+    return bool(last < SHARP_FALL * earlier.min() and step < -2 * np.quantile(np.abs(steps), 0.75))

@@ -7,11 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from civicflow.analysis.leads.measures import FEWEST_ROWS, MOST_RELATED, NEARLY_ALL, PERCENT, RATE, last_digit
+from civicflow.analysis.leads.measures import (
+    FEWEST_ROWS,
+    MOST_RELATED,
+    NEARLY_ALL,
+    PERCENT,
+    RATE,
+    UNBOUNDED,
+    last_digit,
+)
 from civicflow.analysis.leads.records import Hit, LeadRecords, amount, exact
 from civicflow.analysis.leads.result import STRONG
 from civicflow.analysis.names import heading_has
-from civicflow.words import listed
+from civicflow.words import counted, listed
 
 TOTAL = re.compile(r"\b(tot|total|all|overall|sum|enrol+ment|population|registered)\b|total\b")
 ROWS_TRIED, MOST_PARTS = 500, 30
@@ -30,8 +38,8 @@ class Addition:
     total: str
     certain: bool
     """This is false where a column only behaves like a part of the total."""
-    is_named: bool = False
-    """This is true if the options name the total."""
+    is_stated: bool = False
+    """This is true if the options name the total, or a column gives the part as a share of it."""
 
 
 def impossible_percentages(records: LeadRecords) -> Iterator[Hit]:
@@ -60,15 +68,37 @@ def impossible_percentages(records: LeadRecords) -> Iterator[Hit]:
                 yield Hit(row, score, why, "Is it mistyped, or are its two sides counted differently?")
 
 
+def unchecked_percentages(records: LeadRecords) -> Iterator[str]:
+    """Name the columns that are headed as shares, but leave a share's range too often to be held to it."""
+    for name in records.roles.measures:
+        values, rate = records.numbers[name].dropna(), records.rates.get(name)
+        ceiling = rate.multiplier if rate and rate.given else 100
+        is_share = heading_has(name, PERCENT) and not heading_has(name, UNBOUNDED)
+        outside = int((~values.between(0, ceiling)).sum())
+        if is_share and outside and name not in records.percentages:
+            yield (
+                f"{name} is outside 0 to {ceiling:,} in {counted(outside, 'row')}. It may be no share of a "
+                "whole, so it was not checked as one. If it is, check those rows."
+            )
+
+
 def find_totals(records: LeadRecords) -> Iterator[Addition]:
     """Yield the totals that the options name, and those that the table's own figures show."""
     numbers, roles = records.numbers, records.roles
     if roles.total:
-        yield Addition(roles.parts, roles.total, certain=True, is_named=True)
+        yield Addition(roles.parts, roles.total, certain=True, is_stated=True)
     if roles.money:
         return
-    shares = {(rate.count_name, rate.base_name) for rate in records.rates.values() if rate.is_share}
-    yield from (Addition([count], base, certain=True) for count, base in sorted(shares, key=str) if count)
+    shares: dict[tuple[str, str], bool] = {}
+    for name, rate in records.rates.items():
+        is_stated = rate.given and rate.may_be_share and name in records.percentages
+        is_likely = rate.given and rate.may_be_share and rate.multiplier == 100
+        if rate.count_name and (
+            rate.is_share or is_stated or (is_likely and not heading_has(name, UNBOUNDED))
+        ):
+            pair = rate.count_name, rate.base_name
+            shares[pair] = is_stated or shares.get(pair, False)
+    yield from (Addition([count], base, True, stated) for (count, base), stated in sorted(shares.items()))
     rates = {*records.percentages, *(name for name, rate in records.rates.items() if rate.given)}
     additive = [name for name in numbers if name not in rates and not heading_has(name, RATE)][:MOST_RELATED]
     sample = numbers[additive].iloc[:: len(numbers) // ROWS_TRIED + 1]
@@ -105,13 +135,18 @@ def _slack(numbers: pd.DataFrame, parts: list[str], total: str) -> float:
     return rounding if is_rounded else step / 2
 
 
-def parts_above_total(numbers: pd.DataFrame, addition: Addition) -> Iterator[Hit]:
+def parts_above_total(numbers: pd.DataFrame, addition: Addition, notes: list[str]) -> Iterator[Hit]:
+    """Yield the rows whose parts pass their total. If too many do for it to be a rule, add a note instead."""
     parts, total = addition.parts, addition.total
     sums, totals = numbers[parts].sum(axis=1, min_count=1), numbers[total]
     both = sums.notna() & totals.notna()
     over = (sums > totals + _slack(numbers, parts, total) + 1e-9 * totals.abs()) & (totals >= 0)
-    if not addition.is_named and over.sum() > (1 - NEARLY_ALL) * both.sum():
-        return  # The sum held only in the rows that were tried.
+    if not addition.is_stated and over.sum() > (1 - NEARLY_ALL) * both.sum():
+        notes.append(
+            f"{total} is less than {' plus '.join(parts)} in {counted(int(over.sum()), 'row')}. It may be no "
+            "total, so it was not checked as one. If it is, set total and parts."
+        )
+        return
     # Where many rows break a rule, the likelier cause is that it has exceptions.
     least = BROKEN_RULE if addition.certain and over.sum() <= MOST_SLIPS else 1
     kept = f"That is so in {over.sum():,} of the {both.sum():,} rows that give both"

@@ -61,6 +61,12 @@ class RateColumn:
         return bool(self.is_count and within and (self.multiplier == 100 or np.median(shares) > 0.05))
 
     @property
+    def may_be_share(self) -> bool:
+        """Say whether this is a percentage or a fraction of counts that mostly stay within their base."""
+        mostly_within = (self.count <= self.base).sum() > (self.count > self.base).sum()
+        return bool(self.is_count and self.multiplier <= 100 and mostly_within)
+
+    @property
     def unit(self) -> str:
         return "for each" if self.multiplier == 1 else f"for every {self.multiplier:,}"
 
@@ -88,13 +94,14 @@ def find_percentages(numbers: pd.DataFrame, roles: Roles, rates: dict[str, RateC
     found = {}
     for name in roles.measures:
         values, rate = numbers[name].dropna(), rates.get(name)
-        if name in roles.money or heading_has(name, UNBOUNDED) or values.between(0, 100).mean() < 0.8:
+        if name in roles.money or heading_has(name, UNBOUNDED):
             continue
-        # So many different values beyond it show that 100 is no ceiling.
-        if values[values > 100].nunique() > max(MANY_BEYOND, 0.02 * len(values)):
-            continue
-        named = heading_has(name, PERCENT)
-        if rate and rate.given and rate.multiplier != 100:
+        named, beyond = heading_has(name, PERCENT), values[values > 100].nunique()
+        if named and rate and rate.given and rate.count_name and rate.may_be_share:
+            found[name] = rate.multiplier
+        elif values.between(0, 100).mean() < 0.8 or beyond > max(MANY_BEYOND, 0.02 * len(values)):
+            continue  # So many different values beyond it show that 100 is no ceiling.
+        elif rate and rate.given and rate.multiplier != 100:
             if rate.multiplier == 1 and rate.is_share and (named or _stops_at(values, 1)):
                 found[name] = 1
         elif named and _stops_at(values, 1) and (values > 1).mean() < 0.02:

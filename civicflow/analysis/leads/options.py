@@ -91,6 +91,10 @@ class LeadsOptions(AnalysisOptions):
     def names_numbers(self) -> bool:
         return bool(self.columns or self.assets or self.debts or self.income)
 
+    def may_use(self, column: str) -> bool:
+        """Allow for the dates, payees, counts and totals that are found unnamed, except among filings."""
+        return not (self.assets or self.debts or self.income) or super().may_use(column)
+
     def must_not_be_filled(self) -> list[str]:
         """Name the columns of money, since a jump must rest on what was declared."""
         return ",".join([*self.assets, *self.debts, *self.income]).split(",") if self.entity else []

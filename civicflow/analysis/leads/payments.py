@@ -23,6 +23,7 @@ HABIT = 0.25
 """Where a larger share of a payee's other rows repeat, that is how this payee bills."""
 NOBODY = r"^$|redact|withheld|personal(?:data|info)|^n/?a$|^various$|^unknown$"
 """Councils put one such word in place of every private person's name."""
+DATE_FORMS = ("%d %m %y", "%m %d %y", "%d %m %Y", "%m %d %Y", "%Y %m %d", "%d %b %y", "%d %b %Y")
 
 SCOPES = ("all", "group", "payee")
 ROUND_NUMBERS = np.outer(10.0 ** np.arange(2, 10), [1, 1.5, 2, 2.5, 3, 5, 7.5]).ravel()
@@ -51,12 +52,24 @@ def _numbered(cells: pd.Series) -> Labels:
 
 
 def _days(records: LeadRecords, columns: PaymentColumns, rows: pd.Index) -> pd.Series:
-    """Return the number of each row's day. Without real dates, only rows with an equal one are near."""
+    """Return the number of each row's day. Where a cell is no date, only rows with an equal one are near."""
     if not columns.date:
         return records.years[rows].fillna(0) * 366
     if column_type(dates := records.cells.loc[rows, columns.date]) not in ("date", "datetime"):
-        return pd.Series(_numbered(dates) * 366, rows)
+        unread = pd.Series((_numbered(dates) + 10_000) * 366, rows)
+        return _likeliest_days(records.cells[columns.date])[rows].fillna(unread)
     return (pd.to_datetime(dates.astype("str").str[:10], format="%Y-%m-%d") - pd.Timestamp(0)).dt.days
+
+
+def _likeliest_days(cells: pd.Series) -> pd.Series:
+    """Read text in the form that fits the most cells and, of several, keeps the days closest together."""
+    places, texts = pd.factorize(cells, use_na_sentinel=False)
+    spaced = pd.Series(texts).astype("str").str.replace(r"^(\d+)\W+(\w+)\W+(\d+).*", r"\1 \2 \3", regex=True)
+    ways = [
+        (pd.to_datetime(spaced, format=form, errors="coerce") - pd.Timestamp("1970")).dt.days
+        for form in DATE_FORMS
+    ]
+    return max(ways, key=lambda days: (days.count(), -days.std())).take(places).set_axis(cells.index)
 
 
 def repeated_payments(

@@ -1,6 +1,7 @@
 """Holds the table as every check sees it: its numbers, each row's peers, and each entity's rows in order."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -181,8 +182,9 @@ def _in_order(periods: pd.Series) -> pd.Series:
     """Number dates, numbers and text such as `2021 Q3` from the earliest. Other text is all one period."""
     if column_type(periods) != "text":
         return periods.rank(method="dense").astype("float64")
-    try:
-        places = read_calendar(periods.to_frame("period"), ["period"], None).codes
-    except InputError:
-        return pd.Series(0.0, periods.index)
-    return pd.Series(places, periods.index).where(places >= 0).astype("float64")
+    # A row for a whole year, among those for its parts, has no place in their order.
+    for texts in (periods, periods.mask(periods.astype("str").str.fullmatch(r"\D*\d{4}\D*"))):
+        with suppress(InputError):
+            places = read_calendar(texts.to_frame("period"), ["period"], None).codes
+            return pd.Series(places, periods.index).where(places >= 0).astype("float64")
+    return pd.Series(0.0, periods.index)

@@ -18,7 +18,7 @@ from civicflow.analysis.leads.result import Bunching, CheckCount, Lead, LeadsRes
 from civicflow.analysis.leads.roles import choose_roles, without_stray_words
 from civicflow.analysis.leads.units import describe_unit_errors, find_unit_errors
 from civicflow.analysis.leads.unusual import PeerStanding, describe_unusual, find_unusual
-from civicflow.tables.columns import distinct_names
+from civicflow.tables.columns import column_type, distinct_names
 from civicflow.words import counted, listed
 
 FURTHEST = 5
@@ -66,7 +66,7 @@ def leads(
     if len(scores):
         question = "Is the figure right, and if so, what is behind it?"
         hits["unusual"] = [Hit(each.row - 1, scores[each.row - 1], each.why, question) for each in unusual]
-    rules, bunching = _check_rules(records, options)
+    rules, bunching, unchecked = _check_rules(records, options)
     hits |= {name: [hit for hit in found if hit.row not in set_aside] for name, found in rules.items()}
 
     # Where rows are people's filings, nobody is named without cause.
@@ -96,6 +96,7 @@ def leads(
         stray_words={name: words for name, words in passed_over.items() if name in records.numbers},
         lacking=roles.lacking,
         notes=[
+            *unchecked,
             *_notes_on_columns(records, left_out),
             *(jumps.notes if jumps else _notes_on_time(records, options, movement is not None)),
         ],
@@ -104,13 +105,17 @@ def leads(
     return replace(result, source_rows=cited.set_axis(result.listed_rows))
 
 
-def _check_rules(records: LeadRecords, options: LeadsOptions) -> tuple[dict[str, list[Hit]], list[Bunching]]:
-    """Make the checks that need no peers. A check that this table gives no ground for has no entry."""
-    hits, bunching = {}, []
+def _check_rules(
+    records: LeadRecords, options: LeadsOptions
+) -> tuple[dict[str, list[Hit]], list[Bunching], list[str]]:
+    """Make the checks that need no peers, and say which were given up. One with no ground has no entry."""
+    hits, bunching, unchecked = {}, [], list(arithmetic.unchecked_percentages(records))
     if records.percentages:
         hits["percentage"] = list(arithmetic.impossible_percentages(records))
     if sums := list(arithmetic.find_totals(records)):
-        hits["parts"] = [hit for each in sums for hit in arithmetic.parts_above_total(records.numbers, each)]
+        hits["parts"] = [
+            hit for each in sums for hit in arithmetic.parts_above_total(records.numbers, each, unchecked)
+        ]
     if any(rate.given and rate.count_name for rate in records.rates.values()):
         hits["rate"] = list(arithmetic.mismatched_rates(records))
     if columns := records.roles.payments:
@@ -119,7 +124,7 @@ def _check_rules(records: LeadRecords, options: LeadsOptions) -> tuple[dict[str,
             hits["repeat"] = list(payments.repeated_payments(paid, records, columns, options.top))
         bunches = payments.bunched_amounts(paid, columns, options.threshold)
         hits["bunching"], bunching = [hit for hit, _ in bunches], [figures for _, figures in bunches]
-    return hits, bunching
+    return hits, bunching, unchecked
 
 
 def _once_a_row(hits: list[Hit]) -> list[Hit]:
@@ -239,6 +244,11 @@ def _notes_on_columns(records: LeadRecords, left_out: dict[str, str]) -> Iterato
     if (paid := roles.payments) and paid.payee:
         more = f", on {paid.date}" * bool(paid.date) + f", with {paid.invoice}" * bool(paid.invoice)
         yield f"Rows are read as payments of {paid.amount} to {paid.payee}{more}."
+        if paid.date and column_type(records.cells[paid.date]) not in ("date", "datetime"):
+            yield (
+                f"{paid.date} is not read as dates for sure, so a repeat on another day may be missed or "
+                "misjudged. Correct its cells, or set date_format."
+            )
     sizes = np.bincount(groups[groups >= 0])
     if roles.group and (apart := len(groups) - int(sizes[sizes >= FEWEST].sum())):
         yield (

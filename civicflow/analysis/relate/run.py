@@ -202,9 +202,11 @@ def _notes(rows: int, items: Items, correlations: Correlations, options: RelateO
     for name, column in items.answered.items():
         distances = (column - column.median()).abs()
         if column.nunique() > MOST_POINTS and distances.max() > distances.sum() / 2:
+            # The notes are published, so the value itself stays out of them.
+            end = "highest" if distances.idxmax() == column.idxmax() else "lowest"
             yield (
-                f'One value of "{name}", {column[distances.idxmax()]:,.15g}, lies so far out that it '
-                "decides the column's mean. Check it, and quote the median."
+                f'The {end} value of "{name}" lies so far out that it decides the column\'s mean. '
+                "Check it, and quote the median."
             )
     if len(used) < max(ENOUGH_ROWS, ROWS_PER_COLUMN * used.shape[1]):
         yield (

@@ -64,7 +64,7 @@ def section(result: ClassifyResult) -> Section:
     public = Section(
         findings(result, public=True),
         [*totals(result, public=True), *scores, *_by_label(result, common), _candidates(result), *columns],
-        trust=trust(result),
+        trust=[*trust(result), *cautions(result, public=True), *result.public_notes],
     )
     return Section(
         findings(result),

@@ -290,14 +290,15 @@ def to_review(result: ClassifyResult) -> list[str]:
     return sentences
 
 
-def cautions(result: ClassifyResult) -> list[str]:
+def cautions(result: ClassifyResult, *, public: bool = False) -> list[str]:
     """Warn of too few labelled names, in all or for some label."""
     if (names := result.counts.labelled_names) < FEW_NAMES:
         return [f"Only {names} names are labelled, so all these scores are rough."]
     labels = result.evaluation.labels
     if rare := [repr(name) for name in labels if labels[name].names < FEW_NAMES_OF_A_LABEL]:
+        which = counted(len(rare), "label") if public else f"the label {listed(rare, 4)}"
         return [
-            f"Fewer than {FEW_NAMES_OF_A_LABEL} names have the label {listed(rare, 4)}. "
+            f"Fewer than {FEW_NAMES_OF_A_LABEL} names have {'each of ' * (public and len(rare) > 1)}{which}. "
             "The model will seldom find so rare a label."
         ]
     return []

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from civicflow.analysis.compare.result import Movement, Standing
 from civicflow.analysis.compare.section.phrases import Phrases
-from civicflow.analysis.compare.unfinished import SLIGHT_FALL
 from civicflow.report.wording import capitalised, singular
 from civicflow.words import listed, percent, share
 
 MOST_NAMED = 4
+SLIGHT_FALL = 0.96
+"""A group that keeps more than this share of its figure has fallen too little to raise a doubt."""
 
 
 def findings(say: Phrases, *, of_all: bool = True) -> list[str]:

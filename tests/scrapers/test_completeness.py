@@ -335,6 +335,8 @@ PARTIAL = {
     "graphql": ("/?" + urlencode({"query": QUERY, "variables": '{"ward": 7}'}), graphql),
     "page-token": ("/", by_token("nextPageToken", "pageToken")),
     "cursor": ("/", by_token("next_cursor", "cursor")),
+    "count-and-cursor": ("/", lambda a: by_token("next_cursor", "cursor")(a) | {"count": 2}),
+    "count-and-pages": ("/", by_page(lambda p: {"count": 2, "page": p, "total_pages": 3})),
     "arcgis": ("/FeatureServer/0/query?f=json", arcgis),
     "ckan": ("/api/3/action/datastore_search?resource_id=r", ckan),
     "socrata": ("/resource/abcd-1234.json", socrata),
@@ -422,6 +424,61 @@ def test_a_year_in_start_is_not_taken_for_rows_that_were_skipped(gather, server)
     server.pages["/"] = {"results": SIX, "total": 60}
     with pytest.raises(CivicflowError, match="60 rows"):
         gather(server.url + "/?start=2020", JSON)
+
+
+@pytest.mark.parametrize("start", [1_700_000_000, 20240101, 2020, 0])
+@pytest.mark.parametrize("rows_a_second", [0.5, 2])
+def test_a_time_in_start_is_not_taken_for_an_offset(gather, server, start, rows_a_second):
+    def answer(asked):
+        at = int((number(asked, "start") - start) * rows_a_second)
+        return {"rows": [{"id": n} for n in range(at, min(at + 4, 12))], "has_more": at + 4 < 12}
+
+    server.pages["/"] = answer
+    with pytest.raises(CivicflowError, match="Say how to go on"):
+        gather(f"{server.url}/?start={start}", JSON)
+
+
+@pytest.mark.parametrize("start", [1_700_000_000, 2])
+@pytest.mark.parametrize("posted", [False, True])
+def test_a_page_number_is_preferred_to_what_may_be_an_offset(gather, server, start, posted):
+    def answer(asked):
+        given = json.loads(asked.body or "{}") | asked.query
+        rows = SIX[2 * int(given["page"]) - 2 :][:2]
+        return {"rows": rows, "total": 6} if int(given["start"]) == start else {"rows": [], "total": 0}
+
+    server.pages["/"] = answer
+    keys = f"{'json' if posted else 'params'} = {{ start = {start}, page = 1 }}"
+    assert gather(server.url, JSON + keys).rows == SIX
+
+
+@pytest.mark.parametrize("says", [{"total": 60}, {"has_more": True}])
+@pytest.mark.parametrize("query", ["start=0", "start=20", "page=1"])
+def test_a_guess_that_brings_no_rows_stops_the_run(gather, server, says, query):
+    server.pages |= {f"/?{query}": {"rows": SIX} | says, "/": {"rows": [], "total": 0}}
+    with pytest.raises(CivicflowError, match="Say how to go on"):
+        gather(f"{server.url}/?{query}", JSON)
+
+
+@pytest.mark.parametrize("keys", ["", 'page = "page"'])
+def test_an_empty_last_page_does_not_undo_the_first_ones_total(gather, server, keys):
+    server.pages["/"] = by_page(lambda p: {"total": 60 * (1 <= p <= 3)})
+    with pytest.raises(CivicflowError, match="states 60 results"):
+        gather(server.url + "/?page=1", JSON + keys)
+
+
+@pytest.mark.parametrize("base", [0, 1])
+@pytest.mark.parametrize("start", [1, 3])
+@pytest.mark.parametrize("rows", [SIX, SIX[:5]])
+def test_an_offset_in_the_request_may_count_from_zero_or_one(gather, server, base, start, rows):
+    server.pages["/"] = lambda a: {"rows": rows[number(a, "startIndex") - base :][:2], "total": len(rows)}
+    result = gather(f"{server.url}/?startIndex={start}", JSON)
+    assert (result.rows, result.notes) == (rows[start - base :], [])
+
+
+def test_rows_that_differ_only_in_fields_that_are_not_read_are_no_overlap(gather, server):
+    rows = [{"id": n, "ward": ward} for n, ward in enumerate("abbcca")]
+    server.pages["/"] = lambda asked: {"rows": part(asked, "skip", rows=rows), "total": 6}
+    assert gather(server.url + "/?skip=0", JSON + 'fields.ward = "ward"').column("ward") == list("abbcca")
 
 
 @pytest.mark.parametrize("kind", ["json", "socrata"])

@@ -32,6 +32,7 @@ _PAGES = re.compile(r"(total|num)pages|pages|pagecount|lastpage")
 _OFFSET = re.compile(r"offset|start(index)?|skip")
 _PAGE = re.compile(r"page(number|no|num)?|currentpage")
 _NUMBER = re.compile(r"[0-9]{1,15}")
+_COUNTER = re.compile(r"[0-9]{1,9}")  # A longer number is a time or an id.
 _CURSOR_VARIABLE = re.compile(r"\bafter\s*:\s*\$(\w+)")
 
 
@@ -91,6 +92,8 @@ class Envelope:
     offset: Position | None = None
     page: Position | None = None
     api: Api | None = None
+    records: Sequence[Any] = ()
+    """The rows as the API counts them, before a source picks their fields or children."""
 
     def lacks(self, rows: int, pages: int) -> str | None:
         """Return how the last reply shows that a list goes on, once so many rows and pages are read."""
@@ -124,6 +127,9 @@ def envelope_of(page: Page, reply: Any, path: str | None, rows: Sequence[Any]) -
     if api is ELASTICSEARCH and value_at(reply, "hits.total.relation") == "gte":
         more = more or max(total or 0, len(rows)) >= WINDOW  # Counting stopped there.
     token = next((pair for pair in found[::-1] if _is_token(*pair)), None)
+    pages = first(_PAGES, int)
+    if total == len(rows) and (token or (pages or 0) > 1):
+        total = None  # It may count only this page's rows.
     is_json_body = page.request.headers.get("Content-Type") == "application/json"
     cursor = _graphql_cursor(asked, members.get("endcursor"), as_text=not is_json_body)
     return Envelope(
@@ -132,9 +138,10 @@ def envelope_of(page: Page, reply: Any, path: str | None, rows: Sequence[Any]) -
         bool(token),
         cursor or (_cursor(*token) if token else {}),
         total,
-        first(_PAGES, int),
+        pages,
         *_counters(asked, dict(found), api, len(rows), total),
         api,
+        rows,
     )
 
 
@@ -246,9 +253,10 @@ def _counters(
     if api:
         given = str(asked.get(api.offset))
         return Position(api.offset, int(given) if _NUMBER.fullmatch(given) else 0), None
-    for named in (asked, echoed):
+    page_numbers = {name: value for name, value in asked.items() if _PAGE.fullmatch(_plain(name))}
+    for named in (page_numbers, asked, echoed):
         for name, value in named.items():
-            if not _NUMBER.fullmatch(str(value)):
+            if not _COUNTER.fullmatch(str(value)):
                 continue
             # In ?start=2020, with fewer rows than that in all, start is a year.
             if _OFFSET.fullmatch(_plain(name)) and (total is None or int(value) + rows <= total + 1):

@@ -190,7 +190,7 @@ class ListWalk:
                 last.url,
                 f"{cause}, and {self._paging.declared_by!r} led no further. Check that key. {OPT_OUT}",
             )
-        total = min((total for total in (opening.total, closing.total) if total is not None), default=0)
+        total = min(filter(None, (opening.total, closing.total)), default=0)  # An empty page may state 0.
         if total > rows and self._source.first_page < 2 and not self._source.expect.total:
             self._site.log.shortfalls.append((first.url, total, rows))
 

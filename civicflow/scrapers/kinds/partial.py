@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from civicflow.scrapers.kinds import socrata
 from civicflow.scrapers.kinds.envelope import WINDOW, Envelope, parameters_of
-from civicflow.scrapers.messages import Refused, Request
+from civicflow.scrapers.messages import Refused, Request, Shifted, fingerprint
 from civicflow.scrapers.pages.next_links import Filters
 from civicflow.scrapers.pages.page import Page
 from civicflow.scrapers.site import Site
@@ -17,6 +17,7 @@ SOCRATA_LIMIT, SOCRATA_PAGE = 1000, 10_000
 """Socrata sends the first so many rows unless it is asked for more, and does not say that it cut them."""
 USUAL_LIMITS = (1000, 2000, 5000, 10_000, 50_000)
 OPT_OUT = "To read only what this address gives, set all_pages = false"
+DECLARE = 'Say how to go on with page, offset, next or cursor (kind = "json")'
 
 Asking = Callable[[dict[str, Any]], Request]
 """Makes a list's first request again, with further parameters."""
@@ -69,31 +70,54 @@ def _restarted(site: Site, first: Page, asking: Asking, read: Reading) -> tuple[
 
 def _continued(site: Site, first: Page, asking: Asking, read: Reading) -> Iterator[Page]:
     """Follow a reply's link, token, offset or page number, whichever it has first."""
-    filters, (rows, last), got, pages = Filters(first.url, site.note), read(first), 0, 0
+
+    def records(page: Page) -> Sequence[Any]:
+        return read(page)[1].records or read(page)[0]
+
+    filters, rows, got, pages = Filters(first.url, site.note), records(first), 0, 0
+    opening = last = read(first)[1]
+    offset, is_guess, seen = opening.offset, not opening.api, set[str]()
     skipped, counts_from_one = max(last.page.value - 1, 0) * len(rows) if last.page else 0, False
-    if last.offset and last.offset.name in parameters_of(first):
-        skipped = last.offset.value
-    elif last.offset:
-        counts_from_one = last.offset.value == 1 < len(rows)
+    if offset and offset.name in parameters_of(first):
+        skipped = offset.value
+        if is_guess and rows and (skipped > 1 or opening.total is None) and opening.lacks(len(rows), 1):
+            # If it counts rows, and not years or seconds, it can be made to start at the last row.
+            trial = site.probe(asking({offset.name: skipped + len(rows) - 1}))
+            if not trial or records(trial)[:1] != rows[-1:]:
+                offset, skipped = None, 0
+    elif offset:
+        counts_from_one = offset.value == 1 < len(rows)
+
+    def lacking() -> str | None:
+        # An offset in the request may count from one, and so skip a row less. An empty page settles that.
+        known = skipped + got - bool(is_guess and offset and skipped and rows and last.more is None)
+        return last.lacks(known, pages) or Envelope(total=opening.total).lacks(known, pages)
 
     def following(page: Page) -> list[Request]:
-        is_empty, lacks = not read(page)[0], last.lacks(skipped + got, pages)
+        is_empty, lacks = not rows, lacking()
         if last.next and (lacks or not (last.more is False or (is_empty and last.total is not None))):
             link = site.request(Request(page.address(last.next)), check=first.request.check)
             return filters.restoring(link, in_session=False)
         ways = [dict(last.cursor)] if last.cursor and (lacks or _only_a_token(last)) else []
-        if lacks and not is_empty and last.offset:
-            ways.append({last.offset.name: counts_from_one + skipped + got})
-        elif lacks and not is_empty and last.page:
-            ways.append({last.page.name: last.page.value + 1})
+        if lacks and not is_empty and offset:
+            ways.append({offset.name: counts_from_one + skipped + got})
+        elif lacks and not is_empty and opening.page:
+            ways.append({opening.page.name: opening.page.value + pages})
         is_known = (pages > 1 or last.api) and len(ways) == 1
         return [asking(way) if is_known else asking(way).as_probe() for way in ways]
 
     for page in site.chain(first, following, lambda page: read(page)[0]):
-        rows, last = read(page)
-        got, pages = got + len(rows), pages + 1
+        rows = records(page)
+        own = set(map(fingerprint, rows))
+        if is_guess and not last.next and own & seen:
+            fault = "it repeats earlier rows, so the list has changed or is not paged as it seemed"
+            raise Shifted(f"{page.url}: {fault}. {DECLARE}. {OPT_OUT}.")
+        seen |= own
+        last, got, pages = read(page)[1], got + len(rows), pages + 1
         yield page
-    cause = last.lacks(skipped + got, pages)
+    if is_guess and not opening.next and got == len(records(first)) and opening.lacks(skipped + got, 1):
+        last, pages = opening, 1  # The guess brought no rows, so what its replies say counts for nothing.
+    cause = lacking()
     if not cause and not last.next and last.has_token and _only_a_token(last) and (rows or pages == 1):
         cause = f"the reply holds a cursor for the rows after the first {got:,}"
     if not cause and pages == 1 and last.total is None and got in USUAL_LIMITS:
@@ -102,10 +126,10 @@ def _continued(site: Site, first: Page, asking: Asking, read: Reading) -> Iterat
         )
     if not cause or (site.sampling and pages > 1):
         return
-    if pages > 1 and last.total is not None and not last.more:
-        site.log.shortfalls.append((first.url, last.total, skipped + got))
+    if pages > 1 and (total := max(opening.total or 0, last.total or 0)) > skipped + got and not last.more:
+        site.log.shortfalls.append((first.url, total, skipped + got))
         return
-    remedy = 'Say how to go on with page, offset, next or cursor (kind = "json")'
+    remedy = DECLARE
     if "pageInfo" in str(parameters_of(first).get("query")) and not last.cursor:
         remedy = "Give the query's list the argument `after: $cursor`, and ask for pageInfo { endCursor }"
     raise Refused(first.url, f"{cause}. {remedy}. {OPT_OUT}")

@@ -121,20 +121,20 @@ def _english(text: str) -> tuple[str, str]:
     return COMMON_POSTS[text]
 
 
-def _extraction(text: str, wanted: Mapping[str, Any]) -> Row:
-    text = " ".join(text.replace(filings.NOTICE, " ").split())
+def _extraction(passage: Row, wanted: Mapping[str, Any]) -> Row:
+    text = " ".join(passage["text"].replace(filings.NOTICE, " ").split())
     if not re.search("Generated (Official|Company)", text):
         raise LookupError(text)
     official = _cell(r"Generated Official \d+", text)
     gifts = [_gift(item) | {"official": official} for item in re.split(r" \d\d?\. (?=[A-Z])", text)[1:]]
-    many = wanted.get("rows", {}).get("type") == "array"
-    names = wanted["rows"]["items"]["properties"] if many else wanted
+    many = "rows" in wanted
+    names = (wanted["rows"]["items"] if many else wanted["row"])["properties"]
     blank = {"quote": None, "value": None}
     rows = [
         {name: gift.get(_SYNONYMS.get(name, name), blank) for name in names}
         for gift in (gifts if many else [*gifts, {"official": official}])
     ]
-    return {"rows": rows} if many else rows[0]
+    return {"number": passage["number"]} | ({"rows": rows} if many else {"row": rows[0]})
 
 
 def _gift(sentence: str) -> dict[str, Row]:

@@ -100,7 +100,7 @@ class Question(ABC):
 
 
 def batch_prompt(
-    task: str, texts: Sequence[str], form: str, answer: dict[str, Any], most: int, likely: int
+    task: str, texts: Sequence[object], form: str, answer: dict[str, Any], most: int, likely: int
 ) -> Prompt:
     """Ask for a list with one answer for each text. `answer` is its schema, and `form` says that in words.
 

@@ -47,7 +47,7 @@ class Asked:
 
     @property
     def values(self):
-        return json.loads(self.user)
+        return [value["text"] if isinstance(value, dict) else value for value in json.loads(self.user)]
 
     @property
     def fields(self):

@@ -37,17 +37,12 @@ def job(server):
     def make(texts, read=gifts_in, names=None, **options):
         options = Extraction.checked({"source": "filings", "column": "text", "fields": FIELDS, **options})
 
-        def answer(text):
+        def answer(number, text):
             rows = read(text)
-            return (
-                {"rows": rows}
-                if options.many
-                else rows[0]
-                if rows
-                else dict.fromkeys(options.fields, NOTHING)
-            )
+            row = rows[0] if rows else dict.fromkeys(options.fields, NOTHING)
+            return {"number": number} | ({"rows": rows} if options.many else {"row": row})
 
-        server.behave = lambda asked: asked.reply([answer(text) for text in asked.values])
+        server.behave = lambda asked: asked.reply([answer(**text) for text in json.loads(asked.user)])
         rows = pd.DataFrame(
             {"name": names or [f"never-sent-{n}.pdf" for n in range(len(texts))], "text": texts}
         )
@@ -103,6 +98,24 @@ def test_an_answer_about_another_text_of_the_batch_is_not_kept(job):
     texts = ["Donor A gave $10.", "Donor B gave $20."]
     table = job(texts, lambda text: gifts_in(texts[1 - texts.index(text)])).complete().table
     assert table[["donor", "amount"]].isna().all(axis=None)
+
+
+@pytest.mark.parametrize("many", [False, True])
+def test_answers_that_slip_are_asked_again_even_if_their_quotations_fit(server, job, many):
+    def fine(text):
+        return [{"number": cell(text[6:10], int(text[7:10]))}]
+
+    texts = ["Fined $500, with costs of $50.", "Fined $900, with costs of $500."]
+    extractor = job(texts, fine, many=many, fields={"number": {"about": "The fine", "type": "number"}})
+    in_order = server.behave
+
+    def slipped(asked):
+        content = json.loads(in_order(asked).body["choices"][0]["message"]["content"])
+        return asked.reply(content["answers"][::-1])
+
+    server.behave = slipped
+    assert values(extractor.complete().table["number"]) == [500, 900]
+    assert [len(asked.values) for asked in server.log] == [2, 1, 1]
 
 
 def test_every_type_comes_out_typed_and_a_judgement_is_named_as_one(server, job):

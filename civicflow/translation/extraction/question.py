@@ -70,7 +70,10 @@ def halve(text: str) -> list[Span]:
 
 
 class ExtractionQuestion(Question):
-    """Asks for each field's value in a passage, and for the words that state it."""
+    """Asks for each field's value in a passage, and for the words that state it.
+
+    The model copies each passage's number before it answers, which shows when answers have slipped.
+    """
 
     noun = "passage"
     most_characters = PART_SIZE
@@ -100,18 +103,20 @@ class ExtractionQuestion(Question):
     def prompt(self, texts: Sequence[str]) -> Prompt:
         fields, many = self.options.declared, self.options.many
         row = "{" + ",".join(f'"{name}":{{"quote":...,"value":...}}' for name in fields) + "}"
-        form = f'{{"rows":[{row},...]}}' if many else row
-        answer = closed({name: self._schema(name, field) for name, field in fields.items()})
+        form = '{"number":<that text\'s number>,' + (f'"rows":[{row},...]}}' if many else f'"row":{row}}}')
+        cells = closed({name: self._schema(name, field) for name, field in fields.items()})
+        rows = {"rows": {"type": "array", "items": cells}} if many else {"row": cells}
+        answer = closed({"number": {"type": "integer"}} | rows)
         if many:
-            answer = closed({"rows": {"type": "array", "items": answer}})
             most = sum(200 * len(fields) + len(text) * (2 + len(fields)) for text in texts)
             likely = sum(10 + size(text) // 4 for text in texts)
         else:
-            most = sum(len(fields) * (40 + 2 * min(len(text), 250)) for text in texts)
+            most = sum(15 + len(fields) * (40 + 2 * min(len(text), 250)) for text in texts)
             likely = 30 * len(fields) * len(texts)
         if len(texts) == 1:  # A reply that needs more is cut off, and the passage is then divided.
             most = min(most, MOST_ANSWER_TOKENS - TEMPLATE_TOKENS)
-        return batch_prompt(self.task, texts, form, answer, most, likely)
+        numbered = [{"number": number, "text": text} for number, text in enumerate(texts, 1)]
+        return batch_prompt(self.task, numbered, form, answer, most, likely + 6 * len(texts))
 
     def _schema(self, name: str, field: ExtractedField) -> dict[str, Any]:
         value: dict[str, Any] = {"type": [_JSON_TYPES.get(field.type, "boolean"), "null"]}
@@ -122,12 +127,13 @@ class ExtractionQuestion(Question):
     def answers(self, texts: Sequence[str], reply: object) -> dict[str, Answer]:
         """Return the rows as the model gave them. They are checked against the text in every run."""
         answers = {}
-        for text, given in batch_answers(texts, reply).items():
-            rows = (
-                [given] if not self.options.many else given.get("rows") if isinstance(given, dict) else None
-            )
+        for number, (text, given) in enumerate(batch_answers(texts, reply).items(), 1):
+            given = given if isinstance(given, dict) else {}
+            rows = given.get("rows") if self.options.many else [given.get("row")]
             if not isinstance(rows, list):
                 raise BadReply("the reply did not follow the schema")
+            if len(texts) > 1 and str(given.get("number")) != str(number):
+                raise BadReply("an answer stood in another passage's place")
             answers[text] = {"reply": json.dumps([self._row(row, text) for row in rows])}
         return answers
 

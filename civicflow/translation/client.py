@@ -16,7 +16,7 @@ import openai
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
-from civicflow.errors import CivicflowError
+from civicflow.errors import CivicflowError, InputError
 from civicflow.progress import log
 from civicflow.retry import retry_after
 from civicflow.text import normalise
@@ -156,7 +156,11 @@ class _Completion(BaseModel):
 def connect(settings: ModelSettings) -> Iterator["ModelClient"]:
     """Open a client for any number of threads. Leaving the block ends the requests in flight."""
     with start_blocking_portal() as loop:
-        client = ModelClient(settings, loop)
+        try:
+            client = ModelClient(settings, loop)
+        except (httpx2.InvalidURL, ValueError):  # Their words may quote a part of a password.
+            cause = "The proxy's address or OPENAI_BASE_URL is not understood"
+            raise InputError(f"{cause}. Write it as http://HOST:PORT.") from None
         try:
             yield client
         finally:

@@ -3,6 +3,7 @@ import gzip
 import socketserver
 import threading
 import time
+import traceback
 from dataclasses import replace
 from email.utils import formatdate
 from itertools import pairwise
@@ -15,6 +16,7 @@ from civicflow.errors import CivicflowError, InputError, PassingFault
 from civicflow.retry import retry_after
 from civicflow.scrapers import conduct
 from civicflow.scrapers.collect import collect
+from civicflow.scrapers.fetching.connections import ConnectionPool
 from civicflow.storage.database import open_database
 from civicflow.storage.pacing import Turn, Turns
 from tests.scrapers.scripted import ITEMS, PLACES, Answer, Scripted, in_turn, items, redirect
@@ -290,6 +292,16 @@ def test_the_machines_proxy_carries_requests_to_other_sites(gather, server, monk
     assert gather("http://records.invalid/list", ITEMS).column("name") == ["a"]
 
 
+@pytest.mark.parametrize("password", ["Hunter2#x", "Hunter2/x", "Hunter2?x", "[Hunter2]", "1#Hunter2"])
+def test_a_proxys_address_that_cannot_be_read_does_not_show_its_password(server, monkeypatch, password):
+    proxy = server.url.replace("//", f"//me:{password}@")
+    for name, value in {"http_proxy": proxy, "no_proxy": "", "NO_PROXY": ""}.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(InputError, match="proxy's address") as raised:
+        ConnectionPool("http://records.invalid", 1, None)
+    assert "Hunter2" not in "".join(traceback.format_exception(raised.value))
+
+
 def test_a_socks_proxy_is_given_the_sites_name(gather, server, monkeypatch):
     class Socks(socketserver.StreamRequestHandler):
         def handle(self):
@@ -329,8 +341,17 @@ def test_a_slow_check_does_not_use_up_the_time_of_other_pages(gather, server):
     assert gather(server.url, "timeout = 0.5\nretries = 0", scraper=scraper).column("name") == ["a", "b"]
 
 
-def test_a_check_that_fetches_is_refused(gather, server):
+def test_a_check_may_run_an_event_loop_of_its_own(gather, server):
+    def scraper(site):
+        return [site.index(check=lambda _: asyncio.run(asyncio.sleep(0, {"name": "a"}))).checked]
+
     server.pages["/"] = items("a")
+    assert gather(server.url, scraper=scraper).column("name") == ["a"]
+
+
+@pytest.mark.parametrize("size", [1, 200_000])
+def test_a_check_that_fetches_is_refused(gather, server, size):
+    server.pages["/"] = items("a" * size)
     with pytest.raises(InputError, match="must not fetch"):
         gather(server.url, scraper=lambda site: [site.index(check=lambda _: site.index())])
 

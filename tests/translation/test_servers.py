@@ -2,6 +2,7 @@
 
 import json
 import time
+import traceback
 from dataclasses import replace
 
 import pytest
@@ -84,6 +85,13 @@ def ollama(asked):
     return asked.reply(
         f"<think>{{hmm}}</think>{json.dumps({'answers': asked.answers()})}", system_fingerprint="fp_ollama"
     )
+
+
+def test_a_proxys_address_that_cannot_be_read_does_not_show_its_password(server, run, monkeypatch):
+    monkeypatch.setenv("http_proxy", server.url.replace("//", "//me:Hunter2#x@"))
+    with pytest.raises(CivicflowError, match="proxy's address") as raised:
+        run(titles(1))
+    assert "Hunter2" not in "".join(traceback.format_exception(raised.value))
 
 
 def vllm(asked):

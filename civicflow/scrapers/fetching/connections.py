@@ -5,8 +5,9 @@ import socket
 import ssl
 from base64 import b64encode
 from collections.abc import Callable
+from contextlib import suppress
 from typing import cast
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from requests.utils import get_environ_proxies, select_proxy
 from urllib3.util import wait_for_read
@@ -91,9 +92,7 @@ class ConnectionPool:
         self._idle: list[Connection] = []
         is_local = self._host in ("localhost", "127.0.0.1", "::1")
         proxy = None if is_local else select_proxy(origin, get_environ_proxies(origin))
-        self.proxy = urlsplit(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
-        if self.proxy and not (self.proxy.scheme in USUAL_PORTS and self.proxy.hostname):
-            raise InputError("The proxy's address is not understood. Write it as http://HOST:PORT.")
+        self.proxy = _proxy_parts(proxy) if proxy else None
         self.headers = {"Host": self._site.netloc.removesuffix(f":{USUAL_PORTS[self._site.scheme]}")}
         self.prefix = ""
         """What comes before the path in a request. A web proxy is told a plain request's whole address."""
@@ -172,3 +171,13 @@ class ConnectionPool:
         if not secure:
             raise ConnectionError("the site closed the connection")
         connection.transport = secure
+
+
+def _proxy_parts(address: str) -> SplitResult:
+    """Split a proxy's address. The parser's own errors are hidden, since they may quote the password."""
+    with suppress(ValueError):
+        parts = urlsplit(address if "://" in address else f"http://{address}")
+        is_login_whole = address.count("@") == parts.netloc.count("@")
+        if parts.scheme in USUAL_PORTS and parts.hostname and parts.port != 0 and is_login_whole:
+            return parts
+    raise InputError("The proxy's address is not understood. Write it as http://HOST:PORT.") from None

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -21,7 +22,7 @@ from civicflow.scrapers.messages import (
     answered,
     is_struggling,
 )
-from civicflow.scrapers.options import BaseSource, CrawledSource
+from civicflow.scrapers.options import BaseSource, CrawledSource, PythonSource
 from civicflow.scrapers.pages import checks
 from civicflow.scrapers.pages.page import BadPage, Page
 from civicflow.scrapers.secrets import REDACTED
@@ -31,6 +32,8 @@ from civicflow.storage.archive import ArchivedPage, CrawlPages
 ABSENT_STATUSES = (404, 410)
 SMALL = 100_000
 """A page of fewer bytes is saved and read so quickly that the event loop may wait for it."""
+IN_CHECK = ContextVar("in_check", default=False)
+"""Whether the running code was called by a request's check."""
 
 
 class Fetcher:
@@ -227,7 +230,8 @@ class Fetcher:
     async def _judged(self, request: Request, archived: ArchivedPage, *, live: bool, lacks: str = "") -> Page:
         """Return the page, or raise if it is bad."""
         judge = partial(self._judge, request, archived, live, lacks)
-        return await in_thread(judge, unless=len(archived.content) < SMALL)
+        may_block = request.check and isinstance(self.source, PythonSource)
+        return await in_thread(judge, unless=len(archived.content) < SMALL and not may_block)
 
     def _judge(self, request: Request, archived: ArchivedPage, live: bool, lacks: str) -> Page:
         page = Page(request, archived, self.addresses, self.source.encoding, live=live)
@@ -254,12 +258,15 @@ class Fetcher:
 
 def _checked(page: Page, check: Callable[[Page], object]) -> object:
     """Run a request's check. A KeyError or the like means that the page is not of the expected shape."""
+    outside = IN_CHECK.set(True)
     try:
         return check(page)
     except CivicflowError:
         raise
     except (LookupError, AttributeError, TypeError, ValueError, StopIteration) as error:
         raise page.fault(f"its check raised {type(error).__name__}: {error}") from error
+    finally:
+        IN_CHECK.reset(outside)
 
 
 def _for_archive(reply: Reply, way: str) -> ArchivedPage:

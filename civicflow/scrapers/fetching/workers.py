@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from civicflow.errors import InputError
 from civicflow.scrapers.conduct import CrawlStopped
-from civicflow.scrapers.fetching.fetcher import Fetcher
+from civicflow.scrapers.fetching.fetcher import IN_CHECK, Fetcher
 from civicflow.scrapers.messages import PageFault, Request
 from civicflow.scrapers.pages.page import Page
 
@@ -46,7 +46,7 @@ class Workers:
         self, requests: Iterable[Request], *, afresh: bool = False
     ) -> Iterator[tuple[Request, Page | PageFault]]:
         """Yield each request with its page or its fault, in order."""
-        if threading.current_thread() is self._thread:
+        if IN_CHECK.get():
             raise InputError("A request's check must not fetch. Do that in the scraper's own function.")
         self.raise_if_stopped()
         waiting: deque[_Fetch] = deque()

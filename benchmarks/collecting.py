@@ -68,8 +68,8 @@ def main() -> None:
         os.environ["CIVICFLOW_HOME"] = f"{folder}/home"
         a_file(Path(folder), 1_000_000, 0.6)
         if "--full" in sys.argv:
-            a_register(Path(folder, "register"))
             a_file(Path(folder), 10_000_000, 2)
+            a_register(Path(folder, "register"))  # Last, since a child inherits this process's peak.
 
 
 if __name__ == "__main__":

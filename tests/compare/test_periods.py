@@ -200,3 +200,17 @@ def test_weeks_are_named_by_their_monday(compared):
     table, told = compared(log("2021-03-01", "2021-03-17"), period="day", every="week")
     assert table["day"].tolist() == ["2021-03-01", "2021-03-08", "2021-03-15"]
     assert "the week of 15 March 2021 is unfinished" in told
+
+
+def test_margins_hold_where_each_row_is_a_crash_with_several_victims(compared):
+    random, towns, crashes, victims = np.random.default_rng(0), 200, 40, 4
+    town = np.repeat(np.arange(towns), random.poisson(2 * crashes, towns))
+    rows = {
+        "town": [f"Town {n}" for n in town],
+        "day": pd.Timestamp("2021-01-01") + pd.to_timedelta(random.integers(730, size=len(town)), "D"),
+        "deaths": random.geometric(1 / victims, len(town)),
+    }
+    table, told = compared(rows, by="town", value="deaths", period="day")
+    covered = (table["low"] <= crashes * victims) & (crashes * victims <= table["high"])
+    assert len(table) == 2 * towns and 0.93 < covered.mean() < 0.99
+    assert "cannot be told apart" in told and "largest rise" not in told

@@ -34,6 +34,8 @@ class Method:
     shared_base: bool
     """Whether groups have the same population, so that theirs cannot be added up."""
     absent_is_zero: bool
+    dispersion: float
+    """A count's variance over its mean: 1, unless rows are incidents with several victims or jobs each."""
     min_per: float | None
     spans: str | None
     """A column of years or dates that is not the period, so that all its values are taken together."""

@@ -97,8 +97,8 @@ def _rates(sums: Tally, method: Method) -> np.ndarray:
 def _grid(sums: Tally, rate: np.ndarray, method: Method, periods: Periods) -> PeriodGrid:
     per = np.ones(rate.shape) if sums.per is None else sums.per
     if method.measure == "count":
-        limits = chance.poisson_interval(np.where(np.isnan(rate), np.nan, sums.value))
-        low, high = (limit / per * (method.times or 1) for limit in limits)
+        limits = chance.poisson_interval(np.where(np.isnan(rate), np.nan, sums.value / method.dispersion))
+        low, high = (limit * method.dispersion / per * (method.times or 1) for limit in limits)
     else:
         low, high = chance.mean_interval(rate, sums.error, sums.rows)
     return PeriodGrid(

@@ -78,13 +78,20 @@ class PeriodGrid:
     def trend_of(self, values: Floats, bases: Floats) -> tuple[Floats, Floats]:
         whole, counted = self.periods.whole, self.method.measure == "count"
         times = np.array(self.periods.times[whole])
-        return chance.trends(values[:, whole], bases[:, whole], times, counted=counted)
+        return chance.trends(
+            values[:, whole] / self.method.dispersion, bases[:, whole], times, counted=counted
+        )
+
+    def independent(self, counts: Floats) -> Floats:
+        """Return the numbers of independent events that would vary as much as these counts do."""
+        return np.round(counts / self.method.dispersion)
 
     def differ(self, groups: Labels, period: int, others: Labels, other_period: int) -> Floats:
         """Return the p-values of pairs of figures, or gaps where there is no test."""
         one, other = (groups, period), (others, other_period)
         if self.method.measure == "count":
-            return chance.rates_differ(self.value[one], self.per[one], self.value[other], self.per[other])
+            count, other_count = (self.independent(self.value[cells]) for cells in (one, other))
+            return chance.rates_differ(count, self.per[one], other_count, self.per[other])
         gap = self.rate[one] - self.rate[other]
         return chance.means_differ(gap, self.error[one], self.rows[one], self.error[other], self.rows[other])
 
@@ -144,8 +151,8 @@ def _against_overall(found: Standings, grid: PeriodGrid, rated: NDArray[np.bool_
     found = replace(found, lacks_zeros=bool(are_tiny and np.nansum(grid.value, axis=1).min() > 0))
     if not (grid.adds_bases and counts.any()):
         return found
-    expected, limit = bases * counts.sum() / bases.sum(), chance.LEVEL / 2 / len(counts)
-    few, many = chance.tails(counts, expected)
+    expected = bases * counts.sum() / bases.sum() / grid.method.dispersion
+    (few, many), limit = chance.tails(grid.independent(counts), expected), chance.LEVEL / 2 / len(counts)
     odd_zeros = int(((counts == 0) & (expected >= STEADY_COUNT)).sum())
     return replace(
         found, odd_zeros=odd_zeros, above=int((many < limit).sum()), below=int((few < limit).sum())
@@ -247,7 +254,8 @@ def _overall(grid: PeriodGrid, before: int) -> Movement | None:
     rates = (values / bases * ((grid.method.times or 1) if grid.adds_bases else 1)).tolist()
     clear = None
     if grid.method.measure == "count":
-        clear = bool(chance.rates_differ(values[1], bases[1], values[0], bases[0])[0] < chance.LEVEL)
+        counts = grid.independent(values)
+        clear = bool(chance.rates_differ(counts[1], bases[1], counts[0], bases[0])[0] < chance.LEVEL)
     return Movement("", grid.periods.names[before], rates[0], rates[1], int(both.sum()), clear)
 
 

@@ -122,6 +122,7 @@ def tally(rows: pd.DataFrame, options: CompareOptions) -> tuple[Tally, Calendar,
         pooling=pooling,
         shared_base=sums.per is not None and is_shared(groups.keys[by], sums.per),
         absent_is_zero=absent_is_zero,
+        dispersion=_dispersion(own.value[known]) if value and is_events and measure == "count" else 1.0,
         min_per=options.min_per,
         spans=None if period else _column_of_times(own.rows, by),
     )
@@ -142,6 +143,11 @@ def tally(rows: pd.DataFrame, options: CompareOptions) -> tuple[Tally, Calendar,
         few = _rest_on_few(own.cells[known], np.abs(own.value[known]), sums.safe.ravel())
         sums = replace(sums, safe=sums.safe & ~few.reshape(shape))
     return sums, calendar, method, account
+
+
+def _dispersion(sizes: Floats) -> float:
+    """Return the variance of a sum of incidents of these sizes over its mean, if incidents are Poisson."""
+    return float(sizes @ sizes / sizes.sum()) if sizes.any() else 1.0
 
 
 def _shape(groups: int, periods: int) -> tuple[int, int]:

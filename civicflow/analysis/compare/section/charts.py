@@ -231,7 +231,8 @@ def funnel(say: Phrases) -> Iterator[Block]:
         return
     now = result.in_period(result.periods.latest).dropna(subset="rate")
     times, counts, bases = result.method.times or 1, now["value"].to_numpy("float64"), now["per"].to_numpy()
-    few, many = chance.tails(counts, bases * found.overall / times)
+    dispersion = result.method.dispersion
+    few, many = chance.tails(np.round(counts / dispersion), bases * found.overall / times / dispersion)
     outer = chance.LEVEL / found.rated
     sides = pd.Series(
         np.select([many < outer / 2, few < outer / 2], ["Clearly above", "Clearly below"], "Within chance"),
@@ -240,8 +241,8 @@ def funnel(say: Phrases) -> Iterator[Block]:
     sizes = np.geomspace(bases.min() / 1.1, bases.max() * 1.1, 80)
     traces: list[dict[str, Any]] = []
     for level, name, dash in ((chance.LEVEL, "Usual range", "dot"), (outer, "Outer limit", "dash")):
-        limits = chance.usual_counts(sizes * found.overall / times, level)
-        y = np.concatenate([limits[0] / sizes, [np.nan], limits[1] / sizes]) * times * say.scale
+        limits = chance.usual_counts(sizes * found.overall / times / dispersion, level)
+        y = np.concatenate([limits[0] / sizes, [np.nan], limits[1] / sizes]) * times * say.scale * dispersion
         traces.append(_guide(name, np.concatenate([sizes, [np.nan], sizes]), y, dash))
     traces.append(
         _guide("Overall", sizes[[0, -1]], np.full(2, say.rates(pd.Series([found.overall])).item()), "solid")

@@ -45,7 +45,12 @@ def method_notes(say: Phrases) -> Iterator[str]:
         yield f"A {say.unit} in which a {one} has no row counts as none."
     if method.period:
         yield f"A trend is fitted to all the whole {say.unit}s."
-    if method.measure == "count":
+    if method.dispersion > 1:
+        yield (
+            f"Each row is taken as one incident, whose {column_words(method.value or '')} come together. The "
+            "Poisson margins and tests are widened for that."
+        )
+    elif method.measure == "count":
         yield (
             "Margins are exact 95% Poisson intervals, and two counts are compared by the exact conditional "
             "test. Both take events to be independent: where they come in clusters, chance can do more than "

@@ -22,6 +22,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support import expected_conditions
 from selenium.webdriver.support.wait import WebDriverWait
 
+from benchmarks.browsers import plain_selenium
 from benchmarks.targets import at_least
 from civicflow.practice.portal import Portal
 from civicflow.scrapers.browser import chrome
@@ -57,13 +58,11 @@ def loop(portal: Portal, ids: Iterator[int]) -> dict[int, list[str]]:
     binary, driver_path = chrome.find_chrome()
     options = webdriver.ChromeOptions()
     options.binary_location = binary
-    if Path(binary).stem in chrome.SHELLS:
-        options.set_capability("browserName", "chrome-headless-shell")
     as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
     for flag in [*chrome.FLAGS, ONLY_THE_PORTAL, *as_root]:
         options.add_argument(flag)
     incomes = {}
-    with webdriver.Chrome(options, webdriver.ChromeService(driver_path)) as driver:
+    with plain_selenium(options, driver_path) as driver:
         wait = WebDriverWait(driver, 30, poll_frequency=0.01)
         for id in ids:
             driver.get(f"{portal.url}/xacxom/{id}")

@@ -11,6 +11,7 @@ import pandas as pd
 from selenium import webdriver
 
 import civicflow
+from benchmarks.browsers import plain_selenium
 from benchmarks.generated_tables import register
 from benchmarks.targets import at_most
 from civicflow.analysis.cluster.options import MapOptions
@@ -62,7 +63,7 @@ def read(page):
     flags = ["--headless", "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
     for flag in [*flags, "--window-size=1200,900", *["--no-sandbox"] * (os.geteuid() == 0)]:
         options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(str(found.driver))) as driver:
+    with plain_selenium(options, found.driver) as driver:
         driver.implicitly_wait(120)
         driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": WATCH})
         driver.get(page.as_uri())
